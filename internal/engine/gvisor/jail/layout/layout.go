@@ -1,0 +1,15 @@
+// Package layout names the places inside the jail that runsc lives in. The
+// engine, the jail and gVisor's kernel all read it, so it imports nothing.
+package layout
+
+// Paths inside the jail.
+const (
+	Runsc     = "/engine/runsc"
+	Sidecars  = "/engine/gvisor-bin"
+	Bundle    = "/bundle"
+	Spec      = Bundle + "/config.json"
+	BootFlags = Bundle + "/boot-flags"
+	Rootfs    = "/rootfs"
+	Disk      = "/disk"
+	State     = "/state"
+)
