@@ -1,0 +1,80 @@
+// Package engine says what every way of running a machine must offer. An engine
+// trusts its Spec, and nothing that runs in the machine.
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+)
+
+// Engine starts machines.
+type Engine interface {
+	// Name is the engine's name in flags and reports.
+	Name() string
+	// Start boots a machine whose first process is the guest agent. The machine
+	// dies with this process; ctx bounds only the start.
+	Start(ctx context.Context, spec Spec) (Machine, error)
+}
+
+// Machine is one running guest.
+type Machine interface {
+	// Agent is the byte stream to the guest agent.
+	Agent() io.ReadWriteCloser
+	// Link is the far end of the guest's only network card. Each Read and Write
+	// carries one Ethernet frame.
+	Link() io.ReadWriteCloser
+	// LimitsCPU reports whether Spec.CPUs is enforced. Memory and disk always are.
+	LimitsCPU() bool
+	// Wait returns once all of the machine's processes have ended, with the
+	// reason: ErrMemory, or a failure of the engine.
+	Wait() error
+	// Destroy ends the machine, and returns once it has.
+	Destroy()
+}
+
+// ErrMemory means that the machine was ended for passing its memory limit.
+var ErrMemory = errors.New("the sandbox ran out of memory")
+
+// Spec describes a machine.
+type Spec struct {
+	Root      Root
+	CPUs      int
+	MemoryMiB int64
+	DiskMiB   int64
+	// Processes is enforced by the agent. An engine that spends host processes
+	// on guest ones sizes its own bound by it.
+	Processes int
+	Scratch   Scratch
+}
+
+// Scratch is a folder on the host that is removed after the machine, even
+// after a crash.
+type Scratch interface {
+	Path() string
+	// Record notes a cgroup for removal. Call it before creating the cgroup.
+	Record(cgroup string) error
+}
+
+// Root describes a root file system. The guest gets a writable layer over Files,
+// and none over Binds.
+type Root struct {
+	Files []File
+	Binds []Bind
+	// Hidden lists guest folders within Binds that appear empty.
+	Hidden []string
+}
+
+// File is a file, folder or symbolic link, by Mode. Missing parents are created.
+type File struct {
+	Path string
+	Mode fs.FileMode
+	// Data is the content, or the link's target.
+	Data []byte
+}
+
+// Bind shows a host folder or file in the guest, read-only.
+type Bind struct {
+	Host, Guest string
+}

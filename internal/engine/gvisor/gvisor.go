@@ -1,0 +1,90 @@
+// Package gvisor runs a machine on gVisor, whose kernel is an ordinary process
+// and needs no KVM or root. runsc runs inside a jail of namespaces, as a user
+// who is never the host's root.
+package gvisor
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/engine"
+	"cordon/internal/engine/cgroup"
+)
+
+// Engine starts gVisor machines.
+type Engine struct {
+	// Programs is the folder that holds cordon-jail, cordon-guest and cordon-runsc.
+	Programs string
+	// Runsc, if set, is a runsc to use in place of cordon-runsc.
+	Runsc string
+}
+
+// Name implements engine.Engine.
+func (Engine) Name() string { return "gvisor" }
+
+// Start implements engine.Engine.
+func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, error) {
+	owner, err := hostUser()
+	if err != nil {
+		return nil, err
+	}
+	disk := filepath.Join(spec.Scratch.Path(), "disk")
+	if err := errors.Join(os.Mkdir(disk, 0o700), os.Chown(disk, owner.uid, owner.gid)); err != nil {
+		return nil, err
+	}
+	config, err := e.jailConfig(spec, disk)
+	if err != nil {
+		return nil, err
+	}
+	m, err := launch(filepath.Join(e.Programs, "cordon-jail"), owner, config.Mounts)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, m.Destroy)()
+
+	// The jail does nothing until it has its configuration, so the limits are in
+	// place before anything else starts.
+	m.group, err = cgroup.Confine(m.jail.Process.Pid, cgroup.Limits{
+		CPUs:   spec.CPUs,
+		Memory: spec.MemoryMiB << 20,
+		// A guest process costs the host two tasks and a thread of gVisor's kernel.
+		Tasks: 4*spec.Processes + 256,
+	}, spec.Scratch)
+	go m.supervise(spec.MemoryMiB << 20)
+	if err != nil {
+		m.Destroy()
+		return nil, err
+	}
+	if err = gob.NewEncoder(m.control).Encode(config); err == nil {
+		m.link, err = receiveFile(m.control)
+	}
+	if err != nil {
+		m.Destroy()
+		return nil, withRemedy(m.Wait())
+	}
+	return m, nil
+}
+
+func receiveFile(conn *net.UnixConn) (*os.File, error) {
+	oob := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), oob)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := unix.ParseSocketControlMessage(oob[:n])
+	if err != nil || len(messages) != 1 {
+		return nil, fmt.Errorf("the jail sent no descriptor: %w", err)
+	}
+	fds, err := unix.ParseUnixRights(&messages[0])
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "link"), nil
+}

@@ -1,0 +1,71 @@
+package gateway
+
+import (
+	"sync"
+
+	"cordon/internal/report"
+)
+
+// MaxDecisions bounds the distinct decisions kept between two calls of Drain.
+const MaxDecisions = 1000
+
+// decision is one answer to the guest. An empty reason means allowed.
+type decision struct {
+	host     string
+	port     uint16
+	protocol string
+	reason   string
+	// twin marks an AAAA query. Resolvers send one beside each A query, and the
+	// two are one attempt.
+	twin bool
+}
+
+type decisions struct {
+	mu      sync.Mutex
+	order   []decision
+	counts  map[decision]int
+	dropped int
+}
+
+func (g *Gateway) record(d decision) {
+	if g.noteForProbe(d) {
+		return
+	}
+	d.host = d.host[:min(len(d.host), 255)]
+	first := d
+	first.twin = false
+
+	l := &g.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.counts == nil {
+		l.counts = map[decision]int{}
+	}
+	if _, known := l.counts[first]; !known {
+		if len(l.order) == MaxDecisions {
+			l.dropped++
+			return
+		}
+		l.order, l.counts[first] = append(l.order, first), 0
+	}
+	l.counts[d]++
+}
+
+// Drain returns the decisions since the last call, in order of first appearance,
+// and the number that did not fit.
+func (g *Gateway) Drain() (all []report.Decision, dropped int) {
+	l := &g.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, d := range l.order {
+		twin := d
+		twin.twin = true
+		all = append(all, report.Decision{
+			Host: d.host, Port: d.port, Protocol: d.protocol, Allowed: d.reason == "", Reason: d.reason,
+			Count: max(l.counts[d], l.counts[twin]),
+		})
+	}
+	dropped = l.dropped
+	l.order, l.counts, l.dropped = nil, nil, 0
+	return all, dropped
+}

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/wire"
+)
+
+// unpack extracts a tar stream that names each folder before its content. No
+// entry can replace another or lead out of the folder.
+func unpack(req *wire.Unpack, data io.Reader) error {
+	root, err := os.OpenRoot(req.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	buf := make([]byte, 256<<10)
+	archive := tar.NewReader(data)
+	for {
+		entry, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		name, mode := filepath.Clean(entry.Name), entry.FileInfo().Mode().Perm()
+		switch entry.Typeflag {
+		case tar.TypeDir:
+			err = root.Mkdir(name, mode)
+		case tar.TypeSymlink:
+			err = root.Symlink(entry.Linkname, name)
+		case tar.TypeReg:
+			err = create(root, name, mode, archive, buf)
+		default:
+			err = fmt.Errorf("%s is neither a file, a folder nor a link", name)
+		}
+		if err != nil {
+			return err
+		}
+		if err := root.Lchown(name, req.Owner.UID, req.Owner.GID); err != nil {
+			return err
+		}
+	}
+}
+
+func create(root *os.Root, name string, mode fs.FileMode, content io.Reader, buf []byte) error {
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	// Hiding the file's ReadFrom makes the copy use buf.
+	_, err = io.CopyBuffer(struct{ io.Writer }{f}, content, buf)
+	return errors.Join(err, f.Close())
+}
+
+// search returns the first file that holds the value. A file that cannot be
+// read is an error, never a miss.
+func search(req *wire.Search) (found string, err error) {
+	buf := make([]byte, 256<<10)
+	err = filepath.WalkDir("/", func(path string, entry fs.DirEntry, err error) error {
+		skip := path == "/proc" || path == "/sys" || slices.Contains(req.Skip, path)
+		switch {
+		case err != nil:
+			return err
+		case skip && entry.IsDir():
+			return fs.SkipDir
+		case skip:
+			return nil
+		}
+		holds, err := req.Needle.InFile(path, entry.Type(), buf)
+		if holds {
+			found = path
+			return fs.SkipAll
+		}
+		return err
+	})
+	return found, err
+}

@@ -1,0 +1,133 @@
+// Package image makes root file systems. Template base shows the host's
+// toolchains and must show nothing else of the host.
+package image
+
+import (
+	"encoding/pem"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/engine"
+	"cordon/internal/wire"
+)
+
+// CABundle is where a guest finds the certificates that the host trusts.
+const CABundle = "/etc/ssl/certs/ca-certificates.crt"
+
+// Image is a root file system with the account that commands run as.
+type Image struct {
+	Root engine.Root
+	User wire.User
+	Home string
+	// Env is the environment that every command starts from.
+	Env map[string]string
+	// Prefixes maps "node" and "go" to where the guest finds them installed.
+	Prefixes map[string]string
+}
+
+// Base describes template base as the host is now. The user's home and the
+// private folders stay hidden even when they lie within a toolchain's folder.
+func Base(private ...string) (*Image, error) {
+	img := &Image{
+		User:     wire.User{UID: 1000, GID: 1000},
+		Home:     "/home/user",
+		Prefixes: map[string]string{},
+		Env: map[string]string{
+			"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+			"HOME": "/home/user", "USER": "user", "LOGNAME": "user", "LANG": "C.UTF-8",
+		},
+	}
+	img.show("/usr", "/usr")
+	for _, dir := range []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64"} {
+		if target, err := os.Readlink(dir); err == nil {
+			img.add(dir, fs.ModeSymlink, target)
+		} else {
+			img.show(dir, dir)
+		}
+	}
+	img.addEtc()
+	img.add("/var/tmp", fs.ModeSymlink, "/tmp")
+
+	home, _ := os.UserHomeDir()
+	// Some system accounts have a folder such as /bin for a home.
+	if home, err := filepath.EvalSymlinks(home); err == nil && !slices.Contains([]string{".", "/", "/usr", "/usr/bin", "/usr/sbin"}, home) {
+		private = append(private, home)
+	}
+	settings := img.addToolchains(private)
+	for _, dir := range slices.Concat(private, settings, []string{"/usr/etc", "/usr/local/etc"}) {
+		if err := img.hide(dir); err != nil {
+			return nil, err
+		}
+	}
+	return img, nil
+}
+
+func (img *Image) add(path string, mode fs.FileMode, data string) {
+	img.Root.Files = append(img.Root.Files, engine.File{Path: path, Mode: mode, Data: []byte(data)})
+}
+
+// show binds a host path, if it exists.
+func (img *Image) show(host, guest string) {
+	if host, err := filepath.EvalSymlinks(host); err == nil {
+		img.Root.Binds = append(img.Root.Binds, engine.Bind{Host: host, Guest: guest})
+	}
+}
+
+// hide covers a host folder wherever a bind would show it.
+func (img *Image) hide(host string) error {
+	host, err := filepath.EvalSymlinks(host)
+	if os.IsNotExist(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot hide a private folder from the sandbox: %w", err)
+	}
+	for _, b := range img.Root.Binds {
+		if guest := b.Guest + strings.TrimPrefix(host, b.Host); within(host, b.Host) && !slices.Contains(img.Root.Hidden, guest) {
+			img.Root.Hidden = append(img.Root.Hidden, guest)
+		}
+	}
+	return nil
+}
+
+// within reports whether path is dir or lies beneath it.
+func within(path, dir string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
+}
+
+func (img *Image) addEtc() {
+	img.add("/etc/passwd", 0o644, "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/home/user:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n")
+	img.add("/etc/group", 0o644, "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n")
+	img.add("/etc/hostname", 0o644, wire.Hostname+"\n")
+	img.add("/etc/hosts", 0o644, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t"+wire.Hostname+"\n")
+	img.add("/etc/resolv.conf", 0o644, "nameserver "+wire.GatewayIPv4.String()+"\n")
+	img.add("/etc/nsswitch.conf", 0o644, "passwd: files\ngroup: files\nhosts: files dns\n")
+	img.add("/etc/os-release", fs.ModeSymlink, "../usr/lib/os-release")
+	img.add(CABundle, 0o644, hostCertificates())
+	img.show("/etc/alternatives", "/etc/alternatives")
+	for _, path := range []string{"/etc/ld.so.cache", "/etc/protocols", "/etc/services"} {
+		if data, err := os.ReadFile(path); err == nil {
+			img.add(path, 0o644, string(data))
+		}
+	}
+}
+
+// hostCertificates copies certificates and nothing else, since a PEM file may
+// hold a key as well.
+func hostCertificates() string {
+	paths := []string{CABundle, "/etc/pki/tls/certs/ca-bundle.crt", os.Getenv("SSL_CERT_FILE"), os.Getenv("NODE_EXTRA_CA_CERTS")}
+	slices.Sort(paths)
+	var bundle strings.Builder
+	for _, path := range slices.Compact(paths) {
+		data, _ := os.ReadFile(path)
+		for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == "CERTIFICATE" {
+				_ = pem.Encode(&bundle, block)
+			}
+		}
+	}
+	return bundle.String()
+}

@@ -1,0 +1,75 @@
+package policy
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Class says how close to home an address is.
+type Class int
+
+// The classes. The zero Class is never reachable.
+const (
+	// SpecialAddr is unspecified, link-local, multicast or reserved. Cloud
+	// metadata services are among these.
+	SpecialAddr Class = iota
+	LoopbackAddr
+	// OwnAddr belongs to one of the host's interfaces.
+	OwnAddr
+	// PrivateAddr is in a private or shared range.
+	PrivateAddr
+	// PublicAddr is any other, the ranges for documentation included: package
+	// caches on closed networks use them.
+	PublicAddr
+)
+
+var (
+	private = blocks("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7", "fec0::/10")
+	// Teredo and local NAT64 wrap an address in ways that cannot be read from here.
+	special = blocks("0.0.0.0/8", "240.0.0.0/4", "192.0.0.0/24", "2001::/32", "64:ff9b:1::/48")
+	// These IPv6 ranges end in an IPv4 address: compatible, mapped, translated, NAT64.
+	endInIPv4 = blocks("::/96", "::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96")
+	sixToFour = netip.MustParsePrefix("2002::/16")
+)
+
+func blocks(texts ...string) (all []netip.Prefix) {
+	for _, text := range texts {
+		all = append(all, netip.MustParsePrefix(text))
+	}
+	return all
+}
+
+func anyContains(all []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(all, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// Classify places an address, or the IPv4 address that it wraps. own lists the
+// host's addresses.
+func Classify(addr netip.Addr, own []netip.Addr) Class {
+	addr = addr.WithZone("")
+	inner := addr
+	switch b := addr.As16(); {
+	case addr.IsLoopback():
+	case anyContains(endInIPv4, addr):
+		inner = netip.AddrFrom4([4]byte(b[12:]))
+	case sixToFour.Contains(addr):
+		inner = netip.AddrFrom4([4]byte(b[2:]))
+	}
+	switch {
+	case inner.IsLoopback():
+		return LoopbackAddr
+	case !inner.IsGlobalUnicast() || anyContains(special, inner):
+		return SpecialAddr
+	case slices.Contains(own, inner) || slices.Contains(own, addr):
+		return OwnAddr
+	case anyContains(private, inner):
+		return PrivateAddr
+	}
+	return PublicAddr
+}
+
+func insidePrivate(block netip.Prefix) bool {
+	return slices.ContainsFunc(private, func(p netip.Prefix) bool {
+		return p.Contains(block.Addr()) && p.Bits() <= block.Bits()
+	})
+}

@@ -1,0 +1,100 @@
+// Package policy decides where a sandbox may connect. It is pure: it resolves
+// and dials nothing, and trusts no name or address that it is asked about.
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Mode is the kind of a Policy.
+type Mode string
+
+// The modes. Public allows every public host, and its entries besides.
+const (
+	Deny      Mode = "deny"
+	Allowlist Mode = "allowlist"
+	Public    Mode = "public"
+)
+
+// Policy is an egress policy as users write it. The zero Policy denies.
+type Policy struct {
+	Mode  Mode     `json:"mode"`
+	Allow []string `json:"allow,omitempty"`
+}
+
+// Presets maps an entry such as "@npm" to the entries that it stands for.
+type Presets map[string][]string
+
+// Rules is a compiled Policy. The zero Rules denies.
+type Rules struct {
+	public  bool
+	entries []entry
+}
+
+// Compile checks the policy and expands its presets.
+func (p Policy) Compile(presets Presets) (Rules, error) {
+	switch p.Mode {
+	case Allowlist, Public:
+	case Deny, "":
+		if len(p.Allow) > 0 {
+			return Rules{}, errors.New("a policy that denies takes no entries; use mode allowlist")
+		}
+	default:
+		return Rules{}, fmt.Errorf("unknown egress mode %q; use deny, allowlist or public", p.Mode)
+	}
+	rules := Rules{public: p.Mode == Public}
+	for _, written := range p.Allow {
+		written = strings.ToLower(strings.TrimSpace(written))
+		expanded, isPreset := presets[written]
+		if !isPreset {
+			expanded = []string{written}
+		}
+		for _, text := range expanded {
+			e, err := parseEntry(text)
+			if err != nil {
+				return Rules{}, fmt.Errorf("cannot allow %q: %w", text, err)
+			}
+			rules.entries = append(rules.entries, e)
+		}
+	}
+	return rules, nil
+}
+
+// Flow is a TCP connection that a guest asks for.
+type Flow struct {
+	// Name is the normalised name that the guest looked up, or empty if it
+	// connected to a bare address.
+	Name string
+	// Addr is the address that would be dialled.
+	Addr netip.Addr
+	Port uint16
+	// Own lists the host machine's addresses.
+	Own []netip.Addr
+}
+
+// AnyPort asks MayReach about a name on whichever port.
+const AnyPort = 0
+
+// MayReach reports whether a flow to the name could be allowed. A name for which
+// it is false must not be resolved, because the look-up itself carries data out.
+func (r Rules) MayReach(name string, port uint16) bool {
+	return (r.public && !isInternal(name)) || slices.ContainsFunc(r.entries, func(e entry) bool {
+		return e.matchesName(name) && (port == AnyPort || e.matchesPort(port))
+	})
+}
+
+// Allows decides on a flow.
+func (r Rules) Allows(f Flow) bool {
+	if !f.Addr.IsValid() || f.Port == AnyPort {
+		return false
+	}
+	class := Classify(f.Addr, f.Own)
+	if r.public && class == PublicAddr && !isInternal(f.Name) {
+		return true
+	}
+	return slices.ContainsFunc(r.entries, func(e entry) bool { return e.allows(f, class) })
+}

@@ -1,0 +1,157 @@
+// Package sandbox joins an engine's machine, its guest agent and its gateway
+// into one thing that runs hostile code. It trusts its caller, and takes the
+// guest's word for nothing that bears on isolation.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"cordon/internal/engine"
+	"cordon/internal/gateway"
+	"cordon/internal/guest"
+	"cordon/internal/hostnet"
+	"cordon/internal/image"
+	"cordon/internal/policy"
+	"cordon/internal/report"
+	"cordon/internal/store"
+	"cordon/internal/wire"
+)
+
+// Workspace is the guest's folder for the code under test.
+const Workspace = "/workspace"
+
+// agentTimeout bounds the boot, and the calls that run none of the guest's code.
+const agentTimeout = time.Minute
+
+// Config describes a sandbox.
+type Config struct {
+	Engine engine.Engine
+	Store  *store.Store
+	Image  *image.Image
+	// Limits must give CPUs, memory, disk and processes.
+	Limits report.Limits
+	// Network is what the gateway dials out on.
+	Network hostnet.Network
+	// Services are hosts that cordon itself plays, by name, and Presets the
+	// entries that a policy may use. See gateway.Options and policy.Presets.
+	Services map[string]http.Handler
+	Presets  policy.Presets
+}
+
+// Sandbox is a running guest. Its egress policy starts as deny.
+type Sandbox struct {
+	config  Config
+	scratch *store.Scratch
+	machine engine.Machine
+	gateway *gateway.Gateway
+	agent   *guest.Client
+	delete  func() error
+}
+
+// Create boots a sandbox. It dies with this process, if not deleted before.
+func Create(ctx context.Context, config Config) (*Sandbox, error) {
+	s := &Sandbox{config: config}
+	s.delete = sync.OnceValue(s.tearDown)
+	ctx, cancel := withAgentTimeout(ctx)
+	defer cancel()
+	if err := s.boot(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting a sandbox on %s: %w", config.Engine.Name(), err), s.Delete())
+	}
+	return s, nil
+}
+
+func withAgentTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, agentTimeout, fmt.Errorf("the guest did not answer within %v", agentTimeout))
+}
+
+func (s *Sandbox) boot(ctx context.Context) (err error) {
+	c := s.config
+	if s.scratch, err = c.Store.NewScratch(); err != nil {
+		return err
+	}
+	s.machine, err = c.Engine.Start(ctx, engine.Spec{
+		Root: c.Image.Root, Scratch: s.scratch,
+		CPUs: c.Limits.CPUs, MemoryMiB: c.Limits.MemoryMiB, DiskMiB: c.Limits.DiskMiB, Processes: c.Limits.Processes,
+	})
+	if err != nil {
+		return err
+	}
+	if s.gateway, err = gateway.New(s.machine.Link(), gateway.Options{Network: c.Network, Services: c.Services}); err != nil {
+		return err
+	}
+	if s.agent, err = guest.Connect(s.machine.Agent()); err != nil {
+		return err
+	}
+	_, err = s.call(ctx, wire.Request{Setup: &wire.Setup{
+		Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User,
+	}}, nil, io.Discard)
+	return err
+}
+
+// call makes one request of the agent. Any failure but the agent's own refusal
+// leaves the guest in an unknown state, and so ends the machine.
+func (s *Sandbox) call(ctx context.Context, req wire.Request, input func(io.Writer) error, output io.Writer) (wire.Reply, error) {
+	reply, err := s.agent.Call(ctx, req, input, output)
+	if _, refused := errors.AsType[*guest.RefusedError](err); err == nil || refused {
+		return reply, err
+	}
+	if ctx.Err() == nil {
+		// If the stream broke because the machine is dying, its own end says why.
+		grace := time.AfterFunc(time.Second, s.machine.Destroy)
+		if cause := s.machine.Wait(); grace.Stop() || errors.Is(cause, engine.ErrMemory) {
+			err = cause
+		}
+	}
+	s.machine.Destroy()
+	return reply, err
+}
+
+// Limits returns the limits that are really enforced.
+func (s *Sandbox) Limits() report.Limits {
+	limits := s.config.Limits
+	if !s.machine.LimitsCPU() {
+		limits.CPUs = 0
+	}
+	return limits
+}
+
+// SetEgress replaces the policy. The flows that it forbids are closed on return.
+func (s *Sandbox) SetEgress(p policy.Policy) error {
+	rules, err := p.Compile(s.config.Presets)
+	if err != nil {
+		return err
+	}
+	s.gateway.SetRules(rules)
+	return nil
+}
+
+// DrainNetwork returns the gateway's decisions since the last call, and the
+// number that it had no room for.
+func (s *Sandbox) DrainNetwork() ([]report.Decision, int) { return s.gateway.Drain() }
+
+// Delete ends the sandbox and frees all that it held. It may be called again.
+func (s *Sandbox) Delete() error { return s.delete() }
+
+func (s *Sandbox) tearDown() error {
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	if s.gateway != nil {
+		closing.Go(s.gateway.Close)
+	}
+	if s.machine != nil {
+		s.machine.Destroy()
+	}
+	if s.agent != nil {
+		_ = s.agent.Close()
+	}
+	if s.scratch == nil {
+		return nil
+	}
+	return s.scratch.Remove()
+}

@@ -1,0 +1,55 @@
+// Package store keeps cordon's state on the host's disk. It trusts what it
+// finds there, which only the user who runs cordon can write.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Store is cordon's home folder.
+type Store struct {
+	home string
+}
+
+// Open creates the home folder if need be. An empty home means the user's cache folder.
+func Open(home string) (*Store, error) {
+	if home == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return nil, fmt.Errorf("no folder for cordon's state (%w); set CORDON_HOME", err)
+		}
+		home = filepath.Join(cache, "cordon")
+	}
+	home, err := filepath.Abs(home)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{home: home}
+	if err := errors.Join(os.MkdirAll(s.scratchRoot(), 0o700), os.MkdirAll(s.markRoot(), 0o700)); err != nil {
+		return nil, fmt.Errorf("cannot keep state in %s (%w); set CORDON_HOME to a writable folder", home, err)
+	}
+	return s, nil
+}
+
+// Home is the folder's absolute path.
+func (s *Store) Home() string { return s.home }
+
+// Each stored format has its version in its folder's name.
+func (s *Store) scratchRoot() string { return filepath.Join(s.home, "scratch-v1") }
+func (s *Store) markRoot() string    { return filepath.Join(s.home, "marks-v1") }
+
+// Once calls do unless a call under the same name has succeeded before.
+func (s *Store) Once(name string, do func() error) error {
+	mark := filepath.Join(s.markRoot(), name)
+	if _, err := os.Stat(mark); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := do(); err != nil {
+		return err
+	}
+	return os.WriteFile(mark, nil, 0o600)
+}

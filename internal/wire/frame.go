@@ -1,0 +1,124 @@
+package wire
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/hashicorp/yamux"
+)
+
+// A frame is its kind, a 4-byte big-endian length and that many bytes.
+const (
+	kindMessage = 'm'
+	kindData    = 'd'
+	headerSize  = 5
+	maxFrame    = 1 << 20
+)
+
+// Multiplexing returns the settings that both ends use to share one byte stream.
+func Multiplexing() *yamux.Config {
+	c := yamux.DefaultConfig()
+	// A guest under load may stall for long; callers bring their own deadlines.
+	c.EnableKeepAlive = false
+	c.ConnectionWriteTimeout = 1 << 62
+	c.StreamOpenTimeout = 0
+	c.AcceptBacklog = 32
+	c.MaxStreamWindowSize = 1 << 20
+	c.LogOutput = io.Discard
+	return c
+}
+
+// Stream frames one call. Its Write and Read carry data frames.
+type Stream struct {
+	rw io.ReadWriter
+	// kind and left describe the frame that is being read.
+	kind byte
+	left int
+}
+
+// NewStream frames rw.
+func NewStream(rw io.ReadWriter) *Stream { return &Stream{rw: rw} }
+
+// Send writes a message.
+func (s *Stream) Send(message any) error {
+	body, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	if len(body) > maxFrame {
+		return fmt.Errorf("a message of %d bytes is past the limit of %d", len(body), maxFrame)
+	}
+	return s.write(kindMessage, body)
+}
+
+// Write sends p as data.
+func (s *Stream) Write(p []byte) (int, error) {
+	for chunk := range slices.Chunk(p, maxFrame) {
+		if err := s.write(kindData, chunk); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+func (s *Stream) write(kind byte, body []byte) error {
+	frame := append(make([]byte, 0, headerSize+len(body)), kind)
+	frame = binary.BigEndian.AppendUint32(frame, uint32(len(body)))
+	_, err := s.rw.Write(append(frame, body...))
+	return err
+}
+
+// Read returns data up to the next message, and then io.EOF.
+func (s *Stream) Read(p []byte) (int, error) {
+	for s.left == 0 {
+		var header [headerSize]byte
+		if _, err := io.ReadFull(s.rw, header[:]); err != nil {
+			return 0, cutShort(err)
+		}
+		size := binary.BigEndian.Uint32(header[1:])
+		if size > maxFrame || (header[0] != kindData && header[0] != kindMessage) {
+			return 0, fmt.Errorf("malformed frame of kind %#x and %d bytes", header[0], size)
+		}
+		s.kind, s.left = header[0], int(size)
+	}
+	if s.kind == kindMessage {
+		return 0, io.EOF
+	}
+	n, err := s.rw.Read(p[:min(len(p), s.left)])
+	s.left -= n
+	return n, cutShort(err)
+}
+
+// Receive copies any data to w, and decodes the message that follows it.
+func (s *Stream) Receive(w io.Writer, message any) error {
+	if _, err := io.Copy(w, s); err != nil {
+		return err
+	}
+	body := make([]byte, s.left)
+	s.left = 0
+	if _, err := io.ReadFull(s.rw, body); err != nil {
+		return cutShort(err)
+	}
+	return json.Unmarshal(body, message)
+}
+
+// cutShort keeps the end of the stream from passing for the end of the data.
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// Duplex joins two pipes into one byte stream.
+type Duplex struct {
+	io.ReadCloser
+	io.WriteCloser
+}
+
+// Close closes both pipes.
+func (d Duplex) Close() error { return errors.Join(d.WriteCloser.Close(), d.ReadCloser.Close()) }

@@ -1,0 +1,69 @@
+// Package wire is the protocol between the host and the guest agent. Each call
+// has a stream of its own: a Request, any data frames, and a closing Reply. A
+// stream that ends without a Reply has failed. Neither side trusts a length.
+package wire
+
+// Request opens a call. Exactly one field is set.
+type Request struct {
+	Setup  *Setup  `json:"setup,omitempty"`
+	Exec   *Exec   `json:"exec,omitempty"`
+	Unpack *Unpack `json:"unpack,omitempty"`
+	Probe  *Probe  `json:"probe,omitempty"`
+	Search *Search `json:"search,omitempty"`
+	// EndAll ends every process but the agent.
+	EndAll bool `json:"end_all,omitempty"`
+}
+
+// Reply closes a call.
+type Reply struct {
+	Error string `json:"error,omitempty"`
+	// ExitCode is the command's, or 128 plus the signal that ended it.
+	ExitCode int `json:"exit_code,omitempty"`
+	// DiskFull and ProcessesFull say that the call ran into that limit.
+	DiskFull      bool `json:"disk_full,omitempty"`
+	ProcessesFull bool `json:"processes_full,omitempty"`
+	// Found is the first file in which a Search found its value.
+	Found string `json:"found,omitempty"`
+}
+
+// User is an account in the guest.
+type User struct {
+	UID int `json:"uid"`
+	GID int `json:"gid"`
+}
+
+// Setup prepares a booted guest. It is the first call.
+type Setup struct {
+	// Processes bounds the processes and threads of all commands together.
+	Processes int `json:"processes"`
+	// Folders are created for Owner.
+	Folders []string `json:"folders"`
+	Owner   User     `json:"owner"`
+}
+
+// Exec runs a shell line. Its standard output and error come back, in the order
+// written, as data frames.
+type Exec struct {
+	Line string   `json:"line"`
+	Env  []string `json:"env"`
+	Dir  string   `json:"dir"`
+	User User     `json:"user"`
+}
+
+// Unpack extracts the tar stream that follows, in data frames, into Dir.
+type Unpack struct {
+	Dir   string `json:"dir"`
+	Owner User   `json:"owner"`
+}
+
+// Probe requests each URL once. The Reply says nothing of the outcome, because
+// only what the host saw counts.
+type Probe struct {
+	URLs []string `json:"urls"`
+}
+
+// Search looks for a value in every file of the guest outside the Skip folders.
+type Search struct {
+	Needle Needle   `json:"needle"`
+	Skip   []string `json:"skip"`
+}
