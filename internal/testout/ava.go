@@ -1,0 +1,107 @@
+package testout
+
+import "strings"
+
+// ava reads AVA's default reporter: a line for each test, a rule, the details
+// of each failure, another rule, and the counts.
+type ava struct {
+	out     *tally
+	ticks   int      // tests shown as passed
+	crosses []string // tests shown as failed whose details are still to come
+	found   failures
+	message *message
+	ruled   bool
+	counted bool // the counts have begun
+}
+
+func (p *ava) forget() { *p = ava{out: p.out} }
+
+func (p *ava) read(l line) {
+	if p.ruled && l.indent == 2 && p.count(l.text) {
+		return
+	}
+	if p.counted {
+		p.forget()
+	}
+	switch {
+	case l.indent != 2:
+		p.detail(l)
+	case l.text == "─":
+		p.ruled, p.message = true, nil
+	case l.has(2, "✔ [expected fail] "): // counted as a known failure
+	case l.has(2, "✔ "):
+		p.ticks, p.message = sum(p.ticks, 1), nil
+	case l.has(2, "✘ "):
+		p.cross(l.after(" "))
+	case l.has(2, "◌ "):
+		p.found.start(l.after(" ")).add(line{text: "Timed out while running tests"})
+	case l.has(2, "Uncaught exception in "), l.has(2, "Unhandled rejection in "):
+		p.message = p.found.start(l.text)
+	// The cross's line runs the title into the error, so the title is taken
+	// from the heading of the details, which come in the same order.
+	case p.ruled && len(p.crosses) > 0 && (p.crosses[0] == l.text || strings.HasPrefix(p.crosses[0], l.text+" ")):
+		p.crosses, p.message = p.crosses[1:], p.found.start(l.text)
+	default:
+		p.detail(l)
+	}
+}
+
+func (p *ava) cross(s string) {
+	p.message = nil
+	if title, ok := strings.CutPrefix(s, "[fail]: "); ok {
+		if len(p.crosses) < maxFailures {
+			p.crosses = append(p.crosses, title)
+		}
+	} else if strings.HasPrefix(s, "No tests found in ") || strings.HasPrefix(s, "Couldn’t find any ") ||
+		strings.HasPrefix(s, "Based on your configuration, ") {
+		p.out.add("ava", counts{})
+	}
+}
+
+// detail adds to the message, skipping the location and the source excerpt
+// that precede an error, and the stack's repetition of it.
+func (p *ava) detail(l line) {
+	if p.message == nil || p.message.ended {
+		return
+	}
+	if p.message.empty() {
+		_, rest, numbered := cutNumber(l.text)
+		located := !strings.Contains(l.text, " ") && numberAfter(l.text, ":") > 0
+		if located || numbered && strings.HasPrefix(rest, ":") {
+			return
+		}
+	}
+	if string(p.message.text) != l.text {
+		p.message.add(l)
+	}
+}
+
+// count reads s and reports whether it was one of the counts.
+func (p *ava) count(s string) bool {
+	n, what, ok := cutNumber(s)
+	if !ok {
+		return false
+	}
+	var c counts
+	failing := false
+	switch strings.TrimSuffix(strings.Replace(what, "s ", " ", 1), "s") {
+	case " test passed", " known failure":
+		c.passed = n
+	case " test skipped", " test todo":
+		c.skipped = n
+	case " test failed": // AVA then leaves out the count of those that passed
+		c, failing = counts{passed: p.ticks, failed: n}, true
+	case " test remained pending after a timeout":
+		c.failed, failing = n, true
+	case " hook failed", " uncaught exception", " unhandled rejection":
+		failing = true
+	default:
+		return false
+	}
+	p.out.add("ava", c)
+	if p.counted = true; failing {
+		p.out.failures.add(p.found...)
+		p.found = nil
+	}
+	return true
+}

@@ -1,0 +1,158 @@
+package testout
+
+import "strings"
+
+const (
+	goRunner = "go test"
+	// maxGoLogs bounds the tests whose output is held until their result is known.
+	maxGoLogs = 512
+)
+
+// goTest reads go test. The only summary is the line that ends each package, so
+// with -v the results above it are counted, subtests and their parents alike.
+// Without -v passing tests are not shown: each package then counts as one test,
+// and the runner's name says so.
+type goTest struct {
+	out *tally
+	pkg goPackage
+	// builds holds compiler output, which can come before other packages' results.
+	builds  map[string]*message
+	message *message
+}
+
+// goPackage is what has been seen of the package whose tests are running.
+type goPackage struct {
+	counts
+	verbose bool
+	running string
+	logs    map[string]*message
+	found   failures
+	crash   *message
+}
+
+func (p *goTest) read(l line) {
+	switch {
+	case l.has(0, "=== "):
+		verb, name, _ := strings.Cut(l.text[4:], " ")
+		if verb == "RUN" || verb == "CONT" || verb == "NAME" {
+			p.pkg.verbose, p.pkg.running, p.message = true, strings.TrimLeft(name, " "), nil
+		}
+	case strings.HasPrefix(l.text, "--- ") && p.result(l):
+	case l.has(0, "ok  \t"), l.has(0, "FAIL\t"):
+		p.endPackage(l.text)
+	case l.has(0, "?   \t") && strings.HasSuffix(l.text, "[no test files]"),
+		l.has(0, "\t") && strings.HasSuffix(l.text, "\t\tcoverage: 0.0% of statements"):
+		p.out.add(goRunner, counts{})
+	case l.is(0, "FAIL"), l.is(0, "PASS"):
+		p.pkg.running, p.message = "", nil
+	case l.has(0, "panic: "), l.has(0, "fatal error: "):
+		// A panic is printed after the result of the test that it ended.
+		if p.message == nil {
+			p.pkg.crash = new(message)
+			p.message = p.pkg.crash
+		}
+		p.message.add(l)
+	case p.pkg.running == "" && l.has(0, "# "):
+		p.compiling(l.text[2:])
+	case p.message == nil && p.pkg.running != "" && l.indent >= 4:
+		hold(&p.pkg.logs, p.pkg.running, maxGoLogs).add(l)
+	default:
+		p.message.add(l)
+	}
+}
+
+// compiling reads the "path" or "path [path.test]" that heads compiler output.
+func (p *goTest) compiling(s string) {
+	path, variant, _ := strings.Cut(s, " ")
+	if p.message = nil; variant == "" || strings.HasPrefix(variant, "[") {
+		p.message = hold(&p.builds, strings.TrimSuffix(strings.Trim(path, "[]"), "_test"), maxFailures)
+	}
+}
+
+// hold returns the message kept under key, or nil if there is no room for one.
+func hold(held *map[string]*message, key string, limit int) *message {
+	if *held == nil {
+		*held = map[string]*message{}
+	}
+	m := (*held)[key]
+	if m == nil && len(*held) < limit {
+		m = new(message)
+		(*held)[key] = m
+	}
+	return m
+}
+
+// result reads "--- PASS: TestName (0.00s)" and reports whether l was that.
+func (p *goTest) result(l line) bool {
+	verdict, rest, _ := strings.Cut(l.text[4:], ": ")
+	name, timed := cutDuration(rest)
+	// Anything indented deeper than its name warrants was logged by a test.
+	if !timed || l.indent > 4*strings.Count(name, "/") {
+		return false
+	}
+	pkg := &p.pkg
+	log := pkg.logs[name]
+	delete(pkg.logs, name)
+	pkg.running, p.message = "", nil
+	switch verdict {
+	case "PASS":
+		pkg.passed = sum(pkg.passed, 1)
+	case "SKIP":
+		pkg.skipped = sum(pkg.skipped, 1)
+	case "FAIL":
+		pkg.failed = sum(pkg.failed, 1)
+		// A parent that has nothing to say gives way to its failed subtest.
+		if n := len(pkg.found) - 1; n >= 0 && pkg.found[n].message.empty() && strings.HasPrefix(name, pkg.found[n].name+"/") {
+			pkg.found = pkg.found[:n]
+		}
+		if p.message = log; log == nil {
+			p.message = new(message)
+		}
+		pkg.found.add(failure{name, p.message})
+	}
+	return true
+}
+
+func (p *goTest) endPackage(s string) {
+	verdict, rest, _ := strings.Cut(s, "\t")
+	path, outcome, ran := strings.Cut(rest, "\t")
+	if !ran {
+		if path, why, _ := strings.Cut(rest, " "); why == "[build failed]" || why == "[setup failed]" {
+			p.unbuilt(path, why)
+		}
+		return
+	}
+	// A test can print a line that starts alike, but rarely goes on with a time.
+	if _, _, timed := cutNumber(outcome); !timed && !strings.HasPrefix(outcome, "(cached)") {
+		return
+	}
+	pkg, failed := p.pkg, verdict == "FAIL"
+	p.pkg, p.message = goPackage{}, nil
+	switch {
+	case strings.HasSuffix(outcome, "[no tests to run]"):
+		pkg.counts = counts{}
+	case failed && (pkg.verbose || pkg.failed == 0):
+	case failed:
+		pkg.counts, p.out.goPackages = counts{failed: 1}, true
+	case pkg.passed+pkg.skipped == 0:
+		pkg.counts, p.out.goPackages = counts{passed: 1}, true
+	default:
+		pkg.failed = 0
+	}
+	p.out.add(goRunner, pkg.counts)
+	if !failed {
+		return
+	}
+	p.out.failures.add(pkg.found...)
+	// A timeout or an exit fails the package without failing any test.
+	if len(pkg.found) == 0 {
+		p.out.failures.add(failure{path, pkg.crash})
+	}
+}
+
+func (p *goTest) unbuilt(path, why string) {
+	p.out.add(goRunner, counts{})
+	p.out.failures.add(failure{path + " " + why, p.builds[path]})
+	delete(p.builds, path)
+	p.message = nil
+}
