@@ -1,0 +1,85 @@
+package forge
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Kind says which API a forge speaks.
+type Kind int
+
+// The forges that cordon knows.
+const (
+	GitHub Kind = iota
+	GitLab
+)
+
+// A Ref names a pull or merge request. It holds no credential.
+type Ref struct {
+	Kind    Kind
+	Server  string // an Origin; empty means the configured GitHub
+	Project string // owner/repo, or group/subgroup/repo
+	Number  int
+}
+
+func (r Ref) String() string { return r.Project + "#" + strconv.Itoa(r.Number) }
+
+var (
+	shorthand  = regexp.MustCompile(`^(\w[\w.-]*/[\w.-]+)#(\d+)$`)
+	gitHubPath = regexp.MustCompile(`^/([\w.-]+/[\w.-]+)/pull/(\d+)(?:/|$)`)
+	gitLabPath = regexp.MustCompile(`^/([\w.-]+(?:/[\w.+-]+)+?)/-/merge_requests/(\d+)(?:/|$)`)
+	clonePath  = regexp.MustCompile(`^/([\w.-]+/[\w.-]+)/?$`)
+)
+
+// Parse reads owner/repo#N, a GitHub pull request's URL or a GitLab merge request's URL.
+func Parse(target string) (Ref, bool) {
+	if m := shorthand.FindStringSubmatch(target); m != nil {
+		return newRef(GitHub, "", m[1], m[2])
+	}
+	u, err := url.Parse(target)
+	server := Origin(target)
+	if err != nil || server == "" {
+		return Ref{}, false
+	}
+	if m := gitLabPath.FindStringSubmatch(u.Path); m != nil {
+		return newRef(GitLab, server, m[1], m[2])
+	}
+	if m := gitHubPath.FindStringSubmatch(u.Path); m != nil {
+		if strings.TrimPrefix(strings.ToLower(u.Host), "www.") == "github.com" {
+			server = publicServer
+		}
+		return newRef(GitHub, server, m[1], m[2])
+	}
+	return Ref{}, false
+}
+
+// Locate names a pull request of the repository at cloneURL (HTTP or SSH), if that is on the configured GitHub.
+func (s Settings) Locate(cloneURL string, number int) (Ref, bool) {
+	if host, path, ok := strings.Cut(cloneURL, ":"); ok && !strings.Contains(cloneURL, "://") {
+		cloneURL = "ssh://" + host + "/" + strings.TrimPrefix(path, "/")
+	}
+	u, err := url.Parse(cloneURL)
+	if err != nil {
+		return Ref{}, false
+	}
+	overSSH := u.Scheme == "ssh" && hostname(cloneURL) == hostname(s.server())
+	m := clonePath.FindStringSubmatch(u.Path)
+	if m == nil || !overSSH && !s.owns(cloneURL) {
+		return Ref{}, false
+	}
+	return newRef(GitHub, "", m[1], strconv.Itoa(number))
+}
+
+func newRef(kind Kind, server, project, number string) (Ref, bool) {
+	project = strings.TrimSuffix(project, ".git")
+	n, err := strconv.Atoi(number)
+	// The project becomes part of an address that is called with a token, so it must not climb.
+	climbs := slices.ContainsFunc(strings.Split(project, "/"), func(s string) bool { return strings.Trim(s, ".") == "" })
+	if err != nil || n < 1 || climbs {
+		return Ref{}, false
+	}
+	return Ref{Kind: kind, Server: server, Project: project, Number: n}, true
+}
