@@ -1,0 +1,91 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// depths are the steps by which history is deepened. Most pull requests fork within the first.
+var depths = []int{64, 1024, fullHistory}
+
+// MergeBase returns the commit at which the head left the base, fetching as much history as that takes.
+// It returns nil, nil when there is no base or no common history.
+func (r *Repo) MergeBase(ctx context.Context) (*Commit, error) {
+	if r.Base == nil || r.Base == r.Head {
+		return r.Base, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.searched {
+		return r.mergeBase, nil
+	}
+	id, err := r.findMergeBase(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("finding the merge base with %s: %w", r.BaseRef, err)
+	}
+	switch id {
+	case "":
+	case r.Head.ID:
+		r.mergeBase = r.Head
+	case r.Base.ID:
+		r.mergeBase = r.Base
+	default:
+		c := &Commit{ID: id, store: r.store}
+		if err := c.list(ctx); err != nil {
+			return nil, err
+		}
+		r.mergeBase = c
+	}
+	r.searched = true
+	return r.mergeBase, nil
+}
+
+func (r *Repo) findMergeBase(ctx context.Context) (string, error) {
+	for step := 0; ; step++ {
+		id, err := r.store.git().output(ctx, "", "merge-base", r.Head.ID, r.Base.ID)
+		if err != nil && !exited(err, 1) {
+			return "", err
+		}
+		if r.remote == nil || r.remote.whole || step == len(depths) {
+			return id, nil
+		}
+		if cut, err := r.cutAbove(ctx, id); err != nil || !cut {
+			return id, err
+		}
+		// By ID, since the refs may have moved; by ref for a server that serves only its tips.
+		err = r.remote.fetch(ctx, depths[step], []string{r.Head.ID, r.Base.ID})
+		if said(err, saysNoRef...) {
+			err = r.remote.fetch(ctx, depths[step], r.remote.refspecs)
+		}
+		if err != nil {
+			return "", r.remote.explain(err)
+		}
+	}
+}
+
+// cutAbove reports whether history ends early on a line that does not pass through candidate, which may be empty.
+// A newer common ancestor could hide behind such a cut.
+func (r *Repo) cutAbove(ctx context.Context, candidate string) (bool, error) {
+	shallow, err := os.ReadFile(filepath.Join(r.store.dir, "shallow"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	args := []string{"rev-list", "--max-parents=0", r.Head.ID, r.Base.ID}
+	if candidate != "" {
+		args = append(args, "^"+candidate)
+	}
+	ends, err := r.store.git().output(ctx, "", append(args, "--")...)
+	for end := range strings.FieldsSeq(ends) {
+		if strings.Contains(string(shallow), end) {
+			return true, err
+		}
+	}
+	return false, err
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package source
+
+import "os/exec"
+
+// tieToParent leaves the portable default, in which the context kills git itself.
+func tieToParent(*exec.Cmd) {}

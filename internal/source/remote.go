@@ -1,0 +1,130 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// fullHistory, as a depth, is git's own "no limit".
+const fullHistory = 1<<31 - 1
+
+// What git says, in the C locale, for each cause that cordon tells apart.
+var (
+	saysRefused = []string{"Authentication failed", "could not read Username", "could not read Password",
+		"returned error: 401", "returned error: 403", "Permission denied ("}
+	saysNoRepository = []string{"' not found", "epository not found", "could not be found", "not exported",
+		"does not appear to be a git repository", "is this a git repository?", "returned error: 410"}
+	saysNoRef = []string{"couldn't find remote ref", "invalid refspec", "not our ref", "unadvertised object",
+		"Unable to find", "no such remote ref"}
+	saysMalformed = []string{"fsck error", "in tree entry", "too-short tree", "bad tree object", "not a tree",
+		"not a blob", "maximum allowed tree depth"}
+)
+
+// A remote is a server that fills a store. Only its processes ever hold the credential.
+type remote struct {
+	store    *store
+	address  string
+	logins   []git
+	refspecs []string // of the fetch that found the commits
+	whole    bool     // the server's history is all here, so deepening is pointless
+}
+
+func newRemote(ctx context.Context, s *store, address string, user *url.Userinfo, req Request, config []setting) (*remote, error) {
+	g := s.git().with(
+		setting{"fetch.unpackLimit", "1"}, // one pack is quicker to write and to measure than loose objects
+		setting{"fetch.writeCommitGraph", "false"},
+		setting{"http.lowSpeedLimit", "1"}, // a silent server must not hold a check for ever
+		setting{"http.lowSpeedTime", "120"},
+	).with(config...)
+	logins, err := logins(ctx, g, address, user, req)
+	return &remote{store: s, address: address, logins: logins}, err
+}
+
+func (r *remote) run(ctx context.Context, args ...string) (out string, err error) {
+	for _, g := range r.logins {
+		if out, err = g.output(ctx, "", args...); !said(err, saysRefused...) {
+			break
+		}
+	}
+	return out, err
+}
+
+// fetch gets refspecs to that depth, or whole from a server that cannot cut history.
+func (r *remote) fetch(ctx context.Context, depth int, refspecs []string) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	limit := limits.fetchBytes
+	measure := func() {
+		if r.store.diskUse() > limit {
+			stop(badInput("the fetch from %s is over the limit of %s; clone it yourself and check that folder", displayURL(r.address), size(limit)))
+		}
+	}
+	go func() {
+		for ctx.Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+			measure()
+		}
+	}()
+
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--update-shallow"}
+	what := append([]string{"--", r.address}, refspecs...)
+	cut := []string{"--depth=" + strconv.Itoa(depth)}
+	_, err := r.run(ctx, slices.Concat(args, cut, what)...)
+	if r.store.format == sha1Format && said(err, "mismatched algorithms", "does not support our object format") {
+		if err = r.store.create(sha256Format); err == nil {
+			_, err = r.run(ctx, slices.Concat(args, cut, what)...)
+		}
+	}
+	if said(err, "does not support shallow") {
+		depth = fullHistory
+		_, err = r.run(ctx, slices.Concat(args, what)...)
+	}
+	if measure(); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	r.whole = err == nil && depth == fullHistory
+	return err
+}
+
+// A listing is what a server has.
+type listing struct {
+	ids           map[string]string // by ref
+	defaultBranch string
+}
+
+func (r *remote) list(ctx context.Context) (listing, error) {
+	out, err := r.run(ctx, "ls-remote", "--symref", "--", r.address)
+	l := listing{ids: map[string]string{}}
+	for line := range strings.Lines(out) {
+		id, ref, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		if branch, ok := strings.CutPrefix(id, "ref: refs/heads/"); ok && ref == "HEAD" {
+			l.defaultBranch = branch
+		} else if isHex(id) && !strings.HasSuffix(ref, "^{}") {
+			l.ids[ref] = id
+		}
+	}
+	return l, err
+}
+
+// explain sorts a failure into the user's doing and everything else.
+func (r *remote) explain(err error) error {
+	name := displayURL(r.address)
+	if _, ok := errors.AsType[*gitError](err); !ok {
+		return err
+	}
+	switch {
+	case said(err, saysRefused...):
+		return badInput("%s refused the credentials, or wants some; check the address, and set CORDON_GIT_TOKEN to a token that can read it (%v)", name, err)
+	case said(err, saysNoRepository...):
+		return badInput("repository %s was not found; check the address, and set CORDON_GIT_TOKEN if it is private (%v)", name, err)
+	case said(err, saysMalformed...):
+		return badInput("%s sent a malformed commit; it must be rewritten before it can be checked (%v)", name, err)
+	}
+	return fmt.Errorf("could not fetch from %s; check that git can reach it from this machine, and try again (%w)", name, err)
+}

@@ -1,0 +1,141 @@
+// Package source fetches the commits of a check into a bare repository on the host, and reads them from there.
+//
+// It trusts the git program and the user's git config. It trusts neither the server nor anything in a commit:
+// nothing is checked out, no hook or filter runs, and a tree is measured and vetted before anyone can read it.
+package source
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"unicode"
+
+	"golang.org/x/sync/errgroup"
+
+	"cordon/internal/forge"
+)
+
+// A Request says what to fetch.
+type Request struct {
+	Target string // a path, a git URL, owner/repo#N, or a pull or merge request's URL
+	PR     int
+	Head   string // with a PR, the commit that it must point to; otherwise the commit to check
+	Base   string
+	Token  string // CORDON_GIT_TOKEN
+	Canary string // a random value that travels with the credential
+	Forge  forge.Settings
+	Dir    string // an existing empty folder, which the caller removes once done with the Repo
+}
+
+// A Repo holds the commits of one check. Its methods and its commits' may be called concurrently.
+type Repo struct {
+	Name     string // for display: owner/repo, the URL without credentials, or the path as given
+	PR       int
+	Head     *Commit
+	Base     *Commit  // nil when none can be found; the same pointer as Head when the head is the base
+	BaseRef  string   // for display, such as "main"
+	Subdir   string   // set when the target was a sub-folder of a local work tree
+	Warnings []string // whole sentences
+
+	store  *store
+	remote *remote // nil when nothing was fetched
+
+	mu        sync.Mutex // guards the rest, and lets one fetch deepen the store at a time
+	searched  bool
+	mergeBase *Commit
+}
+
+// An InputError is a bad call or bad input. Any other error means that cordon could not tell.
+type InputError struct{ Message string }
+
+func (e *InputError) Error() string { return e.Message }
+
+func badInput(format string, args ...any) error {
+	return &InputError{Message: fmt.Sprintf(format, args...)}
+}
+
+// Fetch resolves the head and the base once, makes them readable under req.Dir, and lists their trees.
+func Fetch(ctx context.Context, req Request) (*Repo, error) {
+	req.Token, req.Forge.GitHubToken = strings.TrimSpace(req.Token), strings.TrimSpace(req.Forge.GitHubToken)
+	if err := req.check(); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Join(req.Dir, "repo.git"))
+	if err != nil {
+		return nil, fmt.Errorf("finding the scratch folder: %w", err)
+	}
+	r := &Repo{Name: Display(req.Target), PR: req.PR, store: &store{dir: dir}}
+	if exists(req.Target) {
+		err = r.fromFolder(ctx, req)
+	} else {
+		err = r.fromURL(ctx, req)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (req Request) check() error {
+	switch {
+	case req.Dir == "":
+		return fmt.Errorf("fetching %s: no scratch folder was given", Display(req.Target))
+	case req.Target == "":
+		return badInput("the target is empty; give %s", targetForms)
+	case req.PR < 0:
+		return badInput("--pr %d is not a pull request's number; give one from 1 up", req.PR)
+	case hasControl(req.Head + req.Base):
+		return badInput("--head or --base holds a control character; give a commit, a branch or a tag")
+	}
+	return nil
+}
+
+// GitConfig returns the bare repository's config file, for the canary search.
+func (r *Repo) GitConfig() ([]byte, error) {
+	return os.ReadFile(filepath.Join(r.store.dir, "config"))
+}
+
+// load lists the trees of the commits that were settled on. An empty base means that there is none.
+func (r *Repo) load(ctx context.Context, head, base string) error {
+	r.Head = &Commit{ID: head, store: r.store}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return r.Head.list(ctx) })
+	switch base {
+	case "":
+		r.warn("No default branch was found, so there is no base to read settings from or compare with; name one with --base.")
+	case head:
+		r.Base = r.Head
+	default:
+		r.Base = &Commit{ID: base, store: r.store}
+		g.Go(func() error { return r.Base.list(ctx) })
+	}
+	return g.Wait()
+}
+
+// checkHead refuses a pull request that is not where the user or the forge expects it.
+func (r *Repo) checkHead(fetched, byUser, byForge string) error {
+	const moved = "the head of pull request %d of %s moved: %s %s, but it now points to %s; %s"
+	switch {
+	case byUser != "" && !isHex(byUser):
+		return badInput("--head %q is not a commit ID; with a pull request, give 4 or more hex digits of the commit you expect", byUser)
+	case !strings.HasPrefix(fetched, strings.ToLower(byUser)):
+		return badInput(moved, r.PR, r.Name, "--head is", byUser, fetched, "review the new commit and pass it as --head")
+	case byForge != "" && byForge != fetched:
+		return badInput(moved, r.PR, r.Name, "the forge gave", byForge, fetched, "review the new commit and run the check again")
+	}
+	return nil
+}
+
+func (r *Repo) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func hasControl(s string) bool { return strings.ContainsFunc(s, unicode.IsControl) }
+
+// isHex reports whether s could be a commit ID, whole or abbreviated.
+func isHex(s string) bool {
+	return len(s) >= 4 && len(s) <= 64 && strings.Trim(s, "0123456789abcdefABCDEF") == ""
+}

@@ -1,0 +1,159 @@
+package source
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// modTime is every file's time. It is fixed so that the index can vouch for the files, and git status need not
+// read them; the commit's own date is the stranger's to choose.
+var modTime = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// WriteTar streams the commit's whole tree, byte for byte as committed, and a .git that knows only this commit.
+// Folders come before their content, and a gitlink is an empty folder.
+func (c *Commit) WriteTar(ctx context.Context, w io.Writer) error {
+	scratch, err := os.MkdirTemp(filepath.Dir(c.store.dir), "pack-")
+	if err != nil {
+		return fmt.Errorf("packing commit %.12s: %w", c.ID, err)
+	}
+	defer os.RemoveAll(scratch)
+
+	buffer := bufio.NewWriterSize(w, 64<<10)
+	out := archive{tar.NewWriter(buffer)}
+	var pack string
+	g, running := errgroup.WithContext(ctx)
+	g.Go(func() (err error) { pack, err = c.pack(running, scratch); return err })
+	g.Go(func() error { return c.writeTree(running, out) })
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	if err := c.writeGitDir(out, pack); err != nil {
+		return err
+	}
+	if err := out.Close(); err != nil {
+		return err
+	}
+	return buffer.Flush()
+}
+
+func (c *Commit) writeTree(ctx context.Context, out archive) error {
+	if err := out.folders(c.folders...); err != nil {
+		return err
+	}
+	chunk := make([]byte, 32<<10)
+	return c.blobs(ctx, c.files, func(e Entry, r io.Reader) error {
+		switch {
+		case e.IsGitlink():
+			return out.folders(e.Path)
+		case e.IsSymlink():
+			target, err := io.ReadAll(r)
+			if err != nil {
+				return err
+			}
+			if strings.Contains(string(target), "\x00") {
+				return c.refuse(fmt.Errorf("the target of symlink %.200q holds a NUL", e.Path))
+			}
+			return out.begin(tar.Header{Typeflag: tar.TypeSymlink, Name: e.Path, Linkname: string(target), Mode: 0o777})
+		}
+		if err := out.begin(tar.Header{Name: e.Path, Size: e.Size, Mode: int64(e.Mode)}); err != nil {
+			return err
+		}
+		_, err := io.CopyBuffer(out, r, chunk)
+		return err
+	})
+}
+
+// pack writes the commit and its tree to a pack under dir, and returns the pack's path without the extension.
+// It works in a store of its own, whose history ends at the commit, and which does not count as fetched.
+func (c *Commit) pack(ctx context.Context, dir string) (string, error) {
+	s := &store{dir: dir}
+	if err := s.create(c.store.format); err != nil {
+		return "", err
+	}
+	if err := s.borrow(c.store.dir); err != nil {
+		return "", err
+	}
+	if err := s.write("shallow", c.ID+"\n"); err != nil {
+		return "", err
+	}
+	prefix := filepath.Join(dir, "pack")
+	name, err := s.git().with(setting{"pack.packSizeLimit", "0"}).output(ctx, c.ID+"\n", "pack-objects",
+		"--quiet", "--revs", "--no-use-bitmap-index", "--delta-base-offset", "--window=0", "--compression=1", prefix)
+	if said(err, saysMalformed...) {
+		return "", c.refuse(fmt.Errorf("its tree is malformed (%w)", err))
+	}
+	return prefix + "-" + name, err
+}
+
+func (c *Commit) writeGitDir(out archive, pack string) error {
+	err := out.folders(".git", ".git/hooks", ".git/objects", ".git/objects/pack", ".git/refs", ".git/refs/heads", ".git/refs/tags")
+	if err != nil {
+		return err
+	}
+	// Inode, owner and ctime are the unpacker's, so git is told to go by size and mtime.
+	config := c.store.config("\tbare = false\n\tcheckStat = minimal\n\ttrustCtime = false\n")
+	for _, file := range [][2]string{{"HEAD", c.ID + "\n"}, {"config", config}, {"shallow", c.ID + "\n"}} {
+		if err := out.file(".git/"+file[0], int64(len(file[1])), strings.NewReader(file[1])); err != nil {
+			return err
+		}
+	}
+	for _, path := range []string{pack + ".pack", pack + ".idx"} {
+		if err := out.copy(".git/objects/pack/"+filepath.Base(path), path); err != nil {
+			return err
+		}
+	}
+	// Git trusts an index only about files that are older than it.
+	if err := out.begin(tar.Header{Name: ".git/index", Size: c.indexSize(), Mode: 0o644, ModTime: modTime.Add(time.Minute)}); err != nil {
+		return err
+	}
+	return c.writeIndex(out)
+}
+
+// An archive writes GNU's format, which takes any bytes in a name.
+type archive struct{ *tar.Writer }
+
+func (a archive) begin(h tar.Header) error {
+	if h.Format = tar.FormatGNU; h.ModTime.IsZero() {
+		h.ModTime = modTime
+	}
+	return a.WriteHeader(&h)
+}
+
+func (a archive) folders(paths ...string) error {
+	for _, path := range paths {
+		if err := a.begin(tar.Header{Typeflag: tar.TypeDir, Name: path + "/", Mode: 0o755}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a archive) file(name string, size int64, r io.Reader) error {
+	if err := a.begin(tar.Header{Name: name, Size: size, Mode: 0o644}); err != nil {
+		return err
+	}
+	_, err := io.Copy(a, r)
+	return err
+}
+
+func (a archive) copy(name, path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	return a.file(name, info.Size(), f)
+}
