@@ -106,7 +106,7 @@ func get(ctx context.Context, address, token string) ([]byte, error) {
 	if err != nil {
 		return nil, unanswered(err)
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		return nil, refusal(resp)
 	}

@@ -25,7 +25,7 @@ func (c *Commit) WriteTar(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("packing commit %.12s: %w", c.ID, err)
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 
 	buffer := bufio.NewWriterSize(w, 64<<10)
 	out := archive{tar.NewWriter(buffer)}
@@ -150,7 +150,7 @@ func (a archive) copy(name, path string) error {
 	if err != nil {
 		return err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	info, err := f.Stat()
 	if err != nil {
 		return err
