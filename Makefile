@@ -5,6 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 
 .PHONY: build
 build:
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon
 	go build -ldflags '-s -w' -o bin/ ./cmd/cordon-guest ./cmd/cordon-jail ./cmd/cordon-runsc
 	go build -ldflags '-s -w' -o bin/gvisor-bin/ ./cmd/gvisor_sentry
 	@chmod -R a+rX bin

@@ -37,7 +37,7 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 		case tar.TypeSymlink:
 			err = root.Symlink(entry.Linkname, name)
 		case tar.TypeReg:
-			err = create(root, name, mode, archive, buf)
+			err = errors.Join(create(root, name, mode, archive, buf), root.Chtimes(name, entry.ModTime, entry.ModTime))
 		default:
 			err = fmt.Errorf("%s is neither a file, a folder nor a link", name)
 		}

@@ -1,0 +1,159 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"cordon/internal/mirror"
+	"cordon/internal/policy"
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+)
+
+// execution is a run that has a plan and a sandbox.
+type execution struct {
+	*run
+	*plan
+	sandbox *sandbox.Sandbox
+	mirror  *mirror.Mirror
+}
+
+// execute runs the stages. It returns nil if the check passed, a blame if the
+// pull request failed it, and any other error if cordon could not tell.
+func (r *run) execute(ctx context.Context, p *plan) (err error) {
+	if err := errors.Join(p.obstacle(), r.searchGitConfig()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	x := &execution{run: r, plan: p}
+	services := map[string]http.Handler{}
+	x.mirror = mirror.New(r.Network, func(pkg string) bool { return p.recipe.Mirror.BaseUses[pkg] || p.settings.Trusts(pkg) })
+	defer x.mirror.Close()
+	if m := p.recipe.Mirror; m != nil {
+		services[m.Host] = m.Handler(ctx, x.mirror)
+	}
+
+	stop := stopwatch(&r.report.Durations.Create)
+	x.sandbox, err = sandbox.Create(ctx, sandbox.Config{
+		Engine: r.Engine, Store: r.Store, Network: r.Network,
+		Image: p.image, Limits: p.settings.Limits(), Services: services, Presets: p.presets,
+	})
+	stop()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := x.sandbox.Delete(); err != nil {
+			r.report.SandboxDeleted = false
+			r.warn("The sandbox has ended, but not all of it could be removed; the next check will try again: %v.", err)
+		}
+	}()
+	if r.report.Engine.Limits = x.sandbox.Limits(); r.report.Engine.Limits.CPUs == 0 {
+		r.warn("CPU was not limited, because this machine gives cordon no cgroup for it.")
+	}
+
+	if err := x.copyTree(ctx); err != nil {
+		return err
+	}
+	for _, step := range p.steps {
+		if step.Command == "" {
+			continue
+		}
+		if err := x.runStage(ctx, step); err != nil {
+			return x.reconsider(step.Name, err)
+		}
+	}
+	for _, problem := range x.mirror.Problems() {
+		r.warn("The check passed, though cordon %s.", problem)
+	}
+	return nil
+}
+
+// stopwatch returns a function that adds the time since now to total.
+func stopwatch(total *int64) (stop func()) {
+	began := time.Now()
+	return func() { *total += time.Since(began).Milliseconds() }
+}
+
+// copyTree brings the commit into the sandbox, and makes sure that the canary did not come along.
+func (x *execution) copyTree(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, time.Minute), errors.New("it took longer than a stage may"))
+	defer cancel()
+	stop := stopwatch(&x.report.Durations.Copy)
+	err := x.sandbox.Unpack(ctx, func(w io.Writer) error { return x.repo.Head.WriteTar(ctx, w) })
+	stop()
+	if hit, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		stage := x.stage(report.Install)
+		stage.Status, stage.Limit = report.StageFailed, hit.Limit
+		return blamef("the commit's files do not fit within %s", x.limitText(hit.Limit))
+	} else if err != nil {
+		return fmt.Errorf("copying the commit into the sandbox: %w", err)
+	}
+	return x.searchFiles(ctx)
+}
+
+// runStage proves the isolation, runs the command, and leaves no process or flow behind.
+func (x *execution) runStage(ctx context.Context, step step) error {
+	stage := x.stage(step.Name)
+	out := newOutput(x.Observer.Started(step.Name), x.settings.OutputMiB<<20, step.Name == report.Test)
+	defer x.finish(stage, time.Now())
+	stage.Command, stage.Egress = step.Command, &step.Egress
+	if step.Name == report.Install {
+		stage.Cached = new(false)
+	}
+
+	if err := x.sandbox.SetEgress(step.Egress); err != nil {
+		return err
+	}
+	stage.Proof = new(x.sandbox.Prove(ctx))
+	if stage.Proof.State != report.Filtered {
+		return fmt.Errorf("the %s stage was not started, because its proof is %s: %s", step.Name, stage.Proof.State, stage.Proof.Detail)
+	}
+	command := sandbox.Command{Line: step.Command, Dir: x.settings.Workdir, Env: step.env}
+	if err := x.searchEnv(ctx, command); err != nil {
+		return err
+	}
+
+	stage.Status = report.StageFailed
+	exit, err := x.runCommand(ctx, command, out)
+	if err == nil {
+		stage.ExitCode = &exit.Code
+		err = x.sandbox.EndProcesses(ctx)
+	}
+	err = errors.Join(err, x.sandbox.SetEgress(policy.Policy{Mode: policy.Deny}))
+	x.recordNetwork(step.Name)
+	stage.OutputTail = out.end()
+	if out.tests != nil {
+		x.report.Tests = out.tests.Result()
+	}
+	return x.judge(ctx, stage, exit, err)
+}
+
+// runCommand holds a command to the limits on time and output.
+func (x *execution) runCommand(ctx context.Context, command sandbox.Command, out *output) (sandbox.Exit, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, x.settings.Timeout, &sandbox.LimitError{Limit: report.LimitTime})
+	defer cancel()
+	ctx, out.overflow = context.WithCancelCause(ctx)
+	defer out.overflow(nil)
+	// As in a CI job, a command of several lines stops at the first that fails.
+	if strings.Contains(command.Line, "\n") {
+		command.Line = "set -e\n" + command.Line
+	}
+	command.Output = out
+	return x.sandbox.Exec(ctx, command)
+}
+
+func (x *execution) recordNetwork(stage string) {
+	decisions, dropped := x.sandbox.DrainNetwork()
+	for _, d := range decisions {
+		d.Stage = stage
+		x.report.Network = append(x.report.Network, d)
+	}
+	x.report.NetworkDropped += dropped
+}

@@ -1,0 +1,71 @@
+package check
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+
+	"cordon/internal/plain"
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+	"cordon/internal/testout"
+)
+
+// tailSize is how much of a stage's output the report keeps.
+const tailSize = 16 << 10
+
+// output takes a stage's output in constant memory.
+type output struct {
+	// left is how much more may be printed. Past that, overflow is called.
+	left     int64
+	overflow context.CancelCauseFunc
+
+	tail []byte
+	cut  bool
+	// observer and tests may be nil.
+	observer *plain.Writer
+	tests    *testout.Reader
+}
+
+func newOutput(observer io.Writer, limit int64, readTests bool) *output {
+	o := &output{left: limit}
+	if observer != nil {
+		o.observer = plain.NewWriter(observer)
+	}
+	if readTests {
+		o.tests = testout.New()
+	}
+	return o
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if o.left -= int64(len(p)); o.left < 0 {
+		err := &sandbox.LimitError{Limit: report.LimitOutput}
+		o.overflow(err)
+		return 0, err
+	}
+	if o.tail = append(o.tail, p...); len(o.tail) > tailSize {
+		o.tail, o.cut = append(o.tail[:0], o.tail[len(o.tail)-tailSize:]...), true
+	}
+	// Whoever watches is told of its own errors; the check goes on without it.
+	if o.observer != nil {
+		_, _ = o.observer.Write(p)
+	}
+	if o.tests != nil {
+		_, _ = o.tests.Write(p)
+	}
+	return len(p), nil
+}
+
+// end returns the last of the output as plain text, from the start of a line if it can.
+func (o *output) end() string {
+	if o.observer != nil {
+		_ = o.observer.Flush()
+	}
+	tail := o.tail
+	if _, rest, ok := bytes.Cut(tail, []byte("\n")); o.cut && ok && len(rest) > 0 {
+		tail = rest
+	}
+	return strings.Trim(plain.Text(string(tail)), "\n")
+}

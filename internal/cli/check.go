@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/check"
+	"cordon/internal/engine/gvisor"
+	"cordon/internal/hostnet"
+	"cordon/internal/render"
+	"cordon/internal/report"
+	"cordon/internal/settings"
+	"cordon/internal/store"
+)
+
+type checkOptions struct {
+	Process
+	check.Options
+	home, engine, runsc, out string
+	plan, verbose, json      bool
+}
+
+// settingFlag parses a flag exactly as the same key in cordon.yaml.
+type settingFlag struct {
+	key  settings.Key
+	into *settings.Settings
+}
+
+func (f settingFlag) Set(value string) error { return f.key.Set(f.into, value) }
+func (settingFlag) String() string           { return "" }
+func (settingFlag) Type() string             { return "string" }
+
+func newCheckCommand(p Process) *cobra.Command {
+	o := &checkOptions{Process: p}
+	cmd := &cobra.Command{
+		Use:   "check TARGET",
+		Short: "Install and test a commit in a sandbox, and report what happened",
+		Long: `Install and test a commit in a sandbox, and report what happened.
+
+TARGET is a path, a git URL, owner/repo#N, or a pull or merge request's URL.
+Only committed files are checked. Every flag is also a variable: --no-audit is
+CORDON_NO_AUDIT, and --github-token is GITHUB_TOKEN.
+
+Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
+		Example: "  cordon check jshttp/cookie#289\n  cordon check . --pr 12 --json",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("check takes one TARGET: a path, a git URL, owner/repo#N, or a pull request's URL")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, name := range unsupportedFlags {
+				if cmd.Flags().Changed(name) {
+					return fmt.Errorf("this release does not support --%s", name)
+				}
+			}
+			if cmd.Flags().Changed("pr") && o.Source.PR < 1 {
+				return errors.New("--pr takes a pull request's number, from 1 up")
+			}
+			o.Source.Target = args[0]
+			return o.run(cmd.Context())
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.IntVar(&o.Source.PR, "pr", 0, "check pull or merge request `N` of TARGET")
+	f.StringVar(&o.Source.Head, "head", "", "the `COMMIT` to check; a request that points elsewhere is refused")
+	f.StringVar(&o.Source.Base, "base", "", "the `REF` whose cordon.yaml is obeyed (default: the target or default branch)")
+	f.StringVar(&o.ConfigFile, "config", "", "obey this `FILE` on the host instead of the base's cordon.yaml")
+	f.BoolVar(&o.plan, "plan", false, "print what would run, and run nothing")
+	f.BoolVarP(&o.verbose, "verbose", "v", false, "show the commands' output as it comes")
+	f.BoolVar(&o.json, "json", false, "print the report, alone, as JSON")
+	f.StringVar(&o.out, "out", "", "write report.json and each stage's log into `FOLDER`")
+	for _, key := range settings.Keys {
+		f.Var(settingFlag{key, &o.Flags}, strings.ReplaceAll(key.Name, "_", "-"), key.Usage)
+	}
+	f.Bool("no-audit", false, "look nothing up outside the registry (this release never does)")
+	f.Bool("no-cache", false, "reuse no earlier install (this release never does)")
+	f.StringVar(&o.engine, "engine", "gvisor", "the `ENGINE` that runs the sandbox")
+	f.StringVar(&o.runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
+	f.StringVar(&o.home, "home", "", "the `FOLDER` for cordon's state (default: ~/.cache/cordon)")
+	f.StringVar(&o.Source.Token, "git-token", "", "`TOKEN` for the fetch; prefer the variable, which other users cannot see")
+	f.StringVar(&o.Source.Forge.GitHubToken, "github-token", "", "`TOKEN` for GitHub; likewise")
+	f.StringVar(&o.Source.Forge.GitHubAPI, "github-api-url", "", "the `URL` of GitHub's API")
+	f.StringVar(&o.Source.Forge.GitHubServer, "github-server-url", "", "the `URL` of GitHub's site")
+	for _, name := range unsupportedFlags {
+		f.String(name, "", "")
+		f.Lookup(name).Hidden = true
+	}
+	return cmd
+}
+
+// unsupportedFlags are refused by name. Ignoring one would run a check other than
+// the one that was asked for.
+var unsupportedFlags = []string{"image", "fail-on", "url"}
+
+func (o *checkOptions) run(ctx context.Context) error {
+	if err := o.wire(); err != nil {
+		return err
+	}
+	if o.plan {
+		return o.printPlan(ctx)
+	}
+	progress, err := newProgress(o.Stderr, o.verbose, o.out)
+	if err != nil {
+		return err
+	}
+	o.Observer = progress
+	result, err := check.Run(ctx, o.Options)
+	if err != nil {
+		return err
+	}
+	if o.json {
+		err = render.JSON(o.Stdout, result)
+	} else {
+		err = render.Text(o.Stdout, result, styleFor(o.Stdout))
+	}
+	if err = errors.Join(err, progress.save(result)); err != nil {
+		return &exit{exitInconclusive, fmt.Errorf("writing the report: %w", err)}
+	}
+	switch result.Verdict {
+	case report.Passed:
+		return nil
+	case report.Failed:
+		return &exit{code: exitFailed}
+	default:
+		return &exit{code: exitInconclusive}
+	}
+}
+
+// wire chooses the parts that the check runs on.
+func (o *checkOptions) wire() error {
+	self, err := os.Executable()
+	if err != nil {
+		return &exit{exitInconclusive, err}
+	}
+	o.Engine, o.Network = gvisor.Engine{Programs: filepath.Dir(self), Runsc: o.runsc}, hostnet.System{}
+	if !strings.EqualFold(o.engine, o.Engine.Name()) {
+		return fmt.Errorf("this release has no engine %q; use gvisor", o.engine)
+	}
+	o.Store, err = store.Open(o.home)
+	return err
+}
+
+func (o *checkOptions) printPlan(ctx context.Context) error {
+	plan, err := check.Plan(ctx, o.Options)
+	if _, bad := errors.AsType[check.InputError](err); bad {
+		return err
+	}
+	switch {
+	case err != nil:
+	case o.json:
+		err = render.JSON(o.Stdout, plan)
+	default:
+		err = render.Plan(o.Stdout, plan, styleFor(o.Stdout))
+	}
+	if err != nil {
+		return &exit{exitInconclusive, err}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package cli is the command line. It turns flags into calls and results into
+// exit codes, and holds no rule of its own.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cordon/internal/plain"
+)
+
+// The exit codes of a check. A signal gives 128 plus its number.
+const (
+	exitPassed       = 0
+	exitFailed       = 1
+	exitBadInput     = 2
+	exitInconclusive = 3
+)
+
+// Process is what the command line takes from the process that it runs in.
+type Process struct {
+	Args           []string
+	Stdout, Stderr io.Writer
+	Version        string
+}
+
+// exit ends a command with a code. An error of any other type is a bad call.
+type exit struct {
+	code int
+	// cause, if not nil, is printed.
+	cause error
+}
+
+func (e *exit) Error() string { return fmt.Sprintf("exit code %d", e.code) }
+
+// Main runs a command and returns its exit code.
+func Main(p Process) int {
+	ctx, stop := untilSignal()
+	defer stop()
+	root := &cobra.Command{
+		Use:           "cordon",
+		Short:         "Run a stranger's pull request where it can reach no secret and no network",
+		Version:       p.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			return flagsFromVariables(cmd.Flags())
+		},
+	}
+	root.SetArgs(p.Args)
+	root.SetOut(p.Stdout)
+	root.SetErr(p.Stderr)
+	root.AddCommand(newCheckCommand(p), &cobra.Command{
+		Use: "version", Short: "Print cordon's version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) { fmt.Fprintln(p.Stdout, "cordon", p.Version) },
+	})
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitPassed
+	}
+	end, ok := errors.AsType[*exit](err)
+	if signalled, interrupted := errors.AsType[*exit](context.Cause(ctx)); interrupted {
+		end = signalled
+	} else if !ok {
+		end = &exit{exitBadInput, err}
+	}
+	if end.cause != nil {
+		fmt.Fprintln(p.Stderr, "cordon:", plain.Line(end.cause.Error(), 2000))
+	}
+	return end.code
+}
+
+// untilSignal returns a context that the first signal ends. A second one kills
+// the process, whose sandbox dies with it.
+func untilSignal() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case s := <-signals:
+			cancel(&exit{128 + int(s.(syscall.Signal)), fmt.Errorf("stopped by signal: %v", s)})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// variableOf names the variable that stands in for a flag.
+func variableOf(flag string) string {
+	name := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	if strings.HasPrefix(name, "GITHUB_") {
+		return name
+	}
+	return "CORDON_" + name
+}
+
+// flagsFromVariables fills in the flags that were not given. A variable holds one
+// value on each line if its flag can be repeated.
+func flagsFromVariables(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		text := os.Getenv(variableOf(f.Name))
+		if f.Changed || text == "" || f.Name == "help" || f.Name == "version" {
+			return
+		}
+		values := []string{text}
+		if s, ok := f.Value.(settingFlag); ok && s.key.Many {
+			values = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+		}
+		for _, value := range values {
+			if bad := f.Value.Set(value); bad != nil {
+				err = fmt.Errorf("%s: %w", variableOf(f.Name), bad)
+			}
+			f.Changed = true
+		}
+	})
+	return err
+}

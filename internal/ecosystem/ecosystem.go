@@ -1,0 +1,110 @@
+// Package ecosystem says what a check needs to know about a kind of project.
+// Each kind is a folder beneath this one. They read committed files, which are
+// hostile, and run none of them.
+package ecosystem
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"cordon/internal/mirror"
+	"cordon/internal/plain"
+)
+
+// Ecosystem is one package manager's kind of project.
+type Ecosystem interface {
+	// Plan returns nil, and no error, if the project is not of this kind.
+	Plan(ctx context.Context, project Project) (*Recipe, error)
+}
+
+// Tree is a commit's files.
+type Tree interface {
+	Has(path string) bool
+	ReadFile(ctx context.Context, path string, limit int64) ([]byte, error)
+}
+
+// Project is a folder of the commits being checked.
+type Project struct {
+	Head Tree
+	// Base is nil when there is none.
+	Base Tree
+	Dir  string
+	// Prefixes maps "node" and "go" to where the guest finds them, if it does.
+	Prefixes map[string]string
+}
+
+// Recipe is how to check a project. Commands run in the project's folder.
+type Recipe struct {
+	Manager string
+	// Install downloads dependencies and runs none of their code, Scripts then runs
+	// what Install put off, and Test runs the tests. Any may be empty.
+	Install, Scripts, Test string
+	// Env is for every stage, and InstallEnv is for the install stage besides.
+	Env, InstallEnv map[string]string
+
+	Packages int
+	// Scripted names the packages whose code Scripts runs.
+	Scripted []string
+	// Obstacles say why Install cannot work in a sandbox.
+	Obstacles []string
+	Warnings  []string
+
+	// Mirror is nil if the project needs none.
+	Mirror *Mirror
+	// TestChanged reports whether what the test command means differs between
+	// the head and an earlier tree, or might if that is nil.
+	TestChanged func(ctx context.Context, before Tree, command string) (bool, error)
+}
+
+// Mirror is an ecosystem's registry as the guest sees it.
+type Mirror struct {
+	// Preset is the policy entry, such as "@npm", that allows Host.
+	Preset, Host string
+	// BaseUses holds the names of the base's packages.
+	BaseUses map[string]bool
+	// Handler serves the guest from m until ctx ends.
+	Handler func(ctx context.Context, m *mirror.Mirror) http.Handler
+}
+
+// FileError means that a committed file cannot be understood.
+type FileError struct {
+	Path string
+	Err  error
+}
+
+func (e *FileError) Error() string { return e.Path + ": " + e.Err.Error() }
+func (e *FileError) Unwrap() error { return e.Err }
+
+var conflictMarker = regexp.MustCompile(`(?m)^<{7}( |\r?$)`)
+
+// Read hands a committed file's text to parse. It reports whether the file exists.
+func Read(ctx context.Context, tree Tree, path string, limit int64, parse func(text []byte) error) (bool, error) {
+	file, err := tree.ReadFile(ctx, path, limit)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	text := plain.Decode(file)
+	if err = parse(text); err == nil {
+		return true, nil
+	}
+	if conflictMarker.Match(text) {
+		err = errors.New("it has merge conflict markers; resolve the conflict and commit again")
+	}
+	return true, &FileError{path, err}
+}
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9@_./:=+-]+$`)
+
+// Quote makes text a single word of a shell line.
+func Quote(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

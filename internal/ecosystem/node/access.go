@@ -1,0 +1,109 @@
+package node
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"cordon/internal/mirror"
+)
+
+// upstream is where the host's configuration says that packages come from.
+type upstream struct {
+	// registries maps "registry" and "@scope:registry" to addresses with no credential.
+	registries map[string]*url.URL
+	access     *mirror.Access
+}
+
+func (rc npmrc) upstream() (*upstream, error) {
+	u := &upstream{registries: map[string]*url.URL{}}
+	logins := map[string]string{}
+	for key, value := range rc {
+		if !isRegistryKey(key) {
+			continue
+		}
+		registry, err := url.Parse(strings.TrimSuffix(value, "/") + "/")
+		if err != nil || registry.Host == "" || (registry.Scheme != "https" && registry.Scheme != "http") {
+			continue // An error only if a package needs it.
+		}
+		if password, ok := registry.User.Password(); ok {
+			logins[credentialKey(registry)] = basic(registry.User.Username(), password)
+		}
+		registry.User = nil
+		u.registries[key] = registry
+	}
+	roots, err := rc.roots()
+	if err != nil {
+		return nil, err
+	}
+	proxies := httpproxy.FromEnvironment()
+	if proxy := cmp.Or(rc["https-proxy"], rc["proxy"]); proxy != "" && proxy != "false" && proxy != "null" {
+		proxies.HTTPProxy, proxies.HTTPSProxy = proxy, proxy
+	}
+	proxies.NoProxy = cmp.Or(strings.ReplaceAll(rc["noproxy"], "\n", ","), proxies.NoProxy)
+	u.access = &mirror.Access{Roots: roots, Proxy: proxies.ProxyFunc(), Authorization: func(registry, address *url.URL) string {
+		if header := rc.authorization(address); header != "" || address.Host != registry.Host {
+			return header
+		}
+		// As for npm, a registry's credential holds for its whole host.
+		return cmp.Or(rc.authorization(registry), logins[credentialKey(registry)])
+	}}
+	return u, nil
+}
+
+func (u *upstream) registryOf(pkg string) (*url.URL, error) {
+	scope, _, _ := strings.Cut(pkg, "/")
+	if registry := cmp.Or(u.registries[scope+":registry"], u.registries["registry"]); registry != nil {
+		return registry, nil
+	}
+	return nil, fmt.Errorf("npm's setting %q on the host is not an http or https address", "registry")
+}
+
+func credentialKey(address *url.URL) string { return "//" + address.Host + address.EscapedPath() }
+
+// authorization finds the credential with the longest key that covers the address.
+func (rc npmrc) authorization(address *url.URL) string {
+	for key := credentialKey(address); len(key) > len("//"); {
+		password, _ := base64.StdEncoding.DecodeString(rc[key+":_password"])
+		switch {
+		case rc[key+":_authToken"] != "":
+			return "Bearer " + rc[key+":_authToken"]
+		case rc[key+":_auth"] != "":
+			return "Basic " + rc[key+":_auth"]
+		case rc[key+":username"] != "" && len(password) > 0:
+			return basic(rc[key+":username"], string(password))
+		}
+		if shorter, ok := strings.CutSuffix(key, "/"); ok {
+			key = shorter
+		} else {
+			key = key[:strings.LastIndexByte(key, '/')+1]
+		}
+	}
+	return ""
+}
+
+func basic(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+// roots adds npm's and Node's certificates to the system's. strict-ssl=false is
+// never obeyed.
+func (rc npmrc) roots() (*x509.CertPool, error) {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	roots.AppendCertsFromPEM([]byte(strings.ReplaceAll(rc["ca"], `\n`, "\n")))
+	for _, file := range []string{rc["cafile"], os.Getenv("NODE_EXTRA_CA_CERTS")} {
+		// npm and Node go on without a file that they cannot read.
+		certificates, _ := os.ReadFile(file)
+		roots.AppendCertsFromPEM(certificates)
+	}
+	return roots, nil
+}

@@ -1,0 +1,84 @@
+// Package node holds what the package managers of Node.js share: package.json,
+// .npmrc and the registry's protocol. Of a repository's files it lets only the
+// base's choose a registry, and none of them a credential.
+package node
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"cordon/internal/ecosystem"
+)
+
+// Limits on the files that are read whole.
+const (
+	MaxManifestSize = 4 << 20
+	MaxLockfileSize = 64 << 20
+)
+
+// Manifest is what matters of a package.json.
+type Manifest struct {
+	Scripts map[string]string
+	// Workspaces is the field as written.
+	Workspaces string
+	// HasDependencies says that there is something to install.
+	HasDependencies bool
+}
+
+// ReadManifest returns nil if the folder has no package.json.
+func ReadManifest(ctx context.Context, tree ecosystem.Tree, dir string) (*Manifest, error) {
+	m := &Manifest{Scripts: map[string]string{}}
+	found, err := ecosystem.Read(ctx, tree, path.Join(dir, "package.json"), MaxManifestSize, m.parse)
+	if !found || err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Manifest) parse(text []byte) error {
+	// A map, because decoding into a struct would take "Scripts" for "scripts"
+	// where npm does not.
+	var fields map[string]any
+	if err := DecodeJSON(text, &fields); err != nil {
+		return err
+	}
+	scripts, _ := fields["scripts"].(map[string]any)
+	for name, value := range scripts {
+		if line, ok := value.(string); ok {
+			m.Scripts[name] = line
+		}
+	}
+	if workspaces := fields["workspaces"]; workspaces != nil {
+		m.Workspaces, m.HasDependencies = fmt.Sprint(workspaces), true
+	}
+	for _, kind := range []string{"dependencies", "devDependencies", "optionalDependencies", "peerDependencies"} {
+		dependencies, _ := fields[kind].(map[string]any)
+		m.HasDependencies = m.HasDependencies || len(dependencies) > 0
+	}
+	return nil
+}
+
+// HasTest reports whether there is a test script, other than the one that
+// `npm init` writes.
+func (m *Manifest) HasTest() bool {
+	test := strings.TrimSpace(m.Scripts["test"])
+	return test != "" && !strings.Contains(test, "Error: no test specified")
+}
+
+// DecodeJSON is json.Unmarshal with errors that name the line.
+func DecodeJSON(text []byte, into any) error {
+	err := json.Unmarshal(text, into)
+	line := func(offset int64) int { return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n")) }
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: not valid JSON: %w", line(syntax.Offset), err)
+	}
+	if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("line %d: a JSON %s does not belong here", line(kind.Offset), kind.Value)
+	}
+	return err
+}

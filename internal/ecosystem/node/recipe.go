@@ -1,0 +1,128 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/mirror"
+)
+
+// Locked is one entry of a lockfile, whichever manager wrote it.
+type Locked struct {
+	Package
+	// Source is where the lockfile says that it comes from, or empty for the registry.
+	Source string
+}
+
+// ReadLock reads a tree's lockfile.
+type ReadLock func(ctx context.Context, tree ecosystem.Tree) ([]Locked, error)
+
+// NewRecipe does the part of a recipe that does not depend on the manager. root
+// is the folder of the lockfile, and head is what the head's lockfile holds.
+func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head []Locked, read ReadLock) (*ecosystem.Recipe, error) {
+	recipe := &ecosystem.Recipe{
+		Packages: len(head),
+		Env: map[string]string{
+			"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
+		},
+		InstallEnv: map[string]string{
+			"npm_config_registry": MirrorURL, "npm_config_replace_registry_host": "always",
+			"npm_config_ignore_scripts": "true", "npm_config_noproxy": MirrorHost,
+			"npm_config_fetch_retries": "0", // The mirror retries.
+		},
+	}
+	if prefix, ok := project.Prefixes["node"]; ok {
+		recipe.Env["npm_config_nodedir"] = prefix // Or node-gyp would download the headers.
+	} else {
+		recipe.Obstacles = append(recipe.Obstacles, "this is a Node.js project, and there is no node on this machine's PATH")
+	}
+	headNpmrc, err := readProjectNpmrc(ctx, project.Head, root)
+	if err != nil {
+		return nil, err
+	}
+	for key := range headNpmrc {
+		if isRegistryKey(key) {
+			recipe.InstallEnv[envPrefix+key] = MirrorURL
+		}
+	}
+
+	base, err := readBase(ctx, project, root, head, read)
+	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
+		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("No registry credential is lent, because the base cannot be read: %v.", unreadable))
+	} else if err != nil {
+		return nil, err
+	}
+	locked, newHosts := map[string]Package{}, map[string]bool{}
+	for _, entry := range head {
+		if address, ok := FromRegistry(entry.Package, entry.Source); ok {
+			locked[address.Path] = entry.Package
+			if base.hosts != nil && !base.hosts[address.Host] {
+				newHosts[address.Host] = true
+			}
+		} else if entry.Source != "" && !strings.HasPrefix(entry.Source, "file:") {
+			recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("%s comes from %s, which is not the registry", entry.Name, entry.Source))
+		}
+	}
+	if len(newHosts) > 0 {
+		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf(
+			"This pull request changes where a package comes from: its lockfile names %s, and the base's does not. cordon used the configured registry.",
+			strings.Join(slices.Sorted(maps.Keys(newHosts)), ", ")))
+	}
+
+	recipe.Mirror = &ecosystem.Mirror{Preset: "@npm", Host: MirrorHost, BaseUses: base.names}
+	recipe.Mirror.Handler = func(ctx context.Context, m *mirror.Mirror) http.Handler {
+		g := &registry{mirror: m, locked: locked, slots: make(chan struct{}, maxPackuments)}
+		g.upstream = sync.OnceValues(func() (*upstream, error) {
+			rc, err := hostConfig(ctx, base.registries)
+			if err != nil {
+				return nil, err
+			}
+			return rc.upstream()
+		})
+		if len(head) > 0 {
+			go func() { _, _ = g.upstream() }() // Asking npm takes as long as booting a sandbox.
+		}
+		return mirror.ReadOnly(g.serve)
+	}
+	return recipe, nil
+}
+
+// baseFacts is what the base commit vouches for.
+type baseFacts struct {
+	// names holds its packages, and hosts the hosts in its lockfile.
+	names, hosts map[string]bool
+	registries   npmrc
+}
+
+func readBase(ctx context.Context, project ecosystem.Project, root string, entries []Locked, read ReadLock) (baseFacts, error) {
+	if project.Base == nil {
+		return baseFacts{}, nil
+	}
+	registries, err := readProjectNpmrc(ctx, project.Base, root)
+	if err == nil && project.Base != project.Head {
+		entries, err = read(ctx, project.Base)
+	}
+	if err != nil {
+		return baseFacts{}, err
+	}
+	// A repository's file never reads the host's variables, or it could send them anywhere.
+	maps.DeleteFunc(registries, func(key, value string) bool { return !isRegistryKey(key) || strings.Contains(value, "${") })
+	facts := baseFacts{names: map[string]bool{}, hosts: map[string]bool{}, registries: registries}
+	for _, entry := range entries {
+		address, fromRegistry := FromRegistry(entry.Package, entry.Source)
+		if fromRegistry {
+			facts.hosts[address.Host] = true
+		}
+		if fromRegistry || entry.Source == "" {
+			facts.names[entry.Name] = true
+		}
+	}
+	return facts, nil
+}

@@ -1,0 +1,191 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+
+	"cordon/internal/mirror"
+	"cordon/internal/policy"
+)
+
+const (
+	// MirrorHost is the registry's name in the guest, and MirrorURL its address.
+	MirrorHost = "npm" + policy.InternalDomain
+	MirrorURL  = "http://" + MirrorHost + "/"
+
+	// A package's list of versions is held in memory, so both its size and the
+	// number held at once are bounded.
+	maxPackumentSize = 128 << 20
+	maxPackuments    = 8
+)
+
+// Package is one version of a package.
+type Package struct{ Name, Version string }
+
+func (p Package) String() string { return p.Name + "@" + p.Version }
+
+// Neither pattern lets a path segment be "..", or hold an escape or a query.
+var (
+	validName    = regexp.MustCompile(`^(@[\w~-][\w.~-]*/)?[\w~-][\w.~!*'()-]*$`)
+	validVersion = regexp.MustCompile(`^\d[\w.+-]*$`)
+)
+
+// Valid reports whether a registry could have the package.
+func (p Package) Valid() bool {
+	return validName.MatchString(p.Name) && validVersion.MatchString(p.Version)
+}
+
+func (p Package) tarballPath() string {
+	return p.Name + "/-/" + path.Base(p.Name) + "-" + p.Version + ".tgz"
+}
+
+// registry answers the two questions that an install asks: a package's versions,
+// and one version's tarball.
+type registry struct {
+	mirror   *mirror.Mirror
+	upstream func() (*upstream, error)
+	// locked maps the paths of the lockfile's download addresses to packages.
+	locked map[string]Package
+	slots  chan struct{}
+}
+
+func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
+	asked := strings.TrimPrefix(r.URL.Path, "/")
+	pkg, locked := g.locked[r.URL.Path]
+	if name, file, ok := strings.Cut(asked, "/-/"); ok && !locked {
+		pkg = Package{name, strings.TrimSuffix(strings.TrimPrefix(path.Base(file), path.Base(name)+"-"), ".tgz")}
+	}
+	switch {
+	case pkg.Valid():
+		if response, err := g.tarball(r.Context(), pkg); err != nil {
+			g.mirror.Fail(w, r, pkg.Name, err)
+		} else {
+			g.mirror.Relay(w, r, pkg.Name, response)
+		}
+	case validName.MatchString(asked):
+		if err := g.servePackument(w, r, asked); err != nil {
+			g.mirror.Fail(w, r, asked, err)
+		}
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// get fetches an address, taken relative to the package's registry.
+func (g *registry) get(ctx context.Context, pkg, address, accept string) (*http.Response, error) {
+	up, err := g.upstream()
+	if err != nil {
+		return nil, err
+	}
+	base, err := up.registryOf(pkg)
+	if err != nil {
+		return nil, err
+	}
+	target, err := base.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	return g.mirror.Get(ctx, mirror.Request{Package: pkg, Registry: base, URL: target, Accept: accept, Access: up.access})
+}
+
+// tarball tries the usual place, and then wherever the registry itself says.
+func (g *registry) tarball(ctx context.Context, pkg Package) (*http.Response, error) {
+	response, usualErr := g.get(ctx, pkg.Name, pkg.tarballPath(), "")
+	if !errors.Is(usualErr, mirror.ErrNotFound) && !errors.Is(usualErr, mirror.ErrWithheld) {
+		return response, usualErr
+	}
+	var address string
+	err := g.withPackument(ctx, pkg.Name, abbreviated, func(_ object, versions map[string]object) error {
+		var dist struct{ Tarball string }
+		_ = json.Unmarshal(versions[pkg.Version]["dist"], &dist)
+		address = dist.Tarball
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case address == "":
+		return nil, mirror.ErrNotFound
+	}
+	return g.get(ctx, pkg.Name, address, "")
+}
+
+const abbreviated = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*"
+
+type object = map[string]json.RawMessage
+
+// withPackument fetches a package's list of versions, and lends it to use.
+func (g *registry) withPackument(ctx context.Context, name, accept string, use func(whole object, versions map[string]object) error) error {
+	select {
+	case g.slots <- struct{}{}:
+		defer func() { <-g.slots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	response, err := g.get(ctx, name, strings.Replace(name, "/", "%2f", 1), accept)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var whole object
+	var versions map[string]object
+	if err = json.NewDecoder(io.LimitReader(response.Body, maxPackumentSize)).Decode(&whole); err == nil {
+		if whole["time"] != nil && whole["versions"] == nil {
+			return mirror.ErrNotFound // Unpublished.
+		}
+		err = json.Unmarshal(whole["versions"], &versions)
+	}
+	if err != nil {
+		return fmt.Errorf("the registry's answer is not a list of versions of at most %d MiB", maxPackumentSize>>20)
+	}
+	return use(whole, versions)
+}
+
+// servePackument points every download at the mirror. The registry's own
+// addresses stay on the host, since some carry a credential.
+func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name string) error {
+	accept := "application/json"
+	if strings.Contains(r.Header.Get("Accept"), "install-v1") {
+		accept = abbreviated
+	}
+	return g.withPackument(r.Context(), name, accept, func(whole object, versions map[string]object) (err error) {
+		for version, manifest := range versions {
+			var dist map[string]any
+			if json.Unmarshal(manifest["dist"], &dist) != nil || dist == nil {
+				delete(versions, version)
+				continue
+			}
+			dist["tarball"] = MirrorURL + Package{name, version}.tarballPath()
+			if manifest["dist"], err = json.Marshal(dist); err != nil {
+				return err
+			}
+		}
+		answer := map[string]any{"versions": versions}
+		for _, key := range []string{"name", "dist-tags", "time", "modified"} {
+			if whole[key] != nil {
+				answer[key] = whole[key]
+			}
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(answer) // Fails only if the guest hangs up.
+		return nil
+	})
+}
+
+// FromRegistry reports whether a lockfile's download address looks like a
+// registry's copy of the package, and if so returns it parsed.
+func FromRegistry(pkg Package, address string) (*url.URL, bool) {
+	u, err := url.Parse(address)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || !pkg.Valid() {
+		return nil, false
+	}
+	return u, strings.Contains(u.Path, "/"+pkg.Name+"/-/") || strings.Contains(u.Path, "/"+pkg.Name+"/"+pkg.Version+"/")
+}

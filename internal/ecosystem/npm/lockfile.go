@@ -1,0 +1,139 @@
+package npm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/node"
+)
+
+// lockfileNames is in npm's order of preference.
+var lockfileNames = []string{"npm-shrinkwrap.json", "package-lock.json"}
+
+// lockfile is package-lock.json. Versions 2 and 3 have Packages, by path.
+// Version 1 has only Dependencies, nested by name.
+type lockfile struct {
+	Packages     map[string]entry
+	Dependencies map[string]legacyEntry
+	// legacy says that Packages was derived from Dependencies.
+	legacy bool
+}
+
+type entry struct {
+	Name, Version, Resolved  string
+	Link, InBundle, Optional bool
+	HasInstallScript         bool
+	// OS is a list, or in old packages one string.
+	OS any
+}
+
+type legacyEntry struct {
+	Version string
+	// Resolved is false, not a string, in files from npm 5.
+	Resolved     any
+	Bundled      bool
+	Dependencies map[string]legacyEntry
+}
+
+// readLockfile returns nil if the folder has none.
+func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (*lockfile, error) {
+	for _, name := range lockfileNames {
+		var lock lockfile
+		found, err := ecosystem.Read(ctx, tree, path.Join(dir, name), node.MaxLockfileSize, lock.parse)
+		if found || err != nil {
+			return &lock, err
+		}
+	}
+	return nil, nil
+}
+
+func (l *lockfile) parse(text []byte) error {
+	if err := node.DecodeJSON(text, l); err != nil || l.Packages != nil {
+		return err
+	}
+	l.Packages, l.legacy = map[string]entry{}, len(l.Dependencies) > 0
+	return l.addLegacy("", l.Dependencies)
+}
+
+func (l *lockfile) addLegacy(parent string, dependencies map[string]legacyEntry) error {
+	if len(parent) > 4096 {
+		return errors.New("its dependencies nest deeper than a file system's path can")
+	}
+	for name, old := range dependencies {
+		e := entry{Version: old.Version, InBundle: old.Bundled}
+		e.Resolved, _ = old.Resolved.(string)
+		if alias, ok := strings.CutPrefix(old.Version, "npm:"); ok && strings.LastIndexByte(alias, '@') > 0 {
+			at := strings.LastIndexByte(alias, '@')
+			e.Name, e.Version = alias[:at], alias[at+1:]
+		} else if strings.Contains(old.Version, ":") {
+			e.Resolved = old.Version
+		}
+		location := path.Join(parent, "node_modules", name)
+		l.Packages[location] = e
+		if err := l.addLegacy(location, old.Dependencies); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// installed is an entry under some node_modules that is not a link.
+type installed struct {
+	entry
+	location string
+}
+
+// contents splits the entries into packages, and the project's own folders
+// (workspaces and the like). Both are sorted.
+func (l *lockfile) contents() (packages []installed, folders []string) {
+	if l == nil {
+		return nil, nil
+	}
+	for _, location := range slices.Sorted(maps.Keys(l.Packages)) {
+		e := l.Packages[location]
+		if i := strings.LastIndex("/"+location, "/node_modules/"); i >= 0 && !e.Link {
+			e.Name = cmp.Or(e.Name, location[i+len("node_modules/"):])
+			packages = append(packages, installed{e, location})
+		} else if i < 0 && location != "" {
+			folders = append(folders, location)
+		}
+	}
+	return packages, folders
+}
+
+func locked(packages []installed) (all []node.Locked) {
+	for _, p := range packages {
+		l := node.Locked{Package: node.Package{Name: p.Name, Version: p.Version}, Source: p.Resolved}
+		if p.InBundle {
+			l.Source = "file:" + p.location // It arrives inside its parent's tarball.
+		}
+		all = append(all, l)
+	}
+	return all
+}
+
+// onLinux reports whether npm installs the package here.
+func (e entry) onLinux() bool {
+	systems, isList := e.OS.([]any)
+	if !isList && e.OS != nil {
+		systems = []any{e.OS}
+	}
+	allowed := true
+	for _, system := range systems {
+		switch name, _ := system.(string); {
+		case name == "linux" || name == "any":
+			return true
+		case name == "!linux":
+			return false
+		case !strings.HasPrefix(name, "!"):
+			allowed = false
+		}
+	}
+	return allowed
+}

@@ -1,0 +1,124 @@
+// Package npm plans the check of a project that npm manages. It reads the pull
+// request's files, and trusts none of them with more than choosing what the
+// sandbox runs.
+package npm
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/node"
+)
+
+// Ecosystem takes any folder with a package.json.
+type Ecosystem struct{}
+
+// Plan implements ecosystem.Ecosystem.
+func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+	manifest, err := node.ReadManifest(ctx, project.Head, project.Dir)
+	if manifest == nil {
+		return nil, err
+	}
+	root, lock, err := findLockfile(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	packages, folders := lock.contents()
+	recipe, err := node.NewRecipe(ctx, project, root, locked(packages), func(ctx context.Context, tree ecosystem.Tree) ([]node.Locked, error) {
+		lock, err := readLockfile(ctx, tree, root)
+		packages, _ := lock.contents()
+		return locked(packages), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	recipe.Manager = "npm"
+	if manifest.HasTest() {
+		recipe.Test = "npm test"
+	}
+	dirs := []string{root}
+	for _, folder := range folders {
+		dirs = append(dirs, path.Join(root, folder))
+	}
+	recipe.TestChanged = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
+		return node.TestChanged(ctx, project.Head, before, dirs, command)
+	}
+
+	switch {
+	case lock != nil:
+		recipe.Install = "npm ci --ignore-scripts"
+	case manifest.HasDependencies:
+		recipe.Install = "npm install --ignore-scripts --no-package-lock"
+		recipe.Warnings = append(recipe.Warnings, "There is no package-lock.json, so the versions installed may drift from one check to the next.")
+		for _, other := range []string{"pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"} {
+			if project.Head.Has(path.Join(root, other)) {
+				recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("the project is locked by %s, and this release reads only npm's lockfile", other))
+			}
+		}
+	}
+
+	if root != project.Dir {
+		if manifest, err = node.ReadManifest(ctx, project.Head, root); manifest == nil {
+			return nil, err
+		}
+	}
+	// Only a lockfile of version 2 or later says which packages have scripts, and
+	// not even that for the project's own folders.
+	unknown := (lock == nil && manifest.HasDependencies) || (lock != nil && lock.legacy) || len(folders) > 0
+	recipe.Scripts, recipe.Scripted = scripts(manifest, packages, unknown || project.Head.Has(path.Join(root, "binding.gyp")))
+	if root != project.Dir {
+		depth := strings.Count(strings.TrimPrefix(project.Dir, root+"/"), "/") + 1
+		up := "cd " + strings.TrimSuffix(strings.Repeat("../", depth), "/")
+		recipe.Install, recipe.Scripts = up+" && "+recipe.Install, "("+up+" && "+recipe.Scripts+")"
+	}
+	return recipe, nil
+}
+
+// findLockfile looks in the project's folder, and then in each folder above for
+// one that has the project as a workspace.
+func findLockfile(ctx context.Context, project ecosystem.Project) (root string, lock *lockfile, err error) {
+	for root = project.Dir; ; root = path.Dir(root) {
+		if lock, err = readLockfile(ctx, project.Head, root); err != nil {
+			return "", nil, err
+		}
+		_, folders := lock.contents()
+		if lock != nil && (root == project.Dir || slices.Contains(folders, strings.TrimPrefix(project.Dir, root+"/"))) {
+			return root, lock, nil
+		}
+		if root == "." {
+			return project.Dir, nil, nil
+		}
+	}
+}
+
+// scripts returns the command that runs what --ignore-scripts left out, and the
+// packages that it runs code of.
+func scripts(manifest *node.Manifest, packages []installed, rebuild bool) (string, []string) {
+	var steps, scripted []string
+	for _, p := range packages {
+		if !p.HasInstallScript || !p.onLinux() {
+			continue
+		}
+		rebuild, scripted = true, append(scripted, p.Name+"@"+p.Version)
+		// An install drops an optional package that does not build. A rebuild would fail.
+		if p.Optional {
+			location := ecosystem.Quote("./" + p.location)
+			steps = append(steps, fmt.Sprintf("{ ! test -d %[1]s || npm rebuild %[1]s || rm -rf %[1]s; }", location))
+		}
+	}
+	has := func(script string) bool { return manifest.Scripts[script] != "" }
+	if rebuild || has("preinstall") || has("install") || has("postinstall") {
+		steps = append(steps, "npm rebuild --foreground-scripts")
+	}
+	for _, script := range []string{"prepublish", "prepare"} {
+		if has(script) {
+			steps = append(steps, "npm run "+script)
+		}
+	}
+	slices.Sort(scripted)
+	return strings.Join(steps, " && "), slices.Compact(scripted)
+}

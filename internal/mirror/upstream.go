@@ -1,0 +1,166 @@
+package mirror
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"cordon/internal/hostnet"
+	"cordon/internal/policy"
+)
+
+// stallTimeout is how long a registry may stay silent.
+const stallTimeout = 30 * time.Second
+
+// Access is how the host's package manager is set to reach its registries.
+type Access struct {
+	// Roots are the trusted certificates; nil means the system's.
+	Roots *x509.CertPool
+	// Proxy returns the proxy for an address, or nil.
+	Proxy func(*url.URL) (*url.URL, error)
+	// Authorization returns the header for an address reached on behalf of a
+	// registry, or "".
+	Authorization func(registry, address *url.URL) string
+}
+
+var errPrivate = errors.New("the registry pointed to a private address other than its own")
+
+func (m *Mirror) send(ctx context.Context, req Request) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, req.URL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("User-Agent", "cordon")
+	if req.Accept != "" {
+		request.Header.Set("Accept", req.Accept)
+	}
+	return (&http.Client{Transport: hop{m, req}}).Do(request)
+}
+
+// hop sends the first request and each redirect, deciding anew for each where
+// it may go and which credential it carries.
+type hop struct {
+	*Mirror
+	req Request
+}
+
+func (h hop) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Del("Referer")
+	r.Header.Del("Authorization")
+	downgraded := h.req.Registry.Scheme == "https" && r.URL.Scheme != "https"
+	if header := h.req.Access.Authorization(h.req.Registry, r.URL); header != "" && !downgraded && h.trusts(h.req.Package) {
+		r.Header.Set("Authorization", header)
+	}
+	way := route{access: h.req.Access, registry: h.req.Registry.Hostname()}
+	proxy, err := h.req.Access.Proxy(r.URL)
+	if err != nil {
+		return nil, err
+	}
+	if proxy != nil {
+		// The proxy does the dialling, so the best that can be done is to look
+		// first. A name that only the proxy can resolve is left to it.
+		if _, err := h.permitted(r.Context(), way.registry, r.URL.Hostname()); errors.Is(err, errPrivate) {
+			return nil, err
+		}
+		way.proxy = proxy.String()
+	}
+	return h.transport(way).RoundTrip(r)
+}
+
+// route is what the connections of one pool have in common.
+type route struct {
+	access          *Access
+	registry, proxy string
+}
+
+func (m *Mirror) transport(way route) *http.Transport {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if t := m.transports[way]; t != nil {
+		return t
+	}
+	t := &http.Transport{
+		TLSClientConfig:       &tls.Config{RootCAs: way.access.Roots},
+		ForceAttemptHTTP2:     true,
+		MaxIdleConnsPerHost:   16,
+		MaxConnsPerHost:       32,
+		ResponseHeaderTimeout: stallTimeout,
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return m.dial(ctx, way, address)
+		},
+	}
+	if way.proxy != "" {
+		t.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(way.proxy) }
+	}
+	m.transports[way] = t
+	return t
+}
+
+func (m *Mirror) dial(ctx context.Context, way route, address string) (net.Conn, error) {
+	host, portText, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return nil, err
+	}
+	configured := way.registry
+	if way.proxy != "" {
+		configured = host
+	}
+	addrs, err := m.permitted(ctx, configured, host)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := hostnet.DialFirst(ctx, m.network, addrs, uint16(port))
+	if err != nil {
+		return nil, err
+	}
+	return impatient{conn}, nil
+}
+
+// permitted resolves host to the addresses that are public or the configured host's own.
+func (m *Mirror) permitted(ctx context.Context, configured, host string) ([]netip.Addr, error) {
+	addrs, err := m.network.Resolve(ctx, host)
+	if err != nil || host == configured {
+		return addrs, err
+	}
+	own, err := m.network.Own()
+	if err != nil {
+		return nil, err
+	}
+	// If the registry's name does not resolve, no address is its own.
+	registry, _ := m.network.Resolve(ctx, configured)
+	addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool {
+		return policy.Classify(addr, own) != policy.PublicAddr && !slices.Contains(registry, addr)
+	})
+	if len(addrs) == 0 {
+		return nil, errPrivate
+	}
+	return addrs, nil
+}
+
+// impatient fails a stalled download, which would otherwise run into the stage's
+// time limit and pass for the pull request's doing.
+type impatient struct{ net.Conn }
+
+func (c impatient) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(stallTimeout))
+	return c.Conn.Read(p)
+}
+
+// Write restarts the clock of a connection that has been idle.
+func (c impatient) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stallTimeout))
+	return c.Conn.Write(p)
+}

@@ -1,0 +1,218 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"cordon/internal/plain"
+	"cordon/internal/report"
+)
+
+// Quoted starts every line that the pull request's code printed, so that none
+// can pass for cordon's own.
+const Quoted = "  │ "
+
+const (
+	width        = 100
+	mostFailures = 10
+	tailLines    = 30
+)
+
+// Style says whether to use colour.
+type Style struct{ Colour bool }
+
+const (
+	bold   = "1"
+	faint  = "2"
+	red    = "1;31"
+	green  = "1;32"
+	yellow = "1;33"
+)
+
+func (s Style) paint(colour, text string) string {
+	if !s.Colour {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[m"
+}
+
+// page builds a text of labelled rows.
+type page struct {
+	strings.Builder
+	Style
+}
+
+func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+
+// row writes a labelled paragraph. Wrapping could bring a CI command to the
+// start of a line, so the text is made plain after it as well as before.
+func (p *page) row(label, format string, args ...any) {
+	const indent = 10
+	text := plain.Text(ansi.Wordwrap(plain.Line(fmt.Sprintf(format, args...), 2000), width-indent, ""))
+	p.line("%s%s", p.paint(bold, fmt.Sprintf("%-*s", indent, label)), strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
+}
+
+func (p *page) quote(text string, most int) {
+	lines := strings.Split(plain.Text(text), "\n")
+	for _, line := range lines[max(0, len(lines)-most):] {
+		p.line("%s%s", Quoted, ansi.Truncate(line, 2*width, "…"))
+	}
+}
+
+func (p *page) source(s report.Source, settings report.Settings) {
+	name := s.Repo
+	if s.PR != 0 {
+		name += fmt.Sprintf("#%d", s.PR)
+	}
+	switch {
+	case s.Head == "":
+		p.row("source", "%s", name)
+	case s.Base == "":
+		p.row("source", "%s at %.12s, with no base", name, s.Head)
+	case s.Base == s.Head:
+		p.row("source", "%s at %.12s, which is also the base", name, s.Head)
+	default:
+		p.row("source", "%s at %.12s, base %.12s", name, s.Head, s.Base)
+	}
+	if from, ok := map[report.SettingsOrigin]string{
+		report.FromBase: "the base's cordon.yaml",
+		report.FromHead: "this commit's own cordon.yaml, obeyed because the head is the base",
+		report.FromFile: "the file given to --config",
+	}[settings.From]; ok {
+		p.row("settings", "%s", from)
+	}
+}
+
+func (p *page) warnings(warnings []string) {
+	for _, warning := range warnings {
+		p.row("warning", "%s", warning)
+	}
+}
+
+// Text writes the report for a person.
+func Text(w io.Writer, r *report.Report, style Style) error {
+	p := &page{Style: style}
+	p.failures(r)
+	colour := map[report.Verdict]string{report.Passed: green, report.Failed: red, report.Inconclusive: yellow}[r.Verdict]
+	p.line("\n%s in %s", p.paint(colour, strings.ToUpper(string(r.Verdict))), seconds(r.Durations.Total))
+	if r.Reason != "" {
+		p.row("reason", "%s", r.Reason)
+	}
+	p.source(r.Source, r.Settings)
+	if t := r.Tests; t != nil {
+		p.row("tests", "%d passed, %d failed, %d skipped (as claimed by %s)", t.Passed, t.Failed, t.Skipped, strings.Join(t.Runners, ", "))
+	}
+	if len(r.InstallScripts) > 0 {
+		p.row("packages", "%d; install scripts put off until the build: %s", r.Packages, strings.Join(r.InstallScripts, ", "))
+	} else if r.Packages > 0 {
+		p.row("packages", "%d", r.Packages)
+	}
+	p.network(r)
+	p.isolation(r)
+	p.warnings(r.Warnings)
+	p.line("\n%s", plain.Text(ansi.Wordwrap(r.Note.Text, width, "")))
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+// failures shows the failed tests or, if none is named, the output of the stage that stopped the check.
+func (p *page) failures(r *report.Report) {
+	if r.Verdict == report.Passed {
+		return
+	}
+	if r.Tests != nil && len(r.Tests.Failures) > 0 {
+		p.line("")
+		for _, f := range r.Tests.Failures[:min(len(r.Tests.Failures), mostFailures)] {
+			p.row("failure", "%s", f.Name)
+			p.quote(f.Message, tailLines)
+		}
+		if more := max(r.Tests.Failed, len(r.Tests.Failures)) - min(len(r.Tests.Failures), mostFailures); more > 0 {
+			p.row("failure", "and %d more; --verbose shows all output", more)
+		}
+		return
+	}
+	for _, s := range slices.Backward(r.Stages) {
+		if s.Status != report.StageSkipped {
+			if s.OutputTail != "" {
+				p.line("\nThe last output of %s:", s.Name)
+				p.quote(s.OutputTail, tailLines)
+			}
+			return
+		}
+	}
+}
+
+func (p *page) network(r *report.Report) {
+	for _, d := range r.Refused() {
+		destination := fmt.Sprintf("%s port %d/%s", d.Host, d.Port, d.Protocol)
+		if d.Protocol == "dns" {
+			destination = d.Host + " (name look-up)"
+		}
+		times := "once"
+		if d.Count > 1 {
+			times = fmt.Sprintf("%d times", d.Count)
+		}
+		p.row("refused", "%s in %s, %s", destination, d.Stage, times)
+	}
+	if r.NetworkDropped > 0 {
+		p.row("network", "%d more attempts are not listed", r.NetworkDropped)
+	}
+}
+
+func (p *page) isolation(r *report.Report) {
+	var filtered []string
+	for _, s := range r.Stages {
+		if s.Proof != nil && s.Proof.State == report.Filtered {
+			filtered = append(filtered, s.Name)
+		} else if s.Proof != nil {
+			p.row("proof", "%s before %s. %s", s.Proof.State, s.Name, s.Proof.Remediation)
+		}
+	}
+	if len(filtered) > 0 {
+		p.row("proof", "filtered before %s", strings.Join(filtered, ", "))
+	}
+	if r.Canary.Found {
+		p.row("canary", "FOUND in %s", r.Canary.Where)
+	} else {
+		p.row("canary", "not found in %s", strings.ReplaceAll(strings.Join(r.Canary.Searched, ", "), "_", " "))
+	}
+	if r.Engine.Limits != (report.Limits{}) {
+		p.row("sandbox", "%s; %s", r.Engine.Name, limits(r.Engine.Limits))
+	}
+}
+
+func limits(l report.Limits) string {
+	text := fmt.Sprintf("%s memory, %s disk, %d processes, %v a stage",
+		size(l.MemoryMiB), size(l.DiskMiB), l.Processes, time.Duration(l.TimeoutS*float64(time.Second)))
+	if l.CPUs > 0 {
+		text = fmt.Sprintf("%d CPU, %s", l.CPUs, text)
+	}
+	return text
+}
+
+func size(mib int64) string {
+	if mib%1024 == 0 {
+		return fmt.Sprintf("%dG", mib/1024)
+	}
+	return fmt.Sprintf("%dM", mib)
+}
+
+func seconds(ms int64) string { return fmt.Sprintf("%.1fs", float64(ms)/1000) }
+
+// StageLine is the line of progress for a stage that has ended or, with no
+// status, is running.
+func StageLine(s report.Stage, style Style) string {
+	colour := map[report.Status]string{report.StageOK: green, report.StageFailed: red, report.StageTimedOut: red}[s.Status]
+	status := style.paint(cmp.Or(colour, faint), fmt.Sprintf("%-9s", cmp.Or(s.Status, "running")))
+	line := fmt.Sprintf("%-9s %s %6s", s.Name, status, seconds(s.DurationMS))
+	if s.Command != "" {
+		line += "  " + style.paint(faint, plain.Line(s.Command, 50))
+	}
+	return line
+}

@@ -1,0 +1,149 @@
+// Package report is the result of a check: one value, from which every output is
+// rendered. Exit codes, limits, proofs and network decisions are observed by the
+// host. Test counts and output are claimed by the pull request's code.
+package report
+
+import "cordon/internal/policy"
+
+// Schema is the version of the report's JSON. Fields are added without changing it.
+const Schema = 1
+
+// Verdict is the outcome of a check.
+type Verdict string
+
+// The verdicts.
+const (
+	Passed Verdict = "passed"
+	// Failed is the pull request's doing.
+	Failed Verdict = "failed"
+	// Inconclusive means that cordon could not tell.
+	Inconclusive Verdict = "inconclusive"
+)
+
+// Report is the result of a check.
+type Report struct {
+	Schema  int     `json:"schema"`
+	Verdict Verdict `json:"verdict"`
+	// Reason says why the verdict is not Passed.
+	Reason    string    `json:"reason"`
+	Source    Source    `json:"source"`
+	Settings  Settings  `json:"settings"`
+	Engine    Engine    `json:"engine"`
+	Stages    []Stage   `json:"stages"`
+	Durations Durations `json:"durations_ms"`
+	// Packages is the number of packages in the head's lockfile.
+	Packages int `json:"packages"`
+	// InstallScripts lists the packages whose scripts were put off until the build stage.
+	InstallScripts []string `json:"install_scripts"`
+	// Tests is nil when the output could not be read.
+	Tests   *Tests     `json:"tests"`
+	Network []Decision `json:"network"`
+	// NetworkDropped counts the decisions that Network had no room for.
+	NetworkDropped int      `json:"network_dropped"`
+	Canary         Canary   `json:"canary"`
+	Warnings       []string `json:"warnings"`
+	Note           Note     `json:"note"`
+	SandboxDeleted bool     `json:"sandbox_deleted"`
+}
+
+// Source says what was checked.
+type Source struct {
+	Repo string `json:"repo"`
+	PR   int    `json:"pr,omitempty"`
+	Head string `json:"head"`
+	// Base is empty when none was found.
+	Base string `json:"base"`
+}
+
+// Settings says which settings file was obeyed.
+type Settings struct {
+	From SettingsOrigin `json:"from"`
+}
+
+// SettingsOrigin is where a settings file came from.
+type SettingsOrigin string
+
+// The origins. FromHead occurs only when the head is the base.
+const (
+	FromNowhere SettingsOrigin = "none"
+	FromBase    SettingsOrigin = "base"
+	FromHead    SettingsOrigin = "head"
+	FromFile    SettingsOrigin = "file"
+)
+
+// Engine says what ran the code.
+type Engine struct {
+	Name   string `json:"name"`
+	Limits Limits `json:"limits"`
+}
+
+// The stages, in order.
+const (
+	Fetch   = "fetch"
+	Install = "install"
+	Build   = "build"
+	Test    = "test"
+)
+
+// Status is the outcome of a stage.
+type Status string
+
+// The statuses.
+const (
+	StageOK       Status = "ok"
+	StageFailed   Status = "failed"
+	StageTimedOut Status = "timed_out"
+	StageSkipped  Status = "skipped"
+)
+
+// Stage is one step of a check.
+type Stage struct {
+	Name    string `json:"name"`
+	Status  Status `json:"status"`
+	Command string `json:"command,omitempty"`
+	// ExitCode is nil unless the command ran to its end.
+	ExitCode   *int  `json:"exit_code,omitempty"`
+	DurationMS int64 `json:"duration_ms,omitempty"`
+	// Cached is set for the install stage only.
+	Cached     *bool          `json:"cached,omitempty"`
+	Limit      Limit          `json:"limit,omitempty"`
+	OutputTail string         `json:"output_tail,omitempty"`
+	Egress     *policy.Policy `json:"egress,omitempty"`
+	Proof      *Proof         `json:"proof,omitempty"`
+}
+
+// Durations holds the times outside the stages, in milliseconds.
+type Durations struct {
+	Create int64 `json:"create"`
+	// Copy is the time to bring the commit's tree into the sandbox.
+	Copy   int64 `json:"copy"`
+	Canary int64 `json:"canary"`
+	Audit  int64 `json:"audit"`
+	Note   int64 `json:"note"`
+	Total  int64 `json:"total"`
+}
+
+// Canary is the result of looking for the value that travelled with the fetch's credential.
+type Canary struct {
+	Found bool `json:"found"`
+	// Where is the place in which it was found.
+	Where string `json:"where,omitempty"`
+	// Searched lists the searches that ran to their end.
+	Searched []string `json:"searched"`
+}
+
+// Note sums the report up in three sentences.
+type Note struct {
+	Text string `json:"text"`
+	By   string `json:"by"`
+}
+
+// Refused returns the destinations that the gateway refused.
+func (r *Report) Refused() (refused []Decision) {
+	for _, d := range r.Network {
+		if !d.Allowed {
+			refused = append(refused, d)
+		}
+	}
+	return refused
+}
