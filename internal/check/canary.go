@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type canary struct {
 }
 
 func newCanary() canary { return canary{value: canaryPrefix + rand.Text(), born: time.Now()} }
+
+func (c canary) needle() wire.Needle { return wire.NewNeedle(c.value, len(canaryPrefix)) }
 
 // searched records a search that ran to its end. where is empty unless it found
 // the canary, which stops the check.
@@ -60,7 +63,7 @@ func (r *run) searchGitConfig() error {
 // guest can have hidden a file or tampered with the search.
 func (x *execution) searchFiles(ctx context.Context) error {
 	defer stopwatch(&x.report.Durations.Canary)()
-	where, err := x.sandbox.Search(ctx, wire.NewNeedle(x.canary.value, len(canaryPrefix)), x.canary.born)
+	where, err := x.sandbox.Search(ctx, x.canary.needle())
 	if err != nil {
 		return fmt.Errorf("searching the sandbox's files for the canary: %w", err)
 	}
@@ -68,6 +71,34 @@ func (x *execution) searchFiles(ctx context.Context) error {
 		where = "the sandbox's file " + where
 	}
 	return x.searched("files", where)
+}
+
+// searchRoot starts on the read-only root, which is searched once for each of its
+// versions. On a cold disk that can take far longer than a check, so it runs
+// beside the stages, and end gives it up if it has not finished. The report then
+// does not list it, and the next check starts again.
+func (x *execution) searchRoot(ctx context.Context) (end func() error) {
+	ctx, giveUp := context.WithCancel(ctx)
+	var where string
+	done := make(chan error, 1)
+	go func() {
+		done <- x.Store.Once("searched-"+x.image.Version(), func() (err error) {
+			if where, err = x.image.Search(ctx, x.canary.needle(), x.canary.born); where != "" {
+				return errors.New("found") // Leaves no mark, so that the next check looks again.
+			}
+			return err
+		})
+	}()
+	return func() error {
+		giveUp()
+		switch err := <-done; {
+		case where != "":
+			return x.searched("root", "the sandbox's file "+where)
+		case err == nil:
+			return x.searched("root", "")
+		}
+		return nil
+	}
 }
 
 // searchEnv asks the guest for the environment that a command is about to get.

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,10 +59,16 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 		r.warn("CPU was not limited, because this machine gives cordon no cgroup for it.")
 	}
 
+	endRootSearch := x.searchRoot(ctx)
+	err = x.runStages(ctx)
+	return cmp.Or(endRootSearch(), err)
+}
+
+func (x *execution) runStages(ctx context.Context) error {
 	if err := x.copyTree(ctx); err != nil {
 		return err
 	}
-	for _, step := range p.steps {
+	for _, step := range x.steps {
 		if step.Command == "" {
 			continue
 		}
@@ -70,7 +77,7 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 		}
 	}
 	for _, problem := range x.mirror.Problems() {
-		r.warn("The check passed, though cordon %s.", problem)
+		x.warn("The check passed, though cordon %s.", problem)
 	}
 	return nil
 }

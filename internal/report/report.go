@@ -31,7 +31,7 @@ type Report struct {
 	Engine    Engine    `json:"engine"`
 	Stages    []Stage   `json:"stages"`
 	Durations Durations `json:"durations_ms"`
-	// Packages is the number of packages in the head's lockfile.
+	// Packages is the number of packages that the head's lockfile installs on this platform.
 	Packages int `json:"packages"`
 	// InstallScripts lists the packages whose scripts were put off until the build stage.
 	InstallScripts []string `json:"install_scripts"`

@@ -19,6 +19,8 @@ type Locked struct {
 	Package
 	// Source is where the lockfile says that it comes from, or empty for the registry.
 	Source string
+	// Elsewhere says that it is installed only on other platforms.
+	Elsewhere bool
 }
 
 // ReadLock reads a tree's lockfile.
@@ -28,7 +30,6 @@ type ReadLock func(ctx context.Context, tree ecosystem.Tree) ([]Locked, error)
 // is the folder of the lockfile, and head is what the head's lockfile holds.
 func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head []Locked, read ReadLock) (*ecosystem.Recipe, error) {
 	recipe := &ecosystem.Recipe{
-		Packages: len(head),
 		Env: map[string]string{
 			"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
 		},
@@ -61,6 +62,9 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	}
 	locked, newHosts := map[string]Package{}, map[string]bool{}
 	for _, entry := range head {
+		if !entry.Elsewhere {
+			recipe.Packages++
+		}
 		if address, ok := FromRegistry(entry.Package, entry.Source); ok {
 			locked[address.Path] = entry.Package
 			if base.hosts != nil && !base.hosts[address.Host] {

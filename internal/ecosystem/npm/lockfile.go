@@ -29,8 +29,8 @@ type entry struct {
 	Name, Version, Resolved  string
 	Link, InBundle, Optional bool
 	HasInstallScript         bool
-	// OS is a list, or in old packages one string.
-	OS any
+	node.Platform
+	Dependencies, OptionalDependencies, PeerDependencies map[string]any
 }
 
 type legacyEntry struct {
@@ -54,16 +54,28 @@ func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (*lockfi
 }
 
 func (l *lockfile) parse(text []byte) error {
-	if err := node.DecodeJSON(text, l); err != nil || l.Packages != nil {
+	if err := node.DecodeJSON(text, l); err != nil {
 		return err
 	}
-	l.Packages, l.legacy = map[string]entry{}, len(l.Dependencies) > 0
-	return l.addLegacy("", l.Dependencies)
+	if l.Packages == nil {
+		l.Packages, l.legacy = map[string]entry{}, len(l.Dependencies) > 0
+		return l.addLegacy("", l.Dependencies)
+	}
+	for location := range l.Packages {
+		if tooDeep(location) {
+			return errTooDeep
+		}
+	}
+	return nil
 }
 
+var errTooDeep = errors.New("it nests a package deeper than the limit of 100 folders and 4,096 bytes")
+
+func tooDeep(location string) bool { return len(location) > 4096 || strings.Count(location, "/") > 100 }
+
 func (l *lockfile) addLegacy(parent string, dependencies map[string]legacyEntry) error {
-	if len(parent) > 4096 {
-		return errors.New("its dependencies nest deeper than a file system's path can")
+	if tooDeep(parent) {
+		return errTooDeep
 	}
 	for name, old := range dependencies {
 		e := entry{Version: old.Version, InBundle: old.Bundled}
@@ -87,6 +99,8 @@ func (l *lockfile) addLegacy(parent string, dependencies map[string]legacyEntry)
 type installed struct {
 	entry
 	location string
+	// elsewhere says that it is installed only on other platforms.
+	elsewhere bool
 }
 
 // contents splits the entries into packages, and the project's own folders
@@ -95,11 +109,12 @@ func (l *lockfile) contents() (packages []installed, folders []string) {
 	if l == nil {
 		return nil, nil
 	}
+	here := l.neededHere()
 	for _, location := range slices.Sorted(maps.Keys(l.Packages)) {
 		e := l.Packages[location]
 		if i := strings.LastIndex("/"+location, "/node_modules/"); i >= 0 && !e.Link {
 			e.Name = cmp.Or(e.Name, location[i+len("node_modules/"):])
-			packages = append(packages, installed{e, location})
+			packages = append(packages, installed{e, location, !here[location]})
 		} else if i < 0 && location != "" {
 			folders = append(folders, location)
 		}
@@ -109,7 +124,7 @@ func (l *lockfile) contents() (packages []installed, folders []string) {
 
 func locked(packages []installed) (all []node.Locked) {
 	for _, p := range packages {
-		l := node.Locked{Package: node.Package{Name: p.Name, Version: p.Version}, Source: p.Resolved}
+		l := node.Locked{Package: node.Package{Name: p.Name, Version: p.Version}, Source: p.Resolved, Elsewhere: p.elsewhere}
 		if p.InBundle {
 			l.Source = "file:" + p.location // It arrives inside its parent's tarball.
 		}
@@ -118,22 +133,41 @@ func locked(packages []installed) (all []node.Locked) {
 	return all
 }
 
-// onLinux reports whether npm installs the package here.
-func (e entry) onLinux() bool {
-	systems, isList := e.OS.([]any)
-	if !isList && e.OS != nil {
-		systems = []any{e.OS}
-	}
-	allowed := true
-	for _, system := range systems {
-		switch name, _ := system.(string); {
-		case name == "linux" || name == "any":
-			return true
-		case name == "!linux":
-			return false
-		case !strings.HasPrefix(name, "!"):
-			allowed = false
+// neededHere returns the locations that npm fills on this platform: those that
+// are not optional, and the optional ones that a package installed here asks for.
+func (l *lockfile) neededHere() map[string]bool {
+	here := map[string]bool{}
+	var queue []string
+	add := func(location string) {
+		if !here[location] && l.Packages[location].Here() {
+			here[location], queue = true, append(queue, location)
 		}
 	}
-	return allowed
+	for location, e := range l.Packages {
+		if !e.Optional {
+			add(location)
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		e := l.Packages[queue[0]]
+		for _, dependencies := range []map[string]any{e.Dependencies, e.OptionalDependencies, e.PeerDependencies} {
+			for name := range dependencies {
+				if location, ok := l.resolve(queue[0], name); ok {
+					add(location)
+				}
+			}
+		}
+	}
+	return here
+}
+
+// resolve finds the package that Node would load from a location.
+func (l *lockfile) resolve(from, name string) (string, bool) {
+	for {
+		location := strings.TrimPrefix(from+"/node_modules/"+name, "/")
+		if _, ok := l.Packages[location]; ok || from == "" {
+			return location, ok
+		}
+		from = from[:max(0, strings.LastIndexByte(from, '/'))]
+	}
 }

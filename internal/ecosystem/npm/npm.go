@@ -100,7 +100,7 @@ func findLockfile(ctx context.Context, project ecosystem.Project) (root string, 
 func scripts(manifest *node.Manifest, packages []installed, rebuild bool) (string, []string) {
 	var steps, scripted []string
 	for _, p := range packages {
-		if !p.HasInstallScript || !p.onLinux() {
+		if !p.HasInstallScript || p.elsewhere {
 			continue
 		}
 		rebuild, scripted = true, append(scripted, p.Name+"@"+p.Version)
