@@ -21,6 +21,7 @@ demo: tools build
 
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
+test: export TESTBED_BUILT := 1
 test: tools build
 	CGO_ENABLED=1 go test -race -count=1 ./internal/...
 	go test -count=1 -timeout 15m ./e2e/...

@@ -27,6 +27,9 @@ type Machine interface {
 	Link() io.ReadWriteCloser
 	// LimitsCPU reports whether Spec.CPUs is enforced. Memory and disk always are.
 	LimitsCPU() bool
+	// OutOfMemory reports whether the host has killed any part of the machine for
+	// want of memory. The guest may answer a last call before the rest ends.
+	OutOfMemory() bool
 	// Wait returns once all of the machine's processes have ended, with the
 	// reason: ErrMemory, or a failure of the engine.
 	Wait() error

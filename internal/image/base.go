@@ -103,6 +103,7 @@ func (img *Image) addEtc() {
 	img.add("/etc/group", 0o644, "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n")
 	img.add("/etc/hostname", 0o644, wire.Hostname+"\n")
 	img.add("/etc/hosts", 0o644, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t"+wire.Hostname+"\n")
+	img.add("/etc/host.conf", 0o644, "multi on\n") // Or localhost would have only one of its addresses.
 	img.add("/etc/resolv.conf", 0o644, "nameserver "+wire.GatewayIPv4.String()+"\n")
 	img.add("/etc/nsswitch.conf", 0o644, "passwd: files\ngroup: files\nhosts: files dns\n")
 	img.add("/etc/os-release", fs.ModeSymlink, "../usr/lib/os-release")

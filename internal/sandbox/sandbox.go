@@ -98,6 +98,10 @@ func (s *Sandbox) boot(ctx context.Context) (err error) {
 // leaves the guest in an unknown state, and so ends the machine.
 func (s *Sandbox) call(ctx context.Context, req wire.Request, input func(io.Writer) error, output io.Writer) (wire.Reply, error) {
 	reply, err := s.agent.Call(ctx, req, input, output)
+	if s.machine.OutOfMemory() {
+		s.machine.Destroy()
+		return reply, engine.ErrMemory
+	}
 	if _, refused := errors.AsType[*guest.RefusedError](err); err == nil || refused {
 		return reply, err
 	}

@@ -20,9 +20,13 @@ const agentPath = "/.cordon/agent"
 
 // jailConfig lays out the jail: runsc, its bundle, and the guest's root.
 func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
-	runsc, err := filepath.EvalSymlinks(cmp.Or(e.Runsc, filepath.Join(e.Programs, "cordon-runsc")))
+	named, err := filepath.Abs(cmp.Or(e.Runsc, filepath.Join(e.Programs, "cordon-runsc")))
 	if err != nil {
-		return jail.Config{}, fmt.Errorf("gVisor's runtime is missing: %w", err)
+		return jail.Config{}, err
+	}
+	runsc, err := filepath.EvalSymlinks(named)
+	if err != nil {
+		return jail.Config{}, fmt.Errorf("gVisor's runtime is not at %s: %w", named, err)
 	}
 	binds := append([]engine.Bind{{Host: filepath.Join(e.Programs, "cordon-guest"), Guest: agentPath}}, spec.Root.Binds...)
 	bundle, err := json.Marshal(ociSpec(binds))

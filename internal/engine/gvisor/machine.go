@@ -33,6 +33,7 @@ type machine struct {
 func (m *machine) Agent() io.ReadWriteCloser { return m.agent }
 func (m *machine) Link() io.ReadWriteCloser  { return m.link }
 func (m *machine) LimitsCPU() bool           { return m.group.Has("cpu") }
+func (m *machine) OutOfMemory() bool         { return m.group.OutOfMemory() }
 
 func (m *machine) Wait() error {
 	<-m.ended
@@ -69,17 +70,15 @@ func (m *machine) supervise(memory int64) {
 	}
 	tick := time.NewTicker(watchInterval)
 	defer tick.Stop()
-	for m.cause == nil {
+	for killed := false; m.cause == nil; {
 		select {
 		case m.cause = <-exited:
-			if m.group.OutOfMemory() {
+			if killed || m.group.OutOfMemory() {
 				m.cause = engine.ErrMemory
 			}
 		case <-tick.C:
 			if outOfMemory() {
-				_ = m.jail.Process.Kill()
-				<-exited
-				m.cause = engine.ErrMemory
+				killed, _ = true, m.jail.Process.Kill()
 			}
 		}
 	}

@@ -16,11 +16,9 @@ import (
 // unpack extracts a tar stream that names each folder before its content. No
 // entry can replace another or lead out of the folder.
 func unpack(req *wire.Unpack, data io.Reader) error {
-	root, err := os.OpenRoot(req.Dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
+	// os.Root will not do: on gVisor's overlay, opening a folder follows a link in
+	// spite of O_NOFOLLOW. So an entry's parent must be a folder made here.
+	folders := map[string]bool{".": true}
 	buf := make([]byte, 256<<10)
 	archive := tar.NewReader(data)
 	for {
@@ -31,27 +29,33 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 			return err
 		}
 		name, mode := filepath.Clean(entry.Name), entry.FileInfo().Mode().Perm()
-		switch entry.Typeflag {
-		case tar.TypeDir:
-			err = root.Mkdir(name, mode)
-		case tar.TypeSymlink:
-			err = root.Symlink(entry.Linkname, name)
-		case tar.TypeReg:
-			err = errors.Join(create(root, name, mode, archive, buf), root.Chtimes(name, entry.ModTime, entry.ModTime))
+		path := filepath.Join(req.Dir, name)
+		switch {
+		case !filepath.IsLocal(name) || !folders[filepath.Dir(name)]:
+			err = fmt.Errorf("%s is not within a folder of the archive", name)
+		case entry.Typeflag == tar.TypeDir:
+			folders[name], err = true, os.Mkdir(path, mode)
+		case entry.Typeflag == tar.TypeSymlink:
+			err = os.Symlink(entry.Linkname, path)
+		case entry.Typeflag == tar.TypeReg:
+			// git's index holds the times, and trusts a file that still has them.
+			if err = create(path, mode, archive, buf); err == nil {
+				err = os.Chtimes(path, entry.ModTime, entry.ModTime)
+			}
 		default:
 			err = fmt.Errorf("%s is neither a file, a folder nor a link", name)
 		}
 		if err != nil {
 			return err
 		}
-		if err := root.Lchown(name, req.Owner.UID, req.Owner.GID); err != nil {
+		if err := os.Lchown(path, req.Owner.UID, req.Owner.GID); err != nil {
 			return err
 		}
 	}
 }
 
-func create(root *os.Root, name string, mode fs.FileMode, content io.Reader, buf []byte) error {
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+func create(path string, mode fs.FileMode, content io.Reader, buf []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

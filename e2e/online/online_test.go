@@ -1,0 +1,72 @@
+// Package online holds the end-to-end tests that install real packages from the
+// registry that this machine's npm is set to. They send nothing else anywhere.
+package online
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"cordon/internal/report"
+	"cordon/internal/testbed"
+)
+
+type (
+	files  = testbed.Files
+	object = testbed.Object
+)
+
+// world keeps the user's own settings for npm.
+func world(t *testing.T) *testbed.World {
+	t.Parallel()
+	w := testbed.NewWorld(t)
+	w.Env = append(os.Environ(), "CORDON_HOME="+w.State)
+	return w
+}
+
+func TestDemo(t *testing.T) {
+	w := world(t)
+	w.Output(w.Command(filepath.Join(testbed.Root(t), "scripts/demo.sh"))).
+		Want(0, "PASSED", "3 passed, 0 failed", "refused telemetry.attacker.invalid (name look-up) in test")
+}
+
+// Each runner has two tests that pass, one that fails and one that is skipped.
+func TestRealRunners(t *testing.T) {
+	w := world(t)
+	suite := func(preamble, runner string) string {
+		return preamble + `
+			it('one', () => {}); it('two', () => {}); it.skip('later', () => {})
+			it('fails in ` + runner + `', () => { throw Error('on purpose') })`
+	}
+	repo := w.Repo(files{
+		"package.json": object{
+			"scripts":         object{"test": "node --test node/a.js; vitest run vitest/; jest jest/; mocha mocha/"},
+			"devDependencies": object{"vitest": "3.2.4", "vite": "6", "jest": "29.7.0", "mocha": "11"},
+		}.String(),
+		"node/a.js":         suite("const { it } = require('node:test')", "node"),
+		"vitest/a.test.mjs": suite("import { it } from 'vitest'", "vitest"),
+		"jest/a.test.js":    suite("", "jest"),
+		"mocha/a.js":        suite("", "mocha"),
+	})
+	lock := w.Command("npm", "install", "--package-lock-only", "--ignore-scripts", "--no-audit", "--no-update-notifier")
+	lock.Dir = repo.Dir
+	w.Output(lock).Want(0)
+	repo.Commit(nil)
+
+	tests := w.Check(report.Failed, repo.Dir).Tests
+	for i := range tests.Failures {
+		testbed.Contains(t, tests.Failures[i].Message, "on purpose")
+		tests.Failures[i].Message = ""
+	}
+	if diff := cmp.Diff(&report.Tests{
+		Files: 2, Passed: 8, Failed: 4, Skipped: 4,
+		Runners: []string{"node:test", "vitest", "jest", "mocha"},
+		Failures: []report.Failure{
+			{Name: "fails in node"}, {Name: "vitest/a.test.mjs > fails in vitest"}, {Name: "fails in jest"}, {Name: "fails in mocha"},
+		},
+	}, tests); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

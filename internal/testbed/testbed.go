@@ -1,0 +1,79 @@
+// Package testbed sets up the real parts that tests run on: cordon's programs,
+// git repositories, a registry, and a network with no way out. Only tests import it.
+package testbed
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// Must stops the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Root returns the folder of go.mod.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	for ; err == nil && dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatalf("no go.mod above the working folder: %v", err)
+	return ""
+}
+
+var build struct {
+	once sync.Once
+	err  error
+}
+
+// Programs returns the folder of cordon's programs, brought up to date.
+func Programs(t testing.TB) string {
+	t.Helper()
+	root := Root(t)
+	build.once.Do(func() {
+		if os.Getenv("TESTBED_BUILT") != "" {
+			return
+		}
+		// Packages are tested at the same time.
+		lock := flock.New(filepath.Join(root, "Makefile"))
+		if build.err = lock.Lock(); build.err != nil {
+			return
+		}
+		defer lock.Close()
+		if output, err := exec.Command("make", "-C", root, "build").CombinedOutput(); err != nil {
+			build.err = fmt.Errorf("make build: %w\n%s", err, output)
+		}
+	})
+	Must(t, build.err)
+	return filepath.Join(root, "bin")
+}
+
+// Files maps paths to contents.
+type Files map[string]string
+
+// Write creates the files under dir. One that starts with "#!" is executable.
+func (files Files) Write(t testing.TB, dir string) {
+	t.Helper()
+	for name, content := range files {
+		path, mode := filepath.Join(dir, name), fs.FileMode(0o644)
+		if len(content) > 2 && content[:2] == "#!" {
+			mode = 0o755
+		}
+		Must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode)))
+	}
+}
