@@ -25,8 +25,11 @@ const (
 
 var (
 	private = blocks("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7", "fec0::/10")
-	// Teredo and local NAT64 wrap an address in ways that cannot be read from here.
-	special = blocks("0.0.0.0/8", "240.0.0.0/4", "192.0.0.0/24", "2001::/32", "64:ff9b:1::/48")
+	special = blocks("0.0.0.0/8", "240.0.0.0/4", "192.0.0.0/24",
+		// Teredo and local NAT64 wrap an address in ways that cannot be read from here.
+		"2001::/32", "64:ff9b:1::/48",
+		// The metadata services that are not link-local: Azure's, Alibaba's, and AWS's on IPv6.
+		"168.63.129.16/32", "100.100.100.200/32", "fd00:ec2::254/128")
 	// These IPv6 ranges end in an IPv4 address: compatible, mapped, translated, NAT64.
 	endInIPv4 = blocks("::/96", "::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96")
 	sixToFour = netip.MustParsePrefix("2002::/16")

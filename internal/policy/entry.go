@@ -16,7 +16,7 @@ const (
 	// InternalDomain holds the names that cordon itself answers for. Only an
 	// exact entry reaches one.
 	InternalDomain = ".cordon.internal"
-	// HostLoopback, with a port, names that port on the host's loopback.
+	// HostLoopback names, with a port, that port on the host's loopback.
 	HostLoopback = "host" + InternalDomain
 )
 
@@ -61,16 +61,22 @@ func parseEntry(text string) (e entry, err error) {
 		text, e.port = host, uint16(n)
 	}
 	if block, err := netip.ParsePrefix(text); err == nil {
-		e.block = block.Masked()
+		// Flows are matched by their unmapped address.
+		if e.block = block.Masked(); e.block.Addr().Is4In6() {
+			e.block = netip.PrefixFrom(e.block.Addr().Unmap(), e.block.Bits()-96)
+		}
 		return e, nil
 	}
-	if addr, err := netip.ParseAddr(text); err == nil {
+	if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
 		e.block = netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
 		return e, nil
 	}
 	text, e.wildcard = strings.CutPrefix(text, "*.")
 	if e.name, err = Normalize(text); err != nil {
 		return e, err
+	}
+	if e.wildcard && isInternal("."+e.name) {
+		return e, errors.New("no wildcard reaches cordon's own names; write the name in full")
 	}
 	if e.name == HostLoopback && e.port == 0 {
 		return e, errors.New("name the port too, as in " + HostLoopback + ":5432")
