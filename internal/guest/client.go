@@ -21,7 +21,7 @@ type Client struct {
 
 // Connect takes over the byte stream that leads to an agent.
 func Connect(stream io.ReadWriteCloser) (*Client, error) {
-	session, err := yamux.Client(stream, wire.Multiplexing())
+	session, err := yamux.Client(&answersOnly{ReadWriteCloser: stream}, wire.Multiplexing())
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +36,8 @@ type RefusedError struct{ Message string }
 
 func (e *RefusedError) Error() string { return fmt.Sprintf("the guest agent says: %.500s", e.Message) }
 
-// Call makes one request. input, if not nil, writes the request's data, and
-// output receives the reply's. Neither is used after Call returns.
+// Call makes one request. input writes the request's data, and output receives
+// the reply's. Either may be nil, and neither is used after Call returns.
 //
 // An agent that has stopped reading can block any write, so a context that ends
 // mid-call closes the whole connection.
@@ -71,6 +71,9 @@ func (c *Client) call(req wire.Request, input func(io.Writer) error, output io.W
 		if err := stream.Send(struct{}{}); err != nil {
 			return reply, err
 		}
+	}
+	if output == nil {
+		output = io.Discard
 	}
 	if err := stream.Receive(output, &reply); err != nil {
 		return reply, err

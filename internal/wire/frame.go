@@ -56,13 +56,14 @@ func (s *Stream) Send(message any) error {
 }
 
 // Write sends p as data.
-func (s *Stream) Write(p []byte) (int, error) {
+func (s *Stream) Write(p []byte) (n int, err error) {
 	for chunk := range slices.Chunk(p, maxFrame) {
 		if err := s.write(kindData, chunk); err != nil {
-			return 0, err
+			return n, err
 		}
+		n += len(chunk)
 	}
-	return len(p), nil
+	return n, nil
 }
 
 func (s *Stream) write(kind byte, body []byte) error {
@@ -80,7 +81,8 @@ func (s *Stream) Read(p []byte) (int, error) {
 			return 0, cutShort(err)
 		}
 		size := binary.BigEndian.Uint32(header[1:])
-		if size > maxFrame || (header[0] != kindData && header[0] != kindMessage) {
+		// No sender makes an empty frame, and skipping one would hide a message.
+		if size == 0 || size > maxFrame || (header[0] != kindData && header[0] != kindMessage) {
 			return 0, fmt.Errorf("malformed frame of kind %#x and %d bytes", header[0], size)
 		}
 		s.kind, s.left = header[0], int(size)

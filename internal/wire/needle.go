@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -24,6 +25,9 @@ func NewNeedle(value string, public int) Needle {
 
 // In reports whether r holds the value. buf is working space, longer than the value.
 func (n Needle) In(r io.Reader, buf []byte) (bool, error) {
+	if n.Length < 1 || len(buf) < n.Length {
+		return false, fmt.Errorf("cannot search for %d bytes with a buffer of %d", n.Length, len(buf))
+	}
 	kept := 0
 	for {
 		read, err := r.Read(buf[kept:])
@@ -62,7 +66,7 @@ func (n Needle) InFile(path string, kind fs.FileMode, buf []byte) (bool, error) 
 }
 
 func (n Needle) within(data []byte) bool {
-	for {
+	for len(data) > 0 {
 		i := bytes.Index(data, []byte(n.Prefix))
 		if i < 0 || len(data)-i < n.Length {
 			return false
@@ -72,4 +76,5 @@ func (n Needle) within(data []byte) bool {
 		}
 		data = data[i+1:]
 	}
+	return false
 }
