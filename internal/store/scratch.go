@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -119,8 +120,10 @@ func (s *Scratch) Remove() error {
 // removeCgroup waits a little for the kernel to let go of the last processes.
 func removeCgroup(path string) (err error) {
 	for range 200 {
-		if err = os.Remove(path); err == nil || errors.Is(err, fs.ErrNotExist) {
+		if err = os.Remove(path); errors.Is(err, fs.ErrNotExist) {
 			return nil
+		} else if !errors.Is(err, syscall.EBUSY) {
+			return err
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
