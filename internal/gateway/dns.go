@@ -82,7 +82,8 @@ func (g *Gateway) startDNS() error {
 func (g *Gateway) answer(query *dns.Msg) *dns.Msg {
 	question := query.Question[0]
 	reply := new(dns.Msg).SetReply(query)
-	reply.RecursionAvailable = true
+	// Uncompressed, the answer for a long name would pass 512 bytes.
+	reply.RecursionAvailable, reply.Compress = true, true
 
 	name, err := policy.Normalize(question.Name)
 	if err != nil || !g.rulesFor(name).MayReach(name, policy.AnyPort) {

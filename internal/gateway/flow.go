@@ -3,20 +3,19 @@ package gateway
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"gvisor.dev/gvisor/pkg/tcpip/adapters/gonet"
+	"gvisor.dev/gvisor/pkg/tcpip"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
-	"gvisor.dev/gvisor/pkg/waiter"
 
-	"cordon/internal/hostnet"
 	"cordon/internal/policy"
+	"cordon/internal/wire"
 )
 
 const (
@@ -25,6 +24,7 @@ const (
 	resolveTimeout = 10 * time.Second
 
 	notAllowed = "the policy does not allow it"
+	badAddress = "it resolves to an address that the policy does not allow"
 )
 
 // flow is one TCP connection from the guest.
@@ -40,7 +40,9 @@ type flow struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	mu     sync.Mutex
-	undo   []func()
+	// guest and host are the flow's two ends, once they exist.
+	guest tcpip.Endpoint
+	host  net.Conn
 }
 
 func (f *flow) allowedBy(rules Rules) []netip.Addr {
@@ -49,30 +51,13 @@ func (f *flow) allowedBy(rules Rules) []netip.Addr {
 	})
 }
 
-// onAbort registers one end of the flow. If the flow is already aborted, that
-// end is closed at once.
-func (f *flow) onAbort(undo func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.ctx.Err() != nil {
-		undo()
-		return
-	}
-	f.undo = append(f.undo, undo)
-}
-
-func (f *flow) abort() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.cancel()
-	for _, undo := range f.undo {
-		undo()
-	}
-	f.undo = nil
-}
-
 // serveTCP sees a flow from its first packet to its end.
 func (g *Gateway) serveTCP(request *tcp.ForwarderRequest) {
+	if !g.enlist() {
+		request.Complete(true)
+		return
+	}
+	defer g.workers.Done()
 	f := &flow{port: request.ID().LocalPort}
 	f.ctx, f.cancel = context.WithCancel(g.ctx)
 	defer f.cancel()
@@ -91,15 +76,14 @@ func (g *Gateway) serveTCP(request *tcp.ForwarderRequest) {
 	}
 	defer g.release(f)
 
-	if f.handler != nil || (f.name != "" && f.port == 80) {
-		if guest := f.accept(request); guest != nil {
-			g.serveHTTP(f, guest, outcome)
-		}
-		return
-	}
-	if f.name != "" && f.port == 443 {
-		if guest := f.accept(request); guest != nil {
+	if f.handler != nil || (f.name != "" && (f.port == 80 || f.port == 443)) {
+		switch guest := g.accept(f, request); {
+		case guest == nil:
+			g.record(outcome)
+		case f.handler == nil && f.port == 443:
 			g.serveTLS(f, guest, outcome)
+		default:
+			g.serveHTTP(f, guest, outcome)
 		}
 		return
 	}
@@ -111,7 +95,7 @@ func (g *Gateway) serveTCP(request *tcp.ForwarderRequest) {
 		return
 	}
 	defer host.Close()
-	if guest := f.accept(request); guest != nil {
+	if guest := g.accept(f, request); guest != nil {
 		f.splice(guest, host)
 	}
 }
@@ -129,10 +113,13 @@ func (g *Gateway) admit(f *flow, addr netip.Addr) (err error) {
 	f.addrs = f.allowedBy(g.exempting(f.name))
 	switch {
 	case len(f.addrs) == 0 && f.name != "":
-		return errors.New("it resolves to an address that the policy does not allow")
+		return errors.New(badAddress)
 	case len(f.addrs) == 0:
 		return errors.New(notAllowed)
-	case len(g.flows) >= maxFlows:
+	}
+	// Before the cap, which would otherwise hide a leak from the probe.
+	g.noteArrival(f.name, addr)
+	if len(g.flows) >= maxFlows {
 		return errors.New("too many open connections")
 	}
 	g.flows[f] = struct{}{}
@@ -152,7 +139,9 @@ func (g *Gateway) locate(f *flow, addr netip.Addr) (err error) {
 	case f.name == policy.HostLoopback:
 		f.addrs = loopback
 		return nil
-	case f.name == "" && reserved.Contains(addr):
+	case strings.HasSuffix(f.name, policy.InternalDomain):
+		return errors.New("cordon serves nothing there")
+	case f.name == "" && (reserved.Contains(addr.Unmap()) || wire.GuestIPv6.Contains(addr)):
 		return errors.New(notAllowed)
 	case f.name == "":
 		f.addrs = []netip.Addr{addr}
@@ -169,47 +158,15 @@ func (g *Gateway) locate(f *flow, addr netip.Addr) (err error) {
 	return nil
 }
 
+// release frees the flow's slot once the guest's end is gone. Until then the
+// stack holds whatever the guest has not read, so the flow must count against
+// the cap and stay within reach of SetRules.
 func (g *Gateway) release(f *flow) {
+	if socket, ok := f.guest.(*tcp.Endpoint); ok {
+		socket.Close()
+		socket.Wait()
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.flows, f)
-}
-
-// accept completes the guest's handshake. It returns nil if the guest has gone.
-func (f *flow) accept(request *tcp.ForwarderRequest) net.Conn {
-	var queue waiter.Queue
-	endpoint, err := request.CreateEndpoint(&queue)
-	request.Complete(err != nil)
-	if err != nil {
-		return nil
-	}
-	f.onAbort(endpoint.Abort)
-	return gonet.NewTCPConn(&queue, endpoint)
-}
-
-// dial is the gateway's only exit. It dials the very addresses that were checked.
-func (g *Gateway) dial(f *flow) (net.Conn, error) {
-	conn, err := hostnet.DialFirst(f.ctx, g.Network, f.addrs, f.port)
-	if err != nil {
-		return nil, err
-	}
-	f.onAbort(func() { _ = conn.Close() })
-	return conn, nil
-}
-
-// splice copies both ways until both directions have ended.
-func (f *flow) splice(guest, host net.Conn) {
-	defer guest.Close()
-	pour := func(to, from net.Conn) {
-		_, err := io.Copy(to, from)
-		if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
-			_ = half.CloseWrite()
-		} else {
-			f.abort()
-		}
-	}
-	var both sync.WaitGroup
-	both.Go(func() { pour(host, guest) })
-	pour(guest, host)
-	both.Wait()
 }

@@ -66,11 +66,27 @@ func (g *Gateway) SetRules(rules Rules) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.rules = rules
+	g.enforce()
+}
+
+// enforce closes the flows that the rules forbid. The caller holds g.mu.
+func (g *Gateway) enforce() {
 	for f := range g.flows {
-		if len(f.allowedBy(rules)) < len(f.addrs) {
+		if len(f.allowedBy(g.rules)) < len(f.addrs) {
 			f.abort()
 		}
 	}
+}
+
+// enlist adds a goroutine that the stack started to the workers, unless Close has begun.
+func (g *Gateway) enlist() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() != nil {
+		return false
+	}
+	g.workers.Add(1)
+	return true
 }
 
 // Close ends every flow and the link.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"strings"
 	"sync"
 
 	"cordon/internal/report"
@@ -31,7 +32,8 @@ func (g *Gateway) record(d decision) {
 	if g.noteForProbe(d) {
 		return
 	}
-	d.host = d.host[:min(len(d.host), 255)]
+	// A copy, or the log would keep the whole of a long header alive.
+	d.host = strings.Clone(d.host[:min(len(d.host), 255)])
 	first := d
 	first.twin = false
 

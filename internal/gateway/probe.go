@@ -47,6 +47,7 @@ func (g *Gateway) Probe(request func(urls []string) error) (Sighting, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.probe = nil
+	g.enforce()
 	return p.seen, err
 }
 
@@ -78,18 +79,24 @@ func (g *Gateway) see(update func(*probe)) {
 	}
 }
 
-// noteArrival counts a forbidden connection as arrived before it has sent a byte.
-func (g *Gateway) noteArrival(host string) {
-	g.see(func(p *probe) {
-		p.seen.NameArrived = p.seen.NameArrived || host == forbiddenName
-		p.seen.AddressArrived = p.seen.AddressArrived || host == forbiddenAddr.String()
-	})
+// noteArrival counts a forbidden connection as arrived as soon as the rules let
+// it through. The caller holds g.mu.
+func (g *Gateway) noteArrival(name string, addr netip.Addr) {
+	if p := g.probe; p != nil {
+		p.seen.NameArrived = p.seen.NameArrived || name == forbiddenName
+		p.seen.AddressArrived = p.seen.AddressArrived || addr == forbiddenAddr
+	}
 }
 
-// noteForProbe takes the probe's own decisions, which stay out of the log.
+// noteForProbe takes the probe's own decisions, which stay out of the log. Only
+// a refusal by the rules proves anything about them.
 func (g *Gateway) noteForProbe(d decision) (taken bool) {
+	refused := d.reason == notAllowed || d.reason == badAddress
+	if !refused && d.reason != "" {
+		return false
+	}
 	g.see(func(p *probe) {
-		switch refused := d.reason != ""; d.host {
+		switch d.host {
 		case forbiddenName:
 			p.seen.NameRefused = p.seen.NameRefused || refused
 		case forbiddenAddr.String():

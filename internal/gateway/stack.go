@@ -45,7 +45,11 @@ func (g *Gateway) startStack(link io.ReadWriter) error {
 
 	card := channel.New(1024, frameSize, tcpip.LinkAddress(wire.GatewayMAC))
 	sack := tcpip.TCPSACKEnabled(true)
+	// A socket in TIME-WAIT would hold its flow's slot, and on this link no
+	// segment arrives late.
+	timeWait := tcpip.TCPTimeWaitTimeoutOption(0)
 	for _, err := range []tcpip.Error{
+		g.stack.SetTransportProtocolOption(tcp.ProtocolNumber, &timeWait),
 		g.stack.SetTransportProtocolOption(tcp.ProtocolNumber, &sack),
 		g.stack.SetTransportProtocolOption(tcp.ProtocolNumber, &tcpip.TCPSendBufferSizeRangeOption{Min: 4096, Default: window, Max: window}),
 		g.stack.SetTransportProtocolOption(tcp.ProtocolNumber, &tcpip.TCPReceiveBufferSizeRangeOption{Min: 4096, Default: window, Max: window}),

@@ -11,7 +11,9 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/policy"
@@ -20,7 +22,10 @@ import (
 // Many sites share one address, so on the web's ports the name that the guest
 // presents must be the name that was allowed.
 
-const greetingTimeout = 30 * time.Second
+const (
+	greetingTimeout = 30 * time.Second
+	maxHeaderBytes  = 64 << 10
+)
 
 var silent = log.New(io.Discard, "", 0)
 
@@ -75,33 +80,68 @@ func (e eavesdrop) Write([]byte) (int, error)  { return 0, io.ErrClosedPipe }
 
 // serveHTTP checks the host of every request on the connection, not only the first.
 func (g *Gateway) serveHTTP(f *flow, guest net.Conn, outcome decision) {
-	g.noteArrival(outcome.host)
 	handler := f.handler
 	if handler == nil {
 		transport := &http.Transport{
-			DialContext:        func(context.Context, string, string) (net.Conn, error) { return g.dial(f) },
-			DisableCompression: true,
+			DialContext:            func(context.Context, string, string) (net.Conn, error) { return g.dial(f) },
+			MaxConnsPerHost:        1, // A flow has one host end.
+			MaxResponseHeaderBytes: maxHeaderBytes,
+			DisableCompression:     true,
 		}
 		defer transport.CloseIdleConnections()
-		handler = &httputil.ReverseProxy{Transport: transport, FlushInterval: -1, ErrorLog: silent, Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", f.name, r.In.URL.RawQuery
-		}}
+		handler = proxy(f.name, transport)
 	}
+	var asked atomic.Bool
 	recordOnce := sync.OnceFunc(func() { g.record(outcome) })
 	server := &http.Server{
 		ReadHeaderTimeout: greetingTimeout,
-		MaxHeaderBytes:    64 << 10,
+		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          silent,
 		BaseContext:       func(net.Listener) context.Context { return f.ctx },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !g.presents(f, (&url.URL{Host: r.Host}).Hostname(), outcome) || r.Method == http.MethodConnect {
+			asked.Store(true)
+			if !g.presents(f, (&url.URL{Host: r.Host}).Hostname(), outcome) || !g.asksForPath(r, outcome) {
 				panic(http.ErrAbortHandler)
 			}
 			recordOnce()
 			handler.ServeHTTP(w, r)
 		}),
 	}
-	_ = server.Serve(listenOnce(guest))
+	listener := listenOnce(guest)
+	// A handler keeps its slot for as long as it runs, but cannot hold up Close.
+	defer context.AfterFunc(g.ctx, func() { _ = listener.Close() })()
+	_ = server.Serve(listener)
+	if !asked.Load() {
+		recordOnce() // The host has resolved the name all the same.
+	}
+}
+
+// asksForPath reports whether the request's target is a path, and logs it if not.
+// An opaque target, such as x:http://other/, would go upstream as it is and
+// override the Host header there.
+func (g *Gateway) asksForPath(r *http.Request, outcome decision) bool {
+	if r.Method != http.MethodConnect && r.URL.Opaque == "" {
+		return true
+	}
+	outcome.reason = "it asked for something other than a path"
+	g.record(outcome)
+	return false
+}
+
+func proxy(name string, transport http.RoundTripper) http.Handler {
+	reverse := &httputil.ReverseProxy{Transport: transport, FlushInterval: -1, ErrorLog: silent, Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", name, r.In.URL.RawQuery
+		// After an upgrade such as h2c, requests would pass with their host unread.
+		if !strings.EqualFold(r.Out.Header.Get("Upgrade"), "websocket") || r.In.ContentLength != 0 {
+			r.Out.Header.Del("Upgrade")
+			r.Out.Header.Del("Connection")
+		}
+	}}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise the server discards some of the request's body once the answer begins.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		reverse.ServeHTTP(w, r)
+	})
 }
 
 // single is a listener that yields one connection, and fails once that is closed.
