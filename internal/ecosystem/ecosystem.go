@@ -33,8 +33,12 @@ type Project struct {
 	// Base is nil when there is none.
 	Base Tree
 	Dir  string
+	// Paths lists the head's files, sorted.
+	Paths []string
 	// Prefixes maps "node" and "go" to where the guest finds them, if it does.
 	Prefixes map[string]string
+	// Versions maps the same names to versions such as "20.11.1", where known.
+	Versions map[string]string
 }
 
 // Recipe is how to check a project. Commands run in the project's folder.
@@ -43,6 +47,20 @@ type Recipe struct {
 	// Install downloads dependencies and runs none of their code, Scripts then runs
 	// what Install put off, and Test runs the tests. Any may be empty.
 	Install, Scripts, Test string
+	// Setup and Cleanup run before and after the install command, a custom one
+	// too, in the install stage. Each has a shell of its own.
+	Setup, Cleanup string
+	// Files are put in ToolDir, by their relative paths, before any stage. One
+	// that starts with "#!" is executable.
+	Files map[string][]byte
+	// Path lists folders to put first on every stage's PATH.
+	Path []string
+	// Git lists the dependencies that the host fetches, if the settings allow
+	// their hosts. Each is then a work tree, with its .git, in its Dir.
+	Git []GitSource
+	// Explain, if not nil, is asked about a stage that failed, with the end of its
+	// output. It returns why that was no fault of the pull request, or "".
+	Explain func(stage, output string) string
 	// Env is for every stage, and InstallEnv is for the install stage besides.
 	Env, InstallEnv map[string]string
 
@@ -59,6 +77,20 @@ type Recipe struct {
 	// the head and an earlier tree, or might if that is nil.
 	TestChanged func(ctx context.Context, before Tree, command string) (bool, error)
 }
+
+// ToolDir is a folder of the guest, outside the project, that commands can write to.
+const ToolDir = "/opt/cordon"
+
+// GitSource is a dependency that a lockfile pins to a commit.
+type GitSource struct {
+	// URL is one that git takes, and Commit is a full hexadecimal ID.
+	Name, URL, Commit string
+	// InBase says that the base has a dependency at the same URL.
+	InBase bool
+}
+
+// Dir is where the guest finds the commit.
+func (s GitSource) Dir() string { return ToolDir + "/git/" + s.Commit }
 
 // Mirror is an ecosystem's registry as the guest sees it.
 type Mirror struct {

@@ -27,6 +27,8 @@ type Image struct {
 	Env map[string]string
 	// Prefixes maps "node" and "go" to where the guest finds them installed.
 	Prefixes map[string]string
+	// Versions maps the same names to versions such as "20.11.1", where known.
+	Versions map[string]string
 }
 
 // Base describes template base as the host is now. The user's home and the
@@ -36,6 +38,7 @@ func Base(private ...string) (*Image, error) {
 		User:     wire.User{UID: 1000, GID: 1000},
 		Home:     "/home/user",
 		Prefixes: map[string]string{},
+		Versions: map[string]string{},
 		Env: map[string]string{
 			"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 			"HOME": "/home/user", "USER": "user", "LOGNAME": "user", "LANG": "C.UTF-8",
