@@ -106,8 +106,7 @@ func (x *execution) searchEnv(ctx context.Context, next sandbox.Command) error {
 	defer stopwatch(&x.report.Durations.Canary)()
 	var env strings.Builder
 	// A builtin, so that nothing on the pull request's PATH can answer.
-	next.Line = "export -p"
-	exit, err := x.runCommand(ctx, next, newOutput(&env, 8<<20, false))
+	exit, err := x.runLines(ctx, next, newOutput(&env, 8<<20, false), "export -p")
 	if err == nil && exit.Code != 0 {
 		err = fmt.Errorf("the shell exited with code %d", exit.Code)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/ecosystem"
 	"cordon/internal/mirror"
 	"cordon/internal/policy"
 	"cordon/internal/report"
@@ -93,7 +94,10 @@ func (x *execution) copyTree(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, time.Minute), errors.New("it took longer than a stage may"))
 	defer cancel()
 	stop := stopwatch(&x.report.Durations.Copy)
-	err := x.sandbox.Unpack(ctx, func(w io.Writer) error { return x.repo.Head.WriteTar(ctx, w) })
+	err := x.sandbox.Unpack(ctx, sandbox.Workspace, func(w io.Writer) error { return x.repo.Head.WriteTar(ctx, w) })
+	if err == nil {
+		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.recipe.Files)
+	}
 	stop()
 	if hit, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		stage := x.stage(report.Install)
@@ -122,13 +126,13 @@ func (x *execution) runStage(ctx context.Context, step step) error {
 	if stage.Proof.State != report.Filtered {
 		return fmt.Errorf("the %s stage was not started, because its proof is %s: %s", step.Name, stage.Proof.State, stage.Proof.Detail)
 	}
-	command := sandbox.Command{Line: step.Command, Dir: x.settings.Workdir, Env: step.env}
+	command := sandbox.Command{Dir: x.settings.Workdir, Env: step.env}
 	if err := x.searchEnv(ctx, command); err != nil {
 		return err
 	}
 
 	stage.Status = report.StageFailed
-	exit, err := x.runCommand(ctx, command, out)
+	exit, err := x.runLines(ctx, command, out, step.lines...)
 	if err == nil {
 		stage.ExitCode = &exit.Code
 		err = x.sandbox.EndProcesses(ctx)
@@ -142,18 +146,24 @@ func (x *execution) runStage(ctx context.Context, step step) error {
 	return x.judge(ctx, stage, exit, err)
 }
 
-// runCommand holds a command to the limits on time and output.
-func (x *execution) runCommand(ctx context.Context, command sandbox.Command, out *output) (sandbox.Exit, error) {
+// runLines runs shell lines until one fails, and holds them together to the
+// limits on time and output.
+func (x *execution) runLines(ctx context.Context, command sandbox.Command, out *output, lines ...string) (exit sandbox.Exit, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, x.settings.Timeout, &sandbox.LimitError{Limit: report.LimitTime})
 	defer cancel()
 	ctx, out.overflow = context.WithCancelCause(ctx)
 	defer out.overflow(nil)
-	// As in a CI job, a command of several lines stops at the first that fails.
-	if strings.Contains(command.Line, "\n") {
-		command.Line = "set -e\n" + command.Line
-	}
 	command.Output = out
-	return x.sandbox.Exec(ctx, command)
+	for _, line := range lines {
+		// As in a CI job, a command of several lines stops at the first that fails.
+		if command.Line = line; strings.Contains(line, "\n") {
+			command.Line = "set -e\n" + line
+		}
+		if exit, err = x.sandbox.Exec(ctx, command); err != nil || exit.Code != 0 {
+			break
+		}
+	}
+	return exit, err
 }
 
 func (x *execution) recordNetwork(stage string) {

@@ -12,16 +12,12 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/ecosystem/npm"
 	"cordon/internal/image"
 	"cordon/internal/policy"
 	"cordon/internal/report"
 	"cordon/internal/settings"
 	"cordon/internal/source"
 )
-
-// ecosystems are tried in order.
-var ecosystems = []ecosystem.Ecosystem{npm.Ecosystem{}}
 
 // plan is everything decided before a sandbox starts.
 type plan struct {
@@ -35,6 +31,8 @@ type plan struct {
 type step struct {
 	report.Step
 	env map[string]string
+	// lines run one after another, each in its own shell, until one fails.
+	lines []string
 }
 
 // asInputError marks the errors that the commits or the call are to blame for.
@@ -140,25 +138,6 @@ func objectOf(commit *source.Commit, path string) string {
 	return ""
 }
 
-// detect returns an empty recipe for a project of no known kind.
-func (r *run) detect(ctx context.Context, p *plan) (*ecosystem.Recipe, error) {
-	project := ecosystem.Project{Head: r.repo.Head, Base: tree(r.repo.Base), Dir: p.settings.Workdir, Prefixes: p.image.Prefixes}
-	for _, e := range ecosystems {
-		if recipe, err := e.Plan(ctx, project); recipe != nil || err != nil {
-			return recipe, err
-		}
-	}
-	return &ecosystem.Recipe{}, nil
-}
-
-// tree keeps a nil commit from becoming a non-nil interface.
-func tree(commit *source.Commit) ecosystem.Tree {
-	if commit == nil {
-		return nil
-	}
-	return commit
-}
-
 func (p *plan) makeSteps() error {
 	s, recipe := p.settings, p.recipe
 	test := *cmp.Or(s.Test, &recipe.Test)
@@ -169,14 +148,12 @@ func (p *plan) makeSteps() error {
 		}
 		return badInput("no test command: %s in %q; name one with --test, or with `test:` in the base's %s", cause, s.Workdir, settings.FileName)
 	}
-	build := recipe.Scripts
-	if custom := *cmp.Or(s.Build, new("")); custom != "" && build != "" {
-		build += " || exit\n" + custom
-	} else if custom != "" {
-		build = custom
-	}
+	build := *cmp.Or(s.Build, new(""))
 
 	env := merged(map[string]string{"CI": "true"}, recipe.Env, s.Env)
+	if len(recipe.Path) > 0 {
+		env["PATH"] = strings.Join(recipe.Path, ":") + ":" + cmp.Or(env["PATH"], p.image.Env["PATH"])
+	}
 	// Node trusts only its own list of certificates unless told.
 	online := func(allow []string) map[string]string {
 		if len(allow) == 0 {
@@ -189,10 +166,11 @@ func (p *plan) makeSteps() error {
 		p.presets = policy.Presets{m.Preset: {m.Host + ":80"}}
 		installAllow = append([]string{m.Preset}, slices.DeleteFunc(slices.Clone(s.Allow), func(e string) bool { return e == m.Preset })...)
 	}
+	install := *cmp.Or(s.Install, &recipe.Install)
 	p.steps = []step{
-		{report.Step{Name: report.Install, Command: *cmp.Or(s.Install, &recipe.Install), Egress: allowing(installAllow)}, merged(online(s.Allow), recipe.InstallEnv)},
-		{report.Step{Name: report.Build, Command: build, Egress: allowing(s.AllowBuild)}, online(s.AllowBuild)},
-		{report.Step{Name: report.Test, Command: test, Egress: allowing(nil)}, env},
+		newStep(report.Install, install, installAllow, merged(online(s.Allow), recipe.InstallEnv), recipe.Setup, install, recipe.Cleanup),
+		newStep(report.Build, strings.Trim(recipe.Scripts+"\n"+build, "\n"), s.AllowBuild, online(s.AllowBuild), recipe.Scripts, build),
+		newStep(report.Test, test, nil, env, test),
 	}
 	for _, step := range p.steps {
 		if _, err := step.Egress.Compile(p.presets); err != nil {
@@ -202,11 +180,16 @@ func (p *plan) makeSteps() error {
 	return nil
 }
 
-func allowing(entries []string) policy.Policy {
-	if len(entries) == 0 {
-		return policy.Policy{Mode: policy.Deny}
+// newStep takes the command to show, and the lines to run, some of which may be empty.
+func newStep(name, command string, allow []string, env map[string]string, lines ...string) step {
+	s := step{report.Step{Name: name, Command: command, Egress: policy.Policy{Mode: policy.Deny}}, env, slices.DeleteFunc(lines, func(l string) bool { return l == "" })}
+	if len(allow) > 0 {
+		s.Egress = policy.Policy{Mode: policy.Allowlist, Allow: allow}
 	}
-	return policy.Policy{Mode: policy.Allowlist, Allow: entries}
+	if command == "" {
+		s.Command = strings.Join(s.lines, "\n")
+	}
+	return s
 }
 
 // merged lets later maps win.

@@ -116,6 +116,11 @@ func (x *execution) reconsider(stage string, err error) error {
 	if problems := x.mirror.Problems(); len(problems) > 0 {
 		return fmt.Errorf("%s (%s)", listed(problems), err.Error())
 	}
+	if explain := x.recipe.Explain; explain != nil && x.stage(stage).Limit == "" {
+		if cause := explain(stage, x.stage(stage).OutputTail); cause != "" {
+			return fmt.Errorf("%s (%s)", cause, err.Error())
+		}
+	}
 	key := map[string]string{report.Install: "allow", report.Build: "allow_build"}[stage]
 	var hosts []string
 	for _, d := range x.report.Refused() {

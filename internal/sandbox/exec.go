@@ -55,12 +55,6 @@ func (s *Sandbox) Exec(ctx context.Context, cmd Command) (Exit, error) {
 	return exit, asLimit(err, reply)
 }
 
-// Unpack extracts into the Workspace the tar stream that write produces.
-func (s *Sandbox) Unpack(ctx context.Context, write func(io.Writer) error) error {
-	reply, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: Workspace, Owner: s.config.Image.User}}, write, io.Discard)
-	return asLimit(err, reply)
-}
-
 func asLimit(err error, reply wire.Reply) error {
 	switch {
 	case errors.Is(err, engine.ErrMemory):

@@ -167,7 +167,7 @@ func TestCPULimit(t *testing.T) {
 }
 
 func unpack(t *testing.T, s *Sandbox, entries ...tar.Header) error {
-	return s.Unpack(t.Context(), func(w io.Writer) error {
+	return s.Unpack(t.Context(), Workspace, func(w io.Writer) error {
 		archive := tar.NewWriter(w)
 		for _, entry := range entries {
 			testbed.Must(t, archive.WriteHeader(&entry))

@@ -88,7 +88,7 @@ func setUp(req *wire.Setup) error {
 		return err
 	}
 	for _, dir := range req.Folders {
-		if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chown(dir, req.Owner.UID, req.Owner.GID)); err != nil {
+		if err := makeFolder(dir, req.Owner); err != nil {
 			return err
 		}
 	}

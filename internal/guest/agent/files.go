@@ -16,6 +16,9 @@ import (
 // unpack extracts a tar stream that names each folder before its content. No
 // entry can replace another or lead out of the folder.
 func unpack(req *wire.Unpack, data io.Reader) error {
+	if err := makeFolder(req.Dir, req.Owner); err != nil {
+		return err
+	}
 	// os.Root will not do: on gVisor's overlay, opening a folder follows a link in
 	// spite of O_NOFOLLOW. So an entry's parent must be a folder made here.
 	folders := map[string]bool{".": true}
@@ -52,6 +55,10 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 			return err
 		}
 	}
+}
+
+func makeFolder(dir string, owner wire.User) error {
+	return errors.Join(os.MkdirAll(dir, 0o755), os.Chown(dir, owner.UID, owner.GID))
 }
 
 func create(path string, mode fs.FileMode, content io.Reader, buf []byte) error {

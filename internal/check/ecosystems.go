@@ -1,0 +1,39 @@
+package check
+
+import (
+	"context"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/npm"
+	"cordon/internal/source"
+)
+
+// ecosystems are tried in order.
+var ecosystems = []ecosystem.Ecosystem{
+	npm.Ecosystem{},
+}
+
+// detect returns an empty recipe for a project of no known kind.
+func (r *run) detect(ctx context.Context, p *plan) (*ecosystem.Recipe, error) {
+	project := ecosystem.Project{
+		Head: r.repo.Head, Base: tree(r.repo.Base), Dir: p.settings.Workdir,
+		Prefixes: p.image.Prefixes, Versions: p.image.Versions,
+	}
+	for _, f := range r.repo.Head.Files() {
+		project.Paths = append(project.Paths, f.Path)
+	}
+	for _, e := range ecosystems {
+		if recipe, err := e.Plan(ctx, project); recipe != nil || err != nil {
+			return recipe, err
+		}
+	}
+	return &ecosystem.Recipe{}, nil
+}
+
+// tree keeps a nil commit from becoming a non-nil interface.
+func tree(commit *source.Commit) ecosystem.Tree {
+	if commit == nil {
+		return nil
+	}
+	return commit
+}
