@@ -3,20 +3,28 @@
 package plain
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
+// unseen matches the characters that .NET's string comparisons, and so some
+// runners, skip over.
+const unseen = `[\p{Cf}\p{Mn}]*`
+
 var (
 	// GitHub's runner obeys "::name::" at the start of a line.
-	leadingCommand = regexp.MustCompile(`(?m)^([\s\p{Z}]*:):`)
+	leadingCommand = regexp.MustCompile(`(?m)^([\s\p{Z}\p{Cf}\p{Mn}]*:)(` + unseen + `:)`)
 	// It obeys "##[name]" anywhere, as Azure does "##vso[" and TeamCity "##teamcity[".
-	inlineCommand = regexp.MustCompile(`#(#\w*\[)`)
+	inlineCommand = regexp.MustCompile(`#(` + unseen + `#[\w\p{Cf}\p{Mn}]*\[)`)
+	// GitLab folds away what follows "section_start:TIME:NAME".
+	sectionMarker = regexp.MustCompile(`(section_(?:start|end)):`)
 )
 
 // Text keeps line breaks and tabs. It drops colour codes, replaces every other
@@ -28,7 +36,9 @@ func Text(s string) string {
 		// By line, so that a sequence with no end cannot swallow what follows.
 		lines := strings.Split(s, "\n")
 		for i := range lines {
-			lines[i] = ansi.Strip(lines[i])
+			if strings.Contains(lines[i], "\x1b") {
+				lines[i] = ansi.Strip(lines[i])
+			}
 		}
 		s = strings.Join(lines, "\n")
 	}
@@ -43,18 +53,23 @@ func Text(s string) string {
 		}
 		return r
 	}, s)
-	if strings.Contains(s, "::") {
-		s = leadingCommand.ReplaceAllString(s, "$1 :")
+	if strings.Count(s, ":") > 1 {
+		s = leadingCommand.ReplaceAllString(s, "$1 $2")
 	}
-	if strings.Contains(s, "##") {
-		s = inlineCommand.ReplaceAllString(s, "# $1")
-	}
-	return s
+	return sectionMarker.ReplaceAllString(inlineCommand.ReplaceAllString(s, "# $1"), "$1 :")
 }
 
 // Line is Text on one line of at most limit characters.
 func Line(s string, limit int) string {
-	return ansi.Truncate(strings.Join(strings.Fields(Text(s)), " "), limit, "…")
+	s = strings.Join(strings.Fields(Text(s)), " ")
+	// Not by width on screen, which any number of combining marks would fit into.
+	switch {
+	case utf8.RuneCountInString(s) <= limit:
+		return s
+	case limit < 1:
+		return ""
+	}
+	return fmt.Sprintf("%.*s…", limit-1, s)
 }
 
 // Decode reads a file as editors save it: UTF-8, or whatever its byte-order mark says.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxLine is where a line with no end is broken.
@@ -22,7 +23,12 @@ func NewWriter(w io.Writer) *Writer { return &Writer{to: w} }
 func (w *Writer) Write(p []byte) (int, error) {
 	w.pending = append(w.pending, p...)
 	if len(w.pending) > maxLine && bytes.IndexByte(p, '\n') < 0 {
-		return len(p), w.Flush()
+		// The last character waits, since only part of it may have come.
+		end := len(w.pending) - 1
+		for end > len(w.pending)-utf8.UTFMax && !utf8.RuneStart(w.pending[end]) {
+			end--
+		}
+		return len(p), w.emit(end)
 	}
 	if i := bytes.LastIndexByte(p, '\n'); i >= 0 {
 		return len(p), w.emit(len(w.pending) - len(p) + i + 1)
