@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v4"
@@ -21,20 +22,24 @@ const MaxFileSize = 256 << 10
 // other than the one that was asked for.
 var unsupported = []string{"image", "services", "artifacts", "jobs"}
 
+// stages are the keys that hold a command.
+var stages = []string{"install", "build", "test"}
+
 // Parse reads a settings file. Its errors name the line.
 func Parse(file []byte) (Settings, error) {
 	var s Settings
 	if len(file) > MaxFileSize {
 		return s, fmt.Errorf("the file is larger than the limit of %d KiB", MaxFileSize>>10)
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(plain.Decode(file)))
+	text := plain.Decode(file)
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var root *yaml.Node
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return s, err
+			return s, explain(err, string(text))
 		}
 		if len(document.Content) == 0 || isNull(document.Content[0]) {
 			continue
@@ -47,37 +52,20 @@ func Parse(file []byte) (Settings, error) {
 	if root == nil {
 		return s, nil
 	}
-	err := eachKey(root, s.setKey)
-	return s, err
+	r := reader{left: MaxFileSize}
+	if err := r.readRoot(root); err != nil {
+		return s, err
+	}
+	return r.settings, nil
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-// lineError is an error that already names its line.
-type lineError struct{ error }
-
-// eachKey visits a mapping's keys in their normal spelling.
-func eachKey(mapping *yaml.Node, visit func(name string, value *yaml.Node) error) error {
-	if mapping.Kind != yaml.MappingNode {
-		return lineError{fmt.Errorf("line %d: expected lines of the form `key: value`", mapping.Line)}
-	}
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		name := strings.ReplaceAll(strings.ToLower(pair[0].Value), "-", "_")
-		err := fmt.Errorf("the key %q is there twice", name)
-		if !seen[name] {
-			seen[name], err = true, visit(name, follow(pair[1]))
-		}
-		if _, located := errors.AsType[lineError](err); located {
-			return err
-		} else if err != nil {
-			return lineError{fmt.Errorf("line %d: %w", pair[0].Line, err)}
-		}
-	}
-	return nil
+func errorAt(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", node.Line, fmt.Errorf(format, args...))
 }
 
-// follow resolves an alias. Values are read to a fixed depth, so aliases cannot multiply.
+// follow resolves an alias.
 func follow(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
@@ -85,44 +73,94 @@ func follow(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-func (s *Settings) setKey(name string, node *yaml.Node) error {
-	i := slices.IndexFunc(Keys, func(k Key) bool { return k.Name == name })
-	switch {
-	case slices.Contains(unsupported, name):
-		return fmt.Errorf("this release does not support %q", name)
-	case i < 0:
-		return unknownKey(name)
-	case isNull(node):
-		return nil
+// reader goes to a fixed depth and through a bounded amount of text, so aliases
+// cannot multiply its work.
+type reader struct {
+	settings Settings
+	left     int
+}
+
+func (r *reader) readRoot(root *yaml.Node) error {
+	if root.Kind != yaml.MappingNode {
+		return errorAt(root, "expected lines of the form `key: value`, with a space after the colon")
 	}
-	values, err := scalars(node, Keys[i])
-	for _, value := range values {
-		err = errors.Join(err, Keys[i].Set(s, value))
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(root.Content, 2) {
+		name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(follow(pair[0]).Value)), "-", "_")
+		i := slices.IndexFunc(Keys, func(k Key) bool { return k.Name == name })
+		switch {
+		case slices.Contains(unsupported, name):
+			return errorAt(pair[0], "this release does not support %q", name)
+		case i < 0:
+			return errorAt(pair[0], "%w", unknownKey(name))
+		case seen[name]:
+			return errorAt(pair[0], "the key %q is there twice", name)
+		}
+		seen[name] = true
+		if err := r.readKey(Keys[i], follow(pair[1])); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// scalars turns a node into the values that the same setting's flag would take.
-func scalars(node *yaml.Node, key Key) (values []string, err error) {
-	items := []*yaml.Node{node}
-	pairs := node.Kind == yaml.MappingNode && key.Name == "env"
-	if pairs || (node.Kind == yaml.SequenceNode && key.Many) {
-		items = node.Content
+func (r *reader) readKey(key Key, node *yaml.Node) error {
+	switch {
+	case isNull(node):
+		return nil
+	case node.Kind == yaml.MappingNode && key.Name == "env":
+		return r.readEnv(key, node)
+	case node.Kind == yaml.SequenceNode && key.Many:
+		for _, item := range node.Content {
+			if err := r.set(key, "", item); err != nil {
+				return err
+			}
+		}
+		return nil
+	case node.ShortTag() == "!!bool" && strings.EqualFold(node.Value, "false") && slices.Contains(stages, key.Name):
+		// The shell's false would fail every pull request.
+		return errorAt(node, `%[1]s: false would be run as a command; to switch the stage off, write %[1]s: ""`, key.Name)
 	}
-	for i, item := range items {
-		switch item = follow(item); {
-		case item.Kind != yaml.ScalarNode:
-			return nil, errors.New("expected a plain value, not a list or a mapping")
-		case pairs && i%2 == 1:
-			values[i/2] += "=" + item.Value
-		default:
-			values = append(values, item.Value)
+	return r.set(key, "", node)
+}
+
+func (r *reader) readEnv(key Key, mapping *yaml.Node) error {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		name := follow(pair[0]).Value
+		if _, twice := r.settings.Env[name]; twice {
+			return errorAt(pair[0], "env: the variable %q is there twice", name)
+		} else if !variableName.MatchString(name) {
+			return errorAt(pair[0], "env: write `NAME: value`, with a name of letters, digits and underscores")
+		}
+		if err := r.set(key, name+"=", pair[1]); err != nil {
+			return err
 		}
 	}
-	return values, nil
+	return nil
+}
+
+// set gives a key the value that the same setting's flag would take.
+func (r *reader) set(key Key, prefix string, written *yaml.Node) (err error) {
+	node := follow(written)
+	switch r.left -= len(prefix) + len(node.Value); {
+	case r.left < 0:
+		err = fmt.Errorf("with its aliases written out, the file is larger than the limit of %d KiB", MaxFileSize>>10)
+	case node.Kind != yaml.ScalarNode:
+		err = errors.New("expected a plain value, not a list or a mapping")
+	case !strings.HasPrefix(node.ShortTag(), "!!") || node.Tag == "!":
+		// Or `! grep -r TODO` would lose its first word and mean the opposite.
+		err = errors.New("put a value that starts with ! in quotes")
+	case strings.ContainsRune(node.Value, utf8.RuneError):
+		err = errors.New("this is not UTF-8; save the file in that encoding")
+	case slices.Contains(stages, key.Name) && strings.Contains(node.Value, noBreakSpace) && node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0:
+		err = errors.New("the shell does not split words at a no-break space; type an ordinary one, or put the value in quotes if it is meant")
+	default:
+		err = key.Set(&r.settings, prefix+node.Value)
+	}
+	if err != nil {
+		return errorAt(written, "%s: %w", key.Name, err)
+	}
+	return nil
 }
 
 func unknownKey(name string) error {

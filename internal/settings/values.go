@@ -7,8 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/docker/go-units"
+
+	"cordon/internal/policy"
 )
 
 func command(field **string, value string) error {
@@ -21,11 +24,20 @@ func command(field **string, value string) error {
 
 func appendEntry(list *[]string, value string) error {
 	value = strings.TrimSpace(value)
-	if value == "" || strings.ContainsAny(value, ", \t\n") {
+	if value == "" || strings.Contains(value, ",") || strings.ContainsFunc(value, unicode.IsSpace) {
 		return fmt.Errorf("%q is not one entry; give each its own line or flag", value)
 	}
 	*list = append(*list, value)
 	return nil
+}
+
+// appendDestination leaves presets to the check, which knows the project's.
+func appendDestination(list *[]string, value string) error {
+	if err := appendEntry(list, value); err != nil || strings.HasPrefix(strings.TrimSpace(value), "@") {
+		return err
+	}
+	_, err := policy.Policy{Mode: policy.Allowlist, Allow: []string{value}}.Compile(nil)
+	return err
 }
 
 func count(field *int, value string, least, most int) (err error) {
@@ -38,17 +50,21 @@ func count(field *int, value string, least, most int) (err error) {
 // size reads a size in which, as for Docker, 1G and 1GB are both 1,024 MiB.
 func size(mib *int64, value string, leastMiB int64) error {
 	const mostMiB = 1 << 24
-	bytes, err := units.RAMInBytes(strings.TrimSpace(value))
+	bytes, err := units.RAMInBytes(strings.Join(strings.Fields(value), " "))
 	if *mib = bytes >> 20; err != nil || *mib < leastMiB || *mib > mostMiB {
 		return fmt.Errorf("%q is not a size from %dM to 16T; write it with its unit, as in 512M or 4G", value, leastMiB)
 	}
 	return nil
 }
 
-var spelledUnit = regexp.MustCompile(`(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?|\s`)
+var spelledUnit = regexp.MustCompile(`(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?`)
+
+// spaceByUnit leaves a space between two digits alone, so "1 30m" is not 130m.
+var spaceByUnit = regexp.MustCompile(` ?([a-z]+) ?`)
 
 func duration(field *time.Duration, value string) (err error) {
-	if *field, err = time.ParseDuration(spelledUnit.ReplaceAllString(strings.ToLower(value), "$1$2$3")); err != nil || *field <= 0 {
+	text := spaceByUnit.ReplaceAllString(strings.Join(strings.Fields(strings.ToLower(value)), " "), "$1")
+	if *field, err = time.ParseDuration(spelledUnit.ReplaceAllString(text, "$1$2$3")); err != nil || *field <= 0 {
 		return fmt.Errorf("%q is not a length of time; write it with its unit, as in 90s or 10m", value)
 	}
 	return nil
