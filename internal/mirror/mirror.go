@@ -41,7 +41,12 @@ type Request struct {
 	Registry, URL *url.URL
 	Accept        string
 	Access        *Access
+	// Owns, if set, reports whether an address is the package's own. Any other is
+	// fetched without the credential, since a publisher may have chosen it.
+	Owns func(*url.URL) bool
 }
+
+func (r Request) owns(address *url.URL) bool { return r.Owns == nil || r.Owns(address) }
 
 // ErrNotFound means that the registry was asked in full and has no such thing.
 var ErrNotFound = errors.New("not in the registry")
@@ -50,7 +55,7 @@ var ErrNotFound = errors.New("not in the registry")
 // credential that the host has.
 var ErrWithheld = errors.New("the base does not use it, so the registry's credential was not lent; list it under trust_packages if this pull request may read it")
 
-// Get returns a response with status 200, or an error.
+// Get returns a response with status 200, or an error that is safe to show.
 func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
 	for pause := 100 * time.Millisecond; ; pause *= 4 {
 		response, err := m.send(ctx, req)
@@ -61,7 +66,9 @@ func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
 		if err == nil {
 			_ = response.Body.Close()
 			passing = response.StatusCode >= 500 || response.StatusCode == http.StatusTooManyRequests
-			err = m.refusal(req, response.StatusCode)
+			err = m.refusal(req, response.Request.URL, response.StatusCode)
+		} else {
+			err = fmt.Errorf("asking %s: %w", req.Registry.Host, discreet(err))
 		}
 		if !passing || pause > time.Second {
 			return nil, err
@@ -74,12 +81,14 @@ func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
 	}
 }
 
-func (m *Mirror) refusal(req Request, status int) error {
+func (m *Mirror) refusal(req Request, last *url.URL, status int) error {
 	// Registries answer 404 too for what the asker may not see.
 	hidden := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone
 	switch {
 	case hidden && !m.trusts(req.Package) && req.Access.Authorization(req.Registry, req.URL) != "":
 		return ErrWithheld
+	case hidden && !req.owns(last) && req.Access.Authorization(req.Registry, last) != "":
+		return fmt.Errorf("%s pointed to an address that is not this package's, so the credential was not sent there", req.Registry.Host)
 	case status == http.StatusNotFound || status == http.StatusGone:
 		return ErrNotFound
 	case hidden:
@@ -96,13 +105,14 @@ func (m *Mirror) Relay(w http.ResponseWriter, r *http.Request, pkg string, respo
 		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
 	}
 	if _, err := io.Copy(w, response.Body); err != nil {
-		m.note(r.Context(), pkg, err)
+		m.note(r.Context(), pkg, fmt.Errorf("the download was cut short: %w", discreet(err)))
 		panic(http.ErrAbortHandler) // A short body must not look whole.
 	}
 }
 
 // Fail tells the guest that a download failed, and remembers it unless the
-// package simply does not exist. The guest learns nothing of the registry's answer.
+// package simply does not exist. The guest learns nothing of the registry's
+// answer. The report quotes err, so it must hold none of that answer either.
 func (m *Mirror) Fail(w http.ResponseWriter, r *http.Request, pkg string, err error) {
 	switch {
 	case errors.Is(err, ErrNotFound):
@@ -119,10 +129,6 @@ func (m *Mirror) Fail(w http.ResponseWriter, r *http.Request, pkg string, err er
 func (m *Mirror) note(ctx context.Context, pkg string, err error) {
 	if ctx.Err() != nil {
 		return // The guest hung up, which is no fault of the registry.
-	}
-	// The address may be a signed one.
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
 	}
 	problem := fmt.Sprintf("could not download %s: %v", pkg, err)
 	m.mu.Lock()

@@ -4,11 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -31,8 +31,6 @@ type Access struct {
 	Authorization func(registry, address *url.URL) string
 }
 
-var errPrivate = errors.New("the registry pointed to a private address other than its own")
-
 func (m *Mirror) send(ctx context.Context, req Request) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, req.URL.String(), nil)
 	if err != nil {
@@ -42,7 +40,14 @@ func (m *Mirror) send(ctx context.Context, req Request) (*http.Response, error) 
 	if req.Accept != "" {
 		request.Header.Set("Accept", req.Accept)
 	}
-	return (&http.Client{Transport: hop{m, req}}).Do(request)
+	return (&http.Client{Transport: hop{m, req}, CheckRedirect: limitRedirects}).Do(request)
+}
+
+func limitRedirects(_ *http.Request, via []*http.Request) error {
+	if len(via) > 10 {
+		return errRedirects
+	}
+	return nil
 }
 
 // hop sends the first request and each redirect, deciding anew for each where
@@ -56,8 +61,10 @@ func (h hop) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Del("Referer")
 	r.Header.Del("Authorization")
-	downgraded := h.req.Registry.Scheme == "https" && r.URL.Scheme != "https"
-	if header := h.req.Access.Authorization(h.req.Registry, r.URL); header != "" && !downgraded && h.trusts(h.req.Package) {
+	// A credential travels in the clear only to a registry that is set up that way.
+	exposed := r.URL.Scheme != "https" && (h.req.Registry.Scheme == "https" || r.URL.Host != h.req.Registry.Host)
+	lent := h.trusts(h.req.Package) && !exposed && h.req.owns(r.URL)
+	if header := h.req.Access.Authorization(h.req.Registry, r.URL); header != "" && lent {
 		r.Header.Set("Authorization", header)
 	}
 	way := route{access: h.req.Access, registry: h.req.Registry.Hostname()}
@@ -66,14 +73,36 @@ func (h hop) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if proxy != nil {
-		// The proxy does the dialling, so the best that can be done is to look
-		// first. A name that only the proxy can resolve is left to it.
-		if _, err := h.permitted(r.Context(), way.registry, r.URL.Hostname()); errors.Is(err, errPrivate) {
+		if err := h.vetForProxy(r.Context(), way.registry, r.URL.Hostname()); err != nil {
 			return nil, err
 		}
 		way.proxy = proxy.String()
 	}
 	return h.transport(way).RoundTrip(r)
+}
+
+// addressLike matches the spellings of an IPv4 address that a proxy may accept
+// and Go does not, such as 2130706433 and 0x7f.1.
+var addressLike = regexp.MustCompile(`(?i)(^|\.)(\d+|0x[\da-f]*)\.?$`)
+
+// vetForProxy looks first, which is the best that can be done when the proxy
+// does the dialling. A name that only the proxy can resolve is left to it.
+func (m *Mirror) vetForProxy(ctx context.Context, configured, host string) error {
+	if host == configured {
+		return nil
+	}
+	addrs, err := m.network.Resolve(ctx, host)
+	if err != nil {
+		if addressLike.MatchString(host) {
+			return errPrivate
+		}
+		return nil
+	}
+	kept, err := m.permitted(ctx, configured, addrs)
+	if err == nil && len(kept) < len(addrs) {
+		return errPrivate // The proxy could pick any of them.
+	}
+	return err
 }
 
 // route is what the connections of one pool have in common.
@@ -90,6 +119,7 @@ func (m *Mirror) transport(way route) *http.Transport {
 	}
 	t := &http.Transport{
 		TLSClientConfig:       &tls.Config{RootCAs: way.access.Roots},
+		TLSHandshakeTimeout:   stallTimeout,
 		ForceAttemptHTTP2:     true,
 		MaxIdleConnsPerHost:   16,
 		MaxConnsPerHost:       32,
@@ -100,6 +130,12 @@ func (m *Mirror) transport(way route) *http.Transport {
 	}
 	if way.proxy != "" {
 		t.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(way.proxy) }
+		t.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, answer *http.Response) error {
+			if answer.StatusCode != http.StatusOK {
+				return errProxy
+			}
+			return nil
+		}
 	}
 	m.transports[way] = t
 	return t
@@ -114,11 +150,11 @@ func (m *Mirror) dial(ctx context.Context, way route, address string) (net.Conn,
 	if err != nil {
 		return nil, err
 	}
-	configured := way.registry
-	if way.proxy != "" {
-		configured = host
+	addrs, err := m.network.Resolve(ctx, host)
+	// With a proxy, the only host dialled is the proxy.
+	if err == nil && way.proxy == "" && host != way.registry {
+		addrs, err = m.permitted(ctx, way.registry, addrs)
 	}
-	addrs, err := m.permitted(ctx, configured, host)
 	if err != nil {
 		return nil, err
 	}
@@ -129,19 +165,15 @@ func (m *Mirror) dial(ctx context.Context, way route, address string) (net.Conn,
 	return impatient{conn}, nil
 }
 
-// permitted resolves host to the addresses that are public or the configured host's own.
-func (m *Mirror) permitted(ctx context.Context, configured, host string) ([]netip.Addr, error) {
-	addrs, err := m.network.Resolve(ctx, host)
-	if err != nil || host == configured {
-		return addrs, err
-	}
+// permitted returns the addresses that are public or the configured host's own.
+func (m *Mirror) permitted(ctx context.Context, configured string, addrs []netip.Addr) ([]netip.Addr, error) {
 	own, err := m.network.Own()
 	if err != nil {
 		return nil, err
 	}
 	// If the registry's name does not resolve, no address is its own.
 	registry, _ := m.network.Resolve(ctx, configured)
-	addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool {
+	addrs = slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool {
 		return policy.Classify(addr, own) != policy.PublicAddr && !slices.Contains(registry, addr)
 	})
 	if len(addrs) == 0 {
