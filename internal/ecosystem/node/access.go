@@ -16,7 +16,8 @@ import (
 
 // upstream is where the host's configuration says that packages come from.
 type upstream struct {
-	// registries maps "registry" and "@scope:registry" to addresses with no credential.
+	// registries maps "registry" and "@scope:registry" to addresses with no
+	// credential, or to nil where the setting is no address.
 	registries map[string]*url.URL
 	access     *mirror.Access
 }
@@ -30,9 +31,10 @@ func (rc npmrc) upstream() (*upstream, error) {
 		}
 		registry, err := url.Parse(strings.TrimSuffix(value, "/") + "/")
 		if err != nil || registry.Host == "" || (registry.Scheme != "https" && registry.Scheme != "http") {
-			continue // An error only if a package needs it.
+			u.registries[key] = nil // An error only if a package needs it.
+			continue
 		}
-		if password, ok := registry.User.Password(); ok {
+		if password, _ := registry.User.Password(); registry.User != nil {
 			logins[credentialKey(registry)] = basic(registry.User.Username(), password)
 		}
 		registry.User = nil
@@ -48,7 +50,7 @@ func (rc npmrc) upstream() (*upstream, error) {
 	}
 	proxies.NoProxy = cmp.Or(strings.ReplaceAll(rc["noproxy"], "\n", ","), proxies.NoProxy)
 	u.access = &mirror.Access{Roots: roots, Proxy: proxies.ProxyFunc(), Authorization: func(registry, address *url.URL) string {
-		if header := rc.authorization(address); header != "" || address.Host != registry.Host {
+		if header := rc.authorization(address); header != "" || hostOf(address) != hostOf(registry) {
 			return header
 		}
 		// As for npm, a registry's credential holds for its whole host.
@@ -59,18 +61,28 @@ func (rc npmrc) upstream() (*upstream, error) {
 
 func (u *upstream) registryOf(pkg string) (*url.URL, error) {
 	scope, _, _ := strings.Cut(pkg, "/")
-	if registry := cmp.Or(u.registries[scope+":registry"], u.registries["registry"]); registry != nil {
-		return registry, nil
+	// A scope never falls back to the default registry, where anyone may have taken its name.
+	key := scope + ":registry"
+	if _, set := u.registries[key]; !set {
+		key = "registry"
 	}
-	return nil, fmt.Errorf("npm's setting %q on the host is not an http or https address", "registry")
+	if u.registries[key] == nil {
+		return nil, fmt.Errorf("npm's setting %q is not an http or https address", key)
+	}
+	return u.registries[key], nil
 }
 
-func credentialKey(address *url.URL) string { return "//" + address.Host + address.EscapedPath() }
+// hostOf spells a host as npm does in the keys of credentials.
+func hostOf(address *url.URL) string {
+	return strings.TrimSuffix(strings.ToLower(address.Host), map[string]string{"http": ":80", "https": ":443"}[address.Scheme])
+}
+
+func credentialKey(address *url.URL) string { return "//" + hostOf(address) + address.EscapedPath() }
 
 // authorization finds the credential with the longest key that covers the address.
 func (rc npmrc) authorization(address *url.URL) string {
 	for key := credentialKey(address); len(key) > len("//"); {
-		password, _ := base64.StdEncoding.DecodeString(rc[key+":_password"])
+		password, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(rc[key+":_password"], "="))
 		switch {
 		case rc[key+":_authToken"] != "":
 			return "Bearer " + rc[key+":_authToken"]
@@ -100,7 +112,7 @@ func (rc npmrc) roots() (*x509.CertPool, error) {
 		return nil, err
 	}
 	roots.AppendCertsFromPEM([]byte(strings.ReplaceAll(rc["ca"], `\n`, "\n")))
-	for _, file := range []string{rc["cafile"], os.Getenv("NODE_EXTRA_CA_CERTS")} {
+	for _, file := range []string{rc.path("cafile"), os.Getenv("NODE_EXTRA_CA_CERTS")} {
 		// npm and Node go on without a file that they cannot read.
 		certificates, _ := os.ReadFile(file)
 		roots.AppendCertsFromPEM(certificates)

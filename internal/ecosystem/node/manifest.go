@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	"cordon/internal/ecosystem"
@@ -19,6 +20,10 @@ import (
 const (
 	MaxManifestSize = 4 << 20
 	MaxLockfileSize = 64 << 20
+
+	// A value takes far more room decoded than written. This is enough for a
+	// lockfile of some 40,000 packages.
+	maxValues = 1_000_000
 )
 
 // Manifest is what matters of a package.json.
@@ -28,6 +33,11 @@ type Manifest struct {
 	Workspaces string
 	// HasDependencies says that there is something to install.
 	HasDependencies bool
+
+	// config is the field whose values scripts get as variables.
+	config string
+	// fromRegistry names the dependencies that a registry provides, aliases resolved.
+	fromRegistry []string
 }
 
 // ReadManifest returns nil if the folder has no package.json.
@@ -39,6 +49,8 @@ func ReadManifest(ctx context.Context, tree ecosystem.Tree, dir string) (*Manife
 	}
 	return m, nil
 }
+
+var aliasSpec = regexp.MustCompile(`^npm:(@?[^@]+)`)
 
 func (m *Manifest) parse(text []byte) error {
 	// A map, because decoding into a struct would take "Scripts" for "scripts"
@@ -53,12 +65,21 @@ func (m *Manifest) parse(text []byte) error {
 			m.Scripts[name] = line
 		}
 	}
+	m.config = fmt.Sprintf("%#v", fields["config"])
 	if workspaces := fields["workspaces"]; workspaces != nil {
 		m.Workspaces, m.HasDependencies = fmt.Sprint(workspaces), true
 	}
 	for _, kind := range []string{"dependencies", "devDependencies", "optionalDependencies", "peerDependencies"} {
 		dependencies, _ := fields[kind].(map[string]any)
 		m.HasDependencies = m.HasDependencies || len(dependencies) > 0
+		for name, value := range dependencies {
+			spec, _ := value.(string)
+			if alias := aliasSpec.FindStringSubmatch(spec); alias != nil {
+				m.fromRegistry = append(m.fromRegistry, alias[1])
+			} else if !strings.ContainsAny(spec, ":/") {
+				m.fromRegistry = append(m.fromRegistry, name)
+			}
+		}
 	}
 	return nil
 }
@@ -72,6 +93,9 @@ func (m *Manifest) HasTest() bool {
 
 // DecodeJSON is json.Unmarshal with errors that name the line.
 func DecodeJSON(text []byte, into any) error {
+	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxValues {
+		return errors.New("it holds more than the limit of a million values")
+	}
 	err := json.Unmarshal(text, into)
 	line := func(offset int64) int { return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n")) }
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

@@ -4,19 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
-	"os"
-	"os/exec"
 	"path"
 	"regexp"
 	"strings"
-
-	"gopkg.in/ini.v1"
+	"unicode"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/plain"
 )
 
 // npmrc is npm's configuration. The values of a list are joined by line breaks.
@@ -24,100 +18,73 @@ type npmrc map[string]string
 
 const maxNpmrcSize = 1 << 20
 
-func (rc npmrc) parse(text []byte) error {
-	file, err := ini.LoadSources(ini.LoadOptions{
-		KeyValueDelimiters: "=", AllowShadows: true, AllowDuplicateShadowValues: true,
-		SkipUnrecognizableLines: true, IgnoreContinuation: true, UnescapeValueDoubleQuotes: true,
-	}, text)
-	if err != nil {
-		return errors.New("it is not a valid .npmrc") // The library's error would quote a line, secret or not.
-	}
-	for _, key := range file.Section("").Keys() {
-		values := key.ValueWithShadows()
-		if name, isList := strings.CutSuffix(key.Name(), "[]"); isList {
-			rc[name] = strings.Join(values, "\n")
-		} else if len(values) > 0 {
-			rc[name] = values[len(values)-1]
+// isSpace is JavaScript's idea of white space, which takes in a byte-order mark.
+func isSpace(r rune) bool { return r == '\uFEFF' || (unicode.IsSpace(r) && r != '\u0085') }
+
+// npmrcLines returns the lines that are neither blank nor comments.
+func npmrcLines(text []byte) (lines []string) {
+	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if start := strings.TrimLeftFunc(line, isSpace); start != "" && start[0] != '#' && start[0] != ';' {
+			lines = append(lines, line)
 		}
 	}
-	return nil
+	return lines
 }
 
-func readProjectNpmrc(ctx context.Context, tree ecosystem.Tree, dir string) (npmrc, error) {
-	rc := npmrc{}
-	_, err := ecosystem.Read(ctx, tree, path.Join(dir, ".npmrc"), maxNpmrcSize, rc.parse)
-	return rc, err
-}
+var section = regexp.MustCompile(`^\[[^\]]*\]\s*$`)
 
-func isRegistryKey(key string) bool {
-	return key == "registry" || (strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry"))
-}
-
-// hostConfig returns npm's configuration on the host, with project at the rank
-// of a project's .npmrc. npm gives its defaults and says where its files are,
-// but it prints no credential, so the files are read here.
-func hostConfig(ctx context.Context, project npmrc) (npmrc, error) {
-	ask := exec.CommandContext(ctx, "npm", "config", "list", "--json", "--global", "--logs-max=0", "--no-update-notifier")
-	ask.Dir = "/" // Away from the .npmrc of any checkout.
-	answer, err := ask.Output()
-	var public map[string]any
-	if err == nil {
-		err = json.Unmarshal(answer, &public)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("`npm config list` failed on the host: %w", err)
+// parseNpmrc follows npm's dialect of INI. A general library differs from it
+// over quotes, sections and line ends, and so would read other settings than npm.
+func parseNpmrc(text []byte) npmrc {
+	values := map[string][]string{}
+	for _, line := range npmrcLines(text) {
+		if section.MatchString(line) {
+			break // No setting lives in one.
+		}
+		key, value, assigned := strings.Cut(line, "=")
+		if !assigned {
+			value = "true"
+		}
+		key, isList := strings.CutSuffix(unquote(key), "[]")
+		if !isList {
+			values[key] = nil
+		}
+		values[key] = append(values[key], unquote(value))
 	}
 	rc := npmrc{}
-	for key, value := range public {
-		if text, ok := value.(string); ok {
-			rc[key] = text
-		}
+	for key, list := range values {
+		rc[key] = strings.Join(list, "\n")
 	}
-	for _, file := range []string{rc["globalconfig"], rc["userconfig"]} {
-		if err := rc.addFile(file); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", file, err)
-		}
-	}
-	maps.Copy(rc, project)
-	rc.addEnvironment(os.Environ())
-	return rc, nil
+	return rc
 }
 
-var variable = regexp.MustCompile(`\$\{([^${}?]+)\??\}`)
+var (
+	beforeComment = regexp.MustCompile(`^(?:[^\\;#]|\\.?)*`)
+	unescape      = strings.NewReplacer(`\\`, `\`, `\;`, `;`, `\#`, `#`)
+)
 
-// addFile reads one of the host's own files, in which ${NAME} is a variable.
-func (rc npmrc) addFile(name string) error {
-	text, err := os.ReadFile(name)
+func unquote(s string) string {
+	s = strings.TrimFunc(s, isSpace)
+	if len(s) < 2 || s[0] != s[len(s)-1] || (s[0] != '"' && s[0] != '\'') {
+		return strings.TrimFunc(unescape.Replace(beforeComment.FindString(s)), isSpace)
+	}
+	if s[0] == '\'' {
+		s = s[1 : len(s)-1]
+	}
+	_ = json.Unmarshal([]byte(s), &s) // What is not a JSON string stays as written.
+	return s
+}
+
+// readNpmrc returns a folder's .npmrc as npm sees it: the bytes, whatever
+// encoding they claim. A missing file is empty.
+func readNpmrc(ctx context.Context, tree ecosystem.Tree, dir string) ([]byte, error) {
+	text, err := tree.ReadFile(ctx, path.Join(dir, ".npmrc"), maxNpmrcSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+		return nil, nil
 	}
-	file := npmrc{}
-	if err := file.parse(plain.Decode(text)); err != nil {
-		return err
-	}
-	expand := func(s string) string {
-		return variable.ReplaceAllStringFunc(s, func(use string) string { return os.Getenv(variable.FindStringSubmatch(use)[1]) })
-	}
-	for key, value := range file {
-		rc[expand(key)] = expand(value)
-	}
-	return nil
+	return text, err
 }
 
-const envPrefix = "npm_config_"
+var registryKey = regexp.MustCompile(`^(@[\w.~-]{1,214}:)?registry$`)
 
-func (rc npmrc) addEnvironment(environ []string) {
-	for _, pair := range environ {
-		name, value, _ := strings.Cut(pair, "=")
-		if value == "" || !strings.HasPrefix(strings.ToLower(name), envPrefix) {
-			continue
-		}
-		key := name[len(envPrefix):]
-		if !strings.HasPrefix(key, "//") {
-			key = strings.ToLower(strings.ReplaceAll(key, "_", "-"))
-		}
-		rc[key] = value
-	}
-}
+func isRegistryKey(key string) bool { return registryKey.MatchString(key) }

@@ -21,19 +21,17 @@ func (p Platform) Here() bool {
 
 func admits(field any, ours string) bool {
 	names, isList := field.([]any)
-	if !isList && field != nil {
+	if !isList && field != nil && field != "" {
 		names = []any{field}
 	}
-	admitted := true
+	named, restricted := false, false
 	for _, item := range names {
-		switch name, _ := item.(string); {
-		case name == ours || name == "any":
-			return true
-		case name == "!"+ours:
+		name, _ := item.(string)
+		if name == "!"+ours {
 			return false
-		case !strings.HasPrefix(name, "!"):
-			admitted = false
 		}
+		named = named || name == ours || (name == "any" && len(names) == 1)
+		restricted = restricted || !strings.HasPrefix(name, "!")
 	}
-	return admitted
+	return named || !restricted
 }

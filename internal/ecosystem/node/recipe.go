@@ -1,11 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -44,11 +46,11 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	} else {
 		recipe.Obstacles = append(recipe.Obstacles, "this is a Node.js project, and there is no node on this machine's PATH")
 	}
-	headNpmrc, err := readProjectNpmrc(ctx, project.Head, root)
+	headNpmrc, err := readNpmrc(ctx, project.Head, root)
 	if err != nil {
 		return nil, err
 	}
-	for key := range headNpmrc {
+	for key := range parseNpmrc(headNpmrc) {
 		if isRegistryKey(key) {
 			recipe.InstallEnv[envPrefix+key] = MirrorURL
 		}
@@ -56,7 +58,7 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 
 	base, err := readBase(ctx, project, root, head, read)
 	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("No registry credential is lent, because the base cannot be read: %v.", unreadable))
+		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A registry credential is lent only for trust_packages, because the base cannot be read: %v.", unreadable))
 	} else if err != nil {
 		return nil, err
 	}
@@ -70,8 +72,8 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 			if base.hosts != nil && !base.hosts[address.Host] {
 				newHosts[address.Host] = true
 			}
-		} else if entry.Source != "" && !strings.HasPrefix(entry.Source, "file:") {
-			recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("%s comes from %s, which is not the registry", entry.Name, entry.Source))
+		} else if entry.Source != "" && !entry.Elsewhere && !strings.HasPrefix(entry.Source, "file:") {
+			recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("%s comes from %s, which is not the registry", entry.Name, login.ReplaceAllString(entry.Source, "$1")))
 		}
 	}
 	if len(newHosts) > 0 {
@@ -98,6 +100,8 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	return recipe, nil
 }
 
+var login = regexp.MustCompile(`(https?://)[^/]*@`)
+
 // baseFacts is what the base commit vouches for.
 type baseFacts struct {
 	// names holds its packages, and hosts the hosts in its lockfile.
@@ -109,16 +113,29 @@ func readBase(ctx context.Context, project ecosystem.Project, root string, entri
 	if project.Base == nil {
 		return baseFacts{}, nil
 	}
-	registries, err := readProjectNpmrc(ctx, project.Base, root)
-	if err == nil && project.Base != project.Head {
-		entries, err = read(ctx, project.Base)
-	}
+	text, err := readNpmrc(ctx, project.Base, root)
 	if err != nil {
 		return baseFacts{}, err
 	}
+	facts := baseFacts{registries: parseNpmrc(text)}
 	// A repository's file never reads the host's variables, or it could send them anywhere.
-	maps.DeleteFunc(registries, func(key, value string) bool { return !isRegistryKey(key) || strings.Contains(value, "${") })
-	facts := baseFacts{names: map[string]bool{}, hosts: map[string]bool{}, registries: registries}
+	maps.DeleteFunc(facts.registries, func(key, value string) bool { return !isRegistryKey(key) || strings.Contains(value, "${") })
+	if project.Base != project.Head {
+		if entries, err = read(ctx, project.Base); err != nil {
+			return facts, err
+		}
+	}
+	if len(entries) == 0 {
+		// With no lockfile, the base vouches for the packages that it names.
+		manifest, err := ReadManifest(ctx, project.Base, root)
+		if err != nil {
+			return facts, err
+		}
+		for _, name := range cmp.Or(manifest, &Manifest{}).fromRegistry {
+			entries = append(entries, Locked{Package: Package{Name: name}})
+		}
+	}
+	facts.names, facts.hosts = map[string]bool{}, map[string]bool{}
 	for _, entry := range entries {
 		address, fromRegistry := FromRegistry(entry.Package, entry.Source)
 		if fromRegistry {

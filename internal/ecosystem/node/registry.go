@@ -1,15 +1,17 @@
 package node
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 
 	"cordon/internal/mirror"
@@ -17,35 +19,16 @@ import (
 )
 
 const (
-	// MirrorHost is the registry's name in the guest, and MirrorURL its address.
+	// MirrorHost is the registry's name in the guest.
 	MirrorHost = "npm" + policy.InternalDomain
-	MirrorURL  = "http://" + MirrorHost + "/"
+	// MirrorURL is its address there.
+	MirrorURL = "http://" + MirrorHost + "/"
 
 	// A package's list of versions is held in memory, so both its size and the
 	// number held at once are bounded.
 	maxPackumentSize = 128 << 20
 	maxPackuments    = 8
 )
-
-// Package is one version of a package.
-type Package struct{ Name, Version string }
-
-func (p Package) String() string { return p.Name + "@" + p.Version }
-
-// Neither pattern lets a path segment be "..", or hold an escape or a query.
-var (
-	validName    = regexp.MustCompile(`^(@[\w~-][\w.~-]*/)?[\w~-][\w.~!*'()-]*$`)
-	validVersion = regexp.MustCompile(`^\d[\w.+-]*$`)
-)
-
-// Valid reports whether a registry could have the package.
-func (p Package) Valid() bool {
-	return validName.MatchString(p.Name) && validVersion.MatchString(p.Version)
-}
-
-func (p Package) tarballPath() string {
-	return p.Name + "/-/" + path.Base(p.Name) + "-" + p.Version + ".tgz"
-}
 
 // registry answers the two questions that an install asks: a package's versions,
 // and one version's tarball.
@@ -65,12 +48,12 @@ func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case pkg.Valid():
-		if response, err := g.tarball(r.Context(), pkg); err != nil {
+		if response, err := g.tarball(r.Context(), pkg); err != nil { //nolint:bodyclose // Relay closes it.
 			g.mirror.Fail(w, r, pkg.Name, err)
 		} else {
 			g.mirror.Relay(w, r, pkg.Name, response)
 		}
-	case validName.MatchString(asked):
+	case validName(asked):
 		if err := g.servePackument(w, r, asked); err != nil {
 			g.mirror.Fail(w, r, asked, err)
 		}
@@ -91,13 +74,40 @@ func (g *registry) get(ctx context.Context, pkg, address, accept string) (*http.
 	}
 	target, err := base.Parse(address)
 	if err != nil {
-		return nil, err
+		return nil, errors.New("the registry gave a download address that is not valid") // It may be a signed one.
 	}
-	return g.mirror.Get(ctx, mirror.Request{Package: pkg, Registry: base, URL: target, Accept: accept, Access: up.access})
+	return g.mirror.Get(ctx, mirror.Request{
+		Package: pkg, Registry: base, URL: target, Accept: accept, Access: up.access,
+		Owns: func(address *url.URL) bool {
+			_, ok := cutName("/"+strings.TrimPrefix(strings.TrimPrefix(address.Path, base.Path), "/"), pkg)
+			return ok
+		},
+	})
 }
 
-// tarball tries the usual place, and then wherever the registry itself says.
+// tarball makes sure of an archive. A gateway's sign-in page comes with status
+// 200 too, and would pass for a lockfile with the wrong digest.
 func (g *registry) tarball(ctx context.Context, pkg Package) (*http.Response, error) {
+	response, err := g.findTarball(ctx, pkg)
+	if err != nil {
+		return nil, err
+	}
+	const tarMagicEnd = 262
+	body := bufio.NewReader(response.Body)
+	start, _ := body.Peek(tarMagicEnd)
+	if !bytes.HasPrefix(start, []byte("\x1f\x8b")) && (len(start) < tarMagicEnd || !bytes.HasSuffix(start, []byte("ustar"))) {
+		_ = response.Body.Close()
+		return nil, errors.New("the registry's answer is not a package's archive")
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	return response, nil
+}
+
+// findTarball tries the usual place, and then wherever the registry itself says.
+func (g *registry) findTarball(ctx context.Context, pkg Package) (*http.Response, error) {
 	response, usualErr := g.get(ctx, pkg.Name, pkg.tarballPath(), "")
 	if !errors.Is(usualErr, mirror.ErrNotFound) && !errors.Is(usualErr, mirror.ErrWithheld) {
 		return response, usualErr
@@ -158,12 +168,21 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 	}
 	return g.withPackument(r.Context(), name, accept, func(whole object, versions map[string]object) (err error) {
 		for version, manifest := range versions {
-			var dist map[string]any
-			if json.Unmarshal(manifest["dist"], &dist) != nil || dist == nil {
+			var dist struct {
+				Tarball   string `json:"tarball"`
+				Integrity string `json:"integrity,omitempty"`
+				Shasum    string `json:"shasum,omitempty"`
+			}
+			pkg := Package{name, version}
+			if json.Unmarshal(manifest["dist"], &dist) != nil || !pkg.Valid() {
 				delete(versions, version)
 				continue
 			}
-			dist["tarball"] = MirrorURL + Package{name, version}.tarballPath()
+			// Fields such as _resolved record where the registry got the file.
+			maps.DeleteFunc(manifest, func(key string, _ json.RawMessage) bool {
+				return strings.HasPrefix(key, "_") && key != "_hasShrinkwrap"
+			})
+			dist.Tarball = MirrorURL + pkg.tarballPath()
 			if manifest["dist"], err = json.Marshal(dist); err != nil {
 				return err
 			}
@@ -178,14 +197,4 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 		_ = json.NewEncoder(w).Encode(answer) // Fails only if the guest hangs up.
 		return nil
 	})
-}
-
-// FromRegistry reports whether a lockfile's download address looks like a
-// registry's copy of the package, and if so returns it parsed.
-func FromRegistry(pkg Package, address string) (*url.URL, bool) {
-	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || !pkg.Valid() {
-		return nil, false
-	}
-	return u, strings.Contains(u.Path, "/"+pkg.Name+"/-/") || strings.Contains(u.Path, "/"+pkg.Name+"/"+pkg.Version+"/")
 }
