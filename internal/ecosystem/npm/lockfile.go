@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/node"
@@ -16,13 +18,14 @@ import (
 // lockfileNames is in npm's order of preference.
 var lockfileNames = []string{"npm-shrinkwrap.json", "package-lock.json"}
 
-// lockfile is package-lock.json. Versions 2 and 3 have Packages, by path.
-// Version 1 has only Dependencies, nested by name.
+// lockfile is package-lock.json. Versions 2 and 3 have "packages", by location.
+// Version 1 has only "dependencies", nested by name.
 type lockfile struct {
-	Packages     map[string]entry
-	Dependencies map[string]legacyEntry
-	// legacy says that Packages was derived from Dependencies.
+	entries map[string]entry
+	// legacy says that the file is of version 1.
 	legacy bool
+	// pathBytes is the length of all locations together.
+	pathBytes int
 }
 
 type entry struct {
@@ -30,15 +33,20 @@ type entry struct {
 	Link, InBundle, Optional bool
 	HasInstallScript         bool
 	node.Platform
-	Dependencies, OptionalDependencies, PeerDependencies map[string]any
+	// needs names its dependencies of every kind.
+	needs []string
 }
 
-type legacyEntry struct {
-	Version string
-	// Resolved is false, not a string, in files from npm 5.
-	Resolved     any
-	Bundled      bool
-	Dependencies map[string]legacyEntry
+// object is a JSON object. Decoding into a struct would take "Resolved" for
+// "resolved" where npm does not, so that a file could tell each something else.
+type object = map[string]any
+
+// field is the zero value if the key is missing or of another type, as the
+// "resolved": false of npm 5 is.
+func field[T any](value any, key string) T {
+	fields, _ := value.(object)
+	typed, _ := fields[key].(T)
+	return typed
 }
 
 // readLockfile returns nil if the folder has none.
@@ -54,45 +62,79 @@ func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (*lockfi
 }
 
 func (l *lockfile) parse(text []byte) error {
-	if err := node.DecodeJSON(text, l); err != nil {
+	var file object
+	if err := node.DecodeJSON(text, &file); err != nil {
 		return err
 	}
-	if l.Packages == nil {
-		l.Packages, l.legacy = map[string]entry{}, len(l.Dependencies) > 0
-		return l.addLegacy("", l.Dependencies)
+	l.entries = map[string]entry{}
+	packages := field[object](file, "packages")
+	if packages == nil {
+		l.legacy = len(field[object](file, "dependencies")) > 0
+		return l.addLegacy("", file)
 	}
-	for location := range l.Packages {
-		if tooDeep(location) {
-			return errTooDeep
+	for location, p := range packages {
+		e := entry{
+			Name: field[string](p, "name"), Version: field[string](p, "version"), Resolved: field[string](p, "resolved"),
+			Link: field[bool](p, "link"), InBundle: field[bool](p, "inBundle"), Optional: field[bool](p, "optional"),
+			HasInstallScript: field[bool](p, "hasInstallScript"),
+			Platform:         node.Platform{OS: field[any](p, "os"), CPU: field[any](p, "cpu"), Libc: field[any](p, "libc")},
+		}
+		for _, kind := range []string{"dependencies", "optionalDependencies", "peerDependencies"} {
+			e.needs = slices.AppendSeq(e.needs, maps.Keys(field[object](p, kind)))
+		}
+		if err := l.add(location, e); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-var errTooDeep = errors.New("it nests a package deeper than the limit of 100 folders and 4,096 bytes")
-
-func tooDeep(location string) bool { return len(location) > 4096 || strings.Count(location, "/") > 100 }
-
-func (l *lockfile) addLegacy(parent string, dependencies map[string]legacyEntry) error {
-	if tooDeep(parent) {
-		return errTooDeep
+func (l *lockfile) add(location string, e entry) error {
+	switch l.pathBytes += len(location); {
+	case len(location) > 4096 || strings.Count(location, "/") > 100:
+		return errors.New("it nests a package deeper than the limit of 100 folders and 4,096 bytes")
+	case l.pathBytes > node.MaxLockfileSize/4:
+		return fmt.Errorf("its packages' paths come to more than the limit of %d MiB", node.MaxLockfileSize/4>>20)
+	case strings.ContainsFunc(location, unicode.IsControl) || (location != "" && location != path.Clean(location)):
+		// A location may become a word of a command, rm among them.
+		return fmt.Errorf("%q is not a place for a package", location)
 	}
-	for name, old := range dependencies {
-		e := entry{Version: old.Version, InBundle: old.Bundled}
-		e.Resolved, _ = old.Resolved.(string)
-		if alias, ok := strings.CutPrefix(old.Version, "npm:"); ok && strings.LastIndexByte(alias, '@') > 0 {
+	l.entries[location] = e
+	return nil
+}
+
+func (l *lockfile) addLegacy(parent string, fields any) error {
+	for name, old := range field[object](fields, "dependencies") {
+		e := entry{Version: field[string](old, "version"), Resolved: field[string](old, "resolved"), InBundle: field[bool](old, "bundled")}
+		if alias, ok := strings.CutPrefix(e.Version, "npm:"); ok && strings.LastIndexByte(alias, '@') > 0 {
 			at := strings.LastIndexByte(alias, '@')
 			e.Name, e.Version = alias[:at], alias[at+1:]
-		} else if strings.Contains(old.Version, ":") {
-			e.Resolved = old.Version
+		} else if strings.Contains(e.Version, ":") {
+			e.Resolved = e.Version
 		}
-		location := path.Join(parent, "node_modules", name)
-		l.Packages[location] = e
-		if err := l.addLegacy(location, old.Dependencies); err != nil {
+		location := parent + "node_modules/" + name
+		if err := l.add(location, e); err != nil {
+			return err
+		}
+		if err := l.addLegacy(location+"/", old); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l *lockfile) has(location string) bool {
+	_, ok := l.entries[location]
+	return ok
+}
+
+// split divides a location into the folder that holds its node_modules, and its name there.
+func split(location string) (owner, name string, ok bool) {
+	i := strings.LastIndex("/"+location, "/node_modules/")
+	if i < 0 {
+		return "", "", false
+	}
+	return location[:max(0, i-1)], location[i+len("node_modules/"):], true
 }
 
 // installed is an entry under some node_modules that is not a link.
@@ -110,16 +152,28 @@ func (l *lockfile) contents() (packages []installed, folders []string) {
 		return nil, nil
 	}
 	here := l.neededHere()
-	for _, location := range slices.Sorted(maps.Keys(l.Packages)) {
-		e := l.Packages[location]
-		if i := strings.LastIndex("/"+location, "/node_modules/"); i >= 0 && !e.Link {
-			e.Name = cmp.Or(e.Name, location[i+len("node_modules/"):])
+	for _, location := range slices.Sorted(maps.Keys(l.entries)) {
+		e := l.entries[location]
+		if _, name, ok := split(location); ok && !e.Link {
+			e.Name, e.InBundle = cmp.Or(e.Name, name), e.InBundle && l.insideDownload(location)
 			packages = append(packages, installed{e, location, !here[location]})
-		} else if i < 0 && location != "" {
+		} else if !ok && location != "" {
 			folders = append(folders, location)
 		}
 	}
 	return packages, folders
+}
+
+// insideDownload tells a dependency's bundle from the project's own, whose
+// packages are marked alike but downloaded like any other.
+func (l *lockfile) insideDownload(location string) bool {
+	for owner, _, _ := split(location); ; {
+		outer, _, isPackage := split(owner)
+		if !isPackage || !l.entries[owner].InBundle {
+			return isPackage
+		}
+		owner = outer
+	}
 }
 
 func locked(packages []installed) (all []node.Locked) {
@@ -139,35 +193,43 @@ func (l *lockfile) neededHere() map[string]bool {
 	here := map[string]bool{}
 	var queue []string
 	add := func(location string) {
-		if !here[location] && l.Packages[location].Here() {
-			here[location], queue = true, append(queue, location)
+		if _, decided := here[location]; decided {
+			return
+		}
+		if here[location] = l.entries[location].Here(); here[location] {
+			queue = append(queue, location)
 		}
 	}
-	for location, e := range l.Packages {
+	// modules holds the locations in each folder's node_modules, by name.
+	modules := map[string]map[string]string{}
+	for location, e := range l.entries {
 		if !e.Optional {
 			add(location)
 		}
+		if owner, name, ok := split(location); ok {
+			if modules[owner] == nil {
+				modules[owner] = map[string]string{}
+			}
+			modules[owner][name] = location
+		}
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
-		e := l.Packages[queue[0]]
-		for _, dependencies := range []map[string]any{e.Dependencies, e.OptionalDependencies, e.PeerDependencies} {
-			for name := range dependencies {
-				if location, ok := l.resolve(queue[0], name); ok {
-					add(location)
-				}
+		// As Node does, take each from the nearest folder above that has it.
+		needs := slices.Clone(l.entries[queue[0]].needs)
+		for from := queue[0]; len(needs) > 0; from = from[:max(0, strings.LastIndexByte(from, '/'))] {
+			if near := modules[from]; near != nil {
+				needs = slices.DeleteFunc(needs, func(name string) bool {
+					location, ok := near[name]
+					if ok {
+						add(location)
+					}
+					return ok
+				})
+			}
+			if from == "" {
+				break
 			}
 		}
 	}
 	return here
-}
-
-// resolve finds the package that Node would load from a location.
-func (l *lockfile) resolve(from, name string) (string, bool) {
-	for {
-		location := strings.TrimPrefix(from+"/node_modules/"+name, "/")
-		if _, ok := l.Packages[location]; ok || from == "" {
-			return location, ok
-		}
-		from = from[:max(0, strings.LastIndexByte(from, '/'))]
-	}
 }

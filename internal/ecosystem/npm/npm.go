@@ -5,6 +5,7 @@ package npm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -44,8 +45,13 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	for _, folder := range folders {
 		dirs = append(dirs, path.Join(root, folder))
 	}
+	unlisted := manifest.Workspaces != "" && (lock == nil || lock.legacy)
 	recipe.TestChanged = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
-		return node.TestChanged(ctx, project.Head, before, dirs, command)
+		changed, err := node.TestChanged(ctx, project.Head, before, dirs, command)
+		if !changed && err == nil && unlisted {
+			err = errors.New("no lockfile of version 2 or later lists the workspaces")
+		}
+		return changed, err
 	}
 
 	switch {
@@ -82,12 +88,13 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 // one that has the project as a workspace.
 func findLockfile(ctx context.Context, project ecosystem.Project) (root string, lock *lockfile, err error) {
 	for root = project.Dir; ; root = path.Dir(root) {
-		if lock, err = readLockfile(ctx, project.Head, root); err != nil {
-			return "", nil, err
-		}
-		_, folders := lock.contents()
-		if lock != nil && (root == project.Dir || slices.Contains(folders, strings.TrimPrefix(project.Dir, root+"/"))) {
-			return root, lock, nil
+		if project.Head.Has(path.Join(root, "package.json")) || root == project.Dir {
+			if lock, err = readLockfile(ctx, project.Head, root); err != nil {
+				return "", nil, err
+			}
+			if lock != nil && (root == project.Dir || lock.has(strings.TrimPrefix(project.Dir, root+"/"))) {
+				return root, lock, nil
+			}
 		}
 		if root == "." {
 			return project.Dir, nil, nil
