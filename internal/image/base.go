@@ -3,7 +3,6 @@
 package image
 
 import (
-	"encoding/pem"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,6 +16,9 @@ import (
 
 // CABundle is where a guest finds the certificates that the host trusts.
 const CABundle = "/etc/ssl/certs/ca-certificates.crt"
+
+// systemFolders are shown along with /usr, into which most systems link them.
+var systemFolders = []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64"}
 
 // Image is a root file system with the account that commands run as.
 type Image struct {
@@ -45,7 +47,7 @@ func Base(private ...string) (*Image, error) {
 		},
 	}
 	img.show("/usr", "/usr")
-	for _, dir := range []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64"} {
+	for _, dir := range systemFolders {
 		if target, err := os.Readlink(dir); err == nil {
 			img.add(dir, fs.ModeSymlink, target)
 		} else {
@@ -55,9 +57,8 @@ func Base(private ...string) (*Image, error) {
 	img.addEtc()
 	img.add("/var/tmp", fs.ModeSymlink, "/tmp")
 
-	home, _ := os.UserHomeDir()
 	// Some system accounts have a folder such as /bin for a home.
-	if home, err := filepath.EvalSymlinks(home); err == nil && !slices.Contains([]string{".", "/", "/usr", "/usr/bin", "/usr/sbin"}, home) {
+	if home := realHome(); !slices.Contains([]string{"", "/", "/usr", "/usr/bin", "/usr/sbin"}, home) {
 		private = append(private, home)
 	}
 	settings := img.addToolchains(private)
@@ -99,39 +100,4 @@ func (img *Image) hide(host string) error {
 // within reports whether path is dir or lies beneath it.
 func within(path, dir string) bool {
 	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
-}
-
-func (img *Image) addEtc() {
-	img.add("/etc/passwd", 0o644, "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/home/user:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n")
-	img.add("/etc/group", 0o644, "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n")
-	img.add("/etc/hostname", 0o644, wire.Hostname+"\n")
-	img.add("/etc/hosts", 0o644, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t"+wire.Hostname+"\n")
-	img.add("/etc/host.conf", 0o644, "multi on\n") // Or localhost would have only one of its addresses.
-	img.add("/etc/resolv.conf", 0o644, "nameserver "+wire.GatewayIPv4.String()+"\n")
-	img.add("/etc/nsswitch.conf", 0o644, "passwd: files\ngroup: files\nhosts: files dns\n")
-	img.add("/etc/os-release", fs.ModeSymlink, "../usr/lib/os-release")
-	img.add(CABundle, 0o644, hostCertificates())
-	img.show("/etc/alternatives", "/etc/alternatives")
-	for _, path := range []string{"/etc/ld.so.cache", "/etc/protocols", "/etc/services"} {
-		if data, err := os.ReadFile(path); err == nil {
-			img.add(path, 0o644, string(data))
-		}
-	}
-}
-
-// hostCertificates copies certificates and nothing else, since a PEM file may
-// hold a key as well.
-func hostCertificates() string {
-	paths := []string{CABundle, "/etc/pki/tls/certs/ca-bundle.crt", os.Getenv("SSL_CERT_FILE"), os.Getenv("NODE_EXTRA_CA_CERTS")}
-	slices.Sort(paths)
-	var bundle strings.Builder
-	for _, path := range slices.Compact(paths) {
-		data, _ := os.ReadFile(path)
-		for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-			if block.Type == "CERTIFICATE" {
-				_ = pem.Encode(&bundle, block)
-			}
-		}
-	}
-	return bundle.String()
 }

@@ -3,59 +3,68 @@ package image
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // toolchain is a program whose installation may lie outside /usr.
 type toolchain struct {
 	program string
-	// marker is a path that exists only under a real installation's prefix, and
-	// not beside a version manager's shim.
+	// marker is a path that exists under every real installation's prefix.
 	marker string
+	// locate are the arguments that make the program print its own path, or its prefix.
+	locate []string
+	// versionFile, under the prefix, has the version in the first group of each
+	// match of inFile. Without it, the program is run with askVersion.
+	versionFile string
+	inFile      *regexp.Regexp
+	askVersion  []string
 	// parts are the paths under the installation's prefix that belong to the
 	// toolchain. The prefix itself is never shown: it may be a home folder, and
 	// its etc holds settings and tokens.
 	parts []string
-	// links maps names in bin to their targets.
-	links map[string]string
 }
 
 var toolchains = []toolchain{
 	{
-		program: "node",
-		marker:  "bin/node",
-		parts:   []string{"bin/node", "include/node", "lib/node_modules/npm"},
-		links:   map[string]string{"npm": "../lib/node_modules/npm/bin/npm-cli.js", "npx": "../lib/node_modules/npm/bin/npx-cli.js"},
+		program:     "node",
+		locate:      []string{"-p", "process.execPath"},
+		versionFile: "include/node/node_version.h",
+		inFile:      regexp.MustCompile(`(?m)^#define NODE_(?:MAJOR|MINOR|PATCH)_VERSION +(\d+)`),
+		askVersion:  []string{"--version"},
+		parts:       []string{"include/node"},
 	},
 	{
-		program: "go",
-		marker:  "pkg/tool",
-		parts:   []string{"bin/go", "bin/gofmt", "pkg/tool", "pkg/include", "src", "lib", "go.env", "VERSION"},
+		program:     "go",
+		marker:      "pkg/tool",
+		locate:      []string{"env", "GOROOT"},
+		versionFile: "VERSION",
+		inFile:      regexp.MustCompile(`^go(\d[\w.]*)`),
+		askVersion:  []string{"env", "GOVERSION"},
+		parts:       []string{"bin/gofmt", "pkg/tool", "pkg/include", "src", "lib", "go.env", "VERSION"},
 	},
 }
 
 // addToolchains puts the toolchains on the host's PATH first on the guest's. It
 // returns the folders of settings that /usr shows along with them.
 func (img *Image) addToolchains(private []string) (settings []string) {
+	path := trustedPath()
 	for _, t := range toolchains {
-		program, err := exec.LookPath(t.program)
-		if err != nil {
+		program := t.find(path)
+		if program == "" {
 			continue
 		}
-		if program, err = filepath.EvalSymlinks(program); err != nil {
-			continue
+		if version := t.version(program, path); version != "" {
+			img.Versions[t.program] = version
 		}
-		prefix := filepath.Dir(filepath.Dir(program))
-		if _, err := os.Stat(filepath.Join(prefix, t.marker)); err != nil {
-			continue
-		}
+		prefix := prefixOf(program)
 		hidden := slices.ContainsFunc(private, func(dir string) bool { return within(program, dir) })
 		if within(program, "/usr") && !hidden {
 			settings = append(settings, prefix+"/etc")
 		} else {
-			prefix = img.addParts(t, prefix)
+			prefix = img.addParts(t, program, path)
 		}
 		img.Env["PATH"] = prefix + "/bin:" + img.Env["PATH"]
 		img.Prefixes[t.program] = prefix
@@ -63,16 +72,49 @@ func (img *Image) addToolchains(private []string) (settings []string) {
 	return settings
 }
 
-// addParts shows a toolchain under /opt, and returns its prefix there.
-func (img *Image) addParts(t toolchain, hostPrefix string) string {
-	prefix := "/opt/" + t.program
-	for _, part := range t.parts {
-		img.show(filepath.Join(hostPrefix, part), filepath.Join(prefix, part))
+func prefixOf(program string) string { return filepath.Dir(filepath.Dir(program)) }
+
+var versionNumber = regexp.MustCompile(`\d+\.\d[\w.]*`)
+
+// version is "" if neither the installation nor the program tells.
+func (t toolchain) version(program string, path searchPath) string {
+	text, _ := os.ReadFile(filepath.Join(prefixOf(program), t.versionFile))
+	var numbers []string
+	for _, match := range t.inFile.FindAllSubmatch(text, 3) {
+		numbers = append(numbers, string(match[1]))
 	}
-	for name, target := range t.links {
-		if _, err := os.Stat(filepath.Join(hostPrefix, "bin", target)); err == nil {
-			img.add(prefix+"/bin/"+name, fs.ModeSymlink, target)
-		}
+	if numbers == nil {
+		return versionNumber.FindString(path.ask(program, t.askVersion))
+	}
+	return strings.Join(numbers, ".")
+}
+
+// addParts shows a toolchain under /opt, and returns its prefix there.
+func (img *Image) addParts(t toolchain, program string, path searchPath) string {
+	prefix := "/opt/" + t.program
+	img.show(program, prefix+"/bin/"+t.program)
+	img.addLibraries(place{program, prefix + "/bin/" + t.program})
+	for _, part := range t.parts {
+		img.show(filepath.Join(prefixOf(program), part), filepath.Join(prefix, part))
+	}
+	if t.program == "node" {
+		img.addNpm(prefixOf(program), prefix, path)
 	}
 	return prefix
+}
+
+// addNpm shows node's own npm or else, as Homebrew keeps it apart, the one on PATH.
+func (img *Image) addNpm(hostPrefix, prefix string, path searchPath) {
+	const folder = "/lib/node_modules/npm"
+	for _, cli := range append([]string{hostPrefix + folder + "/bin/npm-cli.js"}, path.all("npm")...) {
+		cli, err := filepath.EvalSymlinks(cli)
+		if err != nil || !strings.HasSuffix(cli, "/npm/bin/npm-cli.js") {
+			continue
+		}
+		img.show(prefixOf(cli), prefix+folder)
+		for _, name := range []string{"npm", "npx"} {
+			img.add(prefix+"/bin/"+name, fs.ModeSymlink, ".."+folder+"/bin/"+name+"-cli.js")
+		}
+		return
+	}
 }

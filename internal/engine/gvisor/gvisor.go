@@ -16,6 +16,7 @@ import (
 
 	"cordon/internal/engine"
 	"cordon/internal/engine/cgroup"
+	"cordon/internal/engine/gvisor/jail"
 )
 
 // Engine starts gVisor machines.
@@ -43,7 +44,7 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 	if err != nil {
 		return nil, err
 	}
-	m, err := launch(filepath.Join(e.Programs, "cordon-jail"), owner, config.Mounts)
+	m, err := launch(e.jailProgram(), owner, config.Mounts)
 	if err != nil {
 		return nil, err
 	}
@@ -62,14 +63,20 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 		m.Destroy()
 		return nil, err
 	}
+	if m.configure(config) != nil {
+		m.Destroy()
+		return nil, withRemedy(m.Wait(), e.jailProgram())
+	}
+	return m, nil
+}
+
+// configure sets the jail going and takes the link from it. After an error, it
+// is the jail's last words that say why.
+func (m *machine) configure(config jail.Config) (err error) {
 	if err = gob.NewEncoder(m.control).Encode(config); err == nil {
 		m.link, err = receiveFile(m.control)
 	}
-	if err != nil {
-		m.Destroy()
-		return nil, withRemedy(m.Wait())
-	}
-	return m, nil
+	return err
 }
 
 func receiveFile(conn *net.UnixConn) (*os.File, error) {

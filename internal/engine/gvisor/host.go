@@ -47,18 +47,3 @@ func chooseUser(own user, uidMap string) (user, error) {
 	}
 	return own, nil
 }
-
-// withRemedy adds the cure to an error if the host is set to refuse user namespaces.
-func withRemedy(err error) error {
-	for _, s := range []struct{ name, refusing, cure string }{
-		{"kernel.apparmor_restrict_unprivileged_userns", "1", "0"},
-		{"kernel.unprivileged_userns_clone", "0", "1"},
-		{"user.max_user_namespaces", "0", "15000"},
-	} {
-		value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(s.name, ".", "/"))
-		if strings.TrimSpace(string(value)) == s.refusing {
-			return fmt.Errorf("%w; this machine restricts user namespaces, which `sudo sysctl -w %s=%s` lifts", err, s.name, s.cure)
-		}
-	}
-	return err
-}

@@ -59,7 +59,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 	// Run by descriptor, since the jail's user may be unable to walk the path.
 	binary, err := os.Open(program)
 	if err != nil {
-		return nil, fmt.Errorf("%w; it must be in the same folder as cordon, where `make build` leaves it", err)
+		return nil, fmt.Errorf("%w; install cordon again, and link to it rather than copy it", err)
 	}
 	theirs = append(theirs, binary)
 	lastFD := func() int { return jail.ControlFD + len(theirs) - extra - 1 }
@@ -93,7 +93,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 	}
 	if err := cmd.Start(); err != nil {
 		_ = control.Close()
-		return nil, withRemedy(fmt.Errorf("starting %s in new namespaces: %w", program, errors.Unwrap(err)))
+		return nil, withRemedy(fmt.Errorf("starting %s in new namespaces: %w", program, errors.Unwrap(err)), program)
 	}
 	return &machine{
 		jail:    cmd,

@@ -1,0 +1,139 @@
+package gvisor
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/engine/gvisor/jail"
+)
+
+// Need is something that the engine needs of the host.
+type Need struct {
+	Name string
+	// Check returns what it found, or an error that ends with the remedy.
+	Check func() (string, error)
+}
+
+// Needs lists what must hold before a machine can start. Each rests on those before it.
+func (e Engine) Needs() []Need {
+	return []Need{{"kernel", checkKernel}, {"programs", e.checkPrograms}, {"namespaces", e.checkNamespaces}}
+}
+
+// Preflight says, within milliseconds and with the remedy, why no machine could start.
+func (e Engine) Preflight() error {
+	for _, need := range e.Needs() {
+		if _, err := need.Check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkKernel() (string, error) {
+	var name unix.Utsname
+	if err := unix.Uname(&name); err != nil {
+		return "", err
+	}
+	release := unix.ByteSliceToString(name.Release[:])
+	// The newest call that the jail makes. Vendors add it to older kernels, so the number does not tell.
+	if err := unix.MountSetattr(-1, "", 0, &unix.MountAttr{}); errors.Is(err, unix.ENOSYS) {
+		return "", fmt.Errorf("this kernel, %s, has no mount_setattr; boot Linux 5.12 or later", release)
+	}
+	return "Linux " + release, nil
+}
+
+func (e Engine) jailProgram() string { return filepath.Join(e.Programs, "cordon-jail") }
+
+func (e Engine) checkPrograms() (string, error) {
+	names := []string{"cordon-jail", "cordon-guest"}
+	if e.Runsc == "" {
+		names = append(names, "cordon-runsc", "gvisor-bin/gvisor_sentry")
+	} else if _, err := os.Stat(e.Runsc); err != nil {
+		return "", fmt.Errorf("gVisor's runtime is not at %s; correct --runsc, or leave it out", e.Runsc)
+	}
+	for _, name := range names {
+		if _, err := exec.LookPath(filepath.Join(e.Programs, name)); err != nil {
+			return "", fmt.Errorf("the helper program %s in %s cannot run (%w); install cordon again, and link to it rather than copy it",
+				name, e.Programs, errors.Unwrap(err))
+		}
+	}
+	return e.Programs, nil
+}
+
+// checkNamespaces has the real jail, which a security profile may single out,
+// set itself up. Ubuntu grants the namespaces and withholds their use.
+func (e Engine) checkNamespaces() (string, error) {
+	owner, err := hostUser()
+	if err != nil {
+		return "", err
+	}
+	m, err := launch(e.jailProgram(), owner, nil)
+	if err != nil {
+		return "", err
+	}
+	if err := m.tryEmpty(); err != nil {
+		return "", withRemedy(fmt.Errorf("cordon-jail cannot use its namespaces: %w", err), e.jailProgram())
+	}
+	return fmt.Sprintf("the sandbox runs as uid %d", owner.uid), nil
+}
+
+// tryEmpty configures a jail with nothing to run, and ends it. By the time it
+// hands over the link, it has done everything that takes a privilege.
+func (m *machine) tryEmpty() error {
+	err := m.configure(jail.Config{})
+	go m.supervise(math.MaxInt64) // Only now: the jail soon exits, and that closes the socket.
+	m.Destroy()
+	if err != nil {
+		return m.Wait()
+	}
+	return m.link.Close()
+}
+
+// withRemedy adds the cure to an error if the host refuses user namespaces.
+func withRemedy(err error, program string) error {
+	if cure := remedy(err, program, sysctl); cure != "" {
+		return fmt.Errorf("%w; %s", err, cure)
+	}
+	return err
+}
+
+func sysctl(name string) string {
+	value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
+	return strings.TrimSpace(string(value))
+}
+
+func remedy(err error, program string, sysctl func(name string) string) string {
+	const lift = "this machine denies user namespaces; allow them with: sudo sysctl -w %s (and keep that in a file in /etc/sysctl.d)"
+	says := func(errno unix.Errno) bool { return strings.Contains(err.Error(), errno.Error()) }
+	switch {
+	case sysctl("user.max_user_namespaces") == "0":
+		return fmt.Sprintf(lift, "user.max_user_namespaces=15000")
+	case says(unix.ENOSPC) && strings.Contains(err.Error(), "new namespaces"):
+		return "a limit on namespaces is used up; see `sysctl user`, and raise it, as in: sudo sysctl -w user.max_user_namespaces=15000"
+	case says(unix.EOPNOTSUPP) && strings.Contains(err.Error(), "network link"):
+		return "the kernel's veth module is missing; load it with: sudo modprobe veth"
+	case !says(unix.EPERM) && !says(unix.EACCES):
+		return ""
+	case sysctl("kernel.unprivileged_userns_clone") == "0":
+		return fmt.Sprintf(lift, "kernel.unprivileged_userns_clone=1")
+	case sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
+		return "AppArmor restricts user namespaces here, as on Ubuntu 24.04; allow them for cordon-jail alone with: " + profileCommand(program) +
+			" (or for every program with: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0)"
+	}
+	return "a container, a chroot or a security policy may be denying user namespaces; run cordon on the machine itself, or in a virtual machine"
+}
+
+// profileCommand installs an AppArmor profile that changes nothing but the right
+// to user namespaces. Its name differs from the package's, which it may sit beside.
+func profileCommand(program string) string {
+	const file = "/etc/apparmor.d/cordon-jail-local"
+	literal := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "'", `'\''`).Replace(program)
+	return fmt.Sprintf(`printf '%%s\n' 'abi <abi/4.0>, profile cordon-jail-local "%s" flags=(unconfined) { userns, }' | sudo tee %s && sudo apparmor_parser -r %[2]s`, literal, file)
+}

@@ -1,0 +1,47 @@
+package gvisor
+
+import (
+	"errors"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"cordon/internal/testbed"
+)
+
+func TestPreflight(t *testing.T) {
+	programs := testbed.Programs(t)
+	for range 10 {
+		testbed.Must(t, Engine{Programs: programs}.Preflight())
+	}
+	for want, e := range map[string]Engine{"cordon-jail": {Programs: t.TempDir()}, "--runsc": {Programs: programs, Runsc: "/no/runsc"}} {
+		if err := e.Preflight(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: got %v, want it to name %s", e, err, want)
+		}
+	}
+}
+
+func TestRemedy(t *testing.T) {
+	const apparmor, denied = "kernel.apparmor_restrict_unprivileged_userns=1", "mount /: permission denied"
+	for _, c := range []struct{ setting, failure, want string }{
+		{apparmor, denied, `profile cordon-jail-local "/opt/cordon-jail" flags=(unconfined) { userns, }`},
+		{apparmor, "write /disk: input/output error", ""},
+		{"kernel.unprivileged_userns_clone=0", "operation not permitted", "-w kernel.unprivileged_userns_clone=1"},
+		{"user.max_user_namespaces=0", "no space left on device", "-w user.max_user_namespaces=15000"},
+		{"", "making the network link: operation not supported", "modprobe veth"},
+		{"", denied, "a container"},
+	} {
+		name, value, _ := strings.Cut(c.setting, "=")
+		got := remedy(errors.New(c.failure), "/opt/cordon-jail", func(asked string) string { return map[string]string{name: value}[asked] })
+		if !strings.Contains(got, c.want) || (c.want == "") != (got == "") {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestProfileKeepsAnOddPathLiteral(t *testing.T) {
+	printing, _, _ := strings.Cut(profileCommand("/it's $HOME/*/cordon-jail"), " | sudo")
+	output, err := exec.Command("sh", "-c", printing).Output()
+	testbed.Must(t, err)
+	testbed.Contains(t, string(output), `"/it's $HOME/\*/cordon-jail"`)
+}

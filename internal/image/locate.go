@@ -1,0 +1,108 @@
+package image
+
+import (
+	"context"
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// searchPath is the folders of PATH that no pull request can have filled.
+type searchPath []string
+
+func trustedPath() searchPath {
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || strings.Contains(dir, "/node_modules/") || inCheckout(dir)
+	})
+}
+
+// clonedTools are installed with git clone, and so look like checkouts.
+var clonedTools = []string{"nvm", "asdf", "asdf-vm", "nodenv", "goenv", "gvm", "nvs", "gotip", "linuxbrew"}
+
+// inCheckout reports whether a path leads into a git work tree, where a pull
+// request may be checked out. A home folder kept in git does not count.
+func inCheckout(path string) bool {
+	path, _ = filepath.EvalSymlinks(path)
+	for dir := path; len(dir) > 1; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir + "/.git"); err == nil {
+			return dir != realHome() && !slices.Contains(clonedTools, strings.TrimPrefix(filepath.Base(dir), "."))
+		}
+	}
+	return false
+}
+
+// realHome is the user's home with its links resolved, or "".
+func realHome() string {
+	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
+	if err != nil || !filepath.IsAbs(home) {
+		return ""
+	}
+	return home
+}
+
+// all lists the programs of that name, in PATH's order.
+func (p searchPath) all(name string) (programs []string) {
+	for _, dir := range p {
+		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && !inCheckout(program) {
+			programs = append(programs, program)
+		}
+	}
+	return programs
+}
+
+// ask runs one of the user's own programs, and returns what it printed, or "".
+// It runs in the root folder: a version manager obeys the files of the folder
+// that it is called in, which can name any program.
+func (p searchPath) ask(program string, args []string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	cmd.Env = append(cmd.Environ(), "PATH="+strings.Join(p, ":"), "NODE_OPTIONS=", "GOTOOLCHAIN=local")
+	output, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(output))
+}
+
+// find returns the real path of the first program on PATH that is, or as a
+// version manager's shim leads to, an installation. It is "" if there is none.
+func (t toolchain) find(path searchPath) string {
+	for _, found := range path.all(t.program) {
+		if program := t.installed(found); program != "" && filepath.Base(filepath.Dir(program)) == "bin" {
+			return program
+		}
+		answer := path.ask(found, t.locate)
+		answer = answer[strings.LastIndexByte(answer, '\n')+1:] // A shim may have had its say first.
+		for _, candidate := range []string{answer, answer + "/bin/" + t.program} {
+			if program := t.installed(candidate); program != "" && filepath.IsAbs(answer) {
+				return program
+			}
+		}
+	}
+	return ""
+}
+
+// installed resolves a path to the program itself, or "" for anything else: a
+// script, or one of the managers that go by the name of the link to them.
+func (t toolchain) installed(path string) string {
+	program, err := filepath.EvalSymlinks(path)
+	if err != nil || !strings.HasPrefix(filepath.Base(program), t.program) || inCheckout(program) {
+		return ""
+	}
+	// Go's parts have names, such as src, that a home folder has too.
+	if _, err := os.Stat(filepath.Join(prefixOf(program), t.marker)); err != nil || (t.marker != "" && prefixOf(program) == realHome()) {
+		return ""
+	}
+	file, err := elf.Open(program)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return program
+}
