@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -30,19 +28,29 @@ type Options struct {
 	ConfigFile string
 	// Flags win over the file.
 	Flags settings.Settings
+	// Jobs, if not empty, names the only jobs to run.
+	Jobs []string
+	// Merge checks the merge of the head and the base, instead of the head.
+	Merge bool
 
 	Engine  engine.Engine
 	Store   *store.Store
 	Network hostnet.Network
 	// Observer may be nil.
 	Observer Observer
+	// Keep, if not nil, stores a job's artifact and returns its path in the output
+	// folder. name is a clean relative path; the content is the pull request's.
+	Keep func(job, name string, content io.Reader) (string, error)
 }
 
 // Observer follows a check as it runs. All that it is given is plain text.
 type Observer interface {
 	// Started announces a stage, and returns where its output is to go, or nil.
-	Started(stage string) io.Writer
-	Finished(stage report.Stage)
+	// job is empty unless the settings name jobs.
+	Started(job, stage string) io.Writer
+	Finished(job string, stage report.Stage)
+	// Warned gives news that should not wait for the report.
+	Warned(text string)
 }
 
 // InputError is a bad call or bad input. There is no verdict, and no report.
@@ -52,13 +60,19 @@ func (e InputError) Unwrap() error { return e.error }
 
 func badInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
 
-// run is the state of one check.
+// run is the state of one check, or of one of its jobs.
 type run struct {
 	Options
 	report  *report.Report
 	canary  canary
 	scratch *store.Scratch
 	repo    *source.Repo
+	// commit is what the sandbox gets: the head, or its merge with the base.
+	commit *source.Commit
+	// missing says what of the commit could not be fetched.
+	missing []string
+	// job is empty for the check as a whole.
+	job string
 }
 
 // Run checks a commit. It returns an error, and no report, only for an
@@ -66,9 +80,10 @@ type run struct {
 func Run(ctx context.Context, options Options) (*report.Report, error) {
 	began := time.Now()
 	r := newRun(options)
-	p, err := r.prepare(ctx)
+	jobs, err := r.prepare(ctx)
+	defer closeAll(jobs)
 	if err == nil {
-		err = r.execute(ctx, p)
+		err = r.runJobs(ctx, jobs)
 	}
 	r.removeScratch()
 	if ctx.Err() != nil {
@@ -89,82 +104,67 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 func Plan(ctx context.Context, options Options) (*report.Plan, error) {
 	r := newRun(options)
 	defer r.removeScratch()
-	p, err := r.prepare(ctx)
+	jobs, err := r.prepare(ctx)
+	defer closeAll(jobs)
 	if err != nil {
 		return nil, err
 	}
-	described := p.describe(r.report)
+	described, err := r.describe(jobs)
 	report.MapStrings(described, plain.Text)
-	return described, nil
+	return described, err
 }
 
 func newRun(options Options) *run {
 	if options.Observer == nil {
 		options.Observer = unobserved{}
 	}
-	r := &run{Options: options, canary: newCanary(), report: &report.Report{
+	r := &run{Options: options, canary: newCanary(), report: newReport(options.Engine.Name())}
+	r.report.Source = report.Source{Repo: source.Display(options.Source.Target), PR: options.Source.PR}
+	return r
+}
+
+func newReport(engine string) *report.Report {
+	r := &report.Report{
 		Schema:         report.Schema,
-		Source:         report.Source{Repo: source.Display(options.Source.Target), PR: options.Source.PR},
 		Settings:       report.Settings{From: report.FromNowhere},
-		Engine:         report.Engine{Name: options.Engine.Name()},
+		Engine:         report.Engine{Name: engine},
 		InstallScripts: []string{},
 		Network:        []report.Decision{},
 		Canary:         report.Canary{Searched: []string{}},
 		Warnings:       []string{},
+		Artifacts:      []string{},
 		SandboxDeleted: true,
-	}}
+	}
 	for _, name := range []string{report.Fetch, report.Install, report.Build, report.Test} {
-		r.report.Stages = append(r.report.Stages, report.Stage{Name: name, Status: report.StageSkipped})
+		r.Stages = append(r.Stages, report.Stage{Name: name, Status: report.StageSkipped})
 	}
 	return r
 }
 
 type unobserved struct{}
 
-func (unobserved) Started(string) io.Writer { return nil }
-func (unobserved) Finished(report.Stage)    {}
+func (unobserved) Started(string, string) io.Writer { return nil }
+func (unobserved) Finished(string, report.Stage)    {}
+func (unobserved) Warned(string)                    {}
 
-// prepare does everything that precedes the sandbox.
-func (r *run) prepare(ctx context.Context) (*plan, error) {
+// prepare does everything that precedes a sandbox.
+func (r *run) prepare(ctx context.Context) ([]*job, error) {
 	// A mistake in the caller's own file should not wait for the fetch.
-	hostSettings, err := readConfigFile(r.ConfigFile)
+	chosen, err := readConfigFile(r.ConfigFile)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.Store.Sweep(); err != nil {
 		r.warn("Could not remove all that an earlier check left behind: %v.", err)
 	}
-	if err := r.fetch(ctx); err != nil {
+	if chosen, err = r.fetch(ctx, chosen); err != nil {
 		return nil, asInputError(err)
 	}
-	p, err := r.makePlan(ctx, hostSettings)
-	return p, asInputError(err)
-}
-
-func (r *run) fetch(ctx context.Context) (err error) {
-	stage := r.stage(report.Fetch)
-	r.Observer.Started(stage.Name)
-	defer r.finish(stage, time.Now())
-	stage.Status = report.StageFailed
-
-	if r.scratch, err = r.Store.NewScratch(); err != nil {
-		return err
+	for _, missing := range r.missing {
+		r.Observer.Warned(plain.Line(missing, maxSentence))
 	}
-	request := r.Source
-	request.Dir, request.Canary = filepath.Join(r.scratch.Path(), "source"), r.canary.value
-	if err := os.Mkdir(request.Dir, 0o700); err != nil {
-		return err
-	}
-	if r.repo, err = source.Fetch(ctx, request); err != nil {
-		return err
-	}
-	stage.Status = report.StageOK
-	r.report.Source = report.Source{Repo: r.repo.Name, PR: r.repo.PR, Head: r.repo.Head.ID}
-	if r.repo.Base != nil {
-		r.report.Source.Base = r.repo.Base.ID
-	}
-	r.warnAll(r.repo.Warnings)
-	return nil
+	jobs, err := r.planJobs(ctx, *chosen)
+	return jobs, asInputError(err)
 }
 
 func (r *run) removeScratch() {
@@ -183,11 +183,11 @@ func (r *run) stage(name string) *report.Stage {
 func (r *run) finish(stage *report.Stage, began time.Time) {
 	stage.DurationMS = max(1, time.Since(began).Milliseconds())
 	report.MapStrings(stage, plain.Text)
-	r.Observer.Finished(*stage)
+	r.Observer.Finished(r.job, *stage)
 }
 
 // maxSentence bounds a reason or a warning, which may quote the pull request.
-const maxSentence = 1000
+const maxSentence = 2000
 
 func (r *run) warn(format string, args ...any) {
 	r.report.Warnings = append(r.report.Warnings, plain.Line(fmt.Sprintf(format, args...), maxSentence))

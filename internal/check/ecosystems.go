@@ -16,10 +16,10 @@ var ecosystems = []ecosystem.Ecosystem{
 // detect returns an empty recipe for a project of no known kind.
 func (r *run) detect(ctx context.Context, p *plan) (*ecosystem.Recipe, error) {
 	project := ecosystem.Project{
-		Head: r.repo.Head, Base: tree(r.repo.Base), Dir: p.settings.Workdir,
+		Head: r.commit, Base: tree(r.repo.Base), Dir: p.settings.Workdir,
 		Prefixes: p.image.Prefixes, Versions: p.image.Versions,
 	}
-	for _, f := range r.repo.Head.Files() {
+	for _, f := range r.commit.Files() {
 		project.Paths = append(project.Paths, f.Path)
 	}
 	for _, e := range ecosystems {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
+	"cordon/internal/source"
 )
 
 // execution is a run that has a plan and a sandbox.
@@ -23,17 +25,23 @@ type execution struct {
 	*plan
 	sandbox *sandbox.Sandbox
 	mirror  *mirror.Mirror
+	// dependencies are the commits of git dependencies, by their folders in the guest.
+	dependencies map[string]*source.Commit
 }
 
 // execute runs the stages. It returns nil if the check passed, a blame if the
 // pull request failed it, and any other error if cordon could not tell.
 func (r *run) execute(ctx context.Context, p *plan) (err error) {
-	if err := errors.Join(p.obstacle(), r.searchGitConfig()); err != nil {
+	if err := p.obstacle(); err != nil {
+		return err
+	}
+	dependencies, err := r.fetchGitDependencies(ctx, p)
+	if err := errors.Join(err, r.searchGitConfig()); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	x := &execution{run: r, plan: p}
+	x := &execution{run: r, plan: p, dependencies: dependencies}
 	services := map[string]http.Handler{}
 	x.mirror = mirror.New(r.Network, func(pkg string) bool { return p.recipe.Mirror.BaseUses[pkg] || p.settings.Trusts(pkg) })
 	defer x.mirror.Close()
@@ -62,6 +70,7 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 
 	endRootSearch := x.searchRoot(ctx)
 	err = x.runStages(ctx)
+	x.collectArtifacts(ctx)
 	return cmp.Or(endRootSearch(), err)
 }
 
@@ -94,9 +103,13 @@ func (x *execution) copyTree(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, time.Minute), errors.New("it took longer than a stage may"))
 	defer cancel()
 	stop := stopwatch(&x.report.Durations.Copy)
-	err := x.sandbox.Unpack(ctx, sandbox.Workspace, func(w io.Writer) error { return x.repo.Head.WriteTar(ctx, w) })
-	if err == nil {
-		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.recipe.Files)
+	err := x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.recipe.Files)
+	trees := map[string]*source.Commit{sandbox.Workspace: x.commit}
+	maps.Copy(trees, x.dependencies)
+	for dir, commit := range trees {
+		if err == nil {
+			err = x.sandbox.Unpack(ctx, dir, func(w io.Writer) error { return commit.WriteTar(ctx, w) })
+		}
 	}
 	stop()
 	if hit, ok := errors.AsType[*sandbox.LimitError](err); ok {
@@ -112,7 +125,7 @@ func (x *execution) copyTree(ctx context.Context) error {
 // runStage proves the isolation, runs the command, and leaves no process or flow behind.
 func (x *execution) runStage(ctx context.Context, step step) error {
 	stage := x.stage(step.Name)
-	out := newOutput(x.Observer.Started(step.Name), x.settings.OutputMiB<<20, step.Name == report.Test)
+	out := newOutput(x.Observer.Started(x.job, step.Name), x.settings.OutputMiB<<20, step.Name == report.Test)
 	defer x.finish(stage, time.Now())
 	stage.Command, stage.Egress = step.Command, &step.Egress
 	if step.Name == report.Install {
@@ -132,12 +145,19 @@ func (x *execution) runStage(ctx context.Context, step step) error {
 	}
 
 	stage.Status = report.StageFailed
-	exit, err := x.runLines(ctx, command, out, step.lines...)
-	if err == nil {
-		stage.ExitCode = &exit.Code
-		err = x.sandbox.EndProcesses(ctx)
+	var running services
+	var exit sandbox.Exit
+	var err error
+	if step.Name == report.Test {
+		err = x.startServices(ctx, command, &running)
 	}
-	err = errors.Join(err, x.sandbox.SetEgress(policy.Policy{Mode: policy.Deny}))
+	if err == nil {
+		if exit, err = x.runLines(ctx, command, out, step.lines...); err == nil {
+			stage.ExitCode = &exit.Code
+		}
+	}
+	x.warnAll(running.died())
+	err = cmp.Or(err, x.sandbox.EndProcesses(ctx), x.sandbox.SetEgress(policy.Policy{Mode: policy.Deny}))
 	x.recordNetwork(step.Name)
 	stage.OutputTail = out.end()
 	if out.tests != nil {
@@ -148,9 +168,13 @@ func (x *execution) runStage(ctx context.Context, step step) error {
 
 // runLines runs shell lines until one fails, and holds them together to the
 // limits on time and output.
-func (x *execution) runLines(ctx context.Context, command sandbox.Command, out *output, lines ...string) (exit sandbox.Exit, err error) {
+func (x *execution) runLines(ctx context.Context, command sandbox.Command, out *output, lines ...string) (sandbox.Exit, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, x.settings.Timeout, &sandbox.LimitError{Limit: report.LimitTime})
 	defer cancel()
+	return x.runUntimed(ctx, command, out, lines...)
+}
+
+func (x *execution) runUntimed(ctx context.Context, command sandbox.Command, out *output, lines ...string) (exit sandbox.Exit, err error) {
 	ctx, out.overflow = context.WithCancelCause(ctx)
 	defer out.overflow(nil)
 	command.Output = out
@@ -169,7 +193,7 @@ func (x *execution) runLines(ctx context.Context, command sandbox.Command, out *
 func (x *execution) recordNetwork(stage string) {
 	decisions, dropped := x.sandbox.DrainNetwork()
 	for _, d := range decisions {
-		d.Stage = stage
+		d.Job, d.Stage = x.job, stage
 		x.report.Network = append(x.report.Network, d)
 	}
 	x.report.NetworkDropped += dropped

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -35,6 +33,8 @@ type step struct {
 	lines []string
 }
 
+func (p *plan) close() {}
+
 // asInputError marks the errors that the commits or the call are to blame for.
 func asInputError(err error) error {
 	_, inSource := errors.AsType[*source.InputError](err)
@@ -45,97 +45,26 @@ func asInputError(err error) error {
 	return err
 }
 
-func (r *run) makePlan(ctx context.Context, chosen *settings.Settings) (p *plan, err error) {
-	r.report.Settings.From = report.FromFile
-	if chosen == nil {
-		if chosen, err = r.baseSettings(ctx); err != nil {
-			return nil, err
-		}
+// makePlan plans one job. The plan is not nil even with an error, so that it can be closed.
+func (r *run) makePlan(ctx context.Context, chosen settings.Settings) (p *plan, err error) {
+	p = &plan{settings: chosen}
+	if dir := chosen.Workdir; dir != "." && !r.commit.Has(dir) {
+		return p, badInput("the workdir %q is not in commit %.12s", dir, r.repo.Head.ID)
 	}
-	p = &plan{settings: settings.Defaults().Override(*chosen).Override(settings.Settings{Workdir: r.repo.Subdir}).Override(r.Flags)}
-	if dir := p.settings.Workdir; dir != "." && !r.repo.Head.Has(dir) {
-		return nil, badInput("the workdir %q is not in commit %.12s", dir, r.repo.Head.ID)
-	}
+	r.report.Engine.Image = chosen.Image
 	if p.image, err = image.Base(r.Store.Home()); err != nil {
-		return nil, err
+		return p, err
 	}
 	if p.recipe, err = r.detect(ctx, p); err != nil {
-		return nil, err
+		return p, err
 	}
 	r.report.Packages = p.recipe.Packages
 	r.report.InstallScripts = append(r.report.InstallScripts, p.recipe.Scripted...)
 	r.warnAll(p.recipe.Warnings)
-	if submodules := r.repo.Head.Submodules(); len(submodules) > 0 {
-		r.warn("Submodules are not fetched, so these folders are empty: %s.", strings.Join(submodules, ", "))
-	}
 	if len(p.settings.AllowBuild) > 0 {
 		r.warn("The pull request's code could reach %s during the build, as allow_build says.", strings.Join(p.settings.AllowBuild, ", "))
 	}
 	return p, p.makeSteps()
-}
-
-// readConfigFile returns nil if name is empty.
-func readConfigFile(name string) (*settings.Settings, error) {
-	if name == "" {
-		return nil, nil
-	}
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, badInput("--config: %w", err)
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, settings.MaxFileSize+1))
-	if err != nil {
-		return nil, badInput("--config: %w", err)
-	}
-	chosen, err := settings.Parse(text)
-	if err != nil {
-		return nil, badInput("%s: %w", name, err)
-	}
-	return &chosen, nil
-}
-
-// baseSettings reads the base's file. The head's is never obeyed, or a pull
-// request could choose its own isolation.
-func (r *run) baseSettings(ctx context.Context) (*settings.Settings, error) {
-	head, base := r.repo.Head, r.repo.Base
-	r.report.Settings.From = report.FromNowhere
-	if objectOf(head, settings.FileName) != objectOf(base, settings.FileName) && head.Has(settings.FileName) {
-		r.warn("The head's %s is not the base's, and was not obeyed. To try it, review it and pass it to --config.", settings.FileName)
-	}
-	var chosen settings.Settings
-	if base == nil {
-		return &chosen, nil
-	}
-	found, err := ecosystem.Read(ctx, base, settings.FileName, settings.MaxFileSize, func(text []byte) (err error) {
-		chosen, err = settings.Parse(text)
-		return err
-	})
-	switch {
-	case found && base == head:
-		r.report.Settings.From = report.FromHead
-	case found:
-		r.report.Settings.From = report.FromBase
-	default:
-		for _, f := range base.Files() {
-			if strings.EqualFold(f.Path, settings.FileName) || strings.EqualFold(f.Path, "cordon.yml") {
-				return nil, badInput("the base has %s, which cordon does not read; rename it to %s", f.Path, settings.FileName)
-			}
-		}
-	}
-	return &chosen, err
-}
-
-// objectOf identifies a file's content. It is empty if there is no such file or commit.
-func objectOf(commit *source.Commit, path string) string {
-	if commit == nil {
-		return ""
-	}
-	files := commit.Files()
-	if i, ok := slices.BinarySearchFunc(files, path, func(e source.Entry, p string) int { return strings.Compare(e.Path, p) }); ok {
-		return files[i].Object
-	}
-	return ""
 }
 
 func (p *plan) makeSteps() error {
@@ -144,7 +73,7 @@ func (p *plan) makeSteps() error {
 	if test == "" {
 		cause := "package.json has no test script"
 		if recipe.Manager == "" {
-			cause = "there is no package.json"
+			cause = "there is no package.json or go.mod"
 		}
 		return badInput("no test command: %s in %q; name one with --test, or with `test:` in the base's %s", cause, s.Workdir, settings.FileName)
 	}
@@ -209,26 +138,27 @@ func (p *plan) obstacle() error {
 	return fmt.Errorf("cordon cannot install this project: %s", listed(p.recipe.Obstacles))
 }
 
+const mostListed = 5
+
 // listed joins the first few items, and counts the rest.
 func listed(items []string) string {
-	const most = 5
-	if len(items) > most {
-		return fmt.Sprintf("%s; and %d more", strings.Join(items[:most], "; "), len(items)-most)
+	if len(items) > mostListed {
+		return fmt.Sprintf("%s; and %d more", strings.Join(items[:mostListed], "; "), len(items)-mostListed)
 	}
 	return strings.Join(items, "; ")
 }
 
-func (p *plan) describe(r *report.Report) *report.Plan {
-	described := &report.Plan{
-		Schema: report.Schema, Source: r.Source, Settings: r.Settings, Warnings: r.Warnings, Packages: r.Packages,
-		Manager: p.recipe.Manager, Workdir: p.settings.Workdir, Limits: p.settings.Limits(),
-		Env: append([]string{}, slices.Sorted(maps.Keys(p.settings.Env))...),
+func (p *plan) describe(name string) report.JobPlan {
+	described := report.JobPlan{
+		Name: name, Manager: p.recipe.Manager, Packages: p.recipe.Packages,
+		Image: p.settings.Image, Workdir: p.settings.Workdir, Limits: p.settings.Limits(),
+		Env: append([]string{}, slices.Sorted(maps.Keys(p.settings.Env))...), Services: []string{},
 	}
 	for _, step := range p.steps {
 		described.Steps = append(described.Steps, step.Step)
 	}
-	if err := p.obstacle(); err != nil {
-		described.Warnings = append(described.Warnings, err.Error()+".")
+	for _, service := range p.settings.Services {
+		described.Services = append(described.Services, service.Name)
 	}
 	return described
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"cordon/internal/plain"
 	"cordon/internal/report"
@@ -21,13 +22,31 @@ func (b *blame) Error() string { return b.reason }
 
 func blamef(format string, args ...any) error { return &blame{fmt.Sprintf(format, args...)} }
 
+func isBlame(err error) bool {
+	_, blamed := errors.AsType[*blame](err)
+	return blamed
+}
+
+// unlessIncomplete overrules a job that ran without some of the commit. A suite
+// that loops over an empty folder passes, and one that needs it fails unfairly.
+func (r *run) unlessIncomplete(err error) error {
+	if len(r.missing) == 0 || (err != nil && !isBlame(err)) {
+		return err
+	}
+	outcome := "the rest passed"
+	if err != nil {
+		outcome = err.Error()
+	}
+	return fmt.Errorf("%s; to check without a path, list it under omit (%s)", strings.Join(r.missing, "; "), outcome)
+}
+
 func (r *run) conclude(err error) {
 	r.report.Verdict = report.Passed
 	if err == nil {
 		return
 	}
 	r.report.Verdict, r.report.Reason = report.Inconclusive, plain.Line(err.Error(), maxSentence)
-	if _, blamed := errors.AsType[*blame](err); blamed {
+	if isBlame(err) {
 		r.report.Verdict = report.Failed
 	}
 }
@@ -36,6 +55,9 @@ func (r *run) conclude(err error) {
 func (x *execution) judge(ctx context.Context, stage *report.Stage, exit sandbox.Exit, err error) error {
 	if hit, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		stage.Limit = hit.Limit
+	} else if service, ok := errors.AsType[*serviceError](err); ok {
+		stage.OutputTail = service.output
+		return err
 	} else if err != nil {
 		return fmt.Errorf("the sandbox failed during the %s stage: %w", stage.Name, err)
 	} else if exit.Code != 0 {
@@ -109,12 +131,15 @@ func (x *execution) judgeUnreadable(ctx context.Context, command string) error {
 
 // reconsider withdraws the blame for a failure when cordon kept something from the stage.
 func (x *execution) reconsider(stage string, err error) error {
-	if _, blamed := errors.AsType[*blame](err); !blamed {
+	if !isBlame(err) {
 		return err
 	}
 	// Even a later stage's failure: an install goes on without an optional package.
 	if problems := x.mirror.Problems(); len(problems) > 0 {
 		return fmt.Errorf("%s (%s)", listed(problems), err.Error())
+	}
+	if output := x.stage(stage).OutputTail; !x.settings.WantsHistory() && strings.Contains(output, "fatal: No names found, cannot describe anything") {
+		return fmt.Errorf("git describe found no tags in the sandbox; set `history: true` or pass --history (%s)", err.Error())
 	}
 	if explain := x.recipe.Explain; explain != nil && x.stage(stage).Limit == "" {
 		if cause := explain(stage, x.stage(stage).OutputTail); cause != "" {

@@ -73,14 +73,17 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	f.IntVar(&o.Source.PR, "pr", 0, "check pull or merge request `N` of TARGET")
 	f.StringVar(&o.Source.Head, "head", "", "the `COMMIT` to check; a request that points elsewhere is refused")
 	f.StringVar(&o.Source.Base, "base", "", "the `REF` whose cordon.yaml is obeyed (default: the target or default branch)")
+	f.BoolVar(&o.Merge, "merge", false, "check the merge of the head and the base, instead of the head")
+	f.StringSliceVar(&o.Jobs, "job", nil, "run only the job of this `NAME`")
 	f.StringVar(&o.ConfigFile, "config", "", "obey this `FILE` on the host instead of the base's cordon.yaml")
 	f.BoolVar(&o.plan, "plan", false, "print what would run, and run nothing")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "show the commands' output as it comes")
 	f.BoolVar(&o.json, "json", false, "print the report, alone, as JSON")
-	f.StringVar(&o.out, "out", "", "write report.json and each stage's log into `FOLDER`")
+	f.StringVar(&o.out, "out", "", "write report.json, each stage's log and the artifacts into `FOLDER`")
 	for _, key := range settings.Keys {
 		f.Var(settingFlag{key, &o.Flags}, strings.ReplaceAll(key.Name, "_", "-"), key.Usage)
 	}
+	f.Lookup("history").NoOptDefVal = "true"
 	f.Bool("no-audit", false, "look nothing up outside the registry (this release never does)")
 	f.Bool("no-cache", false, "reuse no earlier install (this release never does)")
 	f.StringVar(&o.engine, "engine", "gvisor", "the `ENGINE` that runs the sandbox")
@@ -99,7 +102,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 
 // unsupportedFlags are refused by name. Ignoring one would run a check other than
 // the one that was asked for.
-var unsupportedFlags = []string{"image", "fail-on", "url"}
+var unsupportedFlags = []string{"fail-on", "url"}
 
 func (o *checkOptions) run(ctx context.Context) error {
 	if err := o.wire(); err != nil {
@@ -108,11 +111,13 @@ func (o *checkOptions) run(ctx context.Context) error {
 	if o.plan {
 		return o.printPlan(ctx)
 	}
-	progress, err := newProgress(o.Stderr, o.verbose, o.out)
-	if err != nil {
-		return err
+	progress := &progress{screen: o.Stderr, verbose: o.verbose, out: outFolder(o.out)}
+	if o.Observer = progress; o.out != "" {
+		if err := os.MkdirAll(o.out, 0o777); err != nil {
+			return fmt.Errorf("--out: %w", err)
+		}
+		o.Keep = progress.out.keep
 	}
-	o.Observer = progress
 	result, err := check.Run(ctx, o.Options)
 	if err != nil {
 		return err
@@ -122,7 +127,10 @@ func (o *checkOptions) run(ctx context.Context) error {
 	} else {
 		err = render.Text(o.Stdout, result, styleFor(o.Stdout))
 	}
-	if err = errors.Join(err, progress.save(result)); err != nil {
+	if o.out != "" {
+		err = errors.Join(err, progress.logErr, progress.out.saveReport(result))
+	}
+	if err != nil {
 		return &exit{exitInconclusive, fmt.Errorf("writing the report: %w", err)}
 	}
 	switch result.Verdict {

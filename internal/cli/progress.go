@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	"path"
 	"strings"
 	"sync"
 	"time"
@@ -29,8 +29,8 @@ func styleFor(w io.Writer) render.Style {
 type progress struct {
 	screen  io.Writer
 	verbose bool
-	// folder is where logs go, or empty.
-	folder string
+	// out is where logs go, or empty.
+	out outFolder
 
 	log    *os.File
 	logErr error
@@ -38,31 +38,25 @@ type progress struct {
 	stopClock func()
 }
 
-func newProgress(screen io.Writer, verbose bool, folder string) (*progress, error) {
-	p := &progress{screen: screen, verbose: verbose, folder: folder, stopClock: func() {}}
-	if folder == "" {
-		return p, nil
-	}
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return nil, fmt.Errorf("--out: %w", err)
-	}
-	return p, nil
-}
-
 // Started implements check.Observer.
-func (p *progress) Started(stage string) io.Writer {
+func (p *progress) Started(job, stage string) io.Writer {
 	if isTerminal(p.screen) && !p.verbose {
-		p.stopClock = p.showClock(stage)
+		p.stopClock = p.showClock(render.Qualified(job, stage))
 	} else if p.verbose && stage != report.Fetch {
-		fmt.Fprintf(p.screen, "%-9s started\n", stage)
+		fmt.Fprintf(p.screen, "%-9s started\n", render.Qualified(job, stage))
 	}
-	if stage == report.Fetch || (!p.verbose && p.folder == "") {
+	if stage == report.Fetch || (!p.verbose && p.out == "") {
 		return nil
 	}
-	if p.folder != "" {
-		p.log = p.create(stage + ".log")
+	if p.out != "" && p.logErr == nil {
+		p.log, p.logErr = p.out.create(path.Join(jobFolder(job), stage+".log"))
 	}
 	return p
+}
+
+// Warned implements check.Observer.
+func (p *progress) Warned(text string) {
+	fmt.Fprint(p.screen, render.Warning(text, styleFor(p.screen)))
 }
 
 // showClock keeps one line up to date until the function that it returns is called.
@@ -101,37 +95,13 @@ func (p *progress) Write(lines []byte) (int, error) {
 }
 
 // Finished implements check.Observer.
-func (p *progress) Finished(stage report.Stage) {
-	p.stopClock()
-	p.stopClock = func() {}
+func (p *progress) Finished(job string, stage report.Stage) {
+	if p.stopClock != nil {
+		p.stopClock()
+	}
+	p.stopClock, stage.Name = nil, render.Qualified(job, stage.Name)
 	fmt.Fprintln(p.screen, render.StageLine(stage, styleFor(p.screen)))
 	if p.log != nil {
 		p.logErr, p.log = errors.Join(p.logErr, p.log.Close()), nil
 	}
-}
-
-// create replaces a file without following a link: the folder may lie in a
-// checkout of the pull request.
-func (p *progress) create(name string) *os.File {
-	path := filepath.Join(p.folder, name)
-	_ = os.Remove(path)
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	p.logErr = errors.Join(p.logErr, err)
-	return f
-}
-
-// save writes the report beside the logs, and returns any error met with either.
-func (p *progress) save(result *report.Report) error {
-	if p.folder == "" {
-		return nil
-	}
-	for _, stage := range result.Stages {
-		if stage.Command == "" {
-			_ = os.Remove(filepath.Join(p.folder, stage.Name+".log")) // An earlier check's.
-		}
-	}
-	if f := p.create("report.json"); f != nil {
-		p.logErr = errors.Join(p.logErr, render.JSON(f, result), f.Close())
-	}
-	return p.logErr
 }

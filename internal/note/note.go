@@ -39,7 +39,9 @@ func network(r *report.Report) string {
 	var stages []string
 	refused := r.Refused()
 	for _, d := range refused {
-		stages = append(stages, d.Stage)
+		if !slices.Contains(stages, d.Stage) {
+			stages = append(stages, d.Stage)
+		}
 	}
 	switch {
 	case r.NetworkDropped > 0:
@@ -49,16 +51,22 @@ func network(r *report.Report) string {
 	case len(refused) == 1:
 		return fmt.Sprintf("The code tried to reach 1 destination during %s, and was refused.", stages[0])
 	}
-	return fmt.Sprintf("The code tried to reach %d destinations during %s, and was refused.", len(refused), strings.Join(slices.Compact(stages), " and "))
+	return fmt.Sprintf("The code tried to reach %d destinations during %s, and was refused.", len(refused), strings.Join(stages, " and "))
 }
 
 func isolation(r *report.Report) string {
 	proofs := "No stage ran in a sandbox"
-	for _, s := range r.Stages {
-		if s.Proof != nil && s.Proof.State == report.Filtered {
-			proofs = "Isolation was proved before each stage"
-		} else if s.Proof != nil {
+	stages := r.Stages
+	for _, job := range r.Jobs {
+		stages = slices.Concat(stages, job.Stages)
+	}
+	for _, s := range stages {
+		if s.Proof == nil {
+			continue
+		}
+		if proofs = "Isolation was proved before each stage"; s.Proof.State != report.Filtered {
 			proofs = fmt.Sprintf("Isolation could not be proved for the %s stage", s.Name)
+			break
 		}
 	}
 	switch {

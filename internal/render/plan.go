@@ -13,8 +13,22 @@ import (
 func Plan(w io.Writer, plan *report.Plan, style Style) error {
 	p := &page{Style: style}
 	p.source(plan.Source, plan.Settings)
-	p.row("project", "%s in %q, %d packages", cmp.Or(plan.Manager, "no known manager"), plan.Workdir, plan.Packages)
-	for _, step := range plan.Steps {
+	if len(plan.Jobs) == 0 {
+		p.jobPlan(plan.JobPlan)
+	}
+	for _, job := range plan.Jobs {
+		p.line("")
+		p.row("job", "%s", job.Name)
+		p.jobPlan(job)
+	}
+	p.warnings(plan.Warnings)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (p *page) jobPlan(job report.JobPlan) {
+	p.row("project", "%s in %q, %d packages, on image %s", cmp.Or(job.Manager, "no known manager"), job.Workdir, job.Packages, job.Image)
+	for _, step := range job.Steps {
 		if step.Command == "" {
 			p.row(step.Name, "skipped")
 			continue
@@ -24,11 +38,11 @@ func Plan(w io.Writer, plan *report.Plan, style Style) error {
 			p.line("%s%s", Quoted, line)
 		}
 	}
-	if len(plan.Env) > 0 {
-		p.row("env", "%s", strings.Join(plan.Env, ", "))
+	if len(job.Services) > 0 {
+		p.row("services", "%s", strings.Join(job.Services, ", "))
 	}
-	p.row("limits", "%s", limits(plan.Limits))
-	p.warnings(plan.Warnings)
-	_, err := io.WriteString(w, p.String())
-	return err
+	if len(job.Env) > 0 {
+		p.row("env", "%s", strings.Join(job.Env, ", "))
+	}
+	p.row("limits", "%s", limits(job.Limits))
 }

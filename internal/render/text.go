@@ -77,6 +77,8 @@ func (p *page) source(s report.Source, settings report.Settings) {
 		p.row("source", "%s at %.12s, with no base", name, s.Head)
 	case s.Base == s.Head:
 		p.row("source", "%s at %.12s, which is also the base", name, s.Head)
+	case s.Merged:
+		p.row("source", "%s at %.12s, merged with base %.12s", name, s.Head, s.Base)
 	default:
 		p.row("source", "%s at %.12s, base %.12s", name, s.Head, s.Base)
 	}
@@ -105,8 +107,11 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 		p.row("reason", "%s", r.Reason)
 	}
 	p.source(r.Source, r.Settings)
+	for _, job := range r.Jobs {
+		p.row("job", "%s %s: %s", job.Name, job.Verdict, cmp.Or(job.Reason, counts(job.Tests)))
+	}
 	if t := r.Tests; t != nil {
-		p.row("tests", "%d passed, %d failed, %d skipped (as claimed by %s)", t.Passed, t.Failed, t.Skipped, strings.Join(t.Runners, ", "))
+		p.row("tests", "%s (as claimed by %s)", counts(t), strings.Join(t.Runners, ", "))
 	}
 	if len(r.InstallScripts) > 0 {
 		p.row("packages", "%d; install scripts put off until the build: %s", r.Packages, strings.Join(r.InstallScripts, ", "))
@@ -115,10 +120,20 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	}
 	p.network(r)
 	p.isolation(r)
+	if len(r.Artifacts) > 0 {
+		p.row("artifacts", "%d copied to the output folder", len(r.Artifacts))
+	}
 	p.warnings(r.Warnings)
 	p.line("\n%s", plain.Text(ansi.Wordwrap(r.Note.Text, width, "")))
 	_, err := io.WriteString(w, p.String())
 	return err
+}
+
+func counts(t *report.Tests) string {
+	if t == nil {
+		return "no counts that cordon can read"
+	}
+	return fmt.Sprintf("%d passed, %d failed, %d skipped", t.Passed, t.Failed, t.Skipped)
 }
 
 // failures shows the failed tests or, if none is named, the output of the stage that stopped the check.
@@ -158,7 +173,7 @@ func (p *page) network(r *report.Report) {
 		if d.Count > 1 {
 			times = fmt.Sprintf("%d times", d.Count)
 		}
-		p.row("refused", "%s in %s, %s", destination, d.Stage, times)
+		p.row("refused", "%s in %s, %s", destination, Qualified(d.Job, d.Stage), times)
 	}
 	if r.NetworkDropped > 0 {
 		p.row("network", "%d more attempts are not listed", r.NetworkDropped)
@@ -183,7 +198,7 @@ func (p *page) isolation(r *report.Report) {
 		p.row("canary", "not found in %s", strings.ReplaceAll(strings.Join(r.Canary.Searched, ", "), "_", " "))
 	}
 	if r.Engine.Limits != (report.Limits{}) {
-		p.row("sandbox", "%s; %s", r.Engine.Name, limits(r.Engine.Limits))
+		p.row("sandbox", "%s on image %s; %s", r.Engine.Name, r.Engine.Image, limits(r.Engine.Limits))
 	}
 }
 
@@ -204,6 +219,16 @@ func size(mib int64) string {
 }
 
 func seconds(ms int64) string { return fmt.Sprintf("%.1fs", float64(ms)/1000) }
+
+// Qualified names a stage, with its job if it has one.
+func Qualified(job, stage string) string { return strings.TrimPrefix(job+"/"+stage, "/") }
+
+// Warning is a line of progress that cannot wait for the report.
+func Warning(text string, style Style) string {
+	p := &page{Style: style}
+	p.warnings([]string{text})
+	return p.String()
+}
 
 // StageLine is the line of progress for a stage that has ended or, with no
 // status, is running.

@@ -2,6 +2,8 @@ package report
 
 // Decision is a destination that the guest asked for, with the gateway's answer.
 type Decision struct {
+	// Job is empty unless the settings name jobs.
+	Job   string `json:"job,omitempty"`
 	Stage string `json:"stage"`
 	Host  string `json:"host"`
 	// Port is 53 for a refused look-up, which ends before any port is named.

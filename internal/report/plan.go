@@ -7,8 +7,18 @@ type Plan struct {
 	Schema   int      `json:"schema"`
 	Source   Source   `json:"source"`
 	Settings Settings `json:"settings"`
+	// JobPlan is the only job or, if the settings name some, the first.
+	JobPlan
+	Jobs     []JobPlan `json:"jobs,omitempty"`
+	Warnings []string  `json:"warnings"`
+}
+
+// JobPlan is what one sandbox would run.
+type JobPlan struct {
+	Name string `json:"name,omitempty"`
 	// Manager is the package manager, or empty if none was detected.
 	Manager  string `json:"manager"`
+	Image    string `json:"image"`
 	Workdir  string `json:"workdir"`
 	Packages int    `json:"packages"`
 	// Limits are those asked for. A Report says which were enforced.
@@ -16,7 +26,7 @@ type Plan struct {
 	Steps  []Step `json:"stages"`
 	// Env names the variables that the settings add. Their values may be secret.
 	Env      []string `json:"env"`
-	Warnings []string `json:"warnings"`
+	Services []string `json:"services"`
 }
 
 // Step is a stage as planned. One with no command is skipped.

@@ -43,7 +43,23 @@ type Report struct {
 	Canary         Canary   `json:"canary"`
 	Warnings       []string `json:"warnings"`
 	Note           Note     `json:"note"`
-	SandboxDeleted bool     `json:"sandbox_deleted"`
+	// Artifacts lists the files copied out of the sandbox, by their paths in the output folder.
+	Artifacts []string `json:"artifacts"`
+	// Jobs is empty unless the settings name jobs. Engine and Stages are then those
+	// of the job that decided the verdict, and the other fields add all jobs up.
+	Jobs           []Job `json:"jobs,omitempty"`
+	SandboxDeleted bool  `json:"sandbox_deleted"`
+}
+
+// Job is the result of one named set of settings, in a sandbox of its own.
+type Job struct {
+	Name     string  `json:"name"`
+	Verdict  Verdict `json:"verdict"`
+	Reason   string  `json:"reason"`
+	Engine   Engine  `json:"engine"`
+	Stages   []Stage `json:"stages"`
+	Packages int     `json:"packages"`
+	Tests    *Tests  `json:"tests"`
 }
 
 // Source says what was checked.
@@ -53,6 +69,8 @@ type Source struct {
 	Head string `json:"head"`
 	// Base is empty when none was found.
 	Base string `json:"base"`
+	// Merged says that what ran was the merge of the two.
+	Merged bool `json:"merged,omitempty"`
 }
 
 // Settings says which settings file was obeyed.
@@ -73,7 +91,9 @@ const (
 
 // Engine says what ran the code.
 type Engine struct {
-	Name   string `json:"name"`
+	Name string `json:"name"`
+	// Image is "base" or an OCI reference.
+	Image  string `json:"image,omitempty"`
 	Limits Limits `json:"limits"`
 }
 

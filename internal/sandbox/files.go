@@ -3,7 +3,9 @@ package sandbox
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -46,4 +48,39 @@ func (s *Sandbox) WriteFiles(ctx context.Context, dir string, files map[string][
 		}
 		return archive.Close()
 	})
+}
+
+// Collect hands keep each regular file that the patterns match under a folder of
+// the guest. The guest chooses the names, sizes and number. If keep fails, the
+// sandbox ends.
+func (s *Sandbox) Collect(ctx context.Context, dir string, patterns []string, keep func(name string, size int64, content io.Reader) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	r, w := io.Pipe()
+	kept := make(chan error, 1)
+	go func() {
+		err := eachFile(tar.NewReader(r), keep)
+		if err != nil {
+			cancel(err)
+		}
+		_, _ = io.Copy(io.Discard, r)
+		kept <- err
+	}()
+	reply, err := s.call(ctx, wire.Request{Pack: &wire.Pack{Dir: dir, Patterns: patterns}}, nil, w)
+	_ = w.Close()
+	return cmp.Or(asLimit(err, reply), <-kept)
+}
+
+func eachFile(archive *tar.Reader, keep func(string, int64, io.Reader) error) error {
+	for {
+		entry, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil && entry.Typeflag == tar.TypeReg {
+			err = keep(entry.Name, entry.Size, archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }

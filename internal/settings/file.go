@@ -18,10 +18,6 @@ import (
 // MaxFileSize bounds a settings file.
 const MaxFileSize = 256 << 10
 
-// unsupported keys are refused by name, since ignoring one would run a check
-// other than the one that was asked for.
-var unsupported = []string{"image", "services", "artifacts", "jobs"}
-
 // stages are the keys that hold a command.
 var stages = []string{"install", "build", "test"}
 
@@ -52,8 +48,8 @@ func Parse(file []byte) (Settings, error) {
 	if root == nil {
 		return s, nil
 	}
-	r := reader{left: MaxFileSize}
-	if err := r.readRoot(root); err != nil {
+	r := reader{left: new(MaxFileSize)}
+	if err := r.readSettings(root); err != nil {
 		return s, err
 	}
 	return r.settings, nil
@@ -77,37 +73,55 @@ func follow(node *yaml.Node) *yaml.Node {
 // cannot multiply its work.
 type reader struct {
 	settings Settings
-	left     int
+	// left is shared with the readers of jobs.
+	left  *int
+	inJob bool
 }
 
-func (r *reader) readRoot(root *yaml.Node) error {
-	if root.Kind != yaml.MappingNode {
-		return errorAt(root, "expected lines of the form `key: value`, with a space after the colon")
+// eachKey visits a mapping's keys in their normal spelling. Each must be known, and there once.
+func eachKey(mapping *yaml.Node, known []string, visit func(name string, key, value *yaml.Node) error) error {
+	if mapping.Kind != yaml.MappingNode {
+		return errorAt(mapping, "expected lines of the form `key: value`, with a space after the colon")
 	}
 	seen := map[string]bool{}
-	for pair := range slices.Chunk(root.Content, 2) {
+	for pair := range slices.Chunk(mapping.Content, 2) {
 		name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(follow(pair[0]).Value)), "-", "_")
-		i := slices.IndexFunc(Keys, func(k Key) bool { return k.Name == name })
 		switch {
-		case slices.Contains(unsupported, name):
-			return errorAt(pair[0], "this release does not support %q", name)
-		case i < 0:
-			return errorAt(pair[0], "%w", unknownKey(name))
+		case !slices.Contains(known, name):
+			return errorAt(pair[0], "%w", unknownKey(name, known))
 		case seen[name]:
 			return errorAt(pair[0], "the key %q is there twice", name)
 		}
 		seen[name] = true
-		if err := r.readKey(Keys[i], follow(pair[1])); err != nil {
-			return err
+		if value := follow(pair[1]); !isNull(value) {
+			if err := visit(name, pair[0], value); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
+func (r *reader) readSettings(mapping *yaml.Node) error {
+	var known []string
+	for _, key := range Keys {
+		known = append(known, key.Name)
+	}
+	return eachKey(mapping, append(known, "services", "jobs"), func(name string, key, value *yaml.Node) error {
+		switch {
+		case r.inJob && (name == "jobs" || name == "omit" || name == "history"):
+			return errorAt(key, "%s holds for the whole check; move it out of the job", name)
+		case name == "jobs":
+			return eachNamed(name, value, r.readJob)
+		case name == "services":
+			return eachNamed(name, value, r.readService)
+		}
+		return r.readKey(Keys[slices.Index(known, name)], value)
+	})
+}
+
 func (r *reader) readKey(key Key, node *yaml.Node) error {
 	switch {
-	case isNull(node):
-		return nil
 	case node.Kind == yaml.MappingNode && key.Name == "env":
 		return r.readEnv(key, node)
 	case node.Kind == yaml.SequenceNode && key.Many:
@@ -142,8 +156,8 @@ func (r *reader) readEnv(key Key, mapping *yaml.Node) error {
 // set gives a key the value that the same setting's flag would take.
 func (r *reader) set(key Key, prefix string, written *yaml.Node) (err error) {
 	node := follow(written)
-	switch r.left -= len(prefix) + len(node.Value); {
-	case r.left < 0:
+	switch *r.left -= max(1, len(prefix)+len(node.Value)); {
+	case *r.left < 0:
 		err = fmt.Errorf("with its aliases written out, the file is larger than the limit of %d KiB", MaxFileSize>>10)
 	case node.Kind != yaml.ScalarNode:
 		err = errors.New("expected a plain value, not a list or a mapping")
@@ -163,10 +177,10 @@ func (r *reader) set(key Key, prefix string, written *yaml.Node) (err error) {
 	return nil
 }
 
-func unknownKey(name string) error {
+func unknownKey(name string, known []string) error {
 	name = plain.Line(name, 60)
-	nearest := slices.MinFunc(Keys, func(a, b Key) int {
-		return levenshtein.ComputeDistance(name, a.Name) - levenshtein.ComputeDistance(name, b.Name)
+	nearest := slices.MinFunc(known, func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
 	})
-	return fmt.Errorf("unknown key %q; the nearest known one is %q", name, nearest.Name)
+	return fmt.Errorf("unknown key %q; the nearest known one is %q", name, nearest)
 }

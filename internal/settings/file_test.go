@@ -34,6 +34,10 @@ disk: 3G
 processes: 100
 output: 8M
 timeout: 10m
+image: node:22
+artifacts: coverage
+omit: [docs]
+history: yes
 `
 
 var everything = Settings{
@@ -41,6 +45,7 @@ var everything = Settings{
 	Env:   map[string]string{"TZ": "UTC", "VERSION": "1.10", "EMPTY": ""},
 	Allow: []string{"@npm", "cdn.test"}, AllowBuild: []string{"*.files.test"}, TrustPackages: []string{"@corp/*"},
 	CPUs: 2, MemoryMiB: 1024, DiskMiB: 3072, Processes: 100, OutputMiB: 8, Timeout: 10 * time.Minute,
+	Image: "node:22", Artifacts: []string{"coverage"}, Omit: []string{"docs"}, History: new(true),
 }
 
 func inUTF16(order binary.AppendByteOrder, text string) string {
@@ -107,7 +112,7 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		"tset: x":                   `line 2: unknown key "tset"; the nearest known one is "test"`,
 		"trustPackages: x":          `line 2: .*nearest known one is "trust_packages"`,
 		"CPUs: 2":                   `line 2: the key "cpus" is there twice`,
-		"image: x":                  `line 2: .*does not support "image"`,
+		"image: x y":                `line 2: image: .*not one word`,
 		"memory: 4096":              `line 2: memory: "4096" .*unit`,
 		"timeout: 10":               `line 2: timeout: "10" .*unit`,
 		"test: [a, b]":              `line 2: test: expected a plain value`,

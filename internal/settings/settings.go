@@ -4,16 +4,13 @@ package settings
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"path"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"cordon/internal/report"
 )
@@ -33,14 +30,41 @@ type Settings struct {
 	MemoryMiB, DiskMiB   int64
 	OutputMiB            int64
 	Timeout              time.Duration
+	Image                string
+	Artifacts            []string
+	Services             []Service
+	// These concern the fetch, which all jobs share.
+	Omit    []string
+	History *bool
+	Jobs    []Job
 }
 
+// Service is a program that runs beside the tests.
+type Service struct {
+	Name, Command string
+	// Ready is a command that succeeds once the service answers. It may take Timeout to.
+	Ready   string
+	Timeout time.Duration
+}
+
+// Job is a named set of settings, which override the file's others.
+type Job struct {
+	Name     string
+	Settings Settings
+}
+
+// BaseImage is the image that shows the host's toolchains.
+const BaseImage = "base"
+
 // Override returns s with the choices of top in place of its own. Lists and
-// variables add up.
+// variables add up, and a service replaces one of the same name.
 func (s Settings) Override(top Settings) Settings {
 	env := map[string]string{}
 	maps.Copy(env, s.Env)
 	maps.Copy(env, top.Env)
+	services := slices.DeleteFunc(slices.Clone(s.Services), func(old Service) bool {
+		return slices.ContainsFunc(top.Services, func(service Service) bool { return service.Name == old.Name })
+	})
 	return Settings{
 		Install:       cmp.Or(top.Install, s.Install),
 		Build:         cmp.Or(top.Build, s.Build),
@@ -56,13 +80,19 @@ func (s Settings) Override(top Settings) Settings {
 		DiskMiB:       cmp.Or(top.DiskMiB, s.DiskMiB),
 		OutputMiB:     cmp.Or(top.OutputMiB, s.OutputMiB),
 		Timeout:       cmp.Or(top.Timeout, s.Timeout),
+		Image:         cmp.Or(top.Image, s.Image),
+		Artifacts:     slices.Concat(s.Artifacts, top.Artifacts),
+		Services:      slices.Concat(services, top.Services),
+		Omit:          slices.Concat(s.Omit, top.Omit),
+		History:       cmp.Or(top.History, s.History),
+		Jobs:          slices.Concat(s.Jobs, top.Jobs),
 	}
 }
 
 // Defaults returns the settings that hold when nobody chooses.
 func Defaults() Settings {
 	return Settings{
-		Workdir: ".", CPUs: 4, Processes: 2048,
+		Workdir: ".", Image: BaseImage, CPUs: 4, Processes: 2048,
 		MemoryMiB: 4 << 10, DiskMiB: 10 << 10, OutputMiB: 256, Timeout: 15 * time.Minute,
 	}
 }
@@ -84,53 +114,12 @@ func (s Settings) Trusts(name string) bool {
 	})
 }
 
-// Key is one setting, by its name in the file.
-type Key struct {
-	Name string
-	// Usage describes it for a flag's help. A word in backquotes names the value.
-	Usage string
-	// Many says that each value adds to the others.
-	Many bool
-	// Set parses a value into s.
-	Set func(s *Settings, value string) error
+// Omits reports whether omit covers a path, or a folder above it.
+func (s Settings) Omits(name string) bool {
+	return slices.ContainsFunc(s.Omit, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
+	})
 }
 
-// Keys lists every setting.
-var Keys = []Key{
-	{"install", "run `CMD` in place of the detected install command", false, func(s *Settings, v string) error { return command(&s.Install, v) }},
-	{"build", "run `CMD`, offline, after the install scripts", false, func(s *Settings, v string) error { return command(&s.Build, v) }},
-	{"test", "run `CMD` in place of the detected test command", false, func(s *Settings, v string) error { return command(&s.Test, v) }},
-	{"workdir", "the project's `FOLDER` within the repository", false, setWorkdir},
-	{"env", "set `NAME=VALUE` for every command; the pull request's code can read it", true, setEnv},
-	{"allow", "one more `DESTINATION` for the install stage", true, func(s *Settings, v string) error { return appendDestination(&s.Allow, v) }},
-	{"allow_build", "a `DESTINATION` for the build stage, where the pull request's code runs", true, func(s *Settings, v string) error { return appendDestination(&s.AllowBuild, v) }},
-	{"trust_packages", "lend the registry's credential for `PACKAGE` (or @scope/*), though the base does not use it", true, func(s *Settings, v string) error { return appendEntry(&s.TrustPackages, v) }},
-	{"cpus", "use at most `N` cores (default: up to 4)", false, func(s *Settings, v string) error { return count(&s.CPUs, v, 1, 1024) }},
-	{"memory", "memory `SIZE` (default 4G)", false, func(s *Settings, v string) error { return size(&s.MemoryMiB, v, 64) }},
-	{"disk", "disk `SIZE` (default 10G)", false, func(s *Settings, v string) error { return size(&s.DiskMiB, v, 8) }},
-	{"processes", "at most `N` processes and threads (default 2048)", false, func(s *Settings, v string) error { return count(&s.Processes, v, 16, 65536) }},
-	{"output", "each stage may print `SIZE` (default 256M)", false, func(s *Settings, v string) error { return size(&s.OutputMiB, v, 1) }},
-	{"timeout", "each stage may take `TIME` (default 15m)", false, func(s *Settings, v string) error { return duration(&s.Timeout, v) }},
-}
-
-func setWorkdir(s *Settings, value string) error {
-	s.Workdir = path.Clean(strings.ReplaceAll(strings.TrimSpace(value), `\`, "/"))
-	if !fs.ValidPath(s.Workdir) {
-		return fmt.Errorf("%q is not a folder within the repository, such as packages/api", value)
-	}
-	return nil
-}
-
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
-func setEnv(s *Settings, pair string) error {
-	name, value, ok := strings.Cut(pair, "=")
-	if !ok || !variableName.MatchString(name) || strings.Contains(value, "\x00") {
-		return errors.New("write NAME=VALUE, with a name of letters, digits and underscores")
-	}
-	if s.Env == nil {
-		s.Env = map[string]string{}
-	}
-	s.Env[name] = value
-	return nil
-}
+// WantsHistory reports whether the sandbox's repository is to have commits and tags.
+func (s Settings) WantsHistory() bool { return s.History != nil && *s.History }

@@ -3,12 +3,15 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/docker/go-units"
 
 	"cordon/internal/policy"
@@ -38,6 +41,34 @@ func appendDestination(list *[]string, value string) error {
 	}
 	_, err := policy.Policy{Mode: policy.Allowlist, Allow: []string{value}}.Compile(nil)
 	return err
+}
+
+func word(field *string, value string) error {
+	if *field = strings.TrimSpace(value); len(strings.Fields(value)) != 1 {
+		return fmt.Errorf("%q is not one word", value)
+	}
+	return nil
+}
+
+func appendPattern(list *[]string, value string) error {
+	pattern := path.Clean(strings.TrimSpace(value))
+	if pattern == "." || !fs.ValidPath(pattern) || !doublestar.ValidatePattern(pattern) {
+		return fmt.Errorf("%q is not a relative path or a pattern, such as coverage or logs/**/*.txt", value)
+	}
+	*list = append(*list, pattern)
+	return nil
+}
+
+func boolean(field **bool, value string) error {
+	switch strings.ToLower(strings.TrimSpace(value)) {
+	case "true", "yes", "on", "1":
+		*field = new(true)
+	case "false", "no", "off", "0":
+		*field = new(false)
+	default:
+		return fmt.Errorf("%q is neither true nor false", value)
+	}
+	return nil
 }
 
 func count(field *int, value string, least, most int) (err error) {

@@ -8,6 +8,7 @@ type Request struct {
 	Setup  *Setup  `json:"setup,omitempty"`
 	Exec   *Exec   `json:"exec,omitempty"`
 	Unpack *Unpack `json:"unpack,omitempty"`
+	Pack   *Pack   `json:"pack,omitempty"`
 	Probe  *Probe  `json:"probe,omitempty"`
 	Search *Search `json:"search,omitempty"`
 	// EndAll ends every process but the agent.
@@ -54,6 +55,13 @@ type Exec struct {
 type Unpack struct {
 	Dir   string `json:"dir"`
 	Owner User   `json:"owner"`
+}
+
+// Pack sends, in data frames, a tar stream of the regular files that the patterns
+// match under Dir. A pattern that matches a folder takes all within it.
+type Pack struct {
+	Dir      string   `json:"dir"`
+	Patterns []string `json:"patterns"`
 }
 
 // Probe requests each URL once. The Reply says nothing of the outcome, because

@@ -66,6 +66,8 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 		reply.DiskFull = errors.Is(err, unix.ENOSPC)
 		// The host sends all of its data before it listens.
 		err = errors.Join(err, stream.Receive(io.Discard, &struct{}{}))
+	case req.Pack != nil:
+		err = pack(req.Pack, stream)
 	case req.Probe != nil:
 		probe(req.Probe)
 	case req.Search != nil:

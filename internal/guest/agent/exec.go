@@ -19,7 +19,13 @@ func (a *agent) exec(req *wire.Exec, output io.Writer) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	defer r.Close()
+	// What a process left behind prints is dropped. Closing the pipe would kill it.
+	defer func() {
+		go func() {
+			defer r.Close()
+			_, _ = io.Copy(io.Discard, r)
+		}()
+	}()
 	refusedBefore := refusedForks()
 	exited, err := a.start(req, w)
 	_ = w.Close()

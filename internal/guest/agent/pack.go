@@ -1,0 +1,61 @@
+package agent
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"cordon/internal/wire"
+)
+
+func pack(req *wire.Pack, w io.Writer) error {
+	buffered := bufio.NewWriterSize(w, 256<<10)
+	archive, packed := tar.NewWriter(buffered), map[string]bool{}
+	add := func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case packed[path] && entry.IsDir():
+			return fs.SkipDir
+		case packed[path]:
+			return nil
+		}
+		if packed[path] = true; !entry.Type().IsRegular() {
+			return nil
+		}
+		return packFile(archive, path, strings.TrimPrefix(path, req.Dir+"/"))
+	}
+	for _, pattern := range req.Patterns {
+		err := doublestar.GlobWalk(os.DirFS(req.Dir), pattern, func(match string, _ fs.DirEntry) error {
+			return filepath.WalkDir(filepath.Join(req.Dir, match), add)
+		}, doublestar.WithNoFollow())
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), buffered.Flush())
+}
+
+func packFile(archive *tar.Writer, path, name string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: 0o644}); err != nil {
+		return err
+	}
+	_, err = io.CopyN(archive, f, info.Size())
+	return err
+}
