@@ -26,6 +26,8 @@ const (
 	maxValues = 1_000_000
 )
 
+var errTooManyValues = errors.New("it holds more than the limit of a million values")
+
 // Manifest is what matters of a package.json.
 type Manifest struct {
 	Scripts map[string]string
@@ -33,11 +35,16 @@ type Manifest struct {
 	Workspaces string
 	// HasDependencies says that there is something to install.
 	HasDependencies bool
+	// Manager is from packageManager, or else from devEngines.
+	Manager Pin
+	// Fields is the whole file.
+	Fields map[string]any
 
 	// config is the field whose values scripts get as variables.
 	config string
 	// fromRegistry names the dependencies that a registry provides, aliases resolved.
 	fromRegistry []string
+	patterns     patterns
 }
 
 // ReadManifest returns nil if the folder has no package.json.
@@ -59,6 +66,8 @@ func (m *Manifest) parse(text []byte) error {
 	if err := DecodeJSON(text, &fields); err != nil {
 		return err
 	}
+	m.Fields, m.Manager = fields, parsePin(fields)
+	m.patterns = Strings(append(Field[[]any](fields, "workspaces"), Field[[]any](fields["workspaces"], "packages")...))
 	scripts, _ := fields["scripts"].(map[string]any)
 	for name, value := range scripts {
 		if line, ok := value.(string); ok {
@@ -94,7 +103,7 @@ func (m *Manifest) HasTest() bool {
 // DecodeJSON is json.Unmarshal with errors that name the line.
 func DecodeJSON(text []byte, into any) error {
 	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxValues {
-		return errors.New("it holds more than the limit of a million values")
+		return errTooManyValues
 	}
 	err := json.Unmarshal(text, into)
 	line := func(offset int64) int { return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n")) }

@@ -46,6 +46,11 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	} else {
 		recipe.Obstacles = append(recipe.Obstacles, "this is a Node.js project, and there is no node on this machine's PATH")
 	}
+	chosen, err := choose(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	chosen.tell(recipe)
 	headNpmrc, err := readNpmrc(ctx, project.Head, root)
 	if err != nil {
 		return nil, err
@@ -62,7 +67,7 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	} else if err != nil {
 		return nil, err
 	}
-	locked, newHosts := map[string]Package{}, map[string]bool{}
+	locked, newHosts, seen := map[string]Package{}, map[string]bool{}, map[string]bool{}
 	for _, entry := range head {
 		if !entry.Elsewhere {
 			recipe.Packages++
@@ -73,7 +78,7 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 				newHosts[address.Host] = true
 			}
 		} else if entry.Source != "" && !entry.Elsewhere && !strings.HasPrefix(entry.Source, "file:") {
-			recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("%s comes from %s, which is not the registry", entry.Name, login.ReplaceAllString(entry.Source, "$1")))
+			addSource(recipe, entry, base.repositories, seen)
 		}
 	}
 	if len(newHosts) > 0 {
@@ -106,6 +111,8 @@ var login = regexp.MustCompile(`(https?://)[^/]*@`)
 type baseFacts struct {
 	// names holds its packages, and hosts the hosts in its lockfile.
 	names, hosts map[string]bool
+	// repositories holds the addresses of its git dependencies.
+	repositories map[string]bool
 	registries   npmrc
 }
 
@@ -135,11 +142,13 @@ func readBase(ctx context.Context, project ecosystem.Project, root string, entri
 			entries = append(entries, Locked{Package: Package{Name: name}})
 		}
 	}
-	facts.names, facts.hosts = map[string]bool{}, map[string]bool{}
+	facts.names, facts.hosts, facts.repositories = map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, entry := range entries {
 		address, fromRegistry := FromRegistry(entry.Package, entry.Source)
 		if fromRegistry {
 			facts.hosts[address.Host] = true
+		} else if git, ok := GitOf(entry.Source); ok {
+			facts.repositories[git.URL] = true
 		}
 		if fromRegistry || entry.Source == "" {
 			facts.names[entry.Name] = true

@@ -96,7 +96,7 @@ func TestSourcesAreNamed(t *testing.T) {
 		{Package: Package{"d", "1.0.0"}, Source: "git+https://SECRET@f.test/d#abc"},
 		{Package: Package{"e", "1.0.0"}, Source: "git+https://f.test/e#abc", Elsewhere: true},
 	}, lockOf(from("r.test", "a")))
-	if diff := cmp.Diff([]string{"d comes from git+https://f.test/d#abc, which is not the registry"}, recipe.Obstacles); diff != "" {
+	if diff := cmp.Diff([]string{"d comes from git+https://f.test/d#abc, and no lockfile pins it to a full commit"}, recipe.Obstacles); diff != "" {
 		t.Error(diff)
 	}
 	if len(recipe.Warnings) != 1 || !strings.Contains(recipe.Warnings[0], "names new.test, and") || recipe.Packages != 4 {
