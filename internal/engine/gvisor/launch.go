@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/engine/cgroup"
 	"cordon/internal/engine/gvisor/jail"
 	"cordon/internal/wire"
 )
@@ -100,6 +101,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 		control: control.(*net.UnixConn),
 		agent:   wire.Duplex{ReadCloser: fromAgent, WriteCloser: toAgent},
 		stderr:  fromJail,
+		group:   &cgroup.Group{},
 		ended:   make(chan struct{}),
 	}, nil
 }

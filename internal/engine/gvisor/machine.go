@@ -23,7 +23,7 @@ type machine struct {
 	agent   io.ReadWriteCloser
 	link    *os.File
 	stderr  *os.File
-	group   cgroup.Group
+	group   *cgroup.Group
 
 	// cause is set before ended is closed.
 	ended chan struct{}
@@ -50,6 +50,7 @@ func (m *machine) Destroy() {
 // supervise runs for the machine's life, and ends it if it passes its memory limit.
 func (m *machine) supervise(memory int64) {
 	defer close(m.ended)
+	defer m.group.Release()
 	defer m.control.Close()
 	defer m.agent.Close()
 
