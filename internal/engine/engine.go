@@ -63,10 +63,23 @@ type Scratch interface {
 // Root describes a root file system. The guest gets a writable layer over Files,
 // and none over Binds.
 type Root struct {
-	Files []File
-	Binds []Bind
+	// Packed, if set, lies beneath the rest and gets the writable layer instead.
+	// Files are then regular and read-only, and Packed has nothing at their paths.
+	Packed *Packed
+	Files  []File
+	Binds  []Bind
 	// Hidden lists guest folders within Binds that appear empty.
 	Hidden []string
+}
+
+// Packed is a whole file system, with its owners and modes, in one EROFS file.
+// Its /tmp is not empty, and its times are whole seconds.
+type Packed struct {
+	Path string
+	// Digest names the content.
+	Digest string
+	// Lease keeps the file at Path until it is closed, which is not the engine's job.
+	Lease io.Closer
 }
 
 // File is a file, folder or symbolic link, by Mode. Missing parents are created.

@@ -17,9 +17,10 @@ import (
 )
 
 // Version changes when the set of read-only folders does, or a program is added
-// to one, removed or replaced.
+// to one, removed or replaced. For an OCI image it changes with the digest.
 func (img *Image) Version() string {
 	sum := sha256.New()
+	fmt.Fprint(sum, img.Digest())
 	for _, b := range img.Root.Binds {
 		for _, path := range []string{b.Host, b.Host + "/bin", b.Host + "/local/bin"} {
 			if info, err := os.Stat(path); err == nil {
@@ -39,6 +40,13 @@ func changed(info fs.FileInfo) time.Time { return time.Unix(info.Sys().(*syscall
 func (img *Image) Search(ctx context.Context, needle wire.Needle, born time.Time) (found string, err error) {
 	born = born.Add(-2 * time.Second) // File systems keep coarse time.
 	buf := make([]byte, 256<<10)
+	if packed := img.Root.Packed; packed != nil {
+		if holds, err := searchPacked(ctx, packed.Path, needle, born, buf); holds {
+			return "/ (within the image " + packed.Digest + ")", nil
+		} else if err != nil {
+			return "", err
+		}
+	}
 	for _, b := range img.Root.Binds {
 		err := filepath.WalkDir(b.Host, func(path string, entry fs.DirEntry, err error) error {
 			guest := b.Guest + strings.TrimPrefix(path, b.Host)
@@ -64,6 +72,21 @@ func (img *Image) Search(ctx context.Context, needle wire.Needle, born time.Time
 		}
 	}
 	return "", nil
+}
+
+// searchPacked reads the file system as one file, in which every name, link and
+// content is a plain run of bytes.
+func searchPacked(ctx context.Context, path string, needle wire.Needle, born time.Time, buf []byte) (bool, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || changed(info).Before(born) {
+		return false, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
+	return needle.In(f, buf)
 }
 
 // unlessOutOfReach drops the errors of files that the guest cannot read either.

@@ -29,7 +29,7 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 		return jail.Config{}, fmt.Errorf("gVisor's runtime is not at %s: %w", named, err)
 	}
 	binds := append([]engine.Bind{{Host: filepath.Join(e.Programs, "cordon-guest"), Guest: agentPath}}, spec.Root.Binds...)
-	bundle, err := json.Marshal(ociSpec(binds))
+	bundle, err := json.Marshal(ociSpec(spec, binds))
 	if err != nil {
 		return jail.Config{}, err
 	}
@@ -52,6 +52,9 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 	// Older official releases are a single file.
 	if sidecars := filepath.Join(filepath.Dir(runsc), "gvisor-bin"); e.Runsc == "" || exists(sidecars) {
 		config.Mounts = append(config.Mounts, jail.Mount{Host: sidecars, Path: layout.Sidecars})
+	}
+	if packed := spec.Root.Packed; packed != nil {
+		config.Mounts = append(config.Mounts, jail.Mount{Host: packed.Path, Path: layout.Packed})
 	}
 	for _, f := range spec.Root.Files {
 		f.Path = layout.Rootfs + f.Path
@@ -90,7 +93,7 @@ func runscArgs(spec engine.Spec) []string {
 	}
 }
 
-func ociSpec(binds []engine.Bind) specs.Spec {
+func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 	// What the agent needs to act for the guest's users. They are capabilities
 	// of gVisor's kernel, not the host's.
 	caps := []string{"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_KILL", "CAP_SETGID", "CAP_SETUID"}
@@ -114,6 +117,18 @@ func ociSpec(binds []engine.Bind) specs.Spec {
 			{Type: specs.PIDNamespace},
 			{Type: specs.MountNamespace},
 		}},
+	}
+	if machine.Root.Packed != nil {
+		// These take the place of --overlay2.
+		spec.Annotations = map[string]string{
+			"dev.gvisor.spec.rootfs.type":    "erofs",
+			"dev.gvisor.spec.rootfs.source":  layout.Packed,
+			"dev.gvisor.spec.rootfs.overlay": "dir=" + layout.Disk,
+			"dev.gvisor.spec.rootfs.options": fmt.Sprintf("size=%dm", machine.DiskMiB),
+		}
+		for _, f := range machine.Root.Files {
+			binds = append(binds, engine.Bind{Guest: f.Path})
+		}
 	}
 	for _, b := range binds {
 		spec.Mounts = append(spec.Mounts, specs.Mount{

@@ -10,6 +10,7 @@ const (
 	Spec      = Bundle + "/config.json"
 	BootFlags = Bundle + "/boot-flags"
 	Rootfs    = "/rootfs"
+	Packed    = "/root.erofs"
 	Disk      = "/disk"
 	State     = "/state"
 )
