@@ -90,6 +90,7 @@ func (s *Sandbox) boot(ctx context.Context) (err error) {
 	}
 	_, err = s.call(ctx, wire.Request{Setup: &wire.Setup{
 		Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User,
+		Packed: c.Image.Root.Packed != nil,
 	}}, nil, io.Discard)
 	return err
 }

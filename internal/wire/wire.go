@@ -40,6 +40,8 @@ type Setup struct {
 	// Folders are created for Owner.
 	Folders []string `json:"folders"`
 	Owner   User     `json:"owner"`
+	// Packed says that the root is an image, whose own files a Search leaves to the host.
+	Packed bool `json:"packed,omitempty"`
 }
 
 // Exec runs a shell line. Its standard output and error come back, in the order

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
@@ -18,6 +19,7 @@ import (
 
 type agent struct {
 	children *reaper
+	packed   atomic.Bool
 }
 
 // Serve answers calls until the host closes the stream.
@@ -58,6 +60,7 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 	switch {
 	case err != nil:
 	case req.Setup != nil:
+		a.packed.Store(req.Setup.Packed)
 		err = setUp(req.Setup)
 	case req.Exec != nil:
 		reply, err = a.exec(req.Exec, stream)
@@ -71,6 +74,9 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 	case req.Probe != nil:
 		probe(req.Probe)
 	case req.Search != nil:
+		if a.packed.Load() {
+			req.Search.Skip = append(req.Search.Skip, untouched()...)
+		}
 		reply.Found, err = search(req.Search)
 	case req.EndAll:
 		err = endAll()
