@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/image"
 	"cordon/internal/policy"
 	"cordon/internal/report"
 	"cordon/internal/settings"
@@ -71,6 +72,24 @@ func (r *run) fetchCommits(ctx context.Context) (err error) {
 		r.commit, err = r.repo.Merge(ctx)
 	}
 	return err
+}
+
+// fetchImage counts a pull as part of the fetch stage.
+func (r *run) fetchImage(ctx context.Context, ref string) (*image.Image, error) {
+	if ref == settings.BaseImage {
+		return image.Base(r.Store.Home())
+	}
+	pull := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: "image " + ref}
+	r.Observer.Started(r.job, pull.Name)
+	began := time.Now()
+	img, err := image.Load(ctx, ref, r.Store)
+	if err != nil {
+		pull.Status = report.StageFailed
+	}
+	r.finish(&pull, began)
+	stage := r.stage(report.Fetch)
+	stage.Status, stage.DurationMS = pull.Status, stage.DurationMS+pull.DurationMS
+	return img, err
 }
 
 // fetchGitDependencies returns the commits by their folders in the guest. It

@@ -33,13 +33,18 @@ type step struct {
 	lines []string
 }
 
-func (p *plan) close() {}
+func (p *plan) close() {
+	if p.image != nil {
+		_ = p.image.Close() // Only a lock is let go.
+	}
+}
 
 // asInputError marks the errors that the commits or the call are to blame for.
 func asInputError(err error) error {
 	_, inSource := errors.AsType[*source.InputError](err)
 	_, inFile := errors.AsType[*ecosystem.FileError](err)
-	if inSource || inFile {
+	_, inImage := errors.AsType[*image.RefError](err)
+	if inSource || inFile || inImage {
 		return InputError{err}
 	}
 	return err
@@ -52,7 +57,7 @@ func (r *run) makePlan(ctx context.Context, chosen settings.Settings) (p *plan, 
 		return p, badInput("the workdir %q is not in commit %.12s", dir, r.repo.Head.ID)
 	}
 	r.report.Engine.Image = chosen.Image
-	if p.image, err = image.Base(r.Store.Home()); err != nil {
+	if p.image, err = r.fetchImage(ctx, chosen.Image); err != nil {
 		return p, err
 	}
 	if p.recipe, err = r.detect(ctx, p); err != nil {
