@@ -12,7 +12,7 @@ import (
 var layers = [][]string{
 	{"cmd"},
 	{"cli"},
-	{"check", "render", "note"},
+	{"check", "doctor", "render", "note"},
 	{"sandbox"},
 	{"engine/gvisor"},
 	{"engine", "gateway", "mirror", "guest", "image", "source", "forge", "ecosystem", "settings", "testout", "store", "hostnet"},

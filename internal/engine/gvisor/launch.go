@@ -60,7 +60,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 	// Run by descriptor, since the jail's user may be unable to walk the path.
 	binary, err := os.Open(program)
 	if err != nil {
-		return nil, fmt.Errorf("%w; install cordon again, and link to it rather than copy it", err)
+		return nil, lack{err, reinstall}
 	}
 	theirs = append(theirs, binary)
 	lastFD := func() int { return jail.ControlFD + len(theirs) - extra - 1 }

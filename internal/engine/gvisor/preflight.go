@@ -21,6 +21,18 @@ type Need struct {
 	Check func() (string, error)
 }
 
+// lack is an error that has a known remedy.
+type lack struct {
+	cause  error
+	remedy string
+}
+
+func (l lack) Error() string  { return l.cause.Error() + "; " + l.remedy }
+func (l lack) Unwrap() error  { return l.cause }
+func (l lack) Remedy() string { return l.remedy }
+
+const reinstall = "install cordon again, and link to it rather than copy it"
+
 // Needs lists what must hold before a machine can start. Each rests on those before it.
 func (e Engine) Needs() []Need {
 	return []Need{{"kernel", checkKernel}, {"programs", e.checkPrograms}, {"namespaces", e.checkNamespaces}}
@@ -44,7 +56,7 @@ func checkKernel() (string, error) {
 	release := unix.ByteSliceToString(name.Release[:])
 	// The newest call that the jail makes. Vendors add it to older kernels, so the number does not tell.
 	if err := unix.MountSetattr(-1, "", 0, &unix.MountAttr{}); errors.Is(err, unix.ENOSYS) {
-		return "", fmt.Errorf("this kernel, %s, has no mount_setattr; boot Linux 5.12 or later", release)
+		return "", lack{fmt.Errorf("this kernel, %s, has no mount_setattr", release), "boot Linux 5.12 or later"}
 	}
 	return "Linux " + release, nil
 }
@@ -56,12 +68,11 @@ func (e Engine) checkPrograms() (string, error) {
 	if e.Runsc == "" {
 		names = append(names, "cordon-runsc", "gvisor-bin/gvisor_sentry")
 	} else if _, err := os.Stat(e.Runsc); err != nil {
-		return "", fmt.Errorf("gVisor's runtime is not at %s; correct --runsc, or leave it out", e.Runsc)
+		return "", lack{fmt.Errorf("gVisor's runtime is not at %s", e.Runsc), "correct --runsc, or leave it out"}
 	}
 	for _, name := range names {
 		if _, err := exec.LookPath(filepath.Join(e.Programs, name)); err != nil {
-			return "", fmt.Errorf("the helper program %s in %s cannot run (%w); install cordon again, and link to it rather than copy it",
-				name, e.Programs, errors.Unwrap(err))
+			return "", lack{fmt.Errorf("the helper program %s in %s cannot run: %w", name, e.Programs, errors.Unwrap(err)), reinstall}
 		}
 	}
 	return e.Programs, nil
@@ -99,7 +110,7 @@ func (m *machine) tryEmpty() error {
 // withRemedy adds the cure to an error if the host refuses user namespaces.
 func withRemedy(err error, program string) error {
 	if cure := remedy(err, program, sysctl); cure != "" {
-		return fmt.Errorf("%w; %s", err, cure)
+		return lack{err, cure}
 	}
 	return err
 }
@@ -110,7 +121,7 @@ func sysctl(name string) string {
 }
 
 func remedy(err error, program string, sysctl func(name string) string) string {
-	const lift = "this machine denies user namespaces; allow them with: sudo sysctl -w %s (and keep that in a file in /etc/sysctl.d)"
+	const lift = "this machine denies user namespaces; allow them, until the next boot or for good in /etc/sysctl.d, with: sudo sysctl -w %s"
 	says := func(errno unix.Errno) bool { return strings.Contains(err.Error(), errno.Error()) }
 	switch {
 	case sysctl("user.max_user_namespaces") == "0":
@@ -124,8 +135,9 @@ func remedy(err error, program string, sysctl func(name string) string) string {
 	case sysctl("kernel.unprivileged_userns_clone") == "0":
 		return fmt.Sprintf(lift, "kernel.unprivileged_userns_clone=1")
 	case sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
-		return "AppArmor restricts user namespaces here, as on Ubuntu 24.04; allow them for cordon-jail alone with: " + profileCommand(program) +
-			" (or for every program with: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0)"
+		return "AppArmor restricts user namespaces here, as on Ubuntu 24.04; " +
+			"`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` lifts that for every program, " +
+			"but it is better to lift it for cordon-jail alone, as the .deb does: " + profileCommand(program)
 	}
 	return "a container, a chroot or a security policy may be denying user namespaces; run cordon on the machine itself, or in a virtual machine"
 }

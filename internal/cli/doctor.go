@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/doctor"
+	"cordon/internal/engine/gvisor"
+	"cordon/internal/hostnet"
+	"cordon/internal/plain"
+	"cordon/internal/render"
+)
+
+func newDoctorCommand(p Process) *cobra.Command {
+	var (
+		engine  gvisor.Engine
+		options = doctor.Options{Network: hostnet.System{}}
+		json    bool
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check what cordon needs of this machine, and print each remedy",
+		Long: `Check what cordon needs of this machine, and print each remedy.
+
+It boots a throwaway sandbox, reaches no network and changes no setting.
+
+Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if engine.Programs, err = programsDir(); err != nil {
+				return &exit{exitFailed, err}
+			}
+			options.Engine = engine
+			for _, need := range engine.Needs() {
+				options.Needs = append(options.Needs, doctor.Need(need))
+			}
+			found := doctor.Run(cmd.Context(), options)
+			if err := context.Cause(cmd.Context()); err != nil {
+				return err
+			}
+			if json {
+				err = render.JSON(p.Stdout, found)
+			} else {
+				printFindings(p.Stdout, found)
+			}
+			if err != nil || !found.Ready {
+				return &exit{exitFailed, err}
+			}
+			return nil
+		},
+	}
+	f := cmd.Flags()
+	f.BoolVar(&json, "json", false, "print the findings as JSON")
+	f.StringVar(&engine.Runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
+	f.StringVar(&options.Home, "home", "", homeUsage)
+	return cmd
+}
+
+// printFindings wraps no line, so that a remedy can be pasted into a shell.
+func printFindings(w io.Writer, found *doctor.Report) {
+	for _, f := range found.Needs {
+		fmt.Fprintf(w, "%-11s %-8s %s\n", f.Name, f.Status, plain.Line(f.Detail, 2000))
+		if f.Remedy != "" {
+			fmt.Fprintf(w, "%11s %-8s %s\n", "", "remedy", plain.Text(f.Remedy))
+		}
+	}
+	if found.Ready {
+		fmt.Fprintln(w, "\nThis machine can run a check.")
+	} else {
+		fmt.Fprintln(w, "\nThis machine cannot run a check yet.")
+	}
+}
