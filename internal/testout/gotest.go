@@ -11,10 +11,13 @@ const (
 // goTest reads go test. The only summary is the line that ends each package, so
 // with -v the results above it are counted, subtests and their parents alike.
 // Without -v passing tests are not shown: each package then counts as one test,
-// and the runner's name says so.
+// and the runner's name says so. A package that ran no test looks the same, so
+// it counts as none only if the shell traced a command with -v.
 type goTest struct {
 	out *tally
 	pkg goPackage
+	// traced says that the last traced go test command had -v.
+	traced bool
 	// builds holds compiler output, which can come before other packages' results.
 	builds  map[string]*message
 	message *message
@@ -25,9 +28,11 @@ type goPackage struct {
 	counts
 	verbose bool
 	running string
-	logs    map[string]*message
-	found   failures
-	crash   *message
+	// open holds the top-level tests that have started and have no result yet.
+	open  map[string]*message
+	logs  map[string]*message
+	found failures
+	crash *message
 }
 
 func (p *goTest) read(l line) {
@@ -37,10 +42,16 @@ func (p *goTest) read(l line) {
 		if verb == "RUN" || verb == "CONT" || verb == "NAME" {
 			p.pkg.verbose, p.pkg.running, p.message = true, strings.TrimLeft(name, " "), nil
 		}
+		if verb == "RUN" && !strings.Contains(name, "/") {
+			hold(&p.pkg.open, p.pkg.running, maxGoLogs)
+		}
+	case l.has(0, "+ go test "):
+		p.traced = strings.Contains(l.text+" ", " -v ")
 	case strings.HasPrefix(l.text, "--- ") && p.result(l):
+	case len(p.pkg.open) > 0 && l.indent < 4 && p.gluedResult(l.text):
 	case l.has(0, "ok  \t"), l.has(0, "FAIL\t"):
 		p.endPackage(l.text)
-	case l.has(0, "?   \t") && strings.HasSuffix(l.text, "[no test files]"),
+	case l.has(0, "?   \t") && strings.HasSuffix(l.text, "[no test files]"), l.is(0, "no packages to test"),
 		l.has(0, "\t") && strings.HasSuffix(l.text, "\t\tcoverage: 0.0% of statements"):
 		p.out.add(goRunner, counts{})
 	case l.is(0, "FAIL"), l.is(0, "PASS"):
@@ -93,6 +104,7 @@ func (p *goTest) result(l line) bool {
 	pkg := &p.pkg
 	log := pkg.logs[name]
 	delete(pkg.logs, name)
+	delete(pkg.open, name)
 	pkg.running, p.message = "", nil
 	switch verdict {
 	case "PASS":
@@ -111,6 +123,17 @@ func (p *goTest) result(l line) bool {
 		pkg.found.add(failure{name, p.message})
 	}
 	return true
+}
+
+// gluedResult reads the result of a test whose output did not end its last line.
+func (p *goTest) gluedResult(s string) bool {
+	i := strings.LastIndex(s, "--- ")
+	if i <= 0 {
+		return false
+	}
+	_, rest, _ := strings.Cut(s[i:], ": ")
+	name, _ := cutDuration(rest)
+	return p.pkg.open[name] != nil && p.result(line{text: s[i:]})
 }
 
 func (p *goTest) endPackage(s string) {
@@ -134,7 +157,7 @@ func (p *goTest) endPackage(s string) {
 	case failed && (pkg.verbose || pkg.failed == 0):
 	case failed:
 		pkg.counts, p.out.goPackages = counts{failed: 1}, true
-	case pkg.passed+pkg.skipped == 0:
+	case pkg.passed+pkg.skipped == 0 && !p.traced:
 		pkg.counts, p.out.goPackages = counts{passed: 1}, true
 	default:
 		pkg.failed = 0
