@@ -4,12 +4,14 @@ import (
 	"context"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/gomod"
 	"cordon/internal/ecosystem/npm"
 	"cordon/internal/source"
 )
 
 // ecosystems are tried in order.
 var ecosystems = []ecosystem.Ecosystem{
+	gomod.Ecosystem{},
 	npm.Ecosystem{},
 }
 

@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"net/http"
+	"runtime"
+	"strings"
+	"testing"
+
+	"cordon/internal/policy"
+	"cordon/internal/report"
+	"cordon/internal/testbed"
+)
+
+// Each sandbox that runs a Go test first compiles the standard library. So one
+// test here does, and the others stop sooner, or at `go list`, which needs the same modules.
+const goList = "go list -deps -test ./... >/dev/null"
+
+const (
+	goMod    = "module app.test/app\n\ngo 1.21\n"
+	goModDep = goMod + "\nrequire dep.test/Answer v1.0.0\n"
+	goUseDep = "package app\n\nimport \"dep.test/Answer\"\n\nconst N = answer.N\n"
+)
+
+var goAnswer = files{"a.go": "package answer\n\nconst N = 42\n"}
+
+func goTestFile(pkg, body string) string {
+	return "package " + pkg + "\n\nimport \"testing\"\n\nfunc TestIt(t *testing.T) {\n" + body + "\n}\n"
+}
+
+// goProject publishes a module, and returns a project that imports it.
+func goProject(proxy *testbed.GoProxy) files {
+	return files{"go.mod": goModDep, "go.sum": proxy.Publish("dep.test/Answer", "v1.0.0", goAnswer), "a.go": goUseDep}
+}
+
+func TestGoWorkspacePasses(t *testing.T) {
+	w := world(t)
+	proxy := w.GoProxy()
+	proxy.Publish("dep.test/Answer", "v1.0.0", goAnswer)
+	repo := w.Repo(files{
+		"go.work":       "go 1.21\r\n\r\ntoolchain go1.999.0\r\n\r\nuse (\r\n\t.\r\n\t\"./c go\"\r\n)\r\n",
+		"go.mod":        goModDep + "require local.test/l v0.0.0\nreplace local.test/l => ./_local\n",
+		"_local/go.mod": "module local.test/l\n", "_local/l.go": "package l\n",
+		"a.go": goUseDep, "b.go": "package app\n\nimport _ \"local.test/l\"\n",
+		"a_test.go":      goTestFile("app", `t.Run("later", func(t *testing.T) { t.Skip() }); print("no newline")`),
+		"c go/go.mod":    "module app.test/c\n\ngo 1.21\n",
+		"c go/c.go":      "package c\n\n// int two(void) { return 2; }\nimport \"C\"\n\nvar Two = C.two()\n",
+		"c go/c_test.go": goTestFile("c", "if Two != 2 { t.Fail() }"),
+		"off/a_test.go":  "package off\n\nimport \"testing\"\n\nfunc TestMain(*testing.M) {}\n",
+		"apart/go.mod":   "module app.test/apart\n",
+		"package.json":   `{"scripts": {"lint": "true"}}`,
+	})
+	r := w.Check(report.Passed, repo.Dir, "--env", "GOFLAGS=-vet=off")
+	equal(t, "tests", r.Tests, &report.Tests{Passed: 2, Skipped: 1, Failures: []report.Failure{}, Runners: []string{"go test"}})
+	equal(t, "packages", r.Packages, 1)
+	equal(t, "install's egress", r.Stages[install].Egress, &policy.Policy{Mode: policy.Allowlist, Allow: []string{"@go"}})
+	equal(t, "refused", len(r.Refused()), 0)
+	testbed.Contains(t, proxy.Asked(), "/sumdb/sum.test/lookup/dep.test/!answer@v1.0.0")
+	testbed.Contains(t, strings.Join(r.Warnings, " "), "are not tested; check each with --workdir: apart.")
+}
+
+func TestGoMistakesFail(t *testing.T) {
+	w := world(t)
+	proxy := w.GoProxy()
+	project := goProject(proxy)
+	repo := w.Repo(project)
+	w.Check(report.Passed, repo.Dir, "--test", goList)
+	for number, pr := range map[string]struct {
+		files files
+		stage int
+		says  string
+	}{
+		"1": {files{"go.sum": ""}, tests, "missing go.sum entry"},
+		"2": {files{"go.sum": testbed.GoSum(t, "dep.test/Answer", "v1.0.0", files{"go.mod": "module dep.test/Answer\n"})}, install, "checksum mismatch"},
+		"3": {files{"go.mod": strings.Replace(goModDep, "v1.0.0", "v1.0.1", 1)}, install, "404 Not Found"},
+		"4": {files{"a.go": "package app\n\nvar _ = missing\n"}, tests, "undefined: missing"},
+	} {
+		repo.OpenPR(number, pr.files)
+		testbed.Contains(t, w.Check(report.Failed, repo.Dir, "--pr", number).Stages[pr.stage].OutputTail, pr.says)
+	}
+	proxy.Break(http.StatusServiceUnavailable)
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "could not download dep.test/Answer", "503")
+}
+
+func TestGoVendorWithNoTests(t *testing.T) {
+	w := world(t)
+	proxy := w.GoProxy()
+	repo := w.Repo(files{
+		"go.mod": goModDep, "sub/a.go": goUseDep, "vendor/dep.test/Answer/a.go": goAnswer["a.go"],
+		"vendor/modules.txt": "# dep.test/Answer v1.0.0\n## explicit\ndep.test/Answer\n",
+	})
+	r := w.Check(report.Inconclusive, repo.Dir, "--workdir", "sub")
+	equal(t, "reason", r.Reason, "no test ran")
+	equal(t, "stages", statuses(r), "ok skipped skipped ok")
+	equal(t, "asked", proxy.Asked(), "")
+}
+
+func TestGoPrivateProxy(t *testing.T) {
+	w := world(t)
+	proxy := w.GoProxy()
+	w.Setenv("GOPROXY", proxy.Protect("hunter2"))
+	w.Setenv("GONOSUMDB", "dep.test,unrelated.test")
+	project := goProject(proxy)
+	repo := w.Repo(project)
+	env := w.Check(report.Passed, repo.Dir, "--build", "env | grep ^GO", "--test", goList).Stages[build].OutputTail
+	if testbed.Contains(t, env, "GOPROXY=off"); strings.Contains(env, "hunter2") || strings.Contains(env, "unrelated") {
+		t.Errorf("the host's settings reached the sandbox:\n%s", env)
+	}
+	repo.OpenPR("1", files{
+		"go.mod": goModDep + "require dep.test/secret v1.0.0\n",
+		"go.sum": project["go.sum"] + proxy.Publish("dep.test/secret", "v1.0.0", goAnswer),
+	})
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--pr", "1").Reason, "dep.test/secret", "trust_packages")
+	w.Check(report.Passed, repo.Dir, "--pr", "1", "--trust-packages", "dep.test/*", "--test", goList)
+}
+
+func TestGoToolchain(t *testing.T) {
+	w := world(t)
+	proxy := w.GoProxy()
+	repo := w.Repo(files{"go.mod": "module app.test/app\n\ngo 1.999\n"})
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "needs Go 1.999, have 1.")
+
+	// The real go command downloads, verifies and starts this stand-in, in each stage.
+	proxy.Publish("golang.org/toolchain", "v0.0.1-go1.999.0.linux-"+runtime.GOARCH, files{
+		"bin/go": "#!/bin/sh\necho \"newer go $1 with $GOPROXY\"\n", "bin/gofmt": "", "pkg/tool/x": "", "lib/x": "",
+	})
+	testbed.Contains(t, w.Check(report.Passed, repo.Dir).Stages[tests].OutputTail, "newer go test with off")
+
+	w.Setenv("GOSUMDB", "off")
+	r := w.Check(report.Inconclusive, repo.Dir)
+	testbed.Contains(t, r.Reason, "needs Go 1.999, have 1.", "GOSUMDB is off")
+	equal(t, "stages", statuses(r), "ok skipped skipped skipped")
+}

@@ -1,0 +1,189 @@
+// Package gomod plans the check of a project made of Go modules, and serves it a
+// module proxy. It trusts the host's `go env` to say where modules come from, the
+// base to say which of them the host's credentials may fetch, and the pull
+// request with no more than choosing what the sandbox runs.
+package gomod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"go/version"
+	"io/fs"
+	"maps"
+	"net/http"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/module"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/node"
+	"cordon/internal/mirror"
+)
+
+// Ecosystem takes a folder in a module or a workspace, unless Node.js has the better claim.
+type Ecosystem struct{}
+
+// Plan implements ecosystem.Ecosystem.
+func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+	if yields, err := yieldsToNode(ctx, project); yields || err != nil {
+		return nil, err
+	}
+	l, err := readLayout(ctx, project.Head, project.Dir)
+	if l == nil || err != nil {
+		return nil, err
+	}
+	patterns := l.patterns(project.Dir)
+	recipe := &ecosystem.Recipe{
+		Manager: "go",
+		// The traced line tells the reader of the output that every test is listed.
+		// It would otherwise count a package whose TestMain runs none as a test.
+		Test:       "set -x; go test -v " + patterns,
+		Env:        map[string]string{"GOPROXY": "off", "GOTOOLCHAIN": "local"},
+		InstallEnv: map[string]string{"GOPROXY": "http://" + mirrorHost, "GONOPROXY": "none"},
+		Packages:   len(l.dependencies()),
+		Obstacles:  l.obstacles(),
+		Warnings:   l.untested(project),
+	}
+	if l.unlisted {
+		recipe.Env["GOWORK"] = "off"
+	}
+	if _, ok := project.Prefixes["go"]; !ok {
+		recipe.Obstacles = append(recipe.Obstacles, "this is a Go project, and the sandbox has no go; put one on this machine's PATH")
+	}
+	if err := l.planInstall(ctx, project.Head, recipe, patterns); err != nil {
+		return nil, err
+	}
+
+	uses, err := baseUses(ctx, project)
+	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
+		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A credential is lent only for trust_packages, because the base cannot be read: %v.", unreadable))
+	} else if err != nil {
+		return nil, err
+	}
+	h := askHost(ctx)
+	maps.Copy(recipe.Env, h.guestEnv(slices.Concat(l.dependencies(), slices.Collect(maps.Keys(l.replacements)), slices.Collect(maps.Keys(uses)))))
+	shortfall := l.planToolchain(recipe, project.Versions["go"], h)
+	recipe.Explain = func(_, output string) string { return explain(output, shortfall) }
+
+	recipe.Mirror = &ecosystem.Mirror{Preset: "@go", Host: mirrorHost, BaseUses: map[string]bool{sumDBName: true}}
+	maps.Copy(recipe.Mirror.BaseUses, uses)
+	recipe.Mirror.Handler = func(_ context.Context, m *mirror.Mirror) http.Handler {
+		return mirror.ReadOnly(newProxy(m, h, shortfall).serve)
+	}
+	return recipe, nil
+}
+
+// yieldsToNode reports whether the folder has a package.json that is nearer than
+// any go.mod, or has a test script.
+func yieldsToNode(ctx context.Context, project ecosystem.Project) (bool, error) {
+	has := func(name string) bool { return project.Head.Has(path.Join(project.Dir, name)) }
+	if !has("go.mod") && !has("go.work") {
+		return has("package.json"), nil
+	}
+	manifest, err := node.ReadManifest(ctx, project.Head, project.Dir)
+	return manifest != nil && manifest.HasTest(), err
+}
+
+func baseUses(ctx context.Context, project ecosystem.Project) (map[string]bool, error) {
+	if project.Base == nil {
+		return nil, nil
+	}
+	l, err := readLayout(ctx, project.Base, project.Dir)
+	if l == nil || err != nil {
+		return nil, err
+	}
+	return l.uses(ctx, project.Base)
+}
+
+// tests reports whether a check of dir covers the whole of a member.
+func (l *layout) tests(dir, member string) bool { return dir == l.root || within(member, dir) }
+
+// patterns names the packages to test, as words of a shell line. "./..." stops
+// at a folder with a go.mod, even in a workspace.
+func (l *layout) patterns(dir string) string {
+	var words []string
+	for _, member := range l.members {
+		pattern := "./..."
+		if l.tests(dir, member) {
+			relative, _ := filepath.Rel(dir, member)
+			pattern = "./" + path.Join(relative, "...")
+		} else if !l.holds(member, dir) {
+			continue
+		}
+		words = append(words, ecosystem.Quote(pattern))
+	}
+	if len(words) == 0 {
+		return "./..."
+	}
+	return strings.Join(words, " ")
+}
+
+// holds reports whether member is the nearest one above dir.
+func (l *layout) holds(member, dir string) bool {
+	return within(dir, member) && !slices.ContainsFunc(l.members, func(m string) bool { return m != member && within(m, member) && within(dir, m) })
+}
+
+// planInstall chooses commands that download what the tests need and run none of it.
+func (l *layout) planInstall(ctx context.Context, tree ecosystem.Tree, recipe *ecosystem.Recipe, patterns string) error {
+	if vendored, err := l.vendored(ctx, tree); vendored || err != nil || len(l.required) == 0 {
+		return err
+	}
+	recipe.Install, recipe.Files = "go mod download", map[string][]byte{}
+	if !l.workspace {
+		// The download repairs go.mod and go.sum, which would hide a pull request's
+		// mistake from the tests. So it works on copies.
+		recipe.Install += " -modfile=" + ecosystem.ToolDir + "/go.mod"
+		for _, name := range []string{"go.mod", "go.sum"} {
+			_, err := ecosystem.Read(ctx, tree, path.Join(l.root, name), maxSumSize, func(text []byte) error {
+				recipe.Files[name] = text
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	if l.workspace || version.Compare(l.need, "go1.17") < 0 {
+		// Here a bare download takes every module of the graph, most of which no test
+		// imports. Take the required ones, and then whatever else the tests do import.
+		names := slices.DeleteFunc(l.dependencies(), func(name string) bool { return module.CheckImportPath(name) != nil })
+		recipe.Files["modules"] = []byte(strings.Join(names, "\n"))
+		recipe.Install = fmt.Sprintf("xargs -r %s <%s/modules && go list -e -deps -test %s >/dev/null", recipe.Install, ecosystem.ToolDir, patterns)
+	}
+	return nil
+}
+
+// obstacles names the folders that the project needs and no commit can bring.
+func (l *layout) obstacles() (found []string) {
+	for _, dir := range l.outside {
+		found = append(found, fmt.Sprintf("go.work uses %s, which is outside the repository", dir))
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.folders)) {
+		if dir := l.folders[name]; l.required[name] && !l.own[name] && !fs.ValidPath(dir) {
+			found = append(found, fmt.Sprintf("%s is replaced by %s, which is outside the repository", name, dir))
+		}
+	}
+	return found
+}
+
+// untested warns of the modules beneath the project's folder that `go test` passes over.
+func (l *layout) untested(project ecosystem.Project) []string {
+	ignored := func(name string) bool {
+		return name == "testdata" || name == "vendor" || strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".")
+	}
+	var dirs []string
+	for _, file := range project.Paths {
+		dir, isModule := strings.CutSuffix(file, "/go.mod")
+		if isModule && within(dir, project.Dir) && !slices.Contains(l.members, dir) && !slices.ContainsFunc(strings.Split(dir, "/"), ignored) {
+			dirs = append(dirs, dir)
+		}
+	}
+	if len(dirs) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Modules that no go.work uses are not tested; check each with --workdir: %s.", strings.Join(dirs, ", "))}
+}
