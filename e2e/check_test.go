@@ -117,7 +117,7 @@ func TestVerdicts(t *testing.T) {
 		"the build lacks a tool":        {script("true"), nil, []string{"--build", "no-such-tool"}, report.Inconclusive, "needs no-such-tool", "ok skipped failed skipped"},
 		"the build lacks a download":    {script("true"), nil, []string{"--build", "curl -s https://cdn.invalid/"}, report.Inconclusive, "cdn.invalid; if that is a download you trust, list it under allow_build", "ok skipped failed skipped"},
 		"the proof is open":             {script("true"), nil, []string{"--install", "echo ran", "--allow", "0.0.0.0/0"}, report.Inconclusive, "install stage was not started, because its proof is open", "ok skipped skipped skipped"},
-		"the engine is missing":         {script("true"), nil, []string{"--runsc", "/no/such/runsc"}, report.Inconclusive, "/no/such/runsc", "ok skipped skipped skipped"},
+		"the engine is missing":         {script("true"), nil, []string{"--runsc", "/no/such/runsc"}, report.Inconclusive, "/no/such/runsc", "skipped skipped skipped skipped"},
 		"the engine dies":               {script("true"), nil, []string{"--runsc", "/bin/false"}, report.Inconclusive, "gVisor stopped", "ok skipped skipped skipped"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,7 +33,7 @@ type Options struct {
 	// Merge checks the merge of the head and the base, instead of the head.
 	Merge bool
 
-	Engine  engine.Engine
+	Engine  Engine
 	Store   *store.Store
 	Network hostnet.Network
 	// Observer may be nil.
@@ -41,6 +41,12 @@ type Options struct {
 	// Keep, if not nil, stores a job's artifact and returns its path in the output
 	// folder. name is a clean relative path; the content is the pull request's.
 	Keep func(job, name string, content io.Reader) (string, error)
+}
+
+// Engine is an engine that can say ahead of time why it would not start.
+type Engine interface {
+	engine.Engine
+	Preflight() error
 }
 
 // Observer follows a check as it runs. All that it is given is plain text.
@@ -80,12 +86,7 @@ type run struct {
 func Run(ctx context.Context, options Options) (*report.Report, error) {
 	began := time.Now()
 	r := newRun(options)
-	jobs, err := r.prepare(ctx)
-	defer closeAll(jobs)
-	if err == nil {
-		err = r.runJobs(ctx, jobs)
-	}
-	r.removeScratch()
+	err := r.all(ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -98,6 +99,19 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 	r.report.Note = note.Template(r.report)
 	r.report.Durations.Total = time.Since(began).Milliseconds()
 	return r.report, nil
+}
+
+func (r *run) all(ctx context.Context) error {
+	if err := r.Engine.Preflight(); err != nil {
+		return fmt.Errorf("no sandbox can start on this machine: %w", err)
+	}
+	defer r.removeScratch()
+	jobs, err := r.prepare(ctx)
+	defer closeAll(jobs)
+	if err != nil {
+		return err
+	}
+	return r.runJobs(ctx, jobs)
 }
 
 // Plan fetches the commits and says what Run would do. It runs nothing.

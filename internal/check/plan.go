@@ -60,6 +60,7 @@ func (r *run) makePlan(ctx context.Context, chosen settings.Settings) (p *plan, 
 	if p.image, err = r.fetchImage(ctx, chosen.Image); err != nil {
 		return p, err
 	}
+	r.report.Engine.ImageDigest = p.image.Digest()
 	if p.recipe, err = r.detect(ctx, p); err != nil {
 		return p, err
 	}

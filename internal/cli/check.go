@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -145,11 +144,11 @@ func (o *checkOptions) run(ctx context.Context) error {
 
 // wire chooses the parts that the check runs on.
 func (o *checkOptions) wire() error {
-	self, err := os.Executable()
+	programs, err := programsDir()
 	if err != nil {
 		return &exit{exitInconclusive, err}
 	}
-	o.Engine, o.Network = gvisor.Engine{Programs: filepath.Dir(self), Runsc: o.runsc}, hostnet.System{}
+	o.Engine, o.Network = gvisor.Engine{Programs: programs, Runsc: o.runsc}, hostnet.System{}
 	if !strings.EqualFold(o.engine, o.Engine.Name()) {
 		return fmt.Errorf("this release has no engine %q; use gvisor", o.engine)
 	}

@@ -194,7 +194,7 @@ func (p *page) isolation(r *report.Report) {
 	}
 	if r.Canary.Found {
 		p.row("canary", "FOUND in %s", r.Canary.Where)
-	} else {
+	} else if len(r.Canary.Searched) > 1 { // The report alone says nothing.
 		p.row("canary", "not found in %s", strings.ReplaceAll(strings.Join(r.Canary.Searched, ", "), "_", " "))
 	}
 	if r.Engine.Limits != (report.Limits{}) {

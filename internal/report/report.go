@@ -93,8 +93,10 @@ const (
 type Engine struct {
 	Name string `json:"name"`
 	// Image is "base" or an OCI reference.
-	Image  string `json:"image,omitempty"`
-	Limits Limits `json:"limits"`
+	Image string `json:"image,omitempty"`
+	// ImageDigest is what an OCI reference resolved to.
+	ImageDigest string `json:"image_digest,omitempty"`
+	Limits      Limits `json:"limits"`
 }
 
 // The stages, in order.
