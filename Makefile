@@ -4,10 +4,13 @@ override GOFLAGS += -trimpath
 export GOFLAGS
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PREFIX ?= /usr/local
+DIST ?= dist
+GZIP_LEVEL ?= 9
 LINT_VERSION := v2.15.0
 LINT := .tools/$(LINT_VERSION)/golangci-lint
 
-.PHONY: build demo test lint tools clean
+.PHONY: build install uninstall dist demo test lint tools demo-tools clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon
@@ -16,7 +19,15 @@ build:
 	@# When cordon is root, these run as another user.
 	@chmod -R a+rX bin
 
-demo: tools build
+# Under sudo, take what the user has built: root seldom has Go on its PATH.
+install: $(if $(and $(SUDO_USER),$(wildcard bin/cordon)),,build)
+install uninstall:
+	scripts/install.sh $@ "$(DESTDIR)$(subst ~/,$(HOME)/,$(PREFIX))"
+
+dist: build
+	scripts/dist.sh '$(VERSION)' '$(DIST)' $(GZIP_LEVEL)
+
+demo: demo-tools build
 	@scripts/demo.sh
 
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
@@ -34,7 +45,10 @@ $(LINT):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 tools:
-	@scripts/tools.sh
+	@scripts/tools.sh test
+
+demo-tools:
+	@scripts/tools.sh demo
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

@@ -1,11 +1,38 @@
 #!/bin/sh
-# Installs the programs that the demo and the tests need and this machine lacks.
+# tools.sh demo|test: installs what that target needs and this machine lacks.
 set -eu
 
 missing=
-for pair in git:git node:nodejs npm:npm curl:curl script:bsdutils gcc:gcc g++:g++ python3:python3; do
-	command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"
-done
+# need PACKAGE PROGRAM-OR-PATH...: any one of them will do.
+need() {
+	package=$1
+	shift
+	for sign; do
+		case $sign in
+		/*) [ ! -e "$sign" ] || return 0 ;;
+		*) ! command -v "$sign" >/dev/null || return 0 ;;
+		esac
+	done
+	missing="$missing $package"
+}
+
+if ! command -v go >/dev/null; then
+	echo "Install Go 1.26 (https://go.dev/doc/install), then run make again." >&2
+	exit 1
+fi
+need ca-certificates /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt
+need git git
+need nodejs node
+need npm npm
+if [ "${1:-test}" = test ]; then
+	for pair in curl:curl script:bsdutils gcc:gcc g++:g++ git-lfs:git-lfs openssl:openssl dbus-daemon:dbus-daemon \
+		dpkg-deb:dpkg unshare:util-linux pgrep:procps; do
+		need "${pair#*:}" "${pair%%:*}"
+	done
+	# A sandbox sees these only under /usr.
+	need python3 /usr/bin/python3 /usr/local/bin/python3
+	need postgresql /usr/lib/postgresql/*/bin/initdb /usr/bin/initdb
+fi
 [ -n "$missing" ] || exit 0
 
 if ! command -v apt-get >/dev/null; then

@@ -95,7 +95,11 @@ func (img *Image) addParts(t toolchain, program string, path searchPath) string 
 	img.show(program, prefix+"/bin/"+t.program)
 	img.addLibraries(place{program, prefix + "/bin/" + t.program})
 	for _, part := range t.parts {
-		img.show(filepath.Join(prefixOf(program), part), filepath.Join(prefix, part))
+		// A link may lead anywhere, but never to the folders around the installation.
+		host, err := filepath.EvalSymlinks(filepath.Join(prefixOf(program), part))
+		if err == nil && !within(program, host) && !within(realHome(), host) {
+			img.show(host, filepath.Join(prefix, part))
+		}
 	}
 	if t.program == "node" {
 		img.addNpm(prefixOf(program), prefix, path)

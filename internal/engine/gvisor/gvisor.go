@@ -65,7 +65,7 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 	}
 	if m.configure(config) != nil {
 		m.Destroy()
-		return nil, withRemedy(m.Wait(), e.jailProgram())
+		return nil, withRemedy(m.Wait())
 	}
 	return m, nil
 }

@@ -94,7 +94,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 	}
 	if err := cmd.Start(); err != nil {
 		_ = control.Close()
-		return nil, withRemedy(fmt.Errorf("starting %s in new namespaces: %w", program, errors.Unwrap(err)), program)
+		return nil, withRemedy(fmt.Errorf("starting %s in new namespaces: %w", program, errors.Unwrap(err)))
 	}
 	return &machine{
 		jail:    cmd,

@@ -78,8 +78,8 @@ func (e Engine) checkPrograms() (string, error) {
 	return e.Programs, nil
 }
 
-// checkNamespaces has the real jail, which a security profile may single out,
-// set itself up. Ubuntu grants the namespaces and withholds their use.
+// checkNamespaces has the real jail set itself up. Creating them is not enough:
+// Ubuntu grants the namespaces and withholds their use.
 func (e Engine) checkNamespaces() (string, error) {
 	owner, err := hostUser()
 	if err != nil {
@@ -90,7 +90,7 @@ func (e Engine) checkNamespaces() (string, error) {
 		return "", err
 	}
 	if err := m.tryEmpty(); err != nil {
-		return "", withRemedy(fmt.Errorf("cordon-jail cannot use its namespaces: %w", err), e.jailProgram())
+		return "", withRemedy(fmt.Errorf("cordon-jail cannot use its namespaces: %w", err))
 	}
 	return fmt.Sprintf("the sandbox runs as uid %d", owner.uid), nil
 }
@@ -108,8 +108,9 @@ func (m *machine) tryEmpty() error {
 }
 
 // withRemedy adds the cure to an error if the host refuses user namespaces.
-func withRemedy(err error, program string) error {
-	if cure := remedy(err, program, sysctl); cure != "" {
+func withRemedy(err error) error {
+	self, _ := os.Executable()
+	if cure := remedy(err, self, sysctl); cure != "" {
 		return lack{err, cure}
 	}
 	return err
@@ -137,15 +138,17 @@ func remedy(err error, program string, sysctl func(name string) string) string {
 	case sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
 		return "AppArmor restricts user namespaces here, as on Ubuntu 24.04; " +
 			"`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` lifts that for every program, " +
-			"but it is better to lift it for cordon-jail alone, as the .deb does: " + profileCommand(program)
+			"but it is better to lift it for cordon alone, as the .deb does: " + profileCommand(program)
 	}
 	return "a container, a chroot or a security policy may be denying user namespaces; run cordon on the machine itself, or in a virtual machine"
 }
 
 // profileCommand installs an AppArmor profile that changes nothing but the right
-// to user namespaces. Its name differs from the package's, which it may sit beside.
+// to user namespaces. It is for the program that creates them: one that lacks the
+// right passes the restriction on to the jail, whatever the jail's own profile.
+// Its name differs from the package's, which it may sit beside.
 func profileCommand(program string) string {
-	const file = "/etc/apparmor.d/cordon-jail-local"
+	const file = "/etc/apparmor.d/cordon-local"
 	literal := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "'", `'\''`).Replace(program)
-	return fmt.Sprintf(`printf '%%s\n' 'abi <abi/4.0>, profile cordon-jail-local "%s" flags=(unconfined) { userns, }' | sudo tee %s && sudo apparmor_parser -r %[2]s`, literal, file)
+	return fmt.Sprintf(`printf '%%s\n' 'abi <abi/4.0>, profile cordon-local "%s" flags=(unconfined) { userns, }' | sudo tee %s && sudo apparmor_parser -r %[2]s`, literal, file)
 }
