@@ -50,8 +50,13 @@ func (img *Image) addLibrary(library place, folders []place) bool {
 		return false
 	}
 	_ = file.Close()
-	shown := slices.ContainsFunc(img.Root.Binds, func(b engine.Bind) bool { return within(library.guest, b.Guest) })
-	if !shown && !slices.ContainsFunc(systemFolders, func(dir string) bool { return within(library.guest, dir) }) {
+	under := func(dir string) bool { return within(library.guest, dir) }
+	// The guest makes these folders anew, so the loader is sent elsewhere.
+	if slices.ContainsFunc([]string{"/tmp", "/var/tmp", "/workspace", img.Home}, under) {
+		img.Env["LD_LIBRARY_PATH"] = "/opt/lib"
+		library.guest = "/opt/lib/" + filepath.Base(library.guest)
+	}
+	if !slices.ContainsFunc(systemFolders, under) && !slices.ContainsFunc(img.Root.Binds, func(b engine.Bind) bool { return under(b.Guest) }) {
 		img.show(library.host, library.guest)
 		img.addNeeded(library, folders)
 	}
