@@ -34,11 +34,17 @@ var dropped = regexp.MustCompile(`^(?:GIT_(?:DIR|WORK_TREE|IMPLICIT_WORK_TREE|CO
 	`ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|NAMESPACE|PREFIX|GRAFT_FILE|SHALLOW_FILE|REPLACE_REF_BASE|CONFIG|` +
 	`CONFIG_PARAMETERS|TRACE\w*|CURL_VERBOSE)|CORDON_\w+|GITHUB_TOKEN)=`)
 
+// unsealed matches the variables that a sealed git keeps: how to run, and how to get through the network.
+var unsealed = regexp.MustCompile(`^(?:PATH|TMPDIR|LD_LIBRARY_PATH|GIT_EXEC_PATH|GIT_SSL_CA(?:INFO|PATH)|SSL_CERT_(?:FILE|DIR)|` +
+	`CURL_CA_BUNDLE|(?i:(?:https?|all|no)_proxy))=`)
+
 // git is one way to run the git program: where, and with what on top of the user's config.
 type git struct {
 	where   []string // the options that choose the repository
 	config  []setting
-	env     []string
+	env     []string // a login replaces these
+	always  []string // more variables, which it keeps
+	sealed  bool     // from the user's config, home folder and variables, and so from every credential and driver
 	secrets []string // removed from whatever git prints on failure
 }
 
@@ -48,17 +54,22 @@ func (g git) with(config ...setting) git {
 }
 
 func (g git) environ() []string {
-	env := append(slices.DeleteFunc(os.Environ(), dropped.MatchString),
+	env := slices.DeleteFunc(os.Environ(), dropped.MatchString)
+	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	n = max(n, 0)
+	if g.sealed {
+		env = slices.DeleteFunc(env, func(v string) bool { return !unsealed.MatchString(v) })
+		env, n = append(env, "HOME="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1"), 0
+	}
+	env = append(env,
 		"LC_ALL=C", "GIT_ALLOW_PROTOCOL="+strings.Join(protocols, ":"),
 		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
 		"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1")
-	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-	n = max(n, 0)
 	for _, s := range slices.Concat(hardening, g.config) {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, s.value))
 		n++
 	}
-	return append(append(env, g.env...), "GIT_CONFIG_COUNT="+strconv.Itoa(n))
+	return append(slices.Concat(env, g.env, g.always), "GIT_CONFIG_COUNT="+strconv.Itoa(n))
 }
 
 // stream runs git and hands its output to read. An error from read ends git at once, and is returned,
@@ -84,6 +95,9 @@ func (g git) stream(ctx context.Context, stdin io.Reader, read func(io.Reader) e
 	}
 	var readErr error
 	if err == nil {
+		if args[0] == "fetch" || args[0] == "ls-remote" {
+			defer guard(cmd.Process.Pid)()
+		}
 		if readErr = read(stdout); readErr != nil && !cutShort(readErr) {
 			stop()
 		}

@@ -41,7 +41,7 @@ func (c *Commit) writeIndex(w io.Writer) error {
 			mode = 0o160000
 		}
 		// ctime and mtime (two words each), device, inode, mode, uid, gid, size
-		b = appendWords(b[:0], 0, 0, uint32(modTime.Unix()), 0, 0, 0, mode, 0, 0, uint32(e.Size))
+		b = appendWords(b[:0], 0, 0, uint32(modTime.Unix()), 0, 0, 0, mode, 0, 0, uint32(c.checkedOut(e).Size))
 		if b, err = hex.AppendDecode(b, []byte(e.Object)); err != nil {
 			return err
 		}

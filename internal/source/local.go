@@ -26,6 +26,7 @@ func (r *Repo) fromFolder(ctx context.Context, req Request) error {
 	if err != nil {
 		return err
 	}
+	r.folder = f
 	if err := r.store.create(f.format); err != nil {
 		return err
 	}
@@ -102,10 +103,8 @@ func (r *Repo) choose(ctx context.Context, req Request, f *folder) (head, base s
 	return wants[0].id, base, r.checkHead(wants[0].id, expected, pull.Head)
 }
 
-// reachOrigin makes the folder's origin the remote, and asks its forge about the pull request if it is a known one.
-func (r *Repo) reachOrigin(ctx context.Context, req Request, f *folder) (pull forge.Pull, err error) {
-	var origin string
-	var reach []setting
+// origin returns the URL of the folder's origin remote, if any, and the folder's own config for reaching servers.
+func (f *folder) origin() (origin string, reach []setting) {
 	for _, s := range f.own {
 		if s.key == "remote.origin.url" && origin == "" {
 			origin = s.value
@@ -113,6 +112,12 @@ func (r *Repo) reachOrigin(ctx context.Context, req Request, f *folder) (pull fo
 			reach = append(reach, s)
 		}
 	}
+	return origin, reach
+}
+
+// reachOrigin makes the folder's origin the remote, and asks its forge about the pull request if it is a known one.
+func (r *Repo) reachOrigin(ctx context.Context, req Request, f *folder) (pull forge.Pull, err error) {
+	origin, reach := f.origin()
 	if origin == "" {
 		return pull, badInput("%s has no pull request %d, and no origin remote to fetch it from; give the request's URL instead", r.Name, r.PR)
 	}

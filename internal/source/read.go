@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 )
@@ -66,6 +67,15 @@ func (c *Commit) follow(ctx context.Context, name string) (Entry, error) {
 }
 
 func (c *Commit) content(ctx context.Context, e Entry) ([]byte, error) {
+	if with, ok := c.checkout.replaced[e.Path]; ok {
+		return os.ReadFile(with.file)
+	}
+	for folder, module := range c.checkout.modules {
+		if rest, ok := strings.CutPrefix(e.Path, folder+"/"); ok {
+			e.Path = rest
+			return module.content(ctx, e)
+		}
+	}
 	data := make([]byte, e.Size)
 	err := c.blobs(ctx, []Entry{e}, func(_ Entry, r io.Reader) error {
 		_, err := io.ReadFull(r, data)

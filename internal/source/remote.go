@@ -30,20 +30,24 @@ var (
 type remote struct {
 	store    *store
 	address  string
+	user     *url.Userinfo // the credential that address was given with
 	logins   []git
-	refspecs []string // of the fetch that found the commits
-	whole    bool     // the server's history is all here, so deepening is pointless
+	used     func() int64 // the bytes that count towards the limit on fetches
+	noFiles  bool         // ask the server for commits and trees alone
+	refspecs []string     // of the fetch that found the commits
+	whole    bool         // the server's history is all here, so deepening is pointless
+}
+
+var fetching = []setting{
+	{"fetch.unpackLimit", "1"}, // one pack is quicker to write and to measure than loose objects
+	{"fetch.writeCommitGraph", "false"},
+	{"http.lowSpeedLimit", "1"}, // a silent server must not hold a check for ever
+	{"http.lowSpeedTime", "120"},
 }
 
 func newRemote(ctx context.Context, s *store, address string, user *url.Userinfo, req Request, config []setting) (*remote, error) {
-	g := s.git().with(
-		setting{"fetch.unpackLimit", "1"}, // one pack is quicker to write and to measure than loose objects
-		setting{"fetch.writeCommitGraph", "false"},
-		setting{"http.lowSpeedLimit", "1"}, // a silent server must not hold a check for ever
-		setting{"http.lowSpeedTime", "120"},
-	).with(config...)
-	logins, err := logins(ctx, g, address, user, req)
-	return &remote{store: s, address: address, logins: logins}, err
+	logins, err := logins(ctx, s.git().with(fetching...).with(config...), address, user, req)
+	return &remote{store: s, address: address, user: user, logins: logins, used: s.diskUse}, err
 }
 
 func (r *remote) run(ctx context.Context, args ...string) (out string, err error) {
@@ -61,7 +65,7 @@ func (r *remote) fetch(ctx context.Context, depth int, refspecs []string) error 
 	defer stop(nil)
 	limit := limits.fetchBytes
 	measure := func() {
-		if r.store.diskUse() > limit {
+		if r.used() > limit {
 			stop(badInput("the fetch from %s is over the limit of %s; clone it yourself and check that folder", displayURL(r.address), size(limit)))
 		}
 	}
@@ -73,6 +77,9 @@ func (r *remote) fetch(ctx context.Context, depth int, refspecs []string) error 
 	}()
 
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--update-shallow"}
+	if r.noFiles {
+		args = append(args, "--filter=blob:none")
+	}
 	what := append([]string{"--", r.address}, refspecs...)
 	cut := []string{"--depth=" + strconv.Itoa(depth)}
 	_, err := r.run(ctx, slices.Concat(args, cut, what)...)

@@ -2,6 +2,7 @@
 //
 // It trusts the git program and the user's git config. It trusts neither the server nor anything in a commit:
 // nothing is checked out, no hook or filter runs, and a tree is measured and vetted before anyone can read it.
+// A server that a commit names is reached only by a Permit, and is lent a credential only if the base names it too.
 package source
 
 import (
@@ -40,8 +41,13 @@ type Repo struct {
 	Subdir   string   // set when the target was a sub-folder of a local work tree
 	Warnings []string // whole sentences
 
+	req    Request
 	store  *store
 	remote *remote // nil when nothing was fetched
+	folder *folder // nil unless the target is on this machine
+
+	storesMu sync.Mutex
+	more     []*store // of other repositories, and of the history
 
 	mu        sync.Mutex // guards the rest, and lets one fetch deepen the store at a time
 	searched  bool
@@ -67,7 +73,7 @@ func Fetch(ctx context.Context, req Request) (*Repo, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the scratch folder: %w", err)
 	}
-	r := &Repo{Name: Display(req.Target), PR: req.PR, store: &store{dir: dir}}
+	r := &Repo{Name: Display(req.Target), PR: req.PR, req: req, store: &store{dir: dir}}
 	if exists(req.Target) {
 		err = r.fromFolder(ctx, req)
 	} else {
@@ -93,9 +99,16 @@ func (req Request) check() error {
 	return nil
 }
 
-// GitConfig returns the bare repository's config file, for the canary search.
-func (r *Repo) GitConfig() ([]byte, error) {
-	return os.ReadFile(filepath.Join(r.store.dir, "config"))
+// GitConfig returns the config files of all the repositories made so far, for the canary search.
+func (r *Repo) GitConfig() (all []byte, _ error) {
+	for _, s := range r.stores() {
+		config, err := os.ReadFile(filepath.Join(s.dir, "config"))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, config...)
+	}
+	return all, nil
 }
 
 // load lists the trees of the commits that were settled on. An empty base means that there is none.

@@ -6,8 +6,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,24 +22,11 @@ import (
 var modTime = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // WriteTar streams the commit's whole tree, byte for byte as committed, and a .git that knows only this commit.
-// Folders come before their content, and a gitlink is an empty folder.
+// Folders come before their content, and a gitlink is an empty folder. What Complete has added comes too.
 func (c *Commit) WriteTar(ctx context.Context, w io.Writer) error {
-	scratch, err := os.MkdirTemp(filepath.Dir(c.store.dir), "pack-")
-	if err != nil {
-		return fmt.Errorf("packing commit %.12s: %w", c.ID, err)
-	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-
 	buffer := bufio.NewWriterSize(w, 64<<10)
-	out := archive{tar.NewWriter(buffer)}
-	var pack string
-	g, running := errgroup.WithContext(ctx)
-	g.Go(func() (err error) { pack, err = c.pack(running, scratch); return err })
-	g.Go(func() error { return c.writeTree(running, out) })
-	if err := g.Wait(); err != nil {
-		return err
-	}
-	if err := c.writeGitDir(out, pack); err != nil {
+	out := archive{Writer: tar.NewWriter(buffer)}
+	if err := c.write(ctx, out); err != nil {
 		return err
 	}
 	if err := out.Close(); err != nil {
@@ -45,13 +35,37 @@ func (c *Commit) WriteTar(ctx context.Context, w io.Writer) error {
 	return buffer.Flush()
 }
 
+func (c *Commit) write(ctx context.Context, out archive) error {
+	scratch, err := os.MkdirTemp(filepath.Dir(c.store.dir), "pack-")
+	if err != nil {
+		return fmt.Errorf("packing commit %.12s: %w", c.ID, err)
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+
+	var pack string
+	g, running := errgroup.WithContext(ctx)
+	g.Go(func() (err error) { pack, err = c.pack(running, scratch); return err })
+	g.Go(func() error { return c.writeTree(running, out) })
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.checkout.modules)) {
+		if err := c.checkout.modules[path].write(ctx, archive{out.Writer, out.prefix + path + "/"}); err != nil {
+			return err
+		}
+	}
+	return c.writeGitDir(out, pack)
+}
+
 func (c *Commit) writeTree(ctx context.Context, out archive) error {
 	if err := out.folders(c.folders...); err != nil {
 		return err
 	}
 	chunk := make([]byte, 32<<10)
 	return c.blobs(ctx, c.files, func(e Entry, r io.Reader) error {
-		switch {
+		switch with, replaced := c.checkout.replaced[e.Path]; {
+		case replaced:
+			return out.copy(e.Path, with.file, e.Mode)
 		case e.IsGitlink():
 			return out.folders(e.Path)
 		case e.IsSymlink():
@@ -101,13 +115,23 @@ func (c *Commit) writeGitDir(out archive, pack string) error {
 	}
 	// Inode, owner and ctime are the unpacker's, so git is told to go by size and mtime.
 	config := c.store.config("\tbare = false\n\tcheckStat = minimal\n\ttrustCtime = false\n")
-	for _, file := range [][2]string{{"HEAD", c.ID + "\n"}, {"config", config}, {"shallow", c.ID + "\n"}} {
-		if err := out.file(".git/"+file[0], int64(len(file[1])), strings.NewReader(file[1])); err != nil {
+	if len(c.checkout.modules) > 0 {
+		config += "[submodule]\n\tactive = .\n"
+	}
+	packs, shallow, tags := []string{pack + ".pack", pack + ".idx"}, c.ID+"\n", ""
+	if h := c.checkout.history; h != nil {
+		packs, shallow, tags = append(packs, h.pack+".pack", h.pack+".idx"), h.shallow, h.tags
+	}
+	for _, file := range [][2]string{{"HEAD", c.ID + "\n"}, {"config", config}, {"shallow", shallow}, {"packed-refs", tags}} {
+		if file[1] == "" {
+			continue
+		}
+		if err := out.file(".git/"+file[0], int64(len(file[1])), 0o644, strings.NewReader(file[1])); err != nil {
 			return err
 		}
 	}
-	for _, path := range []string{pack + ".pack", pack + ".idx"} {
-		if err := out.copy(".git/objects/pack/"+filepath.Base(path), path); err != nil {
+	for _, path := range packs {
+		if err := out.copy(".git/objects/pack/"+filepath.Base(path), path, 0o644); err != nil {
 			return err
 		}
 	}
@@ -119,12 +143,16 @@ func (c *Commit) writeGitDir(out archive, pack string) error {
 }
 
 // An archive writes GNU's format, which takes any bytes in a name.
-type archive struct{ *tar.Writer }
+type archive struct {
+	*tar.Writer
+	prefix string // of every name
+}
 
 func (a archive) begin(h tar.Header) error {
 	if h.Format = tar.FormatGNU; h.ModTime.IsZero() {
 		h.ModTime = modTime
 	}
+	h.Name = a.prefix + h.Name
 	return a.WriteHeader(&h)
 }
 
@@ -137,15 +165,15 @@ func (a archive) folders(paths ...string) error {
 	return nil
 }
 
-func (a archive) file(name string, size int64, r io.Reader) error {
-	if err := a.begin(tar.Header{Name: name, Size: size, Mode: 0o644}); err != nil {
+func (a archive) file(name string, size int64, mode fs.FileMode, r io.Reader) error {
+	if err := a.begin(tar.Header{Name: name, Size: size, Mode: int64(mode)}); err != nil {
 		return err
 	}
 	_, err := io.Copy(a, r)
 	return err
 }
 
-func (a archive) copy(name, path string) error {
+func (a archive) copy(name, path string, mode fs.FileMode) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -155,5 +183,5 @@ func (a archive) copy(name, path string) error {
 	if err != nil {
 		return err
 	}
-	return a.file(name, info.Size(), f)
+	return a.file(name, info.Size(), mode, f)
 }

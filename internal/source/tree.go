@@ -16,9 +16,11 @@ import (
 type Commit struct {
 	ID string
 
-	store   *store
-	files   []Entry // sorted by path
-	folders []string
+	store    *store
+	files    []Entry // as committed, sorted by path
+	folders  []string
+	from     *provenance // nil in the check's own repository
+	checkout checkout
 }
 
 // An Entry is a file, a symlink or a gitlink.
@@ -41,7 +43,22 @@ const folderMode = "040000"
 var modes = map[string]fs.FileMode{"100644": 0o644, "100755": 0o755, "120000": fs.ModeSymlink | 0o777, "160000": fs.ModeDir | 0o755}
 
 // Files returns everything in the tree but its folders, sorted by path. The slice is shared: do not change it.
-func (c *Commit) Files() []Entry { return c.files }
+// After Complete, it has the files of each submodule in place of its gitlink, and the sizes of a checkout.
+func (c *Commit) Files() []Entry {
+	if c.checkout.files != nil {
+		return c.checkout.files
+	}
+	return c.files
+}
+
+func (c *Commit) allFolders() []string {
+	if c.checkout.files != nil {
+		return c.checkout.folders
+	}
+	return c.folders
+}
+
+func byPath(a, b Entry) int { return strings.Compare(a.Path, b.Path) }
 
 // Has reports whether the tree has a file, a symlink, a gitlink or a folder at exactly that path.
 func (c *Commit) Has(path string) bool {
@@ -49,10 +66,10 @@ func (c *Commit) Has(path string) bool {
 	return ok || c.isFolder(path)
 }
 
-// Submodules returns the paths of the gitlinks, whose content is not fetched.
+// Submodules returns the paths of the gitlinks, whose content has not been fetched.
 func (c *Commit) Submodules() []string {
 	var paths []string
-	for _, e := range c.files {
+	for _, e := range c.Files() {
 		if e.IsGitlink() {
 			paths = append(paths, e.Path)
 		}
@@ -61,15 +78,15 @@ func (c *Commit) Submodules() []string {
 }
 
 func (c *Commit) file(path string) (Entry, bool) {
-	i, ok := slices.BinarySearchFunc(c.files, path, func(e Entry, path string) int { return strings.Compare(e.Path, path) })
+	i, ok := slices.BinarySearchFunc(c.Files(), Entry{Path: path}, byPath)
 	if !ok {
 		return Entry{}, false
 	}
-	return c.files[i], true
+	return c.Files()[i], true
 }
 
 func (c *Commit) isFolder(path string) bool {
-	_, ok := slices.BinarySearch(c.folders, path)
+	_, ok := slices.BinarySearch(c.allFolders(), path)
 	return ok
 }
 
@@ -101,7 +118,7 @@ func (c *Commit) list(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	slices.SortFunc(c.files, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(c.files, byPath)
 	slices.Sort(c.folders)
 	return nil
 }
