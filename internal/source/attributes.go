@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -31,27 +32,49 @@ func (c *Commit) attributeFiles() (found []Entry) {
 	return found
 }
 
-// mayConvert is the quick look that spares most repositories the rest of this file.
-func (c *Commit) mayConvert(ctx context.Context) (may bool, err error) {
+// attributes returns a stand-in for c to match patterns in, or nil if none of its .gitattributes files changes any
+// content. This quick look spares most repositories the rest.
+func (c *Commit) attributes(ctx context.Context) (*Commit, error) {
 	files := c.attributeFiles()
 	if len(files) == 0 {
-		return false, nil
+		return nil, nil
 	}
 	var total int64
-	err = c.blobs(ctx, files, func(e Entry, r io.Reader) error {
+	var may bool
+	marked := map[string]string{}
+	err := c.blobs(ctx, files, func(e Entry, r io.Reader) error {
 		if total += e.Size; total > maxAttributesBytes {
 			return c.refuse(fmt.Errorf("its .gitattributes files are over the limit of %s", size(maxAttributesBytes)))
 		}
 		text, err := io.ReadAll(r)
 		may = may || changesContent.Match(text)
+		if rest, ok := strings.CutPrefix(string(text), "\ufeff"); ok {
+			marked[e.Path] = rest
+		}
 		return err
 	})
-	return may, err
+	if err != nil || !may {
+		return nil, err
+	}
+	// Git skips a byte-order mark in a work tree's file, but not in the index's.
+	clean := &Commit{ID: c.ID, store: c.store, files: slices.Clone(c.files)}
+	for i, e := range clean.files {
+		if text, ok := marked[e.Path]; ok {
+			if clean.files[i].Object, err = c.store.git().output(ctx, text, "hash-object", "-w", "--stdin"); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return clean, nil
 }
 
 // applyAttributes has git itself match the patterns and convert the files. Sealed, it knows no filter driver.
 func (x *completion) applyAttributes(ctx context.Context, c *Commit, prefix string, base func() *Commit) error {
-	if may, err := c.mayConvert(ctx); !may || err != nil {
+	limited, cancel := context.WithTimeoutCause(ctx, attributesTime,
+		c.refuse(fmt.Errorf("applying its .gitattributes is over the limit of %v", attributesTime)))
+	defer cancel()
+	clean, err := c.attributes(limited)
+	if clean == nil {
 		return err
 	}
 	dir, err := os.MkdirTemp(filepath.Dir(c.store.dir), "files-")
@@ -60,10 +83,7 @@ func (x *completion) applyAttributes(ctx context.Context, c *Commit, prefix stri
 	}
 	g := git{where: []string{"-C", dir, "--git-dir=" + c.store.dir, "--work-tree=" + dir}, sealed: true,
 		env: []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index"), "GIT_FLUSH=1"}}
-	limited, cancel := context.WithTimeoutCause(ctx, attributesTime,
-		c.refuse(fmt.Errorf("applying its .gitattributes is over the limit of %v", attributesTime)))
-	defer cancel()
-	inLFS, converted, err := c.classify(limited, g, dir)
+	inLFS, converted, err := clean.classify(limited, g, dir)
 	if err == nil {
 		err = x.convert(limited, c, g, dir, converted)
 	}
