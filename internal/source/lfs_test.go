@@ -122,6 +122,7 @@ func TestLFSFromTheRemote(t *testing.T) {
 		complete(t, r, r.Head, Extras{}, "b.bin", "SHA-256")
 	}
 
+	must(t, os.Remove(d.path(object)))
 	d.git(t, "update-index", "--cacheinfo", "100644,"+d.pipe(t, strings.Replace(d.git(t, "show", "HEAD:b.bin"), "size ", "size 9999999999", 1),
 		"hash-object", "-w", "--stdin")+",b.bin")
 	d.git(t, "commit", "-m", "grow")
