@@ -4,14 +4,18 @@ import (
 	"context"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/berry"
 	"cordon/internal/ecosystem/gomod"
 	"cordon/internal/ecosystem/npm"
+	"cordon/internal/ecosystem/yarn1"
 	"cordon/internal/source"
 )
 
 // ecosystems are tried in order.
 var ecosystems = []ecosystem.Ecosystem{
 	gomod.Ecosystem{},
+	yarn1.Ecosystem{},
+	berry.Ecosystem{},
 	npm.Ecosystem{},
 }
 

@@ -1,0 +1,109 @@
+// Package yarn1 plans the check of a project that Yarn 1 manages. It reads the
+// pull request's files, and trusts none of them with more than choosing what the
+// sandbox runs.
+package yarn1
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/node"
+)
+
+// Ecosystem takes a project whose yarn.lock, or pin, is Yarn 1's.
+type Ecosystem struct{}
+
+// Plan implements ecosystem.Ecosystem.
+func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+	yarn, err := node.FindYarn(ctx, project)
+	if err != nil || yarn == nil || yarn.Modern {
+		return nil, err
+	}
+	lock, err := readLockfile(ctx, project.Head, yarn.Root)
+	if err != nil {
+		return nil, err
+	}
+	packages := lock.locked()
+	recipe, err := yarn.Recipe(ctx, packages, func(ctx context.Context, tree ecosystem.Tree) ([]node.Locked, error) {
+		lock, err := readLockfile(ctx, tree, yarn.Root)
+		return lock.locked(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	node.Provide(recipe, node.Package{Name: "yarn", Version: yarn.Pin.VersionFor(1)}, yarn.Pin.Hash)
+	node.AddExplanation(recipe, explain)
+
+	// Variables outrank every file.
+	recipe.Env["YARN_DISABLE_SELF_UPDATE_CHECK"] = "true"
+	recipe.InstallEnv["YARN_REGISTRY"] = node.MirrorURL
+	recipe.InstallEnv["YARN_PROXY"], recipe.InstallEnv["YARN_HTTPS_PROXY"] = "false", "false"
+	for _, settings := range yarn.Settings {
+		for key := range settings.Classic {
+			if scopeKey.MatchString(key) {
+				recipe.InstallEnv["npm_config_"+key] = node.MirrorURL
+			}
+		}
+	}
+
+	install := "yarn install --ignore-scripts"
+	if yarn.Locked {
+		install = "yarn install --frozen-lockfile --ignore-scripts"
+		redirect(recipe, yarn, lock, packages)
+	}
+	recipe.Install = node.InRoot(project, yarn.Root, install)
+	// Yarn 1 has no rebuild. Without that file it takes every package for new, and
+	// runs the scripts of a first install, in their order.
+	recipe.Scripts = node.InRoot(project, yarn.Root, "rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile --offline")
+	return recipe, nil
+}
+
+var scopeKey = regexp.MustCompile(`^@[\w.~-]{1,214}:registry$`)
+
+// redirect gives the install a lockfile whose addresses are the mirror's, since
+// Yarn 1 follows them whatever registry it is set to. The digests stay. Its cache
+// goes by name, version and digest, so the build can use the committed file.
+func redirect(recipe *ecosystem.Recipe, yarn *node.Yarn, lock *lockfile, packages []node.Locked) {
+	var packed []string
+	for i, e := range lock.entries {
+		var address string
+		git, isGit := node.GitOf(e.resolved)
+		switch u, fromRegistry := node.FromRegistry(packages[i].Package, e.resolved); {
+		case fromRegistry:
+			address = strings.TrimSuffix(node.MirrorURL+strings.TrimPrefix(u.EscapedPath(), "/")+"#"+u.EscapedFragment(), "#")
+		case !isGit || git.Commit == "":
+			continue
+		case strings.HasSuffix(e.resolved, "#"+git.Commit):
+			address, packed = "git+file://"+git.Dir()+"#"+git.Commit, append(packed, packages[i].Name)
+		default:
+			// A forge's archive, which Yarn takes as it is. The commit stands in for its digest.
+			archive := ecosystem.ToolDir + "/" + git.Commit + ".tgz"
+			recipe.Setup = node.Then(recipe.Setup, fmt.Sprintf("git -C %s archive --prefix=package/ -o %s HEAD", git.Dir(), archive))
+			if address = "file:" + archive; e.integrityAt > 0 {
+				lock.lines[e.integrityAt] = ""
+			}
+		}
+		lock.lines[e.resolvedAt] = `  resolved "` + address + `"`
+	}
+	yarn.PacksGit(recipe, packed)
+	node.Substitute(recipe, yarn.Project, path.Join(yarn.Root, node.YarnLock), []byte(strings.Join(lock.lines, "\n")))
+}
+
+var (
+	wrongEngine = regexp.MustCompile(`(?m)^error (.{1,300}?): The engine "(\w+)" is incompatible with this module\. Expected version "(.{1,100})"\. Got "(.{1,40})"`)
+	notCached   = regexp.MustCompile(`(?m)^error .*Can't make a request in offline mode \("(.{1,300})"\)`)
+)
+
+func explain(_, output string) string {
+	if m := wrongEngine.FindStringSubmatch(output); m != nil {
+		return fmt.Sprintf("%s needs %s %s and the sandbox has %s, which Yarn 1 refuses; put a version that fits on PATH, use --image, or add --env YARN_IGNORE_ENGINES=true", m[1], m[2], m[3], m[4])
+	}
+	if m := notCached.FindStringSubmatch(output); m != nil {
+		return "Yarn wanted " + m[1] + " after the install stage, when there is no network"
+	}
+	return ""
+}
