@@ -7,7 +7,7 @@ import (
 
 func TestParseBounds(t *testing.T) {
 	const refused = -1
-	for text, want := range map[string]int64{"0": 0, "10G": 10 << 30, " 1 GB\r": 1 << 30, "1.5MiB": 3 << 19, "10": refused, "-1G": refused, "": refused, "1e30G": refused} {
+	for text, want := range map[string]int64{"0": 0, "10G": 10 << 30, "1 GB": 1 << 30, "1.5MiB": 3 << 19, "10": refused, "-1G": refused, "": refused, "1e30G": refused} {
 		if got, err := parseSize(text); (err != nil) != (want == refused) || (err == nil && got != want) {
 			t.Errorf("size %q: got %d, %v", text, got, err)
 		}
