@@ -139,6 +139,7 @@ func TestTestScriptIsComparedWithTheMergeBase(t *testing.T) {
 	repo.OpenPR("1", files{"x": ""})
 	repo.Commit(files{"package.json": `{"scripts": {"test": "echo new"}}`})
 	w.Check(report.Passed, "file://"+repo.Dir, "--pr", "1")
+	w.Check(report.Passed, "file://"+repo.Dir, "--pr", "1", "--merge")
 }
 
 func TestBadInput(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/ecosystem"
 	"cordon/internal/image"
 	"cordon/internal/policy"
 	"cordon/internal/report"
@@ -109,7 +110,7 @@ func (r *run) fetchGitDependencies(ctx context.Context, p *plan) (map[string]*so
 		if commits[dependency.Dir()] != nil {
 			continue
 		}
-		commit, err := r.repo.Pinned(ctx, dependency.URL, dependency.Commit, dependency.InBase, r.permit(p.settings.Allow))
+		commit, err := r.fetchPinned(ctx, dependency, r.permit(p.settings.Allow))
 		if err != nil {
 			failures = append(failures, fmt.Sprintf("%s comes from git: %v", dependency.Name, err))
 		}
@@ -119,6 +120,18 @@ func (r *run) fetchGitDependencies(ctx context.Context, p *plan) (map[string]*so
 		return nil, fmt.Errorf("cordon cannot install this project: %s", listed(failures))
 	}
 	return commits, nil
+}
+
+func (r *run) fetchPinned(ctx context.Context, dependency ecosystem.GitSource, permit source.Permit) (*source.Commit, error) {
+	commit, err := r.repo.Pinned(ctx, dependency.URL, dependency.Commit, dependency.InBase, permit)
+	if err != nil {
+		return nil, err
+	}
+	missing, err := r.repo.Complete(ctx, commit, source.Extras{Permit: permit})
+	if err == nil && len(missing) > 0 {
+		err = fmt.Errorf("its %s is missing: %s", missing[0].Path, missing[0].Reason)
+	}
+	return commit, err
 }
 
 // permit lets the host fetch from the sources that the install stage could reach.

@@ -113,8 +113,12 @@ func (x *execution) judgeUnreadable(ctx context.Context, command string) error {
 	if x.recipe.TestChanged == nil || x.repo.Base == x.repo.Head {
 		return nil
 	}
-	before, err := x.repo.MergeBase(ctx)
-	changed := false
+	// A merge has the base's own later changes in it.
+	before, changed := x.repo.Base, false
+	var err error
+	if !x.Merge {
+		before, err = x.repo.MergeBase(ctx)
+	}
 	if err == nil {
 		changed, err = x.recipe.TestChanged(ctx, tree(before), command)
 	}
