@@ -56,10 +56,11 @@ func (g *Group) startScope(h hierarchy, pid int, name string) (string, error) {
 	}, done); err != nil {
 		return "", err
 	}
-	result := "no answer"
+	var result string
 	select {
 	case result = <-done:
 	case <-ctx.Done():
+		return "", ctx.Err()
 	}
 	// The kernel's word counts, not the manager's.
 	dir, err := h.folderOf(pid)

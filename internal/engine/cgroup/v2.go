@@ -96,6 +96,10 @@ func (g *Group) findParent(h hierarchy, pid int, name string) (string, error) {
 	if refused == nil {
 		return scope, vacate(scope)
 	}
+	// Once asked, systemd may yet move the process, out of any limits set elsewhere.
+	if g.keeper != nil {
+		return "", fmt.Errorf("systemd gave no cgroup (%w)", refused)
+	}
 	if err := vacate(own); err != nil {
 		return "", fmt.Errorf("systemd gave no cgroup (%w), and cordon's own will not do (%w)", refused, err)
 	}
