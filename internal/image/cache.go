@@ -108,7 +108,11 @@ func (e entry) pack(ctx context.Context, source *oci.Source, work string) error 
 	if err := os.Mkdir(string(e), 0o700); err != nil {
 		return err
 	}
-	d, err := source.Pack(ctx, work, e.root(), supplied)
+	needs := oci.Needs{Supplied: supplied}
+	for _, t := range toolchains {
+		needs.Toolchains = append(needs.Toolchains, oci.Toolchain{Program: t.program, VersionFile: t.versionFile, InFile: t.inFile})
+	}
+	d, err := source.Pack(ctx, work, e.root(), needs)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,8 @@ func (t *tree) chooseAccount(named string, d *Description) error {
 		return err
 	}
 	who, err := user.GetExecUser(named, nil, bytes.NewReader(passwd), bytes.NewReader(group))
-	if err == nil && who.Uid == 0 {
+	wasRoot := err == nil && who.Uid == 0
+	if wasRoot {
 		// These described root.
 		delete(d.Env, "HOME")
 		delete(d.Env, "USER")
@@ -42,6 +43,9 @@ func (t *tree) chooseAccount(named string, d *Description) error {
 		return unusable("its user %.100q is not one of its accounts: %w", named, err)
 	}
 	d.User = wire.User{UID: who.Uid, GID: who.Gid}
+	if wasRoot {
+		t.openPath(d.Env["PATH"], d.User)
+	}
 
 	users, _ := user.ParsePasswd(bytes.NewReader(passwd)) // What cannot be read gets an entry of ours.
 	i := slices.IndexFunc(users, func(u user.User) bool { return u.Uid == who.Uid })
@@ -68,6 +72,18 @@ func (t *tree) chooseAccount(named string, d *Description) error {
 		account.Name += strconv.Itoa(who.Gid)
 	}
 	return t.setEntry("/etc/group", group, fmt.Sprintf("%s:x:%d:", account.Name, who.Gid))
+}
+
+// openPath lets root's stand-in through to the folders on PATH, since installers
+// such as nvm and rustup put them under /root.
+func (t *tree) openPath(dirs string, who wire.User) {
+	for dir := range strings.SplitSeq(dirs, ":") {
+		if at, err := t.walk(dir, false); err == nil && at.node().Is(syscall.S_IFDIR) && !at.opens(who.UID, who.GID) {
+			for _, s := range at {
+				s.Mode |= 0o111
+			}
+		}
+	}
 }
 
 // setEntry rewrites a file of accounts, with entry in place of any of the same name.

@@ -32,12 +32,19 @@ type Description struct {
 	Versions map[string]string `json:"versions"`
 }
 
+// Needs is what a sandbox asks of every image.
+type Needs struct {
+	// Supplied lists files that will be laid over the image's.
+	Supplied   []string
+	Toolchains []Toolchain
+}
+
 // reserved paths are the sandbox's own, so what an image has there is left out.
 var reserved = []string{"/.cordon", "/dev", "/proc", "/sys", "/tmp", "/workspace", "/opt/cordon"}
 
-// finish fits the tree for a sandbox, with room for the supplied files, and writes it out.
-func (t *tree) finish(config v1.Config, supplied []string) (*Description, error) {
-	for _, name := range slices.Concat(reserved, supplied) {
+// finish fits the tree for a sandbox, and writes it out.
+func (t *tree) finish(config v1.Config, needs Needs) (*Description, error) {
+	for _, name := range slices.Concat(reserved, needs.Supplied) {
 		if err := t.makeRoom(name); err != nil {
 			return nil, err
 		}
@@ -61,7 +68,7 @@ func (t *tree) finish(config v1.Config, supplied []string) (*Description, error)
 	if err := t.chooseAccount(config.User, d); err != nil {
 		return nil, err
 	}
-	if err := t.findToolchains(d); err != nil {
+	if err := t.findToolchains(needs.Toolchains, d); err != nil {
 		return nil, err
 	}
 	return d, t.out.Finish(t.root)

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -44,7 +45,8 @@ type Source struct {
 // Resolve finds what a reference means now. It asks the registry only about a tag.
 func Resolve(ctx context.Context, reference string) (*Source, error) {
 	ref, err := name.ParseReference(reference)
-	if err != nil {
+	// The library would take the start of a path, such as ./image.tar, for a host.
+	if err != nil || strings.IndexAny(reference, "./") == 0 || strings.Contains(reference, "//") {
 		return nil, unusable("it is neither `base` nor a reference such as node:22 or HOST/NAME@sha256:DIGEST")
 	}
 	s := &Source{repo: ref.Context()}
@@ -90,8 +92,8 @@ func (s *Source) explain(err error) error {
 }
 
 // Pack downloads the image into the folder work, and writes its file system to
-// the new file out, with nothing at the supplied paths.
-func (s *Source) Pack(ctx context.Context, work, out string, supplied []string) (*Description, error) {
+// the new file out.
+func (s *Source) Pack(ctx context.Context, work, out string, needs Needs) (*Description, error) {
 	layers, config, err := s.describe(ctx)
 	if err != nil {
 		return nil, err
@@ -126,7 +128,7 @@ func (s *Source) Pack(ctx context.Context, work, out string, supplied []string) 
 			return nil, err
 		}
 	}
-	d, err := t.finish(config.Config, supplied)
+	d, err := t.finish(config.Config, needs)
 	if err != nil {
 		return nil, err
 	}

@@ -1,38 +1,38 @@
 package oci
 
 import (
-	"bytes"
 	"path"
 	"regexp"
 	"strings"
 )
 
-// toolchains says where, under each program's prefix, its version is. The groups
-// of the pattern are the version's parts.
-var toolchains = map[string]struct {
-	file    string
-	pattern *regexp.Regexp
-}{
-	"node": {"include/node/node_version.h", regexp.MustCompile(`NODE_MAJOR_VERSION (\d+)\s+#define NODE_MINOR_VERSION (\d+)\s+#define NODE_PATCH_VERSION (\d+)`)},
-	"go":   {"VERSION", regexp.MustCompile(`^go(\d[\w.]*)`)},
+// Toolchain is a program to look for. VersionFile, under its prefix, has the parts
+// of the version in the first group of each match of InFile.
+type Toolchain struct {
+	Program, VersionFile string
+	InFile               *regexp.Regexp
 }
 
 // findToolchains looks along the image's PATH, as the shell will.
-func (t *tree) findToolchains(d *Description) error {
-	for name, version := range toolchains {
+func (t *tree) findToolchains(toolchains []Toolchain, d *Description) error {
+	for _, tool := range toolchains {
 		for dir := range strings.SplitSeq(d.Env["PATH"], ":") {
-			program := t.program(dir + "/" + name)
+			program := t.program(dir + "/" + tool.Program)
 			if program == "" || !path.IsAbs(dir) {
 				continue
 			}
 			prefix := path.Dir(path.Dir(program))
-			text, err := t.read(path.Join(prefix, version.file))
+			text, err := t.read(path.Join(prefix, tool.VersionFile))
 			if err != nil {
 				return err
 			}
-			d.Prefixes[name] = prefix
-			if parts := version.pattern.FindSubmatch(text); parts != nil {
-				d.Versions[name] = string(bytes.Join(parts[1:], []byte(".")))
+			d.Prefixes[tool.Program] = prefix
+			var parts []string
+			for _, match := range tool.InFile.FindAllSubmatch(text, 3) {
+				parts = append(parts, string(match[1]))
+			}
+			if parts != nil {
+				d.Versions[tool.Program] = strings.Join(parts, ".")
 			}
 			break
 		}
