@@ -30,7 +30,10 @@ import (
 )
 
 // The login that an ImageRegistry wants.
-const ImageUser, ImagePassword = "maintainer", "registry-password"
+const (
+	ImageUser     = "maintainer"
+	ImagePassword = "registry-password"
+)
 
 // ImageRegistry is an OCI registry on loopback, behind Basic authentication.
 type ImageRegistry struct {

@@ -90,11 +90,12 @@ func (p packed) list(t testing.TB) string {
 	testbed.Must(t, p.out.Finish(p.root))
 	var all []string
 	p.visit(t, func(path string, inode reader.Inode, content string) {
-		if inode.IsSymlink() {
+		switch {
+		case inode.IsSymlink():
 			all = append(all, path+">"+content)
-		} else if !inode.IsDir() {
+		case !inode.IsDir():
 			all = append(all, path+"="+content)
-		} else if len(content) == 2*reader.DirentSize+len("...") {
+		case len(content) == 2*reader.DirentSize+len("..."):
 			all = append(all, path+"/")
 		}
 	})
