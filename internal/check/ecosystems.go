@@ -7,6 +7,7 @@ import (
 	"cordon/internal/ecosystem/berry"
 	"cordon/internal/ecosystem/gomod"
 	"cordon/internal/ecosystem/npm"
+	"cordon/internal/ecosystem/pnpm"
 	"cordon/internal/ecosystem/yarn1"
 	"cordon/internal/source"
 )
@@ -16,6 +17,7 @@ var ecosystems = []ecosystem.Ecosystem{
 	gomod.Ecosystem{},
 	yarn1.Ecosystem{},
 	berry.Ecosystem{},
+	pnpm.Ecosystem{},
 	npm.Ecosystem{},
 }
 

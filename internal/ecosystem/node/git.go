@@ -21,6 +21,7 @@ var (
 		regexp.MustCompile(`^https://(gitlab\.com/.+)/-/archive/([^/]+)/[^/]+$`),
 		regexp.MustCompile(`^https://(gitlab\.com/.+)/repository/archive\.tar\.gz\?(?:ref|sha)=(.+)$`),
 	}
+	hostPart   = regexp.MustCompile(`^(\w+://(?:[^/@]*@)?)[^/]*`)
 	gitlabAPI  = strings.NewReplacer("gitlab.com/api/v4/projects/", "gitlab.com/", "%2F", "/")
 	fullCommit = regexp.MustCompile(`(?:^|&)(?:commit[=:])?([0-9a-f]{40})(?:$|&|::)`)
 )
@@ -83,7 +84,8 @@ func addSource(recipe *ecosystem.Recipe, entry Locked, baseURLs map[string]bool,
 		recipe.Git = append(recipe.Git, git)
 		// Whoever asks git for that address gets the host's copy.
 		address, _, _ := strings.Cut(strings.TrimPrefix(entry.Source, "git+"), "#")
-		for _, spelling := range []string{git.URL, address} {
+		// npm swaps the host for the mirror's even here.
+		for _, spelling := range []string{git.URL, address, hostPart.ReplaceAllString(address, "${1}"+MirrorHost)} {
 			n := 0
 			_, _ = fmt.Sscan(recipe.InstallEnv["GIT_CONFIG_COUNT"], &n)
 			recipe.InstallEnv[fmt.Sprint("GIT_CONFIG_KEY_", n)] = "url.file://" + git.Dir() + ".insteadOf"

@@ -51,6 +51,9 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 		return nil, err
 	}
 	chosen.tell(recipe)
+	if err := explainFailures(ctx, recipe, project, root, head); err != nil {
+		return nil, err
+	}
 	headNpmrc, err := readNpmrc(ctx, project.Head, root)
 	if err != nil {
 		return nil, err

@@ -91,3 +91,15 @@ func InRoot(project ecosystem.Project, root, command string) string {
 	depth := strings.Count(strings.TrimPrefix(project.Dir, root+"/"), "/") + 1
 	return "(cd " + strings.TrimSuffix(strings.Repeat("../", depth), "/") + " && " + command + ")"
 }
+
+// TestCommand returns own if the project's folder has a test script, every if it
+// is the root and one of its workspaces has, and otherwise nothing.
+func TestCommand(ctx context.Context, project ecosystem.Project, root string, workspaces []string, own, every string) (string, error) {
+	if has, err := AnyHasTest(ctx, project.Head, []string{project.Dir}); has || err != nil {
+		return own, err
+	}
+	if has, err := AnyHasTest(ctx, project.Head, workspaces); !has || root != project.Dir {
+		return "", err
+	}
+	return every, nil
+}

@@ -38,8 +38,18 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 		return nil, err
 	}
 	recipe.Manager = "npm"
-	if manifest.HasTest() {
-		recipe.Test = "npm test"
+	pin, err := node.Pinned(ctx, project)
+	if err != nil {
+		return nil, err
+	} else if pin.Name == "npm" && pin.Version != "" {
+		node.Provide(recipe, node.Package{Name: "npm", Version: pin.VersionFor(10, 11)}, pin.Hash)
+	}
+	workspaces, err := node.Workspaces(ctx, project, root)
+	if err != nil {
+		return nil, err
+	}
+	if recipe.Test, err = node.TestCommand(ctx, project, root, workspaces, "npm test", "npm test --workspaces --if-present"); err != nil {
+		return nil, err
 	}
 	dirs := []string{root}
 	for _, folder := range folders {
@@ -60,11 +70,6 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	case manifest.HasDependencies:
 		recipe.Install = "npm install --ignore-scripts --no-package-lock"
 		recipe.Warnings = append(recipe.Warnings, "There is no package-lock.json, so the versions installed may drift from one check to the next.")
-		for _, other := range []string{"pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"} {
-			if project.Head.Has(path.Join(root, other)) {
-				recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("the project is locked by %s, and this release reads only npm's lockfile", other))
-			}
-		}
 	}
 
 	if root != project.Dir {

@@ -1,0 +1,123 @@
+// Package pnpm plans the check of a project that pnpm manages. It reads the pull
+// request's files, and trusts none of them with more than choosing what the
+// sandbox runs.
+package pnpm
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/node"
+)
+
+// Ecosystem takes the projects that node.Manager gives to pnpm.
+type Ecosystem struct{}
+
+// Plan implements ecosystem.Ecosystem.
+func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+	name, root, err := node.Manager(ctx, project)
+	if name != "pnpm" || err != nil {
+		return nil, err
+	}
+	lock, locked, err := readLockfile(ctx, project.Head, root)
+	if err != nil {
+		return nil, err
+	}
+	recipe, err := node.NewRecipe(ctx, project, root, lock.entries, func(ctx context.Context, tree ecosystem.Tree) ([]node.Locked, error) {
+		lock, _, err := readLockfile(ctx, tree, root)
+		return lock.entries, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	recipe.Manager, recipe.Scripted = "pnpm", slices.Compact(lock.scripted)
+	pin, err := node.Pinned(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	node.Provide(recipe, node.Package{Name: "pnpm", Version: pin.VersionFor(lock.majors(project.Versions["node"])...)}, pin.Hash)
+	// From version 11, pnpm reads only variables with its own prefix.
+	for key, value := range map[string]string{
+		"manage_package_manager_versions": "false", "pm_on_fail": "ignore", "verify_deps_before_run": "false", "update_notifier": "false",
+	} {
+		recipe.Env["pnpm_config_"+key] = value
+	}
+	recipe.Env["npm_config_verify_deps_before_run"] = "false"
+	recipe.InstallEnv["pnpm_config_registry"], recipe.InstallEnv["pnpm_config_fetch_retries"] = node.MirrorURL, "0"
+
+	install := "pnpm install --frozen-lockfile"
+	if !locked {
+		install = "pnpm install --no-frozen-lockfile"
+		recipe.Warnings = append(recipe.Warnings, "There is no pnpm-lock.yaml, so the versions installed may drift from one check to the next.")
+	} else if text := lock.forSandbox(); text != string(lock.text) {
+		node.Substitute(recipe, project, path.Join(root, lockfileName), []byte(text))
+	}
+	install += " --ignore-scripts --ignore-pnpmfile"
+	for _, key := range slices.Sorted(maps.Keys(recipe.InstallEnv)) {
+		if scope, ok := strings.CutPrefix(key, "npm_config_@"); ok {
+			install += " " + ecosystem.Quote("--config.@"+scope+"="+node.MirrorURL)
+		}
+	}
+	recipe.Install = node.InRoot(project, root, install)
+	notePnpmfile(recipe, project, root)
+	return recipe, addScripts(ctx, recipe, project, root)
+}
+
+// addScripts sets the commands that run the project's code.
+func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string) error {
+	top, err := node.ReadManifest(ctx, project.Head, root)
+	if err != nil {
+		return err
+	}
+	// pnpm keeps the list of what it put off, and applies the project's rules on which may build.
+	rebuild := "pnpm rebuild --pending"
+	if project.Head.Has(path.Join(root, node.PnpmWorkspace)) {
+		rebuild += " --recursive"
+	}
+	if cmp.Or(top, &node.Manifest{}).Scripts["pnpm:devPreinstall"] != "" {
+		rebuild = "pnpm run pnpm:devPreinstall && " + rebuild
+	}
+	recipe.Scripts = node.InRoot(project, root, rebuild)
+
+	members, err := node.Workspaces(ctx, project, root)
+	if err != nil {
+		return err
+	}
+	recipe.TestChanged = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
+		changed, err := node.TestChanged(ctx, project.Head, before, append([]string{root}, members...), command)
+		if changed || err != nil || before == nil {
+			return changed, err
+		}
+		// This file chooses the workspaces, and the shell of their scripts.
+		now, _ := project.Head.ReadFile(ctx, path.Join(root, node.PnpmWorkspace), node.MaxManifestSize)
+		then, _ := before.ReadFile(ctx, path.Join(root, node.PnpmWorkspace), node.MaxManifestSize)
+		return !slices.Equal(now, then), ctx.Err()
+	}
+	// One at a time, so that their outputs do not mix.
+	recipe.Test, err = node.TestCommand(ctx, project, root, members, "pnpm test", "pnpm --recursive --no-bail --workspace-concurrency=1 run test")
+	return err
+}
+
+// unresolved matches the errors that a hook which edits manifests would have prevented.
+var unresolved = regexp.MustCompile(`ERR_PNPM_(OUTDATED_LOCKFILE|LOCKFILE_CONFIG_MISMATCH|NO_MATCHING_VERSION|FETCH_404|PEER_DEP_ISSUES)`)
+
+func notePnpmfile(recipe *ecosystem.Recipe, project ecosystem.Project, root string) {
+	for _, file := range []string{".pnpmfile.cjs", ".pnpmfile.mjs"} {
+		if !project.Head.Has(path.Join(root, file)) {
+			continue
+		}
+		recipe.Warnings = append(recipe.Warnings, file+" was not run (--ignore-pnpmfile), because it is code that would run during the install.")
+		node.AddExplanation(recipe, func(stage, output string) string {
+			if stage == "install" && unresolved.MatchString(output) {
+				return "pnpm may need " + file + ", which cordon does not run; if you trust it, give --install 'pnpm install --ignore-scripts'"
+			}
+			return ""
+		})
+	}
+}
