@@ -234,6 +234,21 @@ func TestYarnWithNoLockfileBuildsAnAddon(t *testing.T) {
 	})
 }
 
+func TestYarnGitDependency(t *testing.T) {
+	yarnEach(t, func(t *testing.T, y *yarnWorld) {
+		dependency := y.Repo(files{
+			"package.json": `{"name":"dep","version":"1.0.0","files":["index.js"],"scripts":{"prepare":"cp source.js index.js","prepack":"cp source.js index.js"}}`,
+			"source.js":    "module.exports = 'pinned'",
+		})
+		server := httptest.NewServer(dependency.Handler("/dep.git"))
+		defer server.Close()
+		repo := y.locked(object{"dependencies": object{"dep": "git+" + server.URL + "/dep.git"}, "scripts": object{"test": "node test.js"}},
+			files{"test.js": yarnSuite("require('dep') == 'pinned'", "sh('git status --porcelain') == ''"), "cordon.yaml": "allow: [" + strings.TrimPrefix(server.URL, "http://") + "]"})
+		dependency.Commit(files{"source.js": "module.exports = 'later'"})
+		testbed.Contains(t, strings.Join(y.passes(2, repo.Dir).Warnings, "\n"), "could run in the install stage: dep")
+	})
+}
+
 func TestYarnZeroInstall(t *testing.T) {
 	y := newYarnWorld(t, "4.9.4")
 	repo := y.locked(object{"dependencies": object{"plain": "1.0.0"}, "scripts": object{"test": "node test.js"}}, files{

@@ -104,7 +104,7 @@ func replaceSettings(recipe *ecosystem.Recipe, yarn *node.Yarn, two bool) (plugi
 	maps.Copy(recipe.InstallEnv, map[string]string{
 		"YARN_RC_FILENAME": settingsName, "YARN_NPM_REGISTRY_SERVER": strings.TrimSuffix(node.MirrorURL, "/"),
 		"YARN_UNSAFE_HTTP_WHITELIST": node.MirrorHost, "YARN_PLUGINS": ecosystem.ToolDir + "/yarn/plugin.js",
-		"YARN_HTTP_RETRY": "0", // The mirror retries.
+		"YARN_HTTP_RETRY": "0", "YARN_HTTP_TIMEOUT": "900000", // The mirror retries, and keeps the time.
 	})
 	node.AddFile(recipe, "yarn/plugin.js", plugin)
 	for i, folder := range yarn.Settings {

@@ -41,6 +41,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	// Variables outrank every file.
 	recipe.Env["YARN_DISABLE_SELF_UPDATE_CHECK"] = "true"
 	recipe.InstallEnv["YARN_REGISTRY"] = node.MirrorURL
+	recipe.InstallEnv["YARN_NETWORK_TIMEOUT"] = "900000" // A busy machine would pass for a failed download.
 	recipe.InstallEnv["YARN_PROXY"], recipe.InstallEnv["YARN_HTTPS_PROXY"] = "false", "false"
 	for _, settings := range yarn.Settings {
 		for key := range settings.Classic {
@@ -78,6 +79,8 @@ func redirect(recipe *ecosystem.Recipe, yarn *node.Yarn, lock *lockfile, package
 		case !isGit || git.Commit == "":
 			continue
 		case strings.HasSuffix(e.resolved, "#"+git.Commit):
+			// Yarn fails on a repository with no branch.
+			recipe.Setup = node.Then(recipe.Setup, "git -C "+git.Dir()+" update-ref refs/heads/pinned HEAD")
 			address, packed = "git+file://"+git.Dir()+"#"+git.Commit, append(packed, packages[i].Name)
 		default:
 			// A forge's archive, which Yarn takes as it is. The commit stands in for its digest.
