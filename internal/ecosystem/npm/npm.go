@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +39,9 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 		return nil, err
 	}
 	recipe.Manager = "npm"
+	if err := spareLocalTarballs(ctx, recipe, project, root, lock, packages); err != nil {
+		return nil, err
+	}
 	pin, err := node.Pinned(ctx, project)
 	if err != nil {
 		return nil, err
@@ -87,6 +91,27 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 		recipe.Install, recipe.Scripts = up+" && "+recipe.Install, "("+up+" && "+recipe.Scripts+")"
 	}
 	return recipe, nil
+}
+
+var resolvedHost = regexp.MustCompile(`("resolved"\s*:\s*")https?://[^/"]+/`)
+
+// spareLocalTarballs stops npm from replacing every host with the mirror's, which
+// it would do to a file: address too. The lockfile is pointed there instead.
+func spareLocalTarballs(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string, lock *lockfile, packages []installed) error {
+	if lock != nil && !slices.ContainsFunc(packages, func(p installed) bool { return strings.HasPrefix(p.Resolved, "file:") }) {
+		return nil
+	}
+	recipe.InstallEnv["npm_config_replace_registry_host"] = "npmjs"
+	for _, name := range lockfileNames {
+		file := path.Join(root, name)
+		if found, err := ecosystem.Read(ctx, project.Head, file, node.MaxLockfileSize, func(text []byte) error {
+			node.Substitute(recipe, project, file, resolvedHost.ReplaceAll(text, []byte("${1}"+node.MirrorURL)))
+			return nil
+		}); found || err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // findLockfile looks in the project's folder, and then in each folder above for

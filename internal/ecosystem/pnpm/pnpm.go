@@ -60,6 +60,9 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	}
 	install += " --ignore-scripts --ignore-pnpmfile"
 	for _, key := range slices.Sorted(maps.Keys(recipe.InstallEnv)) {
+		if strings.HasSuffix(key, "registry") {
+			recipe.Env[key] = node.MirrorURL // Before version 10, pnpm refuses to rebuild under other registries.
+		}
 		if scope, ok := strings.CutPrefix(key, "npm_config_@"); ok {
 			install += " " + ecosystem.Quote("--config.@"+scope+"="+node.MirrorURL)
 		}
