@@ -163,3 +163,18 @@ func TestHostileNamesStayText(t *testing.T) {
 		}
 	}
 }
+
+// npm run and direnv put folders of a checkout on PATH.
+func TestCheckoutCannotSupplyTheHostsPrograms(t *testing.T) {
+	w := world(t)
+	registry := w.Registry()
+	registry.Publish("left", nil, files{})
+	project := registry.Project("", object{"test": "true"}, "left")
+	for _, name := range []string{"git", "npm", "node", "go"} {
+		project["bin/"+name] = "#!/bin/sh\n: >" + filepath.Join(w.Dir, "ran") + "\n"
+	}
+	repo := w.Repo(project)
+	w.Setenv("PATH", repo.Dir+"/bin:"+os.Getenv("PATH"))
+	w.Check(report.Passed, repo.Dir)
+	w.Output(w.Command("sh", "-c", "test ! -e ran && git && test -e ran")).Want(0)
+}

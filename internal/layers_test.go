@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"check", "doctor", "render", "note"},
 	{"sandbox"},
 	{"engine/gvisor"},
-	{"engine", "gateway", "mirror", "guest", "image", "source", "forge", "ecosystem", "settings", "testout", "store", "hostnet"},
+	{"engine", "gateway", "mirror", "guest", "image", "source", "forge", "ecosystem", "settings", "testout", "store", "hostnet", "hostpath"},
 	{"policy", "report", "wire", "plain"},
 }
 

@@ -65,7 +65,7 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 		}
 	}()
 	if r.report.Engine.Limits = x.sandbox.Limits(); r.report.Engine.Limits.CPUs == 0 {
-		r.warn("CPU was not limited, because this machine gives cordon no cgroup for it.")
+		r.warn("CPU was not limited, because this machine gives cordon no cgroup for it; `cordon doctor` says why.")
 	}
 
 	endRootSearch := x.searchRoot(ctx)

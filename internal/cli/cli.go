@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cordon/internal/hostpath"
 	"cordon/internal/plain"
 )
 
@@ -53,7 +54,7 @@ func Main(p Process) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			return flagsFromVariables(cmd.Flags())
+			return errors.Join(hostpath.Restrict(), flagsFromVariables(cmd.Flags()))
 		},
 	}
 	root.SetArgs(p.Args)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"cordon/internal/engine"
+	"cordon/internal/hostpath"
 	"cordon/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func Base(private ...string) (*Image, error) {
 	img.add("/var/tmp", fs.ModeSymlink, "/tmp")
 
 	// Some system accounts have a folder such as /bin for a home.
-	if home := realHome(); !slices.Contains([]string{"", "/", "/usr", "/usr/bin", "/usr/sbin"}, home) {
+	if home := hostpath.Home(); !slices.Contains([]string{"", "/", "/usr", "/usr/bin", "/usr/sbin"}, home) {
 		private = append(private, home)
 	}
 	settings := img.addToolchains(private)

@@ -6,48 +6,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
+
+	"cordon/internal/hostpath"
 )
 
 // searchPath is the folders of PATH that no pull request can have filled.
 type searchPath []string
 
-func trustedPath() searchPath {
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || strings.Contains(dir, "/node_modules/") || inCheckout(dir)
-	})
-}
-
-// clonedTools are installed with git clone, and so look like checkouts.
-var clonedTools = []string{"nvm", "asdf", "asdf-vm", "nodenv", "goenv", "gvm", "nvs", "gotip", "linuxbrew"}
-
-// inCheckout reports whether a path leads into a git work tree, where a pull
-// request may be checked out. A home folder kept in git does not count.
-func inCheckout(path string) bool {
-	path, _ = filepath.EvalSymlinks(path)
-	for dir := path; len(dir) > 1; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir + "/.git"); err == nil {
-			return dir != realHome() && !slices.Contains(clonedTools, strings.TrimPrefix(filepath.Base(dir), "."))
-		}
-	}
-	return false
-}
-
-// realHome is the user's home with its links resolved, or "".
-func realHome() string {
-	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
-	if err != nil || !filepath.IsAbs(home) {
-		return ""
-	}
-	return home
-}
-
 // all lists the programs of that name, in PATH's order.
 func (p searchPath) all(name string) (programs []string) {
 	for _, dir := range p {
-		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && !inCheckout(program) {
+		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && !hostpath.InCheckout(program) {
 			programs = append(programs, program)
 		}
 	}
@@ -92,11 +63,11 @@ func (t toolchain) find(path searchPath) string {
 // script, or one of the managers that go by the name of the link to them.
 func (t toolchain) installed(path string) string {
 	program, err := filepath.EvalSymlinks(path)
-	if err != nil || !strings.HasPrefix(filepath.Base(program), t.program) || inCheckout(program) {
+	if err != nil || !strings.HasPrefix(filepath.Base(program), t.program) || hostpath.InCheckout(program) {
 		return ""
 	}
 	// Go's parts have names, such as src, that a home folder has too.
-	if _, err := os.Stat(filepath.Join(prefixOf(program), t.marker)); err != nil || (t.marker != "" && prefixOf(program) == realHome()) {
+	if _, err := os.Stat(filepath.Join(prefixOf(program), t.marker)); err != nil || (t.marker != "" && prefixOf(program) == hostpath.Home()) {
 		return ""
 	}
 	file, err := elf.Open(program)

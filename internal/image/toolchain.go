@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"cordon/internal/hostpath"
 )
 
 // toolchain is a program whose installation may lie outside /usr.
@@ -50,7 +52,7 @@ var toolchains = []toolchain{
 // addToolchains puts the toolchains on the host's PATH first on the guest's. It
 // returns the folders of settings that /usr shows along with them.
 func (img *Image) addToolchains(private []string) (settings []string) {
-	path := trustedPath()
+	path := searchPath(hostpath.Trusted())
 	for _, t := range toolchains {
 		program := t.find(path)
 		if program == "" {
@@ -97,7 +99,7 @@ func (img *Image) addParts(t toolchain, program string, path searchPath) string 
 	for _, part := range t.parts {
 		// A link may lead anywhere, but never to the folders around the installation.
 		host, err := filepath.EvalSymlinks(filepath.Join(prefixOf(program), part))
-		if err == nil && !within(program, host) && !within(realHome(), host) {
+		if err == nil && !within(program, host) && !within(hostpath.Home(), host) {
 			img.show(host, filepath.Join(prefix, part))
 		}
 	}
