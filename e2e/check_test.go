@@ -97,6 +97,8 @@ func TestVerdicts(t *testing.T) {
 		return files{"package.json": object{"scripts": object{"test": test}}.String()}
 	}
 	failing := files{"a.test.js": testFile("assert.equal(1, 2)")}
+	toGo := files{"package.json": "{}", "go.mod": "module m\n"}
+	const brokenSuite = "FAIL ./b.test.js\n  ● Test suite failed to run\n\n    SyntaxError\n\nTest Suites: 1 failed, 1 passed, 2 total\nTests:       1 passed, 1 total\n"
 	for name, c := range map[string]struct {
 		base, pr files
 		flags    []string
@@ -104,21 +106,26 @@ func TestVerdicts(t *testing.T) {
 		reason   string
 		stages   string
 	}{
-		"a test fails":                  {script("node --test"), failing, nil, report.Failed, "1 of 1 tests failed", "ok skipped skipped failed"},
-		"the exit code hides a failure": {script("node --test || true"), failing, nil, report.Failed, "1 of 1 tests failed", "ok skipped skipped failed"},
-		"no test runs":                  {script("node --test"), nil, nil, report.Inconclusive, "no test ran", "ok skipped skipped ok"},
-		"no test runs, with code 1":     {script("node --test; exit 1"), nil, nil, report.Inconclusive, "no test ran", "ok skipped skipped failed"},
-		"unreadable output, code 0":     {script("echo fine"), files{"x": ""}, nil, report.Passed, "", "ok skipped skipped ok"},
-		"unreadable output, code 1":     {script("exit 1"), nil, nil, report.Failed, "exited with code 1", "ok skipped skipped failed"},
-		"the PR empties the script":     {script("node --test"), script("echo fine"), nil, report.Inconclusive, "changed the test script", "ok skipped skipped ok"},
-		"the PR replaces npm's shell":   {script("exit 1"), files{".npmrc": "script-shell=/bin/true"}, nil, report.Inconclusive, "changed the test script", "ok skipped skipped ok"},
-		"the install fails":             {script("true"), nil, []string{"--install", "exit 4"}, report.Failed, "install command exited with code 4", "ok failed skipped skipped"},
-		"the build fails":               {script("true"), nil, []string{"--build", "false\ntrue"}, report.Failed, "build command exited with code 1", "ok skipped failed skipped"},
-		"the build lacks a tool":        {script("true"), nil, []string{"--build", "no-such-tool"}, report.Inconclusive, "needs no-such-tool", "ok skipped failed skipped"},
-		"the build lacks a download":    {script("true"), nil, []string{"--build", "curl -s https://cdn.invalid/"}, report.Inconclusive, "cdn.invalid; if that is a download you trust, list it under allow_build", "ok skipped failed skipped"},
-		"the proof is open":             {script("true"), nil, []string{"--install", "echo ran", "--allow", "0.0.0.0/0"}, report.Inconclusive, "install stage was not started, because its proof is open", "ok skipped skipped skipped"},
-		"the engine is missing":         {script("true"), nil, []string{"--runsc", "/no/such/runsc"}, report.Inconclusive, "/no/such/runsc", "skipped skipped skipped skipped"},
-		"the engine dies":               {script("true"), nil, []string{"--runsc", "/bin/false"}, report.Inconclusive, "gVisor stopped", "ok skipped skipped skipped"},
+		"a test fails":                        {script("node --test"), failing, nil, report.Failed, "1 of 1 tests failed", "ok skipped skipped failed"},
+		"the exit code hides a failure":       {script("node --test || true"), failing, nil, report.Failed, "1 of 1 tests failed", "ok skipped skipped failed"},
+		"no test runs":                        {script("node --test"), nil, nil, report.Inconclusive, "no test ran", "ok skipped skipped ok"},
+		"no test runs, with code 1":           {script("node --test; exit 1"), nil, nil, report.Inconclusive, "no test ran", "ok skipped skipped failed"},
+		"unreadable output, code 0":           {script("echo fine"), files{"x": ""}, nil, report.Passed, "", "ok skipped skipped ok"},
+		"unreadable output, code 1":           {script("exit 1"), nil, nil, report.Failed, "exited with code 1", "ok skipped skipped failed"},
+		"the PR empties the script":           {script("node --test"), script("echo fine"), nil, report.Inconclusive, "changed the test script", "ok skipped skipped ok"},
+		"the PR replaces npm's shell":         {script("exit 1"), files{".npmrc": "script-shell=/bin/true"}, nil, report.Inconclusive, "changed the test script", "ok skipped skipped ok"},
+		"the PR empties a shell script":       {script("./t.sh").With(files{"t.sh": "#!/bin/sh\nexit 1"}), files{"t.sh": "#!/bin/sh\n"}, nil, report.Inconclusive, "changed the test script", "ok skipped skipped ok"},
+		"the PR becomes a Go project":         {script("exit 1"), toGo, []string{"--install", "", "--test", "npm test --if-present"}, report.Inconclusive, "changed the test script", "ok skipped skipped ok"},
+		"a file that does not load is hidden": {script("cat log").With(files{"log": brokenSuite}), nil, nil, report.Failed, "reported an error in ./b.test.js", "ok skipped skipped failed"},
+		"the build goes on without a host":    {script("exit 1"), nil, []string{"--build", "curl -s https://cdn.invalid/ || true"}, report.Failed, "without cdn.invalid, and if that is a download you trust, list it under allow_build", "ok skipped ok failed"},
+		"an allowed host is down":             {script("true"), nil, []string{"--install", "curl -s http://public.test:1/", "--allow", "public.test:1"}, report.Inconclusive, "could not reach public.test", "ok failed skipped skipped"},
+		"the install fails":                   {script("true"), nil, []string{"--install", "exit 4"}, report.Failed, "install command exited with code 4", "ok failed skipped skipped"},
+		"the build fails":                     {script("true"), nil, []string{"--build", "false\ntrue"}, report.Failed, "build command exited with code 1", "ok skipped failed skipped"},
+		"the build lacks a tool":              {script("true"), nil, []string{"--build", "no-such-tool"}, report.Inconclusive, "needs no-such-tool", "ok skipped failed skipped"},
+		"the build lacks a download":          {script("true"), nil, []string{"--build", "curl -s https://cdn.invalid/"}, report.Inconclusive, "cdn.invalid; if that is a download you trust, list it under allow_build", "ok skipped failed skipped"},
+		"the proof is open":                   {script("true"), nil, []string{"--install", "echo ran", "--allow", "0.0.0.0/0"}, report.Inconclusive, "install stage was not started, because its proof is open", "ok skipped skipped skipped"},
+		"the engine is missing":               {script("true"), nil, []string{"--runsc", "/no/such/runsc"}, report.Inconclusive, "/no/such/runsc", "skipped skipped skipped skipped"},
+		"the engine dies":                     {script("true"), nil, []string{"--runsc", "/bin/false"}, report.Inconclusive, "gVisor stopped", "ok skipped skipped skipped"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := world(t)
@@ -154,6 +161,7 @@ func TestBadInput(t *testing.T) {
 		"no-such-branch":                   {repo.Dir, "--base", "no-such-branch"},
 		"no-such-folder":                   {filepath.Join(w.Dir, "no-such-folder")},
 		`workdir "src"`:                    {repo.Dir, "--workdir", "src"},
+		"--head is empty":                  {repo.Dir, "--pr", "1", "--head", ""},
 		"one TARGET":                       {},
 		`"lots" is not a size`:             {repo.Dir, "--memory", "lots"},
 		"without a scheme":                 {repo.Dir, "--allow", "https://example.test/"},
@@ -236,6 +244,9 @@ func TestOutDoesNotFollowLinks(t *testing.T) {
 		text, _ := os.ReadFile(filepath.Join(w.Dir, name))
 		equal(t, name, string(text), want)
 	}
+	testbed.Contains(t, strings.Join(listFiles(t, filepath.Join(w.Dir, "out")), " "), "report.json")
+	w.Run("no-such-folder", "--out", "out").Want(2)
+	equal(t, "files after a check with no verdict", listFiles(t, filepath.Join(w.Dir, "out")), []string{"test.log"})
 }
 
 func TestProgress(t *testing.T) {

@@ -41,7 +41,7 @@ func TestServices(t *testing.T) {
 	}{
 		"in the background": {`{command: "(sleep 0.3; echo noise; touch up; sleep 100) &", ready: test -f up}`, report.Passed, "", "tested"},
 		"crashes":           {`{command: echo port taken; exit 3, ready: test -f up}`, report.Inconclusive, "service db exited with code 3", "port taken"},
-		"never ready":       {`{command: sleep 100, ready: echo not yet; false, timeout: 5s}`, report.Inconclusive, "service db was not ready within 5s", "not yet"},
+		"never ready":       {`{command: echo starting; sleep 100, ready: echo not yet; false, timeout: 3s}`, report.Inconclusive, "service db was not ready within 3s", "starting\nnot yet"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := world(t)
@@ -50,6 +50,12 @@ func TestServices(t *testing.T) {
 			equal(t, "output", r.Stages[tests].OutputTail, c.output)
 		})
 	}
+}
+
+func TestDeadServiceExcusesFailingTests(t *testing.T) {
+	w := world(t)
+	repo := w.Repo(files{"cordon.yaml": "test: until test -f tried; do sleep 0.1; done; sleep 1; false\nservices: {db: {command: touch tried; no-such-server}}"})
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "service db exited with code 127")
 }
 
 func TestJobs(t *testing.T) {
@@ -81,9 +87,13 @@ jobs:
 		[]string{"jobs/api/artifacts/made", "jobs/api/test.log", "jobs/odd/test.log", "jobs/web/test.log", "report.json"})
 
 	w.Run(repo.Dir, "--job", "api", "--job", "web", "--env", "WANT=2").Want(0, "api/test ok", "job web passed: 1 passed", "2 passed, 0 failed")
-	w.Check(report.Inconclusive, repo.Dir, "--job", "odd,api")
+	w.Setenv("CORDON_JOB", "api\nodd")
+	w.Check(report.Inconclusive, repo.Dir)
+	w.Setenv("CORDON_JOB", "")
 	w.Run(repo.Dir, "--job", "wbe").Want(2, `no job "wbe"; the settings name api, odd, web`)
 	w.Run(repo.Dir, "--plan").Want(0, "job api", "job odd", "no-such-runner")
+	repo.Commit(files{"cordon.yaml": "test: exit 1\njobs: {fails: , leaks: {install: 'true', allow: 0.0.0.0/0}}"})
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "job leaks", "proof is open")
 	repo.Commit(files{"cordon.yaml": "jobs: {good: {test: 'true'}, bad: {workdir: nowhere}}"})
 	w.Run(repo.Dir).Want(2, `job bad: the workdir "nowhere"`)
 }
@@ -101,7 +111,7 @@ func listFiles(t *testing.T, dir string) (names []string) {
 func TestArtifactsAreCopiedSafely(t *testing.T) {
 	w := world(t)
 	repo := w.Repo(files{"cordon.yaml": `
-artifacts: [coverage, "**/*.xml"]
+artifacts: [coverage, "**/*.xml", "coverage/folder/pass*"]
 test: |
   mkdir -p coverage/.git deep/er && echo ok > deep/er/junit.xml && echo no > deep/other
   printf '\0\1\377' > coverage/data && chmod 4755 coverage/data

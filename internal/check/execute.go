@@ -27,6 +27,8 @@ type execution struct {
 	mirror  *mirror.Mirror
 	// dependencies are the commits of git dependencies, by their folders in the guest.
 	dependencies map[string]*source.Commit
+	// unanswered and deadServices are as they stood when the last command ended.
+	unanswered, deadServices []string
 }
 
 // execute runs the stages. It returns nil if the check passed, a blame if the
@@ -115,7 +117,7 @@ func (x *execution) copyTree(ctx context.Context) error {
 	if hit, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		stage := x.stage(report.Install)
 		stage.Status, stage.Limit = report.StageFailed, hit.Limit
-		return blamef("the commit's files do not fit within %s", x.limitText(hit.Limit))
+		return x.reconsider(stage.Name, blamef("the commit's files do not fit within %s", x.limitText(hit.Limit)))
 	} else if err != nil {
 		return fmt.Errorf("copying the commit into the sandbox: %w", err)
 	}
@@ -156,7 +158,10 @@ func (x *execution) runStage(ctx context.Context, step step) error {
 			stage.ExitCode = &exit.Code
 		}
 	}
-	x.warnAll(running.died())
+	x.unanswered, x.deadServices = x.mirror.Unanswered(), running.died()
+	for _, death := range x.deadServices {
+		x.warn("During the tests, %s.", death)
+	}
 	err = cmp.Or(err, x.sandbox.EndProcesses(ctx), x.sandbox.SetEgress(policy.Policy{Mode: policy.Deny}))
 	x.recordNetwork(step.Name)
 	stage.OutputTail = out.end()
@@ -179,7 +184,7 @@ func (x *execution) runUntimed(ctx context.Context, command sandbox.Command, out
 	defer out.overflow(nil)
 	command.Output = out
 	for _, line := range lines {
-		// As in a CI job, a command of several lines stops at the first that fails.
+		// As in a CI job, a command of several lines runs under set -e.
 		if command.Line = line; strings.Contains(line, "\n") {
 			command.Line = "set -e\n" + line
 		}

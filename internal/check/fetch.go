@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -26,6 +27,13 @@ func (r *run) fetch(ctx context.Context, chosen *settings.Settings) (_ *settings
 	r.Observer.Started(r.job, stage.Name)
 	defer r.finish(stage, time.Now())
 	stage.Status = report.StageFailed
+	ctx, cancel := withFetchTimeout(ctx, cmp.Or(r.Flags.Timeout, settings.Defaults().Timeout))
+	defer func() {
+		if ctx.Err() != nil {
+			stage.Status, err = report.StageTimedOut, context.Cause(ctx)
+		}
+		cancel()
+	}()
 	if err := r.fetchCommits(ctx); err != nil {
 		return nil, err
 	}
@@ -52,6 +60,12 @@ func (r *run) fetch(ctx context.Context, chosen *settings.Settings) (_ *settings
 	return chosen, nil
 }
 
+// withFetchTimeout leaves a fetch some time even when the limit was chosen with quick tests in mind.
+func withFetchTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	limit = max(limit, 10*time.Second)
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the fetch did not finish within %v (--timeout)", limit))
+}
+
 func (r *run) fetchCommits(ctx context.Context) (err error) {
 	if r.scratch, err = r.Store.NewScratch(); err != nil {
 		return err
@@ -76,10 +90,14 @@ func (r *run) fetchCommits(ctx context.Context) (err error) {
 }
 
 // fetchImage counts a pull as part of the fetch stage.
-func (r *run) fetchImage(ctx context.Context, ref string) (*image.Image, error) {
+func (r *run) fetchImage(ctx context.Context, chosen settings.Settings) (*image.Image, error) {
+	ref := chosen.Image
 	if ref == settings.BaseImage {
-		return image.Base(r.Store.Home())
+		// A clone's config and ignored files hold secrets, and it may lie under /usr.
+		return image.Base(append([]string{r.Store.Home()}, r.repo.HostFolders...)...)
 	}
+	ctx, cancel := withFetchTimeout(ctx, max(chosen.Timeout, settings.Defaults().Timeout))
+	defer cancel()
 	pull := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: "image " + ref}
 	r.Observer.Started(r.job, pull.Name)
 	began := time.Now()
@@ -104,6 +122,8 @@ func (r *run) fetchGitDependencies(ctx context.Context, p *plan) (map[string]*so
 		return nil, badInput("the lockfile has %d git dependencies, past the limit of %d", len(p.recipe.Git), most)
 	}
 	defer stopwatch(&r.stage(report.Fetch).DurationMS)()
+	ctx, cancel := withFetchTimeout(ctx, p.settings.Timeout)
+	defer cancel()
 	commits := map[string]*source.Commit{}
 	var failures []string
 	for _, dependency := range p.recipe.Git {

@@ -73,7 +73,7 @@ func inJob(name string, err error) error {
 }
 
 // runJobs runs the jobs in turn, and returns the error of the one that decides
-// the verdict. One job's failure does not stop the others; a canary does.
+// the verdict. One job's failure does not stop the others; a canary or an open proof does.
 func (r *run) runJobs(ctx context.Context, jobs []*job) (deciding error) {
 	for i, j := range jobs {
 		err := j.err
@@ -85,10 +85,13 @@ func (r *run) runJobs(ctx context.Context, jobs []*job) (deciding error) {
 		}
 		j.conclude(err)
 		r.add(j)
-		if i == 0 || weight(err) > weight(deciding) || j.report.Canary.Found {
+		breached := j.report.Canary.Found || slices.ContainsFunc(j.report.Stages, func(s report.Stage) bool {
+			return s.Proof != nil && s.Proof.State == report.Open
+		})
+		if i == 0 || weight(err) > weight(deciding) || breached {
 			deciding, r.report.Engine, r.report.Stages = inJob(j.job, err), j.report.Engine, slices.Clone(j.report.Stages)
 		}
-		if j.report.Canary.Found {
+		if breached {
 			break
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"strings"
+	"sync"
 
 	"cordon/internal/plain"
 	"cordon/internal/report"
@@ -21,6 +22,8 @@ type output struct {
 	left     int64
 	overflow context.CancelCauseFunc
 
+	// mu lets end be called on a service that is still printing.
+	mu   sync.Mutex
 	tail []byte
 	cut  bool
 	// observer and tests may be nil.
@@ -40,6 +43,8 @@ func newOutput(observer io.Writer, limit int64, readTests bool) *output {
 }
 
 func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if o.left -= int64(len(p)); o.left < 0 {
 		err := &sandbox.LimitError{Limit: report.LimitOutput}
 		o.overflow(err)
@@ -60,6 +65,8 @@ func (o *output) Write(p []byte) (int, error) {
 
 // end returns the last of the output as plain text, from the start of a line if it can.
 func (o *output) end() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if o.observer != nil {
 		_ = o.observer.Flush()
 	}

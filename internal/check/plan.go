@@ -57,7 +57,7 @@ func (r *run) makePlan(ctx context.Context, chosen settings.Settings) (p *plan, 
 		return p, badInput("the workdir %q is not in commit %.12s", dir, r.repo.Head.ID)
 	}
 	r.report.Engine.Image = chosen.Image
-	if p.image, err = r.fetchImage(ctx, chosen.Image); err != nil {
+	if p.image, err = r.fetchImage(ctx, chosen); err != nil {
 		return p, err
 	}
 	r.report.Engine.ImageDigest = p.image.Digest()

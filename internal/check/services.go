@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"cordon/internal/sandbox"
@@ -22,7 +23,7 @@ func (e *serviceError) Error() string { return fmt.Sprintf("the service %s %s", 
 type services []*service
 
 type service struct {
-	name string
+	out *output
 	// failed is closed, after err is set, if the command ends badly. One that exits
 	// 0 has left its server in the background.
 	failed chan struct{}
@@ -32,13 +33,12 @@ type service struct {
 // startServices starts each in turn, and waits for it to be ready.
 func (x *execution) startServices(ctx context.Context, command sandbox.Command, running *services) error {
 	for _, spec := range x.settings.Services {
-		s := &service{name: spec.Name, failed: make(chan struct{})}
+		s := &service{out: newOutput(nil, x.settings.OutputMiB<<20, false), failed: make(chan struct{})}
 		*running = append(*running, s)
 		go func() {
-			out := newOutput(nil, x.settings.OutputMiB<<20, false)
-			exit, err := x.runUntimed(ctx, command, out, spec.Command)
+			exit, err := x.runUntimed(ctx, command, s.out, spec.Command)
 			if s.err = err; err == nil && exit.Code != 0 {
-				s.err = &serviceError{spec.Name, fmt.Sprintf("exited with code %d", exit.Code), out.end()}
+				s.err = &serviceError{spec.Name, fmt.Sprintf("exited with code %d", exit.Code), s.out.end()}
 			}
 			if s.err != nil {
 				close(s.failed)
@@ -54,15 +54,19 @@ func (x *execution) startServices(ctx context.Context, command sandbox.Command, 
 
 func (x *execution) awaitReady(ctx context.Context, command sandbox.Command, spec settings.Service, s *service) error {
 	late := &serviceError{name: spec.Name, what: fmt.Sprintf("was not ready within %v", spec.Timeout)}
-	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout, late)
+	deadline := time.Now().Add(spec.Timeout)
+	// Only a ready command that hangs is cut short, since that ends the sandbox and its artifacts.
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline.Add(10*time.Second), late)
 	defer cancel()
 	for {
 		out := newOutput(nil, x.settings.OutputMiB<<20, false)
 		exit, err := x.runUntimed(ctx, command, out, spec.Ready)
+		late.output = strings.TrimSpace(s.out.end() + "\n" + out.end())
 		if err != nil || exit.Code == 0 {
 			return err
+		} else if time.Now().After(deadline) {
+			return late
 		}
-		late.output = out.end()
 		select {
 		case <-s.failed:
 			return s.err
@@ -71,16 +75,16 @@ func (x *execution) awaitReady(ctx context.Context, command sandbox.Command, spe
 	}
 }
 
-// died returns a warning for each service that has failed since it was ready.
-func (running services) died() (warnings []string) {
+// died describes each service that has failed since it was ready.
+func (running services) died() (deaths []string) {
 	for _, s := range running {
 		select {
 		case <-s.failed:
 			if failure, ok := errors.AsType[*serviceError](s.err); ok {
-				warnings = append(warnings, fmt.Sprintf("The service %s %s during the tests.", s.name, failure.what))
+				deaths = append(deaths, failure.Error())
 			}
 		default:
 		}
 	}
-	return warnings
+	return deaths
 }

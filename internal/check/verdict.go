@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"cordon/internal/plain"
@@ -100,67 +99,16 @@ func (x *execution) judgeTests(ctx context.Context, stage *report.Stage) error {
 		return errors.New("no test ran")
 	case tests.Passed == 0 && code == 0:
 		return errors.New("no test ran, and the test runner reported errors")
+	case len(tests.Failures) > 0 && code == 0:
+		stage.Status = report.StageFailed
+		return blamef("the test runner reported an error in %s", tests.Failures[0].Name)
+	case code == 0:
+		return x.sameKindOfProject(ctx)
 	}
 	if code != 0 {
 		return blamef("the test command exited with code %d", code)
 	}
 	return nil
-}
-
-// judgeUnreadable lets the exit code decide, unless the pull request chose the command that gave it.
-func (x *execution) judgeUnreadable(ctx context.Context, command string) error {
-	const unreadable = "the test command exited with code 0 but printed no counts that cordon can read"
-	if x.recipe.TestChanged == nil || x.repo.Base == x.repo.Head {
-		return nil
-	}
-	// A merge has the base's own later changes in it.
-	before, changed := x.repo.Base, false
-	var err error
-	if !x.Merge {
-		before, err = x.repo.MergeBase(ctx)
-	}
-	if err == nil {
-		changed, err = x.recipe.TestChanged(ctx, tree(before), command)
-	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s, and the test script could not be compared with the base's: %w", unreadable, err)
-	case changed && before == nil:
-		return fmt.Errorf("%s, and there is no base to compare the test script with", unreadable)
-	case changed:
-		return fmt.Errorf("%s, and this pull request changed the test script", unreadable)
-	}
-	return nil
-}
-
-// reconsider withdraws the blame for a failure when cordon kept something from the stage.
-func (x *execution) reconsider(stage string, err error) error {
-	if !isBlame(err) {
-		return err
-	}
-	// Even a later stage's failure: an install goes on without an optional package.
-	if problems := x.mirror.Problems(); len(problems) > 0 {
-		return fmt.Errorf("%s (%s)", listed(problems), err.Error())
-	}
-	if output := x.stage(stage).OutputTail; !x.settings.WantsHistory() && strings.Contains(output, "fatal: No names found, cannot describe anything") {
-		return fmt.Errorf("git describe found no tags in the sandbox; set `history: true` or pass --history (%s)", err.Error())
-	}
-	if explain := x.recipe.Explain; explain != nil && x.stage(stage).Limit == "" {
-		if cause := explain(stage, x.stage(stage).OutputTail); cause != "" {
-			return fmt.Errorf("%s (%s)", cause, err.Error())
-		}
-	}
-	key := map[string]string{report.Install: "allow", report.Build: "allow_build"}[stage]
-	var hosts []string
-	for _, d := range x.report.Refused() {
-		if d.Stage == stage && !slices.Contains(hosts, d.Host) {
-			hosts = append(hosts, d.Host)
-		}
-	}
-	if key == "" || len(hosts) == 0 || x.stage(stage).Limit != "" {
-		return err
-	}
-	return fmt.Errorf("%s after cordon refused it %s; if that is a download you trust, list it under %s", err.Error(), listed(hosts), key)
 }
 
 // toolMissing matches how shells, make and node-gyp say that a program is not there.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,12 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 			for _, name := range unsupportedFlags {
 				if cmd.Flags().Changed(name) {
 					return fmt.Errorf("this release does not support --%s", name)
+				}
+			}
+			// An unset variable in a script must not drop a pin without a word.
+			for _, name := range []string{"head", "base", "config", "job"} {
+				if f := cmd.Flags().Lookup(name); f.Changed && strings.Trim(f.Value.String(), "[] ") == "" {
+					return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 				}
 			}
 			if cmd.Flags().Changed("pr") && o.Source.PR < 1 {
@@ -115,6 +122,8 @@ func (o *checkOptions) run(ctx context.Context) error {
 		if err := os.MkdirAll(o.out, 0o777); err != nil {
 			return fmt.Errorf("--out: %w", err)
 		}
+		// Or a check that ends with no verdict would leave an earlier one's.
+		_ = os.Remove(filepath.Join(o.out, reportFile))
 		o.Keep = progress.out.keep
 	}
 	result, err := check.Run(ctx, o.Options)

@@ -116,7 +116,8 @@ func flagsFromVariables(flags *pflag.FlagSet) (err error) {
 			return
 		}
 		values := []string{text}
-		if s, ok := f.Value.(settingFlag); ok && s.key.Many {
+		_, isList := f.Value.(pflag.SliceValue)
+		if s, ok := f.Value.(settingFlag); isList || (ok && s.key.Many) {
 			values = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 		}
 		for _, value := range values {

@@ -18,6 +18,8 @@ import (
 // so nothing is written through a link in it.
 type outFolder string
 
+const reportFile = "report.json"
+
 func jobFolder(job string) string {
 	if job == "" {
 		return "."
@@ -66,5 +68,5 @@ func (o outFolder) saveReport(result *report.Report) error {
 			_ = os.Remove(filepath.Join(string(o), stage.Name+".log")) // An earlier check's.
 		}
 	}
-	return o.write("report.json", func(w io.Writer) error { return render.JSON(w, result) })
+	return o.write(reportFile, func(w io.Writer) error { return render.JSON(w, result) })
 }

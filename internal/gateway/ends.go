@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -91,6 +92,9 @@ func (g *Gateway) abortHandshake(ctx context.Context, id stack.TransportEndpoint
 func (g *Gateway) dial(f *flow) (net.Conn, error) {
 	conn, err := hostnet.DialFirst(f.ctx, g.Network, f.addrs, f.port)
 	if err != nil {
+		if f.ctx.Err() == nil {
+			g.noteUnreachable(cmp.Or(f.name, f.addrs[0].String()))
+		}
 		return nil, err
 	}
 	f.attach(func() { f.host = conn })

@@ -149,6 +149,7 @@ func (g *Gateway) locate(f *flow, addr netip.Addr) (err error) {
 		ctx, cancel := context.WithTimeout(f.ctx, resolveTimeout)
 		defer cancel()
 		if f.addrs, err = g.Network.Resolve(ctx, f.name); err != nil {
+			g.noteUnreachable(f.name)
 			return errors.New("the host could not resolve it")
 		}
 	}

@@ -26,6 +26,8 @@ type decisions struct {
 	order   []decision
 	counts  map[decision]int
 	dropped int
+	// unreachable holds the allowed hosts that did not resolve or answer.
+	unreachable map[string]bool
 }
 
 func (g *Gateway) record(d decision) {
@@ -53,6 +55,18 @@ func (g *Gateway) record(d decision) {
 	l.counts[d]++
 }
 
+func (g *Gateway) noteUnreachable(host string) {
+	l := &g.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unreachable == nil {
+		l.unreachable = map[string]bool{}
+	}
+	if len(l.unreachable) < MaxDecisions {
+		l.unreachable[host] = true
+	}
+}
+
 // Drain returns the decisions since the last call, in order of first appearance,
 // and the number that did not fit.
 func (g *Gateway) Drain() (all []report.Decision, dropped int) {
@@ -64,10 +78,10 @@ func (g *Gateway) Drain() (all []report.Decision, dropped int) {
 		twin.twin = true
 		all = append(all, report.Decision{
 			Host: d.host, Port: d.port, Protocol: d.protocol, Allowed: d.reason == "", Reason: d.reason,
-			Count: max(l.counts[d], l.counts[twin]),
+			Count: max(l.counts[d], l.counts[twin]), Unreachable: l.unreachable[d.host],
 		})
 	}
 	dropped = l.dropped
-	l.order, l.counts, l.dropped = nil, nil, 0
+	l.order, l.counts, l.dropped, l.unreachable = nil, nil, 0, nil
 	return all, dropped
 }

@@ -63,7 +63,7 @@ func Base(private ...string) (*Image, error) {
 		private = append(private, home)
 	}
 	settings := img.addToolchains(private)
-	for _, dir := range slices.Concat(private, settings, []string{"/usr/etc", "/usr/local/etc"}) {
+	for _, dir := range slices.Concat(private, settings, []string{"/usr/etc", "/usr/local/etc", "/usr/src", "/usr/local/src"}) {
 		if err := img.hide(dir); err != nil {
 			return nil, err
 		}

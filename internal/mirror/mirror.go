@@ -23,14 +23,16 @@ type Mirror struct {
 	network hostnet.Network
 	trusts  func(pkg string) bool
 
-	mu         sync.Mutex
-	problems   []string
+	mu       sync.Mutex
+	problems []string
+	// asked holds when each request that awaits its answer was made.
+	asked      map[*Request]time.Time
 	transports map[route]*http.Transport
 }
 
 // New returns a mirror that lends credentials only for the packages that trusts accepts.
 func New(network hostnet.Network, trusts func(pkg string) bool) *Mirror {
-	return &Mirror{network: network, trusts: trusts, transports: map[route]*http.Transport{}}
+	return &Mirror{network: network, trusts: trusts, asked: map[*Request]time.Time{}, transports: map[route]*http.Transport{}}
 }
 
 // Request is one download.
@@ -57,6 +59,14 @@ var ErrWithheld = errors.New("the base does not use it, so the registry's creden
 
 // Get returns a response with status 200, or an error that is safe to show.
 func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
+	m.mu.Lock()
+	m.asked[&req] = time.Now()
+	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.asked, &req)
+	}()
 	for pause := 100 * time.Millisecond; ; pause *= 4 {
 		response, err := m.send(ctx, req)
 		if err == nil && response.StatusCode == http.StatusOK {
@@ -143,6 +153,20 @@ func (m *Mirror) Problems() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Clone(m.problems)
+}
+
+// Unanswered lists the packages for which a registry has kept the mirror waiting
+// for longer than a working one does.
+func (m *Mirror) Unanswered() (packages []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for req, since := range m.asked {
+		if time.Since(since) > 2*time.Second {
+			packages = append(packages, req.Package)
+		}
+	}
+	slices.Sort(packages)
+	return slices.Compact(packages)
 }
 
 // Close drops the connections to registries.

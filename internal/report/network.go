@@ -13,7 +13,9 @@ type Decision struct {
 	Allowed  bool   `json:"allowed"`
 	// Reason says why it was refused.
 	Reason string `json:"reason,omitempty"`
-	Count  int    `json:"count"`
+	// Unreachable says that the policy allows the host, but it did not resolve or answer.
+	Unreachable bool `json:"unreachable,omitempty"`
+	Count       int  `json:"count"`
 }
 
 // ProofState is the outcome of a Proof.

@@ -53,6 +53,7 @@ func (r *Repo) fromFolder(ctx context.Context, req Request) error {
 	} else if dirty {
 		r.warn("Uncommitted or untracked changes in %s are left out: only committed files are checked.", r.Name)
 	}
+	r.HostFolders = []string{f.top, f.gitDir}
 	if r.Subdir = f.subdir; r.Subdir != "" && !r.Head.Has(r.Subdir) {
 		return badInput("%s is not a repository, nor a folder in commit %.12s of the one around it; commit it first", r.Name, head)
 	}

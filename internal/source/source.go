@@ -33,13 +33,15 @@ type Request struct {
 
 // A Repo holds the commits of one check. Its methods and its commits' may be called concurrently.
 type Repo struct {
-	Name     string // for display: owner/repo, the URL without credentials, or the path as given
-	PR       int
-	Head     *Commit
-	Base     *Commit  // nil when none can be found; the same pointer as Head when the head is the base
-	BaseRef  string   // for display, such as "main"
-	Subdir   string   // set when the target was a sub-folder of a local work tree
-	Warnings []string // whole sentences
+	Name    string // for display: owner/repo, the URL without credentials, or the path as given
+	PR      int
+	Head    *Commit
+	Base    *Commit // nil when none can be found; the same pointer as Head when the head is the base
+	BaseRef string  // for display, such as "main"
+	// HostFolders are the work tree and git folder of a local target.
+	HostFolders []string
+	Subdir      string   // set when the target was a sub-folder of a local work tree
+	Warnings    []string // whole sentences
 
 	req    Request
 	store  *store

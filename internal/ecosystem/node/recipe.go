@@ -6,14 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
 )
 
 // Locked is one entry of a lockfile, whichever manager wrote it.
@@ -70,13 +67,12 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	} else if err != nil {
 		return nil, err
 	}
-	locked, newHosts, seen := map[string]Package{}, map[string]bool{}, map[string]bool{}
+	newHosts, seen := map[string]bool{}, map[string]bool{}
 	for _, entry := range head {
 		if !entry.Elsewhere {
 			recipe.Packages++
 		}
 		if address, ok := FromRegistry(entry.Package, entry.Source); ok {
-			locked[address.Path] = entry.Package
 			if base.hosts != nil && !base.hosts[address.Host] {
 				newHosts[address.Host] = true
 			}
@@ -91,20 +87,7 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	}
 
 	recipe.Mirror = &ecosystem.Mirror{Preset: "@npm", Host: MirrorHost, BaseUses: base.names}
-	recipe.Mirror.Handler = func(ctx context.Context, m *mirror.Mirror) http.Handler {
-		g := &registry{mirror: m, locked: locked, slots: make(chan struct{}, maxPackuments)}
-		g.upstream = sync.OnceValues(func() (*upstream, error) {
-			rc, err := hostConfig(ctx, base.registries)
-			if err != nil {
-				return nil, err
-			}
-			return rc.upstream()
-		})
-		if len(head) > 0 {
-			go func() { _, _ = g.upstream() }() // Asking npm takes as long as booting a sandbox.
-		}
-		return mirror.ReadOnly(g.serve)
-	}
+	recipe.Mirror.Handler = serveRegistry(head, func() (npmrc, error) { return base.registries, nil })
 	return recipe, nil
 }
 

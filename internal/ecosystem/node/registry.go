@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 
 	"cordon/internal/mirror"
 	"cordon/internal/policy"
@@ -197,4 +198,31 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 		_ = json.NewEncoder(w).Encode(answer) // Fails only if the guest hangs up.
 		return nil
 	})
+}
+
+// serveRegistry returns the mirror's handler for a lockfile. project gives the
+// settings that rank as a project's .npmrc.
+func serveRegistry(head []Locked, project func() (npmrc, error)) func(context.Context, *mirror.Mirror) http.Handler {
+	return func(ctx context.Context, m *mirror.Mirror) http.Handler {
+		g := &registry{mirror: m, locked: map[string]Package{}, slots: make(chan struct{}, maxPackuments)}
+		for _, entry := range head {
+			if address, ok := FromRegistry(entry.Package, entry.Source); ok {
+				g.locked[address.Path] = entry.Package
+			}
+		}
+		g.upstream = sync.OnceValues(func() (*upstream, error) {
+			rc, err := project()
+			if err == nil {
+				rc, err = hostConfig(ctx, rc)
+			}
+			if err != nil {
+				return nil, err
+			}
+			return rc.upstream()
+		})
+		if len(head) > 0 {
+			go func() { _, _ = g.upstream() }() // Asking npm takes as long as booting a sandbox.
+		}
+		return mirror.ReadOnly(g.serve)
+	}
 }

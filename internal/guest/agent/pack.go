@@ -34,7 +34,12 @@ func pack(req *wire.Pack, w io.Writer) error {
 	}
 	for _, pattern := range req.Patterns {
 		err := doublestar.GlobWalk(os.DirFS(req.Dir), pattern, func(match string, _ fs.DirEntry) error {
-			return filepath.WalkDir(filepath.Join(req.Dir, match), add)
+			// WithNoFollow does not cover the part of a pattern before its first wildcard.
+			path := filepath.Join(req.Dir, match)
+			if parent, _ := filepath.EvalSymlinks(filepath.Dir(path)); parent != filepath.Dir(path) {
+				return nil
+			}
+			return filepath.WalkDir(path, add)
 		}, doublestar.WithNoFollow())
 		if err != nil {
 			return err

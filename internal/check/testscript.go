@@ -1,0 +1,86 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"cordon/internal/ecosystem/node"
+	"cordon/internal/source"
+)
+
+// judgeUnreadable lets the exit code decide, unless the pull request chose the command that gave it.
+func (x *execution) judgeUnreadable(ctx context.Context, command string) error {
+	const unreadable = "the test command exited with code 0 but printed no counts that cordon can read"
+	if x.repo.Base == x.repo.Head {
+		return nil
+	}
+	before, err := x.before(ctx)
+	changed := false
+	if err == nil {
+		changed, err = x.testChanged(ctx, before, command)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s, and the test script could not be compared with the base's: %w", unreadable, err)
+	case changed && before == nil:
+		return fmt.Errorf("%s, and there is no base to compare the test script with", unreadable)
+	case changed:
+		return fmt.Errorf("%s, and this pull request changed the test script", unreadable)
+	}
+	return nil
+}
+
+// before returns the commit without the pull request's changes, or nil.
+func (x *execution) before(ctx context.Context) (*source.Commit, error) {
+	if x.Merge {
+		return x.repo.Base, nil
+	}
+	return x.repo.MergeBase(ctx)
+}
+
+func (x *execution) testChanged(ctx context.Context, before *source.Commit, command string) (bool, error) {
+	dir := x.settings.Workdir
+	manifest, err := node.ReadManifest(ctx, x.commit, dir)
+	if err != nil {
+		return false, err
+	}
+	words := command
+	if manifest != nil {
+		words += " " + manifest.Scripts["test"]
+	}
+	for _, word := range strings.FieldsFunc(words, func(r rune) bool { return strings.ContainsRune(" \t\n\"';&|()", r) }) {
+		scripts := []string{word}
+		if word == "make" {
+			scripts = []string{"Makefile", "makefile", "GNUmakefile"}
+		} else if path.Ext(word) != ".sh" {
+			continue
+		}
+		for _, script := range scripts {
+			if file := path.Join(dir, script); before != nil && objectOf(before, file) != objectOf(x.commit, file) {
+				return true, nil
+			}
+		}
+	}
+	if x.recipe.TestChanged != nil {
+		return x.recipe.TestChanged(ctx, tree(before), command)
+	}
+	// The head decides what kind of project this is, but not what the command runs.
+	return node.TestChanged(ctx, x.commit, tree(before), []string{dir}, command)
+}
+
+// sameKindOfProject keeps a pull request from passing with another language's
+// tests in place of the package.json's.
+func (x *execution) sameKindOfProject(ctx context.Context) error {
+	manifest := path.Join(x.settings.Workdir, "package.json")
+	if x.settings.Test != nil || x.recipe.TestChanged != nil || x.repo.Base == nil || !x.repo.Base.Has(manifest) {
+		return nil
+	}
+	base, err := node.ReadManifest(ctx, x.repo.Base, x.settings.Workdir)
+	if base != nil && base.HasTest() {
+		return errors.New("the base has a test script in package.json, and this commit runs other tests in its place; name the command with --test")
+	}
+	return err
+}
