@@ -9,6 +9,7 @@ DIST ?= dist
 GZIP_LEVEL ?= 9
 LINT_VERSION := v2.15.0
 LINT := .tools/$(LINT_VERSION)/golangci-lint
+TSC := .tools/js/node_modules/.bin/tsc
 
 .PHONY: build install uninstall dist demo test lint tools demo-tools clean
 
@@ -37,9 +38,14 @@ test: tools build
 	CGO_ENABLED=1 go test -race -count=1 ./internal/...
 	go test -count=1 -timeout 15m ./e2e/...
 
-lint: $(LINT)
+lint: tools $(LINT) $(TSC)
 	go vet ./...
 	$(LINT) run ./...
+	$(TSC) --project tsconfig.json
+	shellcheck .ci/run scripts/*.sh packaging/post*
+
+$(TSC):
+	npm install --prefix .tools/js --no-save --ignore-scripts --no-audit typescript@5.9.3 @types/node@20.19.0 @types/ms@0.7.34
 
 $(LINT):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"net/http/httptest"
+	"strings"
 	"testing"
 
+	"cordon/internal/ecosystem/node"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -36,6 +38,37 @@ func TestInstallScriptsRunOffline(t *testing.T) {
 	r := w.Check(report.Passed, repo.Dir)
 	equal(t, "passed", r.Tests.Passed, 1)
 	equal(t, "refused", len(r.Refused()), 0)
+
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--env", "CC=no-such-compiler").Reason, "needs no-such-compiler")
+	unbuilt := w.Check(report.Inconclusive, repo.Dir, "--env", "npm_config_ignore_scripts=true")
+	testbed.Contains(t, unbuilt.Reason, "addon of addon")
+}
+
+func TestLockfileFromAnotherPlatform(t *testing.T) {
+	w := world(t)
+	registry := w.Registry()
+	binary := "@tool/tool-linux-" + node.Arch + "-gnu"
+	registry.Publish(binary, nil, files{"index.js": ""})
+	registry.Publish("tool", nil, files{"index.js": "require('" + binary + "')"})
+	scripts := object{"test": "node -r tool -e 0"}
+	repo := w.Repo(registry.Project("", scripts, "tool", binary))
+	w.Check(report.Passed, repo.Dir)
+	repo.Commit(registry.Project("", scripts, "tool"))
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "incomplete for this platform")
+}
+
+func TestNpmWorkspacesAddUp(t *testing.T) {
+	w := world(t)
+	w.Registry()
+	member := func(name string) string { return object{"name": name, "scripts": nodeTest}.String() }
+	repo := w.Repo(files{
+		"package.json":   object{"workspaces": []string{"a", "b"}, "engines": object{"node": ">=999"}}.String(),
+		"a/package.json": member("a"), "a/a.test.js": testFile("assert.fail()"), "a/index.js": "",
+		"b/package.json": member("b"), "b/b.test.js": testFile("require('a')"),
+	})
+	r := w.Check(report.Failed, repo.Dir)
+	equal(t, "counts", [2]int{r.Tests.Passed, r.Tests.Failed}, [2]int{1, 1})
+	testbed.Contains(t, strings.Join(r.Warnings, " "), "may drift", ">=999")
 }
 
 func TestNpmFindsAGitDependencyOffline(t *testing.T) {

@@ -1,6 +1,7 @@
 package online
 
 import (
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -59,4 +60,58 @@ snapshots:
 		t.Errorf("tests %+v, refused %+v", r.Tests, r.Refused())
 	}
 	testbed.Contains(t, strings.Join(r.Warnings, " "), "--ignore-pnpmfile")
+}
+
+// The lockfile is pnpm's own. The scope's registry and the git server are on loopback.
+func TestPnpmSources(t *testing.T) {
+	w := world(t)
+	private := testbed.NewRegistry(t)
+	private.Token = "token"
+	private.Start()
+	private.Publish("@private/one", nil, files{"index.js": "module.exports = 1\n"})
+	tokenKey := strings.TrimPrefix(private.URL, "http:") + "/:_authToken"
+	w.Setenv("npm_config_"+tokenKey, private.Token)
+	forge := httptest.NewServer(w.Repo(files{
+		"package.json": object{"name": "dep", "version": "1.0.0"}.String(), "index.js": "module.exports = 40",
+	}).Handler("/dep.git"))
+	defer forge.Close()
+	repo := w.Repo(files{
+		".npmrc":              "@private:registry=" + private.URL,
+		"pnpm-workspace.yaml": "packages: []\ncatalog: {ms: 2.1.3}\n",
+		"package.json": object{
+			"scripts":      object{"test": "pnpm exec node --test"},
+			"dependencies": object{"ms": "catalog:", "@private/one": "1.0.0", "dep": "git+" + forge.URL + "/dep.git"},
+			"pnpm":         object{"patchedDependencies": object{"@private/one@1.0.0": "one.patch"}},
+		}.String(),
+		"one.patch": "diff --git a/index.js b/index.js\n--- a/index.js\n+++ b/index.js\n@@ -1 +1 @@\n-module.exports = 1\n+module.exports = 2\n",
+		"a.test.js": `require('node:test')('adds up', () => require('assert').equal(require('dep') + require('@private/one') + require('ms')('1s'), 1042))`,
+	})
+	w.Output(w.Command("npm", "install", "--prefix", "tools", "--ignore-scripts", "--no-audit", "--no-update-notifier", "pnpm@9.15.5")).Want(0)
+	lock := w.Command(w.Dir+"/tools/node_modules/.bin/pnpm", "install", "--lockfile-only", "--ignore-scripts", "--store-dir", w.Dir+"/store", "--config."+tokenKey+"="+private.Token)
+	lock.Dir = repo.Dir
+	w.Output(lock).Want(0)
+	repo.Commit(nil)
+
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "dep comes from git")
+	if r := w.Check(report.Passed, repo.Dir, "--allow", forge.Listener.Addr().String()); r.Tests == nil || r.Tests.Passed != 1 {
+		t.Errorf("tests %+v", r.Tests)
+	}
+}
+
+func TestPinnedManagers(t *testing.T) {
+	w := world(t)
+	project := func(pin string) string {
+		name, _, _ := strings.Cut(pin, "@")
+		return w.Repo(files{"package.json": object{
+			"packageManager": pin, "dependencies": object{"ms": "2.1.3"},
+			"scripts": object{"test": "node -r ms -e 0 && echo offline " + name + "@$(" + name + " --version)"},
+		}.String()}).Dir
+	}
+	for _, pin := range []string{"npm@10.8.2", "pnpm@8.15.9"} {
+		r := w.Check(report.Passed, project(pin))
+		testbed.Contains(t, r.Stages[3].OutputTail, "offline "+pin)
+		testbed.Contains(t, strings.Join(r.Warnings, " "), "may drift")
+	}
+	wrong := w.Check(report.Failed, project("pnpm@8.15.9+sha1."+strings.Repeat("0", 40)))
+	testbed.Contains(t, wrong.Stages[1].OutputTail, "another hash")
 }

@@ -113,14 +113,15 @@ func (x *execution) judgeTests(ctx context.Context, stage *report.Stage) error {
 
 // toolMissing matches how shells, make and node-gyp say that a program is not there.
 var toolMissing = regexp.MustCompile(`(?m)(?:sh: (?:line )?\d+: |make(?:\[\d+\])?: |env: )['‘]?([\w.+-]{1,40})['’]?: (?:(?:command )?not found|No such file or directory)$` +
-	`|gyp ERR! stack Error: (?:not found: (\w+)|Could not find any (Python))`)
+	`|gyp ERR! stack Error: (?:not found: (\w+)|Could not find any (Python))` +
+	`|(?s:GetCompilerPredefines.*\nFileNotFoundError: [^\n]*'([\w./+-]{1,80})')`)
 
 func missingTool(stage *report.Stage) string {
 	match := toolMissing.FindStringSubmatch(stage.OutputTail)
 	if match == nil {
 		return ""
 	}
-	return match[1] + match[2] + match[3]
+	return strings.Join(match[1:], "")
 }
 
 func (p *plan) limitText(limit report.Limit) string {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,4 +60,17 @@ func TestFailuresAreExplainedOnlyOnEvidence(t *testing.T) {
 			t.Errorf("%q: got %q", output, got)
 		}
 	}
+}
+
+// A source from a lockfile never becomes a path or an option for git.
+func FuzzGitOf(f *testing.F) {
+	for _, seed := range []string{"github:a/b#" + strings.Repeat("a", 40), "git@host.test:a/b.git", "git+file:///x", "-u:x"} {
+		f.Add(seed)
+	}
+	remote := regexp.MustCompile(`^(https?|git|ssh)://`)
+	f.Fuzz(func(t *testing.T, source string) {
+		if git, ok := GitOf(source); ok && (!remote.MatchString(git.URL) || (git.Commit != "" && len(git.Commit) != 40)) {
+			t.Errorf("%q gives %+v", source, git)
+		}
+	})
 }
