@@ -19,9 +19,10 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,39}$`)
 // mapping from names, or as a list in which each has a name key.
 func eachNamed(key string, node *yaml.Node, visit func(name string, body *yaml.Node) error) error {
 	pairs := node.Content
-	if node.Kind == yaml.ScalarNode {
+	switch node.Kind {
+	case yaml.ScalarNode:
 		return errorAt(node, "%s: expected names, each with its keys indented beneath it", key)
-	} else if node.Kind == yaml.SequenceNode {
+	case yaml.SequenceNode:
 		pairs = nil
 		for _, item := range node.Content[:min(len(node.Content), maxNamed+1)] {
 			name, body := cutName(follow(item))

@@ -16,10 +16,14 @@ import (
 
 // The hosts of the closed network. A listener on the unspecified address hears them all.
 const (
-	// OwnIPv4 and OwnIPv6 are on the machine's interface, and OwnName is their name.
-	OwnIPv4, OwnIPv6, OwnName = "192.0.2.10", "2001:db8::10", "workstation.test"
-	// PublicIPv4 looks like another machine's. PublicName and OtherName both lead to it.
-	PublicIPv4, PublicName, OtherName = "203.0.113.7", "public.test", "other.test"
+	// These are the machine's own interface, and its name.
+	OwnIPv4 = "192.0.2.10"
+	OwnIPv6 = "2001:db8::10"
+	OwnName = "workstation.test"
+	// This address looks like another machine's. Both names lead to it.
+	PublicIPv4 = "203.0.113.7"
+	PublicName = "public.test"
+	OtherName  = "other.test"
 )
 
 const phaseVariable = "TESTBED_PHASE"

@@ -88,16 +88,15 @@ func AddFile(recipe *ecosystem.Recipe, name string, content []byte) {
 	recipe.Files[name] = content
 }
 
-// AddExplanation adds to a recipe's Explain. Earlier ones are asked first.
+// AddExplanation adds to a recipe's Explain. Later ones are asked first, since a
+// manager's own are more exact than those that all share.
 func AddExplanation(recipe *ecosystem.Recipe, explain func(stage, output string) string) {
 	earlier := recipe.Explain
 	recipe.Explain = func(stage, output string) string {
-		if earlier != nil {
-			if cause := earlier(stage, output); cause != "" {
-				return cause
-			}
+		if cause := explain(stage, output); cause != "" || earlier == nil {
+			return cause
 		}
-		return explain(stage, output)
+		return earlier(stage, output)
 	}
 }
 
