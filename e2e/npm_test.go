@@ -89,3 +89,34 @@ func TestNpmFindsAGitDependencyOffline(t *testing.T) {
 	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "dep comes from git")
 	equal(t, "passed", w.Check(report.Passed, repo.Dir, "--allow", forge.Listener.Addr().String()).Tests.Passed, 1)
 }
+
+// npm locks a dependency on GitHub as ssh, and asks for an archive first. The
+// user's own git settings lead that name to loopback here.
+func TestNpmFindsAGitHubDependencyOffline(t *testing.T) {
+	t.Parallel()
+	for name, dependency := range map[string]files{
+		"plain": {"package.json": object{"name": "dep", "version": "1.0.0"}.String(), "index.js": "module.exports = 42"},
+		"prepared": {"package.json": object{
+			"name": "dep", "version": "1.0.0", "devDependencies": object{"compiler": "1"},
+			"scripts": object{"prepare": `node -p '"module.exports = " + require("compiler")' > index.js`},
+		}.String()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := world(t)
+			w.Registry().Publish("compiler", nil, files{"index.js": "module.exports = 42"})
+			library := w.Repo(dependency)
+			url, entry, _ := serve(t, library)
+			files{".gitconfig": "[url \"" + url + "\"]\ninsteadOf = https://github.com/acme/dep.git\n"}.Write(t, w.Dir)
+			wanted := object{"dep": "github:acme/dep"}
+			repo := w.Repo(files{
+				"package.json": object{"scripts": nodeTest, "dependencies": wanted}.String(),
+				"package-lock.json": object{"lockfileVersion": 3, "packages": object{
+					"":                 object{"dependencies": wanted},
+					"node_modules/dep": object{"version": "1.0.0", "resolved": "git+ssh://git@github.com/acme/dep.git#" + library.Git("rev-parse", "HEAD")},
+				}}.String(),
+				"a.test.js": testFile(`assert.equal(require('dep'), 42)`),
+			})
+			equal(t, "passed", w.Check(report.Passed, repo.Dir, "--allow", entry).Tests.Passed, 1)
+		})
+	}
+}

@@ -85,6 +85,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	// not even that for the project's own folders.
 	unknown := (lock == nil && manifest.HasDependencies) || (lock != nil && lock.legacy) || len(folders) > 0
 	recipe.Scripts, recipe.Scripted = scripts(manifest, packages, unknown || project.Head.Has(path.Join(root, "binding.gyp")))
+	prepareGitDependencies(recipe, packages)
 	if root != project.Dir {
 		depth := strings.Count(strings.TrimPrefix(project.Dir, root+"/"), "/") + 1
 		up := "cd " + strings.TrimSuffix(strings.Repeat("../", depth), "/")

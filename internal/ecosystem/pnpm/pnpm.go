@@ -69,6 +69,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	}
 	recipe.Install = node.InRoot(project, root, install)
 	notePnpmfile(recipe, project, root)
+	node.AddExplanation(recipe, func(_, output string) string { return unprepared(recipe.Git, output) })
 	return recipe, addScripts(ctx, recipe, project, root)
 }
 
@@ -123,4 +124,19 @@ func notePnpmfile(recipe *ecosystem.Recipe, project ecosystem.Project, root stri
 			return ""
 		})
 	}
+}
+
+var missingModule = regexp.MustCompile(`Cannot find (?:module|package) '([^']+)'`)
+
+// unprepared names a git dependency that a failed command could not load. With
+// scripts off, pnpm leaves such a one as source code, and never comes back to it.
+func unprepared(dependencies []ecosystem.GitSource, output string) string {
+	for _, missing := range missingModule.FindAllStringSubmatch(output, -1) {
+		for _, git := range dependencies {
+			if strings.HasPrefix(missing[1]+"/", git.Name+"/") || strings.Contains(missing[1], "/node_modules/"+git.Name+"/") {
+				return git.Name + " comes from git and may need its prepare script, which pnpm runs only during an install with scripts on"
+			}
+		}
+	}
+	return ""
 }
