@@ -105,8 +105,11 @@ func (x *execution) searchRoot(ctx context.Context) (end func() error) {
 func (x *execution) searchEnv(ctx context.Context, next sandbox.Command) error {
 	defer stopwatch(&x.report.Durations.Canary)()
 	var env strings.Builder
+	// The stage's own limit may be too short to start a shell on a busy machine.
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the shell did not answer"))
+	defer cancel()
 	// A builtin, so that nothing on the pull request's PATH can answer.
-	exit, err := x.runLines(ctx, next, newOutput(&env, 8<<20, false), "export -p")
+	exit, err := x.runUntimed(ctx, next, newOutput(&env, 8<<20, false), "export -p")
 	if err == nil && exit.Code != 0 {
 		err = fmt.Errorf("the shell exited with code %d", exit.Code)
 	}
