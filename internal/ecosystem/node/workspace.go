@@ -88,8 +88,13 @@ func InRoot(project ecosystem.Project, root, command string) string {
 	if root == project.Dir || command == "" {
 		return command
 	}
+	return "(" + ToRoot(project, root) + " && " + command + ")"
+}
+
+// ToRoot is the command that goes from the project's folder up to root, which lies above it.
+func ToRoot(project ecosystem.Project, root string) string {
 	depth := strings.Count(strings.TrimPrefix(project.Dir, root+"/"), "/") + 1
-	return "(cd " + strings.TrimSuffix(strings.Repeat("../", depth), "/") + " && " + command + ")"
+	return "cd " + strings.TrimSuffix(strings.Repeat("../", depth), "/")
 }
 
 // TestCommand returns own if the project's folder has a test script, every if it

@@ -87,9 +87,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	recipe.Scripts, recipe.Scripted = scripts(manifest, packages, unknown || project.Head.Has(path.Join(root, "binding.gyp")))
 	prepareGitDependencies(recipe, packages)
 	if root != project.Dir {
-		depth := strings.Count(strings.TrimPrefix(project.Dir, root+"/"), "/") + 1
-		up := "cd " + strings.TrimSuffix(strings.Repeat("../", depth), "/")
-		recipe.Install, recipe.Scripts = up+" && "+recipe.Install, "("+up+" && "+recipe.Scripts+")"
+		recipe.Install, recipe.Scripts = node.ToRoot(project, root)+" && "+recipe.Install, node.InRoot(project, root, recipe.Scripts)
 	}
 	return recipe, nil
 }
