@@ -2,10 +2,8 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log"
 	"net"
 	"net/http"
@@ -20,36 +18,13 @@ import (
 	"testing"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/treetest"
 	"cordon/internal/mirror"
 )
 
-// tree is a commit's files, by path.
-type tree struct{ files map[string]string }
+type tree = treetest.Tree
 
-func treeOf(pathsAndTexts ...string) *tree {
-	t := &tree{map[string]string{}}
-	for pair := range slices.Chunk(pathsAndTexts, 2) {
-		t.files[pair[0]] = pair[1]
-	}
-	return t
-}
-
-func (t *tree) Has(path string) bool {
-	_, ok := t.files[path]
-	return ok
-}
-
-func (t *tree) ReadFile(_ context.Context, path string, limit int64) ([]byte, error) {
-	switch {
-	case !fs.ValidPath(path):
-		return nil, errors.New("outside the repository")
-	case !t.Has(path):
-		return nil, fs.ErrNotExist
-	case int64(len(t.files[path])) > limit:
-		return nil, errors.New("over the limit")
-	}
-	return []byte(t.files[path]), nil
-}
+var treeOf = treetest.Of
 
 // isolate gives a test a home of its own, and none of the machine's settings.
 // The home's name has a UUID, as those of CI jobs do, which npm will not print.
