@@ -12,11 +12,13 @@ import (
 var layers = [][]string{
 	{"cmd"},
 	{"cli"},
-	{"check", "doctor", "render", "note"},
+	{"rest", "mcp", "client"},
+	{"service", "queue"},
+	{"check", "doctor", "render", "note", "publish"},
 	{"sandbox"},
 	{"engine/gvisor"},
-	{"engine", "gateway", "mirror", "guest", "image", "source", "forge", "ecosystem", "settings", "testout", "store", "hostnet", "hostpath"},
-	{"policy", "report", "wire", "plain"},
+	{"engine", "gateway", "mirror", "guest", "image", "source", "forge", "ecosystem", "audit", "settings", "testout", "store", "hostnet", "hostpath"},
+	{"api", "policy", "report", "wire", "plain"},
 }
 
 // depth is -1 for a package in no layer.
@@ -32,7 +34,7 @@ func depth(pkg string) int {
 
 // objection says why one package may not import another, or is empty.
 func objection(from, to string) string {
-	const engines = 4
+	const engines = 6
 	switch {
 	case depth(from) < 0 || depth(to) < 0:
 		return "one of them is in no layer"

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"cordon/internal/audit"
 	"cordon/internal/engine"
 	"cordon/internal/hostnet"
 	"cordon/internal/note"
@@ -32,6 +33,13 @@ type Options struct {
 	Jobs []string
 	// Merge checks the merge of the head and the base, instead of the head.
 	Merge bool
+	// NoAudit looks nothing up, and NoCache reuses no earlier install.
+	NoAudit, NoCache bool
+	// FailOn lists the kinds of finding that fail the check.
+	FailOn []string
+
+	Audit audit.Options
+	Model note.Model
 
 	Engine  Engine
 	Store   *store.Store
@@ -41,6 +49,8 @@ type Options struct {
 	// Keep, if not nil, stores a job's artifact and returns its path in the output
 	// folder. name is a clean relative path; the content is the pull request's.
 	Keep func(job, name string, content io.Reader) (string, error)
+	// Shell, if not nil, is lent the sandbox of a stage that failed.
+	Shell Shell
 }
 
 // Engine is an engine that can say ahead of time why it would not start.
@@ -96,7 +106,9 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 	r.conclude(err)
 	report.MapStrings(r.report, plain.Text)
 	r.searchReport()
-	r.report.Note = note.Template(r.report)
+	stop := stopwatch(&r.report.Durations.Note)
+	r.report.Note = r.Model.Write(ctx, r.report)
+	stop()
 	r.report.Durations.Total = time.Since(began).Milliseconds()
 	return r.report, nil
 }
@@ -147,6 +159,8 @@ func newReport(engine string) *report.Report {
 		Canary:         report.Canary{Searched: []string{}},
 		Warnings:       []string{},
 		Artifacts:      []string{},
+		Dependencies:   []report.Dependency{},
+		Audit:          report.Audit{State: report.AuditSkipped, Sources: []string{}, Licenses: []string{}},
 		SandboxDeleted: true,
 	}
 	for _, name := range []string{report.Fetch, report.Install, report.Build, report.Test} {

@@ -73,6 +73,7 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 	endRootSearch := x.searchRoot(ctx)
 	err = x.runStages(ctx)
 	x.collectArtifacts(ctx)
+	x.lendShell(ctx)
 	return cmp.Or(endRootSearch(), err)
 }
 

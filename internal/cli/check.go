@@ -24,6 +24,7 @@ type checkOptions struct {
 	check.Options
 	home, engine, runsc, out string
 	plan, verbose, json      bool
+	publish                  publishOptions
 }
 
 // settingFlag parses a flag exactly as the same key in cordon.yaml.
@@ -71,6 +72,9 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 				return errors.New("--pr takes a pull request's number, from 1 up")
 			}
 			o.Source.Target = args[0]
+			if err := o.publish.validate(o.Source); err != nil {
+				return err
+			}
 			return o.run(cmd.Context())
 		},
 	}
@@ -90,8 +94,12 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 		f.Var(settingFlag{key, &o.Flags}, strings.ReplaceAll(key.Name, "_", "-"), key.Usage)
 	}
 	f.Lookup("history").NoOptDefVal = "true"
-	f.Bool("no-audit", false, "look nothing up outside the registry (this release never does)")
-	f.Bool("no-cache", false, "reuse no earlier install (this release never does)")
+	f.BoolVar(&o.NoAudit, "no-audit", false, "look nothing up outside the registry")
+	f.BoolVar(&o.NoCache, "no-cache", false, "reuse no earlier install (this release never does)")
+	f.StringSliceVar(&o.FailOn, "fail-on", nil, "fail the check on a finding of this `KIND`: advisory")
+	o.publish.addFlags(f)
+	addAuditFlags(f, &o.Audit)
+	addModelFlags(f, &o.Model)
 	f.StringVar(&o.engine, "engine", "gvisor", "the `ENGINE` that runs the sandbox")
 	f.StringVar(&o.runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
 	f.StringVar(&o.home, "home", "", "the `FOLDER` for cordon's state (default: ~/.cache/cordon)")
@@ -108,7 +116,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 
 // unsupportedFlags are refused by name. Ignoring one would run a check other than
 // the one that was asked for.
-var unsupportedFlags = []string{"fail-on", "url"}
+var unsupportedFlags = []string{"url"}
 
 func (o *checkOptions) run(ctx context.Context) error {
 	if err := o.wire(); err != nil {
@@ -140,6 +148,9 @@ func (o *checkOptions) run(ctx context.Context) error {
 	}
 	if err != nil {
 		return &exit{exitInconclusive, fmt.Errorf("writing the report: %w", err)}
+	}
+	if err := o.publish.send(ctx, o.Process, o.Source, result); err != nil {
+		return err
 	}
 	switch result.Verdict {
 	case report.Passed:

@@ -65,6 +65,8 @@ func Main(p Process) int {
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(p.Stdout, "cordon", p.Version) },
 	})
 
+	root.AddCommand(publishCommands(p)...)
+
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return exitPassed

@@ -42,7 +42,10 @@ type Report struct {
 	NetworkDropped int      `json:"network_dropped"`
 	Canary         Canary   `json:"canary"`
 	Warnings       []string `json:"warnings"`
-	Note           Note     `json:"note"`
+	// Dependencies come in the order in which they deserve a look.
+	Dependencies []Dependency `json:"dependencies"`
+	Audit        Audit        `json:"audit"`
+	Note         Note         `json:"note"`
 	// Artifacts lists the files copied out of the sandbox, by their paths in the output folder.
 	Artifacts []string `json:"artifacts"`
 	// Jobs is empty unless the settings name jobs. Engine and Stages are then those

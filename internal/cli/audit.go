@@ -1,0 +1,13 @@
+package cli
+
+import (
+	"github.com/spf13/pflag"
+
+	"cordon/internal/audit"
+)
+
+// addAuditFlags is for the commands that run checks on this machine.
+func addAuditFlags(f *pflag.FlagSet, o *audit.Options) {
+	f.StringVar(&o.DepsDevURL, "depsdev-url", "", "the base `URL` of deps.dev")
+	f.StringVar(&o.OSVURL, "osv-url", "", "the base `URL` of OSV")
+}

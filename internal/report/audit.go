@@ -1,0 +1,107 @@
+package report
+
+// Change says what the pull request does to a dependency.
+type Change string
+
+// The changes.
+const (
+	Added     Change = "added"
+	Changed   Change = "changed"
+	Removed   Change = "removed"
+	Unchanged Change = "unchanged"
+)
+
+// Lookup says how asking about a dependency went. Only LookupOK lets an empty
+// list of advisories mean that there are none.
+type Lookup string
+
+// The outcomes of a look-up.
+const (
+	LookupOK       Lookup = "ok"
+	LookupNotFound Lookup = "not_found"
+	LookupFailed   Lookup = "failed"
+	LookupSkipped  Lookup = "skipped"
+)
+
+// Dependency is one version of a package in the head's or the base's lockfile.
+type Dependency struct {
+	// Ecosystem is "npm" or "go".
+	Ecosystem string `json:"ecosystem"`
+	Name      string `json:"name"`
+	Version   string `json:"version"`
+	// Previous lists the base's versions that a changed dependency replaces.
+	Previous []string `json:"previous,omitempty"`
+	// File is the committed file that names it, or empty if the mirror served it.
+	File   string `json:"file,omitempty"`
+	Direct bool   `json:"direct"`
+	Change Change `json:"change"`
+	Lookup Lookup `json:"lookup"`
+	// LookupReason says why Lookup is not LookupOK.
+	LookupReason string     `json:"lookup_reason,omitempty"`
+	Licenses     []string   `json:"licenses"`
+	Advisories   []Advisory `json:"advisories"`
+	Deprecated   bool       `json:"deprecated"`
+	Flags        []Flag     `json:"flags,omitempty"`
+}
+
+// Advisory is a published flaw, or a report of malware.
+type Advisory struct {
+	ID      string   `json:"id"`
+	Aliases []string `json:"aliases,omitempty"`
+	Summary string   `json:"summary,omitempty"`
+	// Severity is "critical", "high", "medium" or "low", or empty if unknown, as it is for malware.
+	Severity string `json:"severity,omitempty"`
+	Malware  bool   `json:"malware,omitempty"`
+	// Fixed is the first later version without it, if there is one.
+	Fixed string `json:"fixed,omitempty"`
+}
+
+// Flag is something in the lockfile's change that deserves a look.
+type Flag string
+
+// The flags. The last two are for a version that the base has too.
+const (
+	NewInstallScript Flag = "new_install_script"
+	SourceChanged    Flag = "source_changed"
+	DigestChanged    Flag = "digest_changed"
+)
+
+// AuditState says how much of the audit could be done.
+type AuditState string
+
+// The states. Only AuditComplete lets "no advisories" mean that there are none.
+const (
+	AuditComplete AuditState = "complete"
+	AuditPartial  AuditState = "partial"
+	AuditFailed   AuditState = "failed"
+	AuditSkipped  AuditState = "skipped"
+)
+
+// Audit sums up the head's dependencies.
+type Audit struct {
+	State AuditState `json:"state"`
+	// Reason says why State is not AuditComplete.
+	Reason string `json:"reason,omitempty"`
+	// Sources names who answered.
+	Sources []string `json:"sources"`
+	// Checked counts the dependencies that were looked up, and Unchecked the others.
+	Checked        int      `json:"checked"`
+	Unchecked      int      `json:"unchecked"`
+	WithAdvisories int      `json:"with_advisories"`
+	Deprecated     int      `json:"deprecated"`
+	Licenses       []string `json:"licenses"`
+}
+
+// Introduced reports whether the pull request brings this version in.
+func (d Dependency) Introduced() bool { return d.Change == Added || d.Change == Changed }
+
+// Findings returns what every output leads with: the dependencies that the pull
+// request brings in with an advisory, or that have a flag.
+func (r *Report) Findings() (found []Dependency) {
+	for _, d := range r.Dependencies {
+		if (d.Introduced() && len(d.Advisories) > 0) || len(d.Flags) > 0 {
+			found = append(found, d)
+		}
+	}
+	return found
+}
