@@ -1,0 +1,190 @@
+package render
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"cordon/internal/report"
+)
+
+const (
+	mdCutNotice = "**Cut to fit.** The files that `cordon check --out` writes have the whole report.\n"
+	// mdOnScreen is how many findings and warnings are shown unfolded.
+	mdOnScreen = 10
+)
+
+// mdSection is a run of items. It may end after any of them, and with none is left out.
+type mdSection struct {
+	open  string
+	items []string
+	close string
+}
+
+func mdFolded(title, header string, items []string) mdSection {
+	return mdSection{"<details><summary>" + title + "</summary>\n\n" + header, items, "\n</details>\n\n"}
+}
+
+// Markdown renders the report for a pull request's comment or a job summary, in at
+// most limit bytes, or whole if limit is 0. What matters most comes first, and so is
+// cut last. Any string in the report may hold anything.
+func Markdown(r *report.Report, limit int) string {
+	f := facts{r}
+	verdict := verdictRemark(r.Verdict)
+	title := fmt.Sprintf("## %s cordon: %s\n\n", verdict.Tone.icon(), verdict.Text)
+	sections := f.markdown()
+	whole := title + mdJoin(sections, -1)
+	if limit <= 0 || len(whole) <= limit {
+		return whole
+	}
+	if room := limit - len(title) - len(mdCutNotice); room >= 0 {
+		return title + mdJoin(sections, room) + mdCutNotice
+	}
+	least := verdict.Text + " (cut)"
+	return least[:min(limit, len(least))]
+}
+
+// mdJoin stops before the first item that there is no room for. A negative room is endless.
+func mdJoin(sections []mdSection, room int) string {
+	var out strings.Builder
+	for _, s := range sections {
+		n, used := 0, out.Len()+len(s.open)+len(s.close)
+		for ; n < len(s.items) && (room < 0 || used+len(s.items[n]) <= room); n++ {
+			used += len(s.items[n])
+		}
+		if n > 0 {
+			out.WriteString(s.open + strings.Join(s.items[:n], "") + s.close)
+		}
+		if n < len(s.items) {
+			break
+		}
+	}
+	return out.String()
+}
+
+func (t tone) icon() string {
+	return map[tone]string{toneGood: "✅", toneBad: "❌", toneUnsure: "⚠️", toneNeutral: "➖"}[t]
+}
+
+func (f facts) markdown() []mdSection {
+	var findings, answers, warnings, attempts, note []string
+	for _, d := range f.Findings() {
+		findings = append(findings, mdFinding(dependencyFacts{d}))
+	}
+	if f.Reason != "" {
+		answers = append(answers, "- **Reason:** "+mdProse(f.Reason)+"\n")
+	}
+	for _, a := range f.Answers() {
+		answers = append(answers, fmt.Sprintf("- %s **%s:** %s\n", a.Tone.icon(), a.Topic, mdProse(a.Text)))
+	}
+	for _, job := range f.Jobs[:min(len(f.Jobs), 5*mdOnScreen)] {
+		v := verdictRemark(job.Verdict)
+		answers = append(answers, fmt.Sprintf("- %s **Job** %s: %s\n", v.Tone.icon(), mdCode(job.Name), mdProse(v.Text+". "+job.Reason)))
+	}
+	for _, warning := range f.Warnings {
+		warnings = append(warnings, "- **Warning:** "+mdProse(warning)+"\n")
+	}
+	for _, d := range f.Attempts() {
+		attempts = append(attempts, mdRow(mdCode(d.Host), mdProse(attemptPort(d)), mdProse(Qualified(d.Job, d.Stage)), mdProse(attemptRemark(d).Text), fmt.Sprint(d.Count)))
+	}
+	if f.Note.Text != "" {
+		note = append(note, fmt.Sprintf("**Note** (by %s): %s\n\n", mdProse(f.Note.By), mdProse(f.Note.Text)))
+	}
+	shown, warned := min(len(findings), mdOnScreen), min(len(warnings), mdOnScreen)
+	changes, inherited := f.Changes(), f.Inherited()
+	packages := mdHeader("Package", "Change", "Licence", "Audit")
+	return []mdSection{
+		{"**" + quantity(len(findings), "dependency needs", "dependencies need") + " a look**\n\n", findings[:shown], "\n"},
+		{fmt.Sprintf("Checked %s (%s) in %s.\n\n", mdCode(f.Subject()), mdProse(f.Commits()), seconds(f.Durations.Total)), append(answers, warnings[:warned]...), "\n"},
+		mdFolded(quantity(len(findings)-shown, "more dependency needs", "more dependencies need")+" a look", "", findings[shown:]),
+		{"", note, ""},
+		mdFolded("Failures, as claimed by the code under test", "", f.mdFailures()),
+		mdFolded(quantity(len(warnings)-warned, "more warning", "more warnings"), "", warnings[warned:]),
+		mdFolded("Stages", mdHeader("Stage", "Result", "Time", "Proof", "Command"), f.mdStages()),
+		mdFolded(quantity(len(attempts), "network destination", "network destinations"), mdHeader("Host", "Port", "Stage", "Decision", "Times"), attempts),
+		mdFolded(quantity(len(changes), "dependency change", "dependency changes"), packages, mdPackages(changes)),
+		mdFolded(quantity(len(inherited), "unchanged package", "unchanged packages")+" with an advisory", packages, mdPackages(inherited)),
+	}
+}
+
+// advisoryName matches the identifiers that are safe to put in an address.
+var advisoryName = regexp.MustCompile(`^(?:GHSA(?:-[0-9a-z]{4}){3}|(?:CVE|GO|MAL)-\d{4}-\d{1,9})$`)
+
+// advisoryPage is the address of an advisory, or empty.
+func advisoryPage(id string) string {
+	if !advisoryName.MatchString(id) {
+		return ""
+	}
+	return "https://osv.dev/vulnerability/" + id
+}
+
+func mdFinding(d dependencyFacts) string {
+	const most = 5
+	item := fmt.Sprintf("- %s %s\n", mdCode(d.ID()), mdProse(d.How()))
+	for _, a := range d.Advisories[:min(len(d.Advisories), most)] {
+		id := mdCode(a.ID)
+		if page := advisoryPage(a.ID); page != "" {
+			id = "[" + id + "](" + page + ")"
+		}
+		item += fmt.Sprintf("  - %s %s %s", toneBad.icon(), mdProse("("+advisoryRank(a)+")"), id)
+		if a.Summary != "" {
+			item += " " + mdProse(a.Summary)
+		}
+		if a.Fixed != "" {
+			item += " (fixed in " + mdCode(a.Fixed) + ")"
+		}
+		item += "\n"
+	}
+	if more := len(d.Advisories) - most; more > 0 {
+		item += fmt.Sprintf("  - and %d more\n", more)
+	}
+	for _, flag := range d.Flags[:min(len(d.Flags), most)] {
+		item += fmt.Sprintf("  - %s %s\n", toneUnsure.icon(), mdProse(flagMeaning(flag)))
+	}
+	return item
+}
+
+func mdPackages(list []report.Dependency) (rows []string) {
+	for _, dependency := range list {
+		d := dependencyFacts{dependency}
+		var state []string
+		for _, said := range d.State() {
+			state = append(state, said.Text)
+		}
+		rows = append(rows, mdRow(mdCode(d.ID()), mdProse(d.How()), mdProse(strings.Join(d.Licenses, ", ")), mdProse(strings.Join(state, ", "))))
+	}
+	return rows
+}
+
+func (f facts) mdStages() (rows []string) {
+	for _, job := range f.Runs() {
+		for _, s := range job.Stages {
+			proof := ""
+			if s.Proof != nil {
+				proof = string(s.Proof.State) + " " + s.Proof.Remediation
+			}
+			rows = append(rows, mdRow(mdProse(Qualified(job.Name, s.Name)), mdProse(stageRemark(s).Text), seconds(s.DurationMS), mdProse(proof), mdCode(s.Command)))
+		}
+	}
+	return rows
+}
+
+// mdFailures shows each job's failed tests or, if it names none, its last output.
+func (f facts) mdFailures() (items []string) {
+	for _, job := range f.Runs() {
+		last := lastStage(job)
+		where := mdCode(Qualified(job.Name, last.Name))
+		if t := job.Tests; t != nil && len(t.Failures) > 0 {
+			shown := t.Failures[:min(len(t.Failures), mostFailures)]
+			for _, failure := range shown {
+				items = append(items, fmt.Sprintf("Failed in %s: %s\n\n%s", where, mdCode(failure.Name), mdFence(failure.Message)))
+			}
+			if more := max(t.Failed, len(t.Failures)) - len(shown); more > 0 {
+				items = append(items, fmt.Sprintf("And %d more.\n\n", more))
+			}
+		} else if job.Verdict != report.Passed && last.OutputTail != "" {
+			items = append(items, fmt.Sprintf("The last output of %s:\n\n%s", where, mdFence(last.OutputTail)))
+		}
+	}
+	return items
+}
