@@ -1,0 +1,122 @@
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// maxAnswer is OSV's own limit.
+	maxAnswer = 32 << 20
+	// maxPages ends a service's paging that would not end by itself.
+	maxPages = 500
+	// parallel bounds the requests to one service that are under way at once.
+	parallel = 8
+)
+
+// service is one of the two, by its name in a report and its base address.
+type service struct{ name, base string }
+
+// statusError is an answer other than 200.
+type statusError struct {
+	service string
+	code    int
+}
+
+func (e *statusError) Error() string {
+	return fmt.Sprintf("%s answered %d %s", e.service, e.code, http.StatusText(e.code))
+}
+
+func hasStatus(err error, codes ...int) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return ok && slices.Contains(codes, status.code)
+}
+
+// client backs off after a 429, a 5xx or a broken connection, for as long as Retry-After says.
+var client = func() *retryablehttp.Client {
+	c := retryablehttp.NewClient()
+	c.Logger, c.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
+	c.RetryMax, c.RetryWaitMin = 3, 100*time.Millisecond
+	c.CheckRetry = func(ctx context.Context, response *http.Response, err error) (bool, error) {
+		// A pause that would outlast the time limit is not worth starting.
+		if end, ok := ctx.Deadline(); ok && retryablehttp.DefaultBackoff(0, 0, 0, response) > time.Until(end) {
+			return false, nil
+		}
+		return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+	}
+	return c
+}()
+
+// call posts question, or gets if that is nil. Its error quotes neither the
+// address, which may hold a password, nor the answer.
+func (s service) call(ctx context.Context, route string, question, answer any) (err error) {
+	method, body := http.MethodGet, any(nil)
+	if question != nil {
+		method = http.MethodPost
+		if body, err = json.Marshal(question); err != nil {
+			return err
+		}
+	}
+	request, err := retryablehttp.NewRequestWithContext(ctx, method, s.base+route, body)
+	if err != nil {
+		return s.unreached(ctx, err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "cordon")
+	response, err := client.Do(request)
+	if err != nil {
+		return s.unreached(ctx, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return &statusError{s.name, response.StatusCode}
+	}
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err != nil {
+		return s.unreached(ctx, err)
+	}
+	if json.Unmarshal(text, answer) != nil {
+		return s.malformed()
+	}
+	return nil
+}
+
+func (s service) unreached(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%s had not answered when %w", s.name, context.Cause(ctx))
+	}
+	if withAddress, ok := errors.AsType[*url.Error](err); ok {
+		err = withAddress.Err
+	}
+	return fmt.Errorf("%s could not be reached (%w)", s.name, err)
+}
+
+func (s service) malformed() error {
+	return fmt.Errorf("%s's answer is not what its API describes", s.name)
+}
+
+// each calls do for the items, a few at a time and in their order. After an
+// error it starts no more, so a dead service costs one round of retries.
+func each[T any](items []T, do func(T) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(parallel)
+	for _, item := range items {
+		group.Go(func() error {
+			if failed.Err() != nil {
+				return nil
+			}
+			return do(item)
+		})
+	}
+	return group.Wait()
+}
