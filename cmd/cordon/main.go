@@ -11,5 +11,5 @@ import (
 var version = "unknown"
 
 func main() {
-	os.Exit(cli.Main(cli.Process{Args: os.Args[1:], Stdout: os.Stdout, Stderr: os.Stderr, Version: version}))
+	os.Exit(cli.Main(cli.Process{Args: os.Args[1:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Version: version}))
 }

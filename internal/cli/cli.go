@@ -27,9 +27,12 @@ const (
 	exitInconclusive = 3
 )
 
+const homeUsage = "the `FOLDER` for cordon's state (default: ~/.cache/cordon)"
+
 // Process is what the command line takes from the process that it runs in.
 type Process struct {
 	Args           []string
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Version        string
 }
@@ -60,7 +63,7 @@ func Main(p Process) int {
 	root.SetArgs(p.Args)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
-	root.AddCommand(newCheckCommand(p), newDoctorCommand(p), newGCCommand(p), &cobra.Command{
+	root.AddCommand(newCheckCommand(p), newDoctorCommand(p), newGCCommand(p), newServeCommand(p), &cobra.Command{
 		Use: "version", Short: "Print cordon's version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(p.Stdout, "cordon", p.Version) },
 	})

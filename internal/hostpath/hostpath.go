@@ -14,7 +14,7 @@ import (
 // Trusted returns the folders of PATH that no pull request can have filled.
 func Trusted() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || strings.Contains(dir, "/node_modules/") || InCheckout(dir)
+		return !filepath.IsAbs(dir) || strings.Contains(filepath.ToSlash(dir), "/node_modules/") || InCheckout(dir)
 	})
 }
 
@@ -32,7 +32,7 @@ var clonedTools = []string{"nvm", "asdf", "asdf-vm", "nodenv", "goenv", "gvm", "
 // request may be checked out. A home folder kept in git does not count.
 func InCheckout(path string) bool {
 	path, _ = filepath.EvalSymlinks(path)
-	for dir := path; len(dir) > 1; dir = filepath.Dir(dir) {
+	for dir := path; len(dir) > 1 && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir + "/.git"); err == nil {
 			return dir != Home() && !slices.Contains(clonedTools, strings.TrimPrefix(filepath.Base(dir), "."))
 		}
@@ -42,7 +42,8 @@ func InCheckout(path string) bool {
 
 // Home is the user's home with its links resolved, or "".
 func Home() string {
-	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
+	home, _ := os.UserHomeDir()
+	home, err := filepath.EvalSymlinks(home)
 	if err != nil || !filepath.IsAbs(home) {
 		return ""
 	}

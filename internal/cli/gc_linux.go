@@ -53,8 +53,6 @@ removed, so it is safe at any time.`,
 	return cmd
 }
 
-const homeUsage = "the `FOLDER` for cordon's state (default: ~/.cache/cordon)"
-
 func printCollection(p Process, c store.Collection, dryRun bool) {
 	removed, total := "removed", "Freed %s; the caches hold %s.\n"
 	if dryRun {
