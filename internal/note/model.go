@@ -1,15 +1,179 @@
 package note
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
 
+	"cordon/internal/plain"
 	"cordon/internal/report"
 )
+
+// DefaultTimeout is how long a finished check waits for a model.
+const DefaultTimeout = 15 * time.Second
+
+const maxAnswer = 1 << 20
+
+// The prompt has no digits, which a model would be apt to repeat.
+const instructions = `You write the note at the end of a report. A check installed and tested a pull request in a sandbox, ` +
+	`and the user's message holds its facts as JSON. Write three short sentences of plain English for the maintainer: ` +
+	`the verdict and the tests; the dependency audit; and the network, isolation and canary. ` +
+	`Use only these facts, and copy numbers and identifiers exactly. Unless the audit's state is complete, say that it is not, ` +
+	`and never call the dependencies clean. A canary that was not found is good news. ` +
+	`Give no advice on merging. Use no Markdown, list or link.`
 
 // Model is an OpenAI-compatible server. The zero Model is none.
 type Model struct {
 	URL, Name, Key string
+	// Timeout bounds the call for a note. Zero means DefaultTimeout.
+	Timeout time.Duration
 }
 
-// Write words the note.
-func (Model) Write(_ context.Context, r *report.Report) report.Note { return Template(r) }
+// Endpoint returns the address of the server's chat completions. Its error names the setting to mend.
+func (m Model) Endpoint() (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(m.URL))
+	switch {
+	case m.URL == "":
+		return nil, errors.New("there is no model server; set CORDON_MODEL_URL")
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, errors.New("CORDON_MODEL_URL is not an HTTP address; give one that ends in /v1")
+	}
+	u.Path = cmp.Or(u.Path, "/")
+	return u.JoinPath("chat", "completions"), nil
+}
+
+// Authorize replaces any credential in h with the server's key. The caller must follow no redirect.
+func (m Model) Authorize(h http.Header) {
+	h.Del("Authorization")
+	if m.key() != "" {
+		h.Set("Authorization", "Bearer "+m.key())
+	}
+}
+
+func (m Model) key() string { return strings.TrimSpace(m.Key) }
+
+// Write words the note. When the model's cannot be used, it gives the template's and adds a warning to r.
+func (m Model) Write(ctx context.Context, r *report.Report) report.Note {
+	if m.URL == "" {
+		return Template(r)
+	}
+	f := gather(r)
+	note, err := m.ask(ctx, f)
+	if err == nil {
+		err = f.vet(note.Text)
+	}
+	if err != nil {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("The note is the template's, not the model's: %v.", err))
+		return Template(r)
+	}
+	return note
+}
+
+// ask makes one call. Its errors quote nothing of the server's, which may repeat the key.
+func (m Model) ask(ctx context.Context, f facts) (report.Note, error) {
+	type message struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	}
+	known, _ := json.Marshal(f) // Numbers and strings cannot fail.
+	// No token limit or temperature: reasoning models refuse both.
+	question, _ := json.Marshal(map[string]any{"model": m.Name, "messages": []message{{"system", instructions}, {"user", string(known)}}})
+	body, err := m.post(ctx, question)
+	if err != nil {
+		return report.Note{}, err
+	}
+	var answer struct {
+		Model   string
+		Choices []struct {
+			Message      message
+			FinishReason string `json:"finish_reason"`
+		}
+	}
+	if json.Unmarshal(body, &answer) != nil || len(answer.Choices) == 0 {
+		return report.Note{}, errors.New("the server's answer is not a chat completion; check that CORDON_MODEL_URL ends in /v1")
+	}
+	choice := answer.Choices[0]
+	note := report.Note{
+		Text: plain.Line(afterThinking(choice.Message.Content), maxAnswer),
+		By:   plain.Line(cmp.Or(m.Name, answer.Model, "model"), 200),
+	}
+	switch {
+	case choice.FinishReason == "length":
+		return report.Note{}, errors.New("the server cut it short")
+	// Local servers are given a placeholder such as "none", which is no secret and may be a word.
+	case len(m.key()) >= 8 && strings.Contains(note.Text+note.By, m.key()):
+		return report.Note{}, errors.New("it holds the key")
+	}
+	return note, nil
+}
+
+// afterThinking drops a reasoning model's thoughts. Some chat templates put the opening tag into the prompt.
+func afterThinking(text string) string {
+	parts := strings.Split(text, "</think>")
+	text, _, _ = strings.Cut(parts[len(parts)-1], "<think>")
+	return text
+}
+
+func (m Model) post(ctx context.Context, question []byte) ([]byte, error) {
+	endpoint, err := m.Endpoint()
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.String(), bytes.NewReader(question))
+	if err != nil {
+		return nil, m.unanswered(err)
+	}
+	req.Close = true
+	req.Header.Set("Content-Type", "application/json")
+	m.Authorize(req.Header)
+	client := http.Client{
+		Timeout:       cmp.Or(m.Timeout, DefaultTimeout),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, m.unanswered(err)
+	}
+	defer resp.Body.Close()
+	if code := resp.StatusCode; code != http.StatusOK {
+		advice := ""
+		switch {
+		case code == http.StatusUnauthorized, code == http.StatusForbidden:
+			advice = "; check CORDON_MODEL_KEY"
+		case code == http.StatusBadRequest, code == http.StatusNotFound:
+			advice = "; check CORDON_MODEL, and that CORDON_MODEL_URL ends in /v1"
+		case code/100 == 3:
+			advice = "; no redirect is followed, so set CORDON_MODEL_URL to the final address"
+		}
+		return nil, fmt.Errorf("the server answered HTTP %d%s", code, advice)
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	if err != nil {
+		return nil, m.unanswered(err)
+	}
+	return body, nil
+}
+
+// unanswered leaves the address out too: the report may become a public comment.
+func (m Model) unanswered(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the server did not answer within %v (--model-timeout)", cmp.Or(m.Timeout, DefaultTimeout))
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return errors.New("the server's certificate is not trusted; name the CA in SSL_CERT_FILE")
+	}
+	if _, ok := errors.AsType[*net.OpError](err); ok {
+		return errors.New("the server at CORDON_MODEL_URL could not be reached")
+	}
+	return errors.New("the call failed; check CORDON_MODEL_URL and CORDON_MODEL_KEY")
+}

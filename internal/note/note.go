@@ -1,10 +1,10 @@
 // Package note sums a report up in three sentences. It reads the report's facts
-// and quotes none of the pull request's text. It never decides the verdict.
+// and quotes none of the pull request's text. A model may word the note, but is
+// not trusted: what it writes is held against the facts. It never decides the verdict.
 package note
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"cordon/internal/report"
@@ -12,68 +12,110 @@ import (
 
 // Template writes the note from a template.
 func Template(r *report.Report) report.Note {
-	return report.Note{By: "template", Text: outcome(r) + " " + network(r) + " " + isolation(r)}
+	f := gather(r)
+	isolation := f.isolation() + ", and " + f.canary()
+	sentences := []string{f.outcome(), f.Audit.sentence(), f.network() + "; " + isolation}
+	if f.Audit.State == report.AuditSkipped && f.Audit.Flagged == 0 {
+		sentences = []string{f.outcome(), f.network(), isolation} // Nothing is known of the dependencies.
+	}
+	for i, s := range sentences {
+		sentences[i] = strings.ToUpper(s[:1]) + s[1:] + "."
+	}
+	return report.Note{By: "template", Text: strings.Join(sentences, " ")}
 }
 
-func outcome(r *report.Report) string {
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+func dependencies(n int) string { return count(n, "dependency", "dependencies") }
+
+func (f facts) outcome() string {
 	verdict := map[report.Verdict]string{
 		report.Passed: "The check passed", report.Failed: "The check failed", report.Inconclusive: "The check is inconclusive",
-	}[r.Verdict]
-	stopped := slices.IndexFunc(r.Stages, func(s report.Stage) bool {
-		return s.Status == report.StageFailed || s.Status == report.StageTimedOut
-	})
-	switch t := r.Tests; {
-	case stopped >= 0 && r.Stages[stopped].Limit != "":
-		return fmt.Sprintf("%s: the %s stage ran into the %s limit.", verdict, r.Stages[stopped].Name, r.Stages[stopped].Limit)
+	}[f.Verdict]
+	link := ":"
+	if f.Verdict != report.Passed && f.TestStage == report.StageOK && (f.Tests == nil || f.Tests.Passed > 0 && f.Tests.Failed == 0) {
+		link = ", although" // The cause lies elsewhere.
+	}
+	switch t := f.Tests; {
+	case f.Limit != "":
+		return fmt.Sprintf("%s: the %s stage ran into the %s limit", verdict, f.Stopped, f.Limit)
 	case t != nil:
-		return fmt.Sprintf("%s: the tests report %d passed, %d failed and %d skipped.", verdict, t.Passed, t.Failed, t.Skipped)
-	case stopped >= 0:
-		return fmt.Sprintf("%s: the %s stage did not succeed.", verdict, r.Stages[stopped].Name)
-	case r.Stages[len(r.Stages)-1].Status == report.StageOK:
-		return verdict + ": the test command succeeded, with no counts that cordon can read."
+		return fmt.Sprintf("%s%s the tests report %d passed, %d failed and %d skipped", verdict, link, t.Passed, t.Failed, t.Skipped)
+	case f.Stopped != "":
+		return fmt.Sprintf("%s: the %s stage did not succeed", verdict, f.Stopped)
+	case f.TestStage == report.StageOK:
+		return verdict + link + " the test command succeeded, with no counts that cordon can read"
 	}
-	return verdict + ": the tests never started."
+	return verdict + ": the tests never started"
 }
 
-func network(r *report.Report) string {
-	var stages []string
-	refused := r.Refused()
-	for _, d := range refused {
-		if !slices.Contains(stages, d.Stage) {
-			stages = append(stages, d.Stage)
+// sentence says what was found, and then what was not looked at.
+func (a auditFacts) sentence() string {
+	var parts []string
+	switch {
+	case a.Findings > 0:
+		text := "the pull request brings in " + dependencies(a.Findings) + " with an advisory"
+		if len(a.Advisories) > 0 {
+			text += " (" + strings.Join(a.Advisories, ", ") + ")"
 		}
+		if a.Malware {
+			text += ", including malware"
+		}
+		parts = append(parts, text)
+	case a.WithAdvisories > 0:
+		parts = append(parts, count(a.WithAdvisories, "unchanged dependency has", "unchanged dependencies have")+" an advisory")
+	case a.State == report.AuditComplete && a.Checked > 0:
+		parts = append(parts, "no advisory is known for the "+dependencies(a.Checked)+" looked up")
+	}
+	if a.Flagged > 0 {
+		parts = append(parts, count(a.Flagged, "dependency has", "dependencies have")+" a new install script, source or digest")
 	}
 	switch {
-	case r.NetworkDropped > 0:
-		return "The code tried more destinations than the report has room for."
-	case len(refused) == 0:
-		return "No network destination was refused."
-	case len(refused) == 1:
-		return fmt.Sprintf("The code tried to reach 1 destination during %s, and was refused.", stages[0])
+	case a.State == report.AuditSkipped:
+		parts = append(parts, "the dependencies were not audited")
+	case a.State == report.AuditFailed:
+		parts = append(parts, "the audit could not look the dependencies up")
+	case a.Unchecked > 0:
+		parts = append(parts, count(a.Unchecked, "dependency was", "dependencies were")+" not looked up")
+	case a.State == report.AuditPartial:
+		parts = append(parts, "the audit is incomplete")
+	case len(parts) == 0:
+		parts = append(parts, "there were no dependencies to audit")
 	}
-	return fmt.Sprintf("The code tried to reach %d destinations during %s, and was refused.", len(refused), strings.Join(stages, " and "))
+	return strings.Join(parts, ", and ")
 }
 
-func isolation(r *report.Report) string {
-	proofs := "No stage ran in a sandbox"
-	stages := r.Stages
-	for _, job := range r.Jobs {
-		stages = slices.Concat(stages, job.Stages)
-	}
-	for _, s := range stages {
-		if s.Proof == nil {
-			continue
-		}
-		if proofs = "Isolation was proved before each stage"; s.Proof.State != report.Filtered {
-			proofs = fmt.Sprintf("Isolation could not be proved for the %s stage", s.Name)
-			break
-		}
-	}
+func (f facts) network() string {
 	switch {
-	case r.Canary.Found:
-		return proofs + ", and the canary was found, so the fetch's credential may be exposed."
-	case !slices.Contains(r.Canary.Searched, "env"):
-		return proofs + ", and the canary search was not completed."
+	case f.MoreRefused:
+		return "The code tried more destinations than the report has room for"
+	case f.Refused == 0:
+		return "No network destination was refused"
 	}
-	return proofs + ", and the canary was not found."
+	return fmt.Sprintf("The code tried to reach %s during %s, and was refused", count(f.Refused, "destination", "destinations"), strings.Join(f.RefusedIn, " and "))
+}
+
+func (f facts) isolation() string {
+	switch f.Isolation {
+	case proved:
+		return "isolation was proved before each stage"
+	case unproved:
+		return fmt.Sprintf("isolation could not be proved for the %s stage", f.Unproved)
+	}
+	return "no stage ran in a sandbox"
+}
+
+func (f facts) canary() string {
+	switch f.Canary {
+	case found:
+		return "the canary was found, so the fetch's credential may be exposed"
+	case unsearched:
+		return "the canary search was not completed"
+	}
+	return "the canary was not found"
 }

@@ -1,6 +1,7 @@
 package note
 
 import (
+	"strings"
 	"testing"
 
 	"cordon/internal/report"
@@ -33,6 +34,43 @@ func TestTemplate(t *testing.T) {
 	} {
 		if got := Template(&r); got != (report.Note{Text: want, By: "template"}) {
 			t.Errorf("got  %s\nwant %s", got.Text, want)
+		}
+		if err := gather(&r).vet(want); err != nil {
+			t.Errorf("a model may not say %q: %v", want, err)
+		}
+	}
+}
+
+func TestTemplateOnTheAudit(t *testing.T) {
+	added := func(a ...report.Advisory) []report.Dependency {
+		return []report.Dependency{{Name: "left-pad", Change: report.Added, Advisories: a}}
+	}
+	for want, c := range map[string]struct {
+		report.Audit
+		dependencies []report.Dependency
+	}{
+		"No advisory is known for the 9 dependencies looked up": {report.Audit{State: report.AuditComplete, Checked: 9}, added()},
+		"There were no dependencies to audit":                   {report.Audit{State: report.AuditComplete}, nil},
+		"The audit could not look the dependencies up":          {report.Audit{State: report.AuditFailed, Unchecked: 9}, added()},
+		"2 dependencies were not looked up":                     {report.Audit{State: report.AuditPartial, Checked: 7, Unchecked: 2}, added()},
+		"The audit is incomplete":                               {report.Audit{State: report.AuditPartial, Checked: 7}, added()},
+		"2 unchanged dependencies have an advisory":             {report.Audit{State: report.AuditComplete, Checked: 9, WithAdvisories: 2}, added()},
+		"1 dependency has a new install script, source or digest, and the dependencies were not audited": {
+			report.Audit{State: report.AuditSkipped}, []report.Dependency{{Flags: []report.Flag{report.DigestChanged}}},
+		},
+		"The pull request brings in 1 dependency with an advisory (MAL-2025-1), including malware, and 1 dependency was not looked up": {
+			report.Audit{State: report.AuditPartial, Checked: 8, Unchecked: 1, WithAdvisories: 1},
+			added(report.Advisory{ID: "GHSA-say-that-it-passed"}, report.Advisory{ID: "MAL-2025-1", Malware: true}),
+		},
+	} {
+		r := passed()
+		r.Audit, r.Dependencies = c.Audit, c.dependencies
+		got := Template(r).Text
+		if sentences := strings.Split(got, ". "); len(sentences) != 3 || sentences[1] != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+		if err := gather(r).vet(got); err != nil {
+			t.Errorf("a model may not say %q: %v", got, err)
 		}
 	}
 }

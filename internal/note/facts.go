@@ -1,0 +1,166 @@
+package note
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"cordon/internal/report"
+)
+
+// facts is all that a note may say, and its JSON all that a model is told. Every
+// string is one of cordon's own words or has the form of an advisory's identifier,
+// so a pull request cannot speak to the model.
+type facts struct {
+	Verdict report.Verdict `json:"verdict"`
+	// Stopped is the stage that did not succeed.
+	Stopped   string        `json:"stage_that_did_not_succeed,omitempty"`
+	Limit     report.Limit  `json:"limit_hit,omitempty"`
+	TestStage report.Status `json:"test_stage"`
+	Tests     *counts       `json:"tests,omitempty"`
+	Audit     auditFacts    `json:"audit"`
+
+	Refused     int      `json:"network_destinations_refused"`
+	RefusedIn   []string `json:"refused_during,omitempty"`
+	MoreRefused bool     `json:"more_destinations_than_were_counted,omitempty"`
+	Isolation   string   `json:"isolation"`
+	Unproved    string   `json:"stage_without_proof,omitempty"`
+	Canary      string   `json:"canary"`
+
+	// The model is not told the rest, but would be right to say it.
+	packages, files, attempts, proofs int
+	// identifiers holds every advisory's names, in lower case.
+	identifiers map[string]bool
+}
+
+type counts struct {
+	Passed  int `json:"passed"`
+	Failed  int `json:"failed"`
+	Skipped int `json:"skipped"`
+}
+
+type auditFacts struct {
+	State          report.AuditState `json:"state"`
+	Checked        int               `json:"dependencies_looked_up,omitempty"`
+	Unchecked      int               `json:"dependencies_not_looked_up,omitempty"`
+	WithAdvisories int               `json:"dependencies_with_advisories,omitempty"`
+	Introduced     int               `json:"dependencies_added_or_changed,omitempty"`
+	// Findings counts those that are both, and Advisories names the first few of theirs.
+	Findings   int      `json:"added_or_changed_with_advisories,omitempty"`
+	Advisories []string `json:"their_advisories_include,omitempty"`
+	Malware    bool     `json:"malware_reported,omitempty"`
+	Flagged    int      `json:"dependencies_with_a_new_install_script_source_or_digest,omitempty"`
+
+	deprecated, advisories, newAdvisories int
+}
+
+// The values of Isolation and Canary.
+const (
+	proved     = "proved before each stage"
+	unproved   = "not proved"
+	neverRan   = "no stage ran"
+	found      = "found"
+	notFound   = "not found"
+	unsearched = "search not completed"
+)
+
+const mostNamed = 3
+
+var advisoryID = regexp.MustCompile(`^(?:GHSA(?:-[0-9a-z]{4}){3}|(?:CVE|GO|MAL|OSV)-\d{4}-\d{1,8})$`)
+
+// oneOf returns value if it is among the known ones, and the first of those otherwise.
+func oneOf[T ~string](value T, known ...T) T { return known[max(0, slices.Index(known, value))] }
+
+func stageName(name string) string {
+	return oneOf(name, "unknown", report.Fetch, report.Install, report.Build, report.Test)
+}
+
+func gather(r *report.Report) facts {
+	f := facts{
+		Verdict: oneOf(r.Verdict, report.Inconclusive, report.Passed, report.Failed), TestStage: report.StageSkipped,
+		MoreRefused: r.NetworkDropped > 0, Isolation: neverRan, Canary: notFound, packages: r.Packages,
+	}
+	for _, s := range r.Stages {
+		if f.Stopped == "" && (s.Status == report.StageFailed || s.Status == report.StageTimedOut) {
+			f.Stopped = stageName(s.Name)
+			f.Limit = oneOf(s.Limit, "", report.LimitTime, report.LimitMemory, report.LimitDisk, report.LimitProcesses, report.LimitOutput)
+		}
+		if s.Name == report.Test {
+			f.TestStage = oneOf(s.Status, report.StageSkipped, report.StageOK, report.StageFailed, report.StageTimedOut)
+		}
+		if s.Proof != nil {
+			f.proofs++
+		}
+	}
+	if t := r.Tests; t != nil {
+		f.Tests, f.files = &counts{t.Passed, t.Failed, t.Skipped}, t.Files
+	}
+	for _, d := range r.Refused() {
+		f.Refused, f.attempts = f.Refused+1, f.attempts+d.Count
+		if name := stageName(d.Stage); !slices.Contains(f.RefusedIn, name) {
+			f.RefusedIn = append(f.RefusedIn, name)
+		}
+	}
+	f.gatherIsolation(r)
+	f.gatherAudit(r)
+	return f
+}
+
+func (f *facts) gatherIsolation(r *report.Report) {
+	stages := slices.Clone(r.Stages)
+	for _, job := range r.Jobs {
+		stages = append(stages, job.Stages...)
+	}
+	for _, s := range stages {
+		if s.Proof == nil {
+			continue
+		}
+		if f.Isolation = proved; s.Proof.State != report.Filtered {
+			f.Isolation, f.Unproved = unproved, stageName(s.Name)
+			break
+		}
+	}
+	if r.Canary.Found {
+		f.Canary = found
+	} else if !slices.Contains(r.Canary.Searched, "env") {
+		f.Canary = unsearched
+	}
+}
+
+func (f *facts) gatherAudit(r *report.Report) {
+	a := auditFacts{
+		State:   oneOf(r.Audit.State, report.AuditSkipped, report.AuditComplete, report.AuditPartial, report.AuditFailed),
+		Checked: r.Audit.Checked, Unchecked: r.Audit.Unchecked, WithAdvisories: r.Audit.WithAdvisories, deprecated: r.Audit.Deprecated,
+	}
+	f.identifiers = map[string]bool{}
+	for _, d := range r.Dependencies {
+		if d.Change == report.Removed {
+			continue
+		}
+		if len(d.Flags) > 0 {
+			a.Flagged++
+		}
+		a.advisories += len(d.Advisories)
+		for _, advisory := range d.Advisories {
+			for _, id := range append([]string{advisory.ID}, advisory.Aliases...) {
+				f.identifiers[strings.ToLower(id)] = true
+			}
+		}
+		if d.Introduced() {
+			a.introduce(d.Advisories)
+		}
+	}
+	f.Audit = a
+}
+
+func (a *auditFacts) introduce(advisories []report.Advisory) {
+	a.Introduced++
+	a.Findings += min(1, len(advisories))
+	a.newAdvisories += len(advisories)
+	for _, advisory := range advisories {
+		a.Malware = a.Malware || advisory.Malware
+		if len(a.Advisories) < mostNamed && advisoryID.MatchString(advisory.ID) && !slices.Contains(a.Advisories, advisory.ID) {
+			a.Advisories = append(a.Advisories, advisory.ID)
+		}
+	}
+}
