@@ -10,21 +10,36 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/check"
-	"cordon/internal/engine/gvisor"
-	"cordon/internal/hostnet"
+	"cordon/internal/audit"
+	"cordon/internal/note"
 	"cordon/internal/render"
 	"cordon/internal/report"
 	"cordon/internal/settings"
-	"cordon/internal/store"
+	"cordon/internal/source"
 )
 
 type checkOptions struct {
 	Process
-	check.Options
-	home, engine, runsc, out string
-	plan, verbose, json      bool
-	publish                  publishOptions
+	// These are check.Options', which only Linux has.
+	Source                  source.Request
+	ConfigFile              string
+	Flags                   settings.Settings
+	Jobs, FailOn            []string
+	Merge, NoAudit, NoCache bool
+	Audit                   audit.Options
+	Model                   note.Model
+
+	service             connection
+	engine, runsc, out  string
+	plan, verbose, json bool
+	publish             publishOptions
+}
+
+// checker runs the check that the options describe, here or on a service. Its
+// errors are bad input unless they are an exit.
+type checker interface {
+	plan(ctx context.Context) (*report.Plan, error)
+	run(ctx context.Context, progress *progress) (*report.Report, error)
 }
 
 // settingFlag parses a flag exactly as the same key in cordon.yaml.
@@ -102,7 +117,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	addModelFlags(f, &o.Model)
 	f.StringVar(&o.engine, "engine", "gvisor", "the `ENGINE` that runs the sandbox")
 	f.StringVar(&o.runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
-	f.StringVar(&o.home, "home", "", "the `FOLDER` for cordon's state (default: ~/.cache/cordon)")
+	f.StringVar(&o.service.home, "home", "", homeUsage)
 	f.StringVar(&o.Source.Token, "git-token", "", "`TOKEN` for the fetch; prefer the variable, which other users cannot see")
 	f.StringVar(&o.Source.Forge.GitHubToken, "github-token", "", "`TOKEN` for GitHub; likewise")
 	f.StringVar(&o.Source.Forge.GitHubAPI, "github-api-url", "", "the `URL` of GitHub's API")
@@ -119,22 +134,22 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 var unsupportedFlags = []string{"url"}
 
 func (o *checkOptions) run(ctx context.Context) error {
-	if err := o.wire(); err != nil {
+	checker, err := newLocalCheck(o)
+	if err != nil {
 		return err
 	}
 	if o.plan {
-		return o.printPlan(ctx)
+		return o.printPlan(ctx, checker)
 	}
 	progress := &progress{screen: o.Stderr, verbose: o.verbose, out: outFolder(o.out)}
-	if o.Observer = progress; o.out != "" {
+	if o.out != "" {
 		if err := os.MkdirAll(o.out, 0o777); err != nil {
 			return fmt.Errorf("--out: %w", err)
 		}
 		// Or a check that ends with no verdict would leave an earlier one's.
 		_ = os.Remove(filepath.Join(o.out, reportFile))
-		o.Keep = progress.out.keep
 	}
-	result, err := check.Run(ctx, o.Options)
+	result, err := checker.run(ctx, progress)
 	if err != nil {
 		return err
 	}
@@ -162,27 +177,11 @@ func (o *checkOptions) run(ctx context.Context) error {
 	}
 }
 
-// wire chooses the parts that the check runs on.
-func (o *checkOptions) wire() error {
-	programs, err := programsDir()
-	if err != nil {
-		return &exit{exitInconclusive, err}
-	}
-	o.Engine, o.Network = gvisor.Engine{Programs: programs, Runsc: o.runsc}, hostnet.System{}
-	if !strings.EqualFold(o.engine, o.Engine.Name()) {
-		return fmt.Errorf("this release has no engine %q; use gvisor", o.engine)
-	}
-	o.Store, err = store.Open(o.home)
-	return err
-}
-
-func (o *checkOptions) printPlan(ctx context.Context) error {
-	plan, err := check.Plan(ctx, o.Options)
-	if _, bad := errors.AsType[check.InputError](err); bad {
-		return err
-	}
+func (o *checkOptions) printPlan(ctx context.Context, checker checker) error {
+	plan, err := checker.plan(ctx)
 	switch {
 	case err != nil:
+		return err
 	case o.json:
 		err = render.JSON(o.Stdout, plan)
 	default:
