@@ -20,6 +20,17 @@ type outFolder string
 
 const reportFile = "report.json"
 
+// views are the report's other forms, by the names of their files.
+var views = map[string]func(io.Writer, *report.Report) error{
+	"report.html":  render.HTML,
+	"junit.xml":    render.JUnit,
+	"report.sarif": render.SARIF,
+	"report.md": func(w io.Writer, r *report.Report) error {
+		_, err := io.WriteString(w, render.Markdown(r, 0))
+		return err
+	},
+}
+
 func jobFolder(job string) string {
 	if job == "" {
 		return "."
@@ -69,4 +80,20 @@ func (o outFolder) saveReport(result *report.Report) error {
 		}
 	}
 	return o.write(reportFile, func(w io.Writer) error { return render.JSON(w, result) })
+}
+
+// saveViews writes every view that it can.
+func (o outFolder) saveViews(result *report.Report) (err error) {
+	for name, view := range views {
+		err = errors.Join(err, o.write(name, func(w io.Writer) error { return view(w, result) }))
+	}
+	return err
+}
+
+// removeReport removes an earlier check's report, in all its forms.
+func (o outFolder) removeReport() {
+	_ = os.Remove(filepath.Join(string(o), reportFile))
+	for name := range views {
+		_ = os.Remove(filepath.Join(string(o), name))
+	}
 }

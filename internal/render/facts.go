@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -281,6 +282,25 @@ func (d dependencyFacts) State() (all []remark) {
 		all = append(all, remark{"no known advisory", toneNeutral})
 	}
 	return all
+}
+
+func (d dependencyFacts) stateText() string {
+	var texts []string
+	for _, said := range d.State() {
+		texts = append(texts, said.Text)
+	}
+	return strings.Join(texts, ", ")
+}
+
+// advisoryName matches the identifiers that are safe to put in an address.
+var advisoryName = regexp.MustCompile(`^(?:GHSA(?:-[0-9a-z]{4}){3}|(?:CVE|GO|MAL)-\d{4}-\d{1,9})$`)
+
+// advisoryPage is the address of an advisory, or empty.
+func advisoryPage(id string) string {
+	if !advisoryName.MatchString(id) {
+		return ""
+	}
+	return "https://osv.dev/vulnerability/" + id
 }
 
 func advisoryRank(a report.Advisory) string {

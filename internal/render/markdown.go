@@ -2,7 +2,6 @@ package render
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"cordon/internal/report"
@@ -107,17 +106,6 @@ func (f facts) markdown() []mdSection {
 	}
 }
 
-// advisoryName matches the identifiers that are safe to put in an address.
-var advisoryName = regexp.MustCompile(`^(?:GHSA(?:-[0-9a-z]{4}){3}|(?:CVE|GO|MAL)-\d{4}-\d{1,9})$`)
-
-// advisoryPage is the address of an advisory, or empty.
-func advisoryPage(id string) string {
-	if !advisoryName.MatchString(id) {
-		return ""
-	}
-	return "https://osv.dev/vulnerability/" + id
-}
-
 func mdFinding(d dependencyFacts) string {
 	const most = 5
 	item := fmt.Sprintf("- %s %s\n", mdCode(d.ID()), mdProse(d.How()))
@@ -147,11 +135,7 @@ func mdFinding(d dependencyFacts) string {
 func mdPackages(list []report.Dependency) (rows []string) {
 	for _, dependency := range list {
 		d := dependencyFacts{dependency}
-		var state []string
-		for _, said := range d.State() {
-			state = append(state, said.Text)
-		}
-		rows = append(rows, mdRow(mdCode(d.ID()), mdProse(d.How()), mdProse(strings.Join(d.Licenses, ", ")), mdProse(strings.Join(state, ", "))))
+		rows = append(rows, mdRow(mdCode(d.ID()), mdProse(d.How()), mdProse(strings.Join(d.Licenses, ", ")), mdProse(d.stateText())))
 	}
 	return rows
 }

@@ -1,0 +1,138 @@
+package render
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"cordon/internal/plain"
+	"cordon/internal/report"
+)
+
+// sarifMostResults is the number past which GitHub rejects the whole file.
+const sarifMostResults = 25_000
+
+type sarifObject = map[string]any
+
+// In SARIF brackets make a link, and braces a placeholder.
+var sarifEscapes = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`, `{`, `{{`, `}`, `}}`)
+
+// sarifMessage is inert as Markdown too, since GitHub quotes it in a pull request.
+func sarifMessage(text string) sarifObject {
+	return sarifObject{"text": sarifEscapes.Replace(mdProse(text))}
+}
+
+// sarifRun gathers the results, and the rules that they name.
+type sarifRun struct {
+	rules, results []sarifObject
+	known          map[string]bool
+	dropped        int
+}
+
+// sarifRule is an advisory or a flag.
+type sarifRule struct{ id, summary, severity string }
+
+// SARIF writes the audit as SARIF 2.1.0. It holds the advisories that the base has
+// too, since code scanning takes an alert that is left out for one that was fixed.
+func SARIF(w io.Writer, r *report.Report) error {
+	f := facts{r}
+	run := &sarifRun{rules: []sarifObject{}, results: []sarifObject{}, known: map[string]bool{}}
+	inherited := slices.DeleteFunc(f.Inherited(), func(d report.Dependency) bool { return len(d.Flags) > 0 })
+	for _, found := range slices.Concat(r.Findings(), inherited) {
+		d := dependencyFacts{found}
+		for _, a := range d.Advisories {
+			text := fmt.Sprintf("Package %s is %s, and has advisory %s (%s).", d.ID(), d.How(), a.ID, advisoryRank(a))
+			if a.Fixed != "" {
+				text += " It is fixed in " + a.Fixed + "."
+			}
+			run.add(d, sarifRule{a.ID, cmp.Or(a.Summary, a.ID), advisoryRank(a)}, text, d.Introduced())
+		}
+		for _, flag := range d.Flags {
+			text := fmt.Sprintf("Package %s needs a look. %s", d.ID(), flagMeaning(flag))
+			run.add(d, sarifRule{string(flag), flagMeaning(flag), "medium"}, text, true)
+		}
+	}
+	notices := []sarifObject{}
+	notify := func(level, text string) {
+		notices = append(notices, sarifObject{"level": level, "message": sarifMessage(text)})
+	}
+	if gap := f.AuditGap(); gap != "" {
+		notify("error", gap)
+	} else if r.Audit.Unchecked > 0 {
+		notify("warning", "The audit left out "+quantity(r.Audit.Unchecked, "package.", "packages."))
+	}
+	if run.dropped > 0 {
+		notify("error", fmt.Sprintf("There was no room for %d more results.", run.dropped))
+	}
+	return JSON(w, sarifObject{
+		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0",
+		"runs": []sarifObject{{
+			"tool":        sarifObject{"driver": sarifObject{"name": "cordon", "rules": run.rules}},
+			"invocations": []sarifObject{{"executionSuccessful": f.AuditGap() == "" && run.dropped == 0, "toolExecutionNotifications": notices}},
+			"properties":  sarifObject{"verdict": strings.ToLower(verdictRemark(r.Verdict).Text)},
+			"results":     run.results,
+		}},
+	})
+}
+
+func (run *sarifRun) add(d dependencyFacts, rule sarifRule, text string, introduced bool) {
+	if len(run.results) == sarifMostResults {
+		run.dropped++
+		return
+	}
+	id := cmp.Or(url.QueryEscape(plain.Line(rule.id, 60)), "unnamed")
+	if !run.known[id] {
+		run.known[id], run.rules = true, append(run.rules, rule.describe(id))
+	}
+	level := "error"
+	if !introduced {
+		level = "note"
+	} else if rule.severity == "medium" || rule.severity == "low" {
+		level = "warning"
+	}
+	file := sarifFile(d.Dependency)
+	run.results = append(run.results, sarifObject{
+		"ruleId": id, "level": level, "message": sarifMessage(text),
+		// A report has no line numbers, so the fingerprint is what tells results apart.
+		"locations": []sarifObject{{"physicalLocation": sarifObject{
+			"artifactLocation": sarifObject{"uri": file},
+			"region":           sarifObject{"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1},
+		}}},
+		"partialFingerprints": sarifObject{"primaryLocationLineHash": fmt.Sprintf("%.8x:1", sha256.Sum256([]byte(id+" "+file+" "+d.ID())))},
+	})
+}
+
+func (rule sarifRule) describe(id string) sarifObject {
+	// A report has a rank and no score, so each gets one from its band. An unrated
+	// advisory counts as high, lest a threshold hide it.
+	score := cmp.Or(map[string]string{"malware": "10.0", "critical": "9.5", "medium": "5.5", "low": "2.0"}[rule.severity], "8.0")
+	// Short enough for GitHub's 1,024 characters, however it is escaped.
+	summary := sarifMessage(cmp.Or(plain.Line(rule.summary, 200), id))
+	described := sarifObject{
+		"id": id, "shortDescription": summary, "fullDescription": summary, "help": summary,
+		"properties": sarifObject{"tags": []string{"security"}, "security-severity": score},
+	}
+	if page := advisoryPage(rule.id); page != "" {
+		described["helpUri"] = page
+		described["help"] = sarifObject{"text": "See " + page}
+	}
+	return described
+}
+
+// sarifFile is a relative URI within the repository. With no lockfile, it is the manifest's.
+func sarifFile(d report.Dependency) string {
+	file := path.Clean("/" + d.File)[1:]
+	switch {
+	case file != "":
+		return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(file))
+	case d.Ecosystem == "go":
+		return "go.mod"
+	}
+	return "package.json"
+}
