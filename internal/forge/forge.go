@@ -1,4 +1,5 @@
-// Package forge reads the names of pull and merge requests, and asks GitHub or GitLab where one points.
+// Package forge reads the names of pull and merge requests, asks GitHub or GitLab where one points,
+// and writes comments and statuses on GitHub.
 //
 // It trusts the Settings and the GitHub that they name. Any other forge is a stranger: it never sees that GitHub's
 // token, and cannot send the fetch to another host. Every answer is bounded and checked before it is returned.
@@ -39,6 +40,11 @@ func gitHubAPI(server string) string {
 func (s Settings) owns(address string) bool {
 	origin := Origin(address)
 	return origin != "" && (origin == Origin(s.server()) || origin == Origin(s.api()))
+}
+
+// Hosts reports whether ref is a pull request on the configured GitHub.
+func (s Settings) Hosts(ref Ref) bool {
+	return ref.Kind == GitHub && (ref.Server == "" || s.owns(ref.Server))
 }
 
 // TokenFor returns GitHubToken if address is on the configured GitHub, and "" otherwise.
