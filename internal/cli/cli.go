@@ -46,6 +46,12 @@ type exit struct {
 
 func (e *exit) Error() string { return fmt.Sprintf("exit code %d", e.code) }
 
+// commandExit is the exit code of a command in a sandbox. It stands even after a
+// signal, which the command has had and answered.
+type commandExit int
+
+func (c commandExit) Error() string { return fmt.Sprintf("exit code %d", c) }
+
 // Main runs a command and returns its exit code.
 func Main(p Process) int {
 	ctx, stop := untilSignal()
@@ -57,7 +63,7 @@ func Main(p Process) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			return errors.Join(hostpath.Restrict(), flagsFromVariables(cmd.Flags()))
+			return errors.Join(hostpath.Restrict(), flagsFromVariables(cmd))
 		},
 	}
 	root.SetArgs(p.Args)
@@ -67,16 +73,20 @@ func Main(p Process) int {
 		Use: "version", Short: "Print cordon's version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(p.Stdout, "cordon", p.Version) },
 	})
-
+	root.AddCommand(sandboxCommands(p)...)
 	root.AddCommand(publishCommands(p)...)
 
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return exitPassed
+	} else if code, ok := errors.AsType[commandExit](err); ok {
+		return int(code)
 	}
 	end, ok := errors.AsType[*exit](err)
 	if signalled, interrupted := errors.AsType[*exit](context.Cause(ctx)); interrupted {
 		end = signalled
+	} else if cmd.Annotations[runsCommand] != "" && !ok {
+		end = &exit{exitCordonFailed, err}
 	} else if !ok {
 		end = &exit{exitBadInput, err}
 	}
@@ -103,8 +113,12 @@ func untilSignal() (context.Context, func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-// variableOf names the variable that stands in for a flag.
-func variableOf(flag string) string {
+// variableOf names the variable that stands in for a flag. The commands on sandboxes
+// share only the service's, so that a check's CORDON_ENV never enters one.
+func variableOf(cmd *cobra.Command, flag string) string {
+	if cmd.Annotations[ownVariables] != "" && flag != "url" && flag != "api-key" && flag != "home" {
+		flag = cmd.Name() + "-" + flag
+	}
 	name := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 	if strings.HasPrefix(name, "GITHUB_") {
 		return name
@@ -114,20 +128,21 @@ func variableOf(flag string) string {
 
 // flagsFromVariables fills in the flags that were not given. A variable holds one
 // value on each line if its flag can be repeated.
-func flagsFromVariables(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		text := os.Getenv(variableOf(f.Name))
+func flagsFromVariables(cmd *cobra.Command) (err error) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		text := os.Getenv(variableOf(cmd, f.Name))
 		if f.Changed || text == "" || f.Name == "help" || f.Name == "version" {
 			return
 		}
 		values := []string{text}
 		_, isList := f.Value.(pflag.SliceValue)
-		if s, ok := f.Value.(settingFlag); isList || (ok && s.key.Many) {
+		each, _ := f.Value.(eachValue)
+		if s, ok := f.Value.(settingFlag); isList || each.many || (ok && s.key.Many) {
 			values = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 		}
 		for _, value := range values {
 			if bad := f.Value.Set(value); bad != nil {
-				err = fmt.Errorf("%s: %w", variableOf(f.Name), bad)
+				err = fmt.Errorf("%s: %w", variableOf(cmd, f.Name), bad)
 			}
 			f.Changed = true
 		}

@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cordon/internal/api"
+	"cordon/internal/cli/msb"
+	"cordon/internal/client"
+)
+
+// createOptions are the flags that run and create share.
+type createOptions struct {
+	commandOptions
+	request api.CreateSandbox
+	network msb.Network
+	shell   string
+	grace   time.Duration
+	patches []patch
+	// creation holds the flags that do nothing to a sandbox that exists.
+	creation *pflag.FlagSet
+}
+
+func newCreateOptions(p Process) *createOptions {
+	return &createOptions{
+		commandOptions: commandOptions{session: session{Process: p}},
+		request:        api.CreateSandbox{ImageDefaults: true, Labels: map[string]string{}},
+		creation:       pflag.NewFlagSet("", pflag.ContinueOnError),
+	}
+}
+
+func newCreateCommand(p Process) *cobra.Command {
+	o := newCreateOptions(p)
+	cmd := &cobra.Command{
+		Use:     "create [flags] [IMAGE]",
+		Short:   "Start an idle sandbox, and print its name",
+		Example: "  cordon create --name box --no-net base",
+		Args:    takes(0, 1),
+	}
+	o.addFlags(cmd.Flags())
+	refuse(cmd.Flags(), refusal{"entrypoint", "create runs no command; give it to `cordon run`"})
+	return o.define(cmd, func(ctx context.Context, args []string) error {
+		_, box, _, err := o.create(ctx, args)
+		if err == nil {
+			_, err = fmt.Fprintln(o.Stdout, nameOf(box))
+		}
+		return failure(err)
+	})
+}
+
+func (o *createOptions) addFlags(all *pflag.FlagSet) {
+	r := &o.request
+	all.VarP(filled(&r.Name), "name", "n", "call the sandbox `NAME`, and keep it; one of that name is reused")
+	all.BoolVar(&r.Replace, "replace", false, "remove any sandbox of that name first")
+	all.Var(parsed(&o.grace, func(text string) (time.Duration, error) {
+		r.Replace = true
+		return msb.Duration(text)
+	}), "replace-with-timeout", "likewise, once its commands have had this `TIME` to obey SIGTERM")
+	o.addIdentityFlags(all)
+
+	f := o.creation
+	f.SortFlags = false
+	f.VarP(parsed(&r.VCPU, func(text string) (int, error) {
+		if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
+			return n, nil
+		}
+		return 0, errors.New("write a whole number, from 1 up")
+	}), "cpus", "c", "use at most `N` processors (default 2)")
+	f.VarP(parsed(&r.MemoryMiB, msb.MiB), "memory", "m", "use at most this `SIZE` of memory (default 1G)")
+	f.Var(parsed(&r.DiskMiB, func(text string) (int64, error) {
+		if strings.ContainsAny(text, `:/\`) {
+			return 0, errors.New("the root is always the image under one writable layer; give only its size, as in 3G")
+		}
+		return msb.MiB(text)
+	}), "root-disk", "write at most this `SIZE` (default 4G)")
+	f.Var(parsed(&r.TimeoutS, msb.Seconds), "max-duration", "remove the sandbox after this `TIME`")
+	f.Var(parsed(&r.IdleTimeoutS, msb.Seconds), "idle-timeout", "remove it after this `TIME` with no command or transfer")
+	f.Var(repeated(func(text string) error {
+		key, value, _ := strings.Cut(text, "=")
+		if r.Labels[key] = value; key == "" {
+			return errors.New("write KEY or KEY=VALUE")
+		}
+		return nil
+	}), "label", "label it with `KEY[=VALUE]`")
+	f.BoolVar(&o.network.None, "no-net", false, "reach only what a --net-rule allows")
+	f.StringArrayVar(&o.network.Rules, "net-rule", nil, "reach only what each `RULE` allows, as in allow@example.com:tcp:443")
+	f.StringArrayVar(&o.network.Profiles, "net", nil, "reach this `GROUP` too: public (the default), private, host or none")
+	f.Var(oneOf(&o.network.Default, "deny", "allow"), "net-default", "`deny` is the same as --no-net")
+	f.Var(oneOf(&o.network.DefaultEgress, "deny", "allow"), "net-default-egress", "`deny`, likewise")
+	f.Var(oneOf(&o.network.DefaultIngress, "deny", "allow"), "net-default-ingress", "`deny`, likewise; no connection ever enters")
+	f.Var(filled(&o.shell), "shell", "the `PROGRAM` for --script, and for when no command is given")
+	o.addPatchFlags(f)
+	f.Var(filled(&r.Engine), "engine", "the `ENGINE` that runs the sandbox (default gvisor)")
+	f.Var(eachValue{set: func(text string) error {
+		if text != "always" {
+			return errors.New("the registry is always asked what a tag means; an image named by its digest is pulled only if missing")
+		}
+		return nil
+	}}, "pull", "`always`: ask the registry what a tag means, as cordon does anyway")
+	all.AddFlagSet(f)
+	all.Var(oneOf(new(string), "restricted", "default"), "security", "`restricted` or default; under both, no command can gain privileges or mount")
+	refuse(all, refusedAtCreation...)
+}
+
+// create returns a new sandbox, or else the one that has the name already.
+func (o *createOptions) create(ctx context.Context, image []string) (service *client.Client, box api.Sandbox, fresh bool, err error) {
+	req := o.request
+	egress, err := o.network.Policy()
+	req.Template, req.NoDeadline = cmp.Or(strings.Join(image, ""), "base"), req.TimeoutS == 0
+	if req.Replace && req.Name == "" {
+		err = errors.New("--replace needs --name")
+	}
+	for _, patch := range o.patches {
+		if strings.HasPrefix(patch.flag, "script") && req.Template == "base" {
+			err = fmt.Errorf("--%s needs an OCI image, since every folder on the PATH of base is read-only; --copy the script elsewhere", patch.flag)
+		}
+	}
+	if err != nil {
+		return nil, box, false, api.Errorf(api.Invalid, "%v", err)
+	}
+	req.Egress = &api.Egress{Mode: egress.Mode, Allow: egress.Allow}
+	req.Env, req.User, req.Cwd = o.exec.Env, o.exec.User, o.exec.Cwd
+	if o.shell != "" {
+		req.Env = merged(req.Env, map[string]string{"SHELL": o.shell})
+	}
+	if service, err = o.connect(ctx); err != nil {
+		return nil, box, false, err
+	}
+	if o.grace > 0 {
+		endCommands(ctx, service, req.Name, o.grace)
+	}
+	if box, err = service.Create(ctx, req); api.Is(err, api.Conflict) && req.Name != "" && !req.Replace {
+		if box, err = service.Get(ctx, req.Name); err == nil {
+			o.warnOfReuse(box, image)
+		}
+		return service, box, false, err
+	} else if err != nil {
+		return nil, box, false, err
+	}
+	o.exec.Env, o.exec.User, o.exec.Cwd = nil, "", "" // They are the sandbox's defaults now.
+	for _, patch := range o.patches {
+		if err := patch.apply(ctx, service, box.ID); err != nil {
+			o.discard(ctx, service, box)
+			return nil, box, false, fmt.Errorf("--%s: %w", patch.flag, err)
+		}
+	}
+	return service, box, true, nil
+}
+
+// warnOfReuse speaks even under --quiet, since a flag such as --no-net may be among those that it names.
+func (o *createOptions) warnOfReuse(box api.Sandbox, image []string) {
+	unused := slices.DeleteFunc(slices.Clone(image), func(ref string) bool { return ref == box.Template })
+	o.creation.VisitAll(func(f *pflag.Flag) {
+		if f.Changed {
+			unused = append(unused, "--"+f.Name)
+		}
+	})
+	without := ""
+	if len(unused) > 0 {
+		without = ", without " + strings.Join(unused, ", ")
+	}
+	o.warn("warning: sandbox %s exists and is reused as it is (egress: %s)%s; --replace starts a new one", nameOf(box), describePolicy(box), without)
+}
+
+// endCommands asks a sandbox's commands to end, and waits for them. Whatever goes
+// wrong, the sandbox's removal ends them next.
+func endCommands(ctx context.Context, service *client.Client, name string, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	running, _ := runningCommands(ctx, service, name)
+	for _, command := range running {
+		_ = service.Signal(ctx, name, command.ID, "SIGTERM")
+	}
+	for len(running) > 0 {
+		time.Sleep(pollInterval)
+		running, _ = runningCommands(ctx, service, name)
+	}
+}
+
+const pollInterval = 20 * time.Millisecond
+
+func runningCommands(ctx context.Context, service *client.Client, name string) ([]api.Command, error) {
+	log, err := service.Commands(ctx, name)
+	return slices.DeleteFunc(log.Items, func(c api.Command) bool { return !c.Running }), err
+}

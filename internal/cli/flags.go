@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// eachValue is a flag that hands every value to a function.
+type eachValue struct {
+	set func(string) error
+	// many says that the flag is meant to be repeated.
+	many bool
+}
+
+func (f eachValue) Set(value string) error { return f.set(value) }
+func (eachValue) String() string           { return "" }
+func (eachValue) Type() string             { return "string" }
+
+func repeated(set func(string) error) eachValue { return eachValue{set, true} }
+
+func parsed[T any](into *T, parse func(string) (T, error)) eachValue {
+	return eachValue{set: func(text string) (err error) {
+		*into, err = parse(text)
+		return err
+	}}
+}
+
+// filled refuses an empty value, so that a script's unset variable does not pass for a default.
+func filled(into *string) eachValue {
+	return parsed(into, func(text string) (string, error) {
+		if text == "" {
+			return "", errors.New("give it a value, or leave it out")
+		}
+		return text, nil
+	})
+}
+
+func oneOf(into *string, choices ...string) eachValue {
+	return parsed(into, func(text string) (string, error) {
+		if text = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(choices, text) {
+			return "", fmt.Errorf("use %s", strings.Join(choices, " or "))
+		}
+		return text, nil
+	})
+}
+
+// refusal lists flags of microsandbox's, each as NAME or NAME/LETTER, that cordon cannot honour.
+type refusal struct{ flags, why string }
+
+func refuse(f *pflag.FlagSet, refusals ...refusal) {
+	for _, r := range refusals {
+		for flag := range strings.FieldsSeq(r.flags) {
+			name, letter, _ := strings.Cut(flag, "/")
+			refused := f.VarPF(eachValue{set: func(string) error { return errors.New("not supported: " + r.why) }}, name, letter, "")
+			// It is refused as soon as it is seen, with a value or without.
+			refused.Hidden, refused.NoOptDefVal = true, "true"
+		}
+	}
+}
+
+// refusedAtCreation applies to run and create.
+var refusedAtCreation = []refusal{
+	{"from-snapshot", "this release has no snapshots"},
+	{"volume/v mount-named", "this release has no volumes; use --copy or `cordon cp`"},
+	{"mount-dir mount-file mount-disk", "a sandbox shares no file with the host; use --copy or `cordon cp`"},
+	{"tmpfs", "a sandbox has one writable layer, which --root-disk bounds"},
+	{"hostname/H", "every sandbox has the same host name"},
+	{"log-level", "the engine has no log to show; see `cordon logs --source all` and `cordon doctor`"},
+	{"max-cpus max-memory", "a sandbox keeps the --cpus and --memory that it starts with"},
+	{"cpu-placement placement-profile thp deployment-profile", "it tunes a virtual machine, and a gVisor sandbox is none"},
+	{"init init-arg init-env", "cordon's agent is the first process; start yours with `cordon run -d`"},
+	{"port/p vsock", "no connection ever enters a sandbox, and it shares no socket with the host"},
+	{"dns-nameserver no-dns-rebind-protection", "the gateway answers look-ups itself, through the host's resolver, and always checks the address"},
+	{"net-ipv4-pool net-ipv6-pool", "a sandbox's addresses are its own, and meet no network of the host's"},
+	{"max-connections", "every sandbox may have 512 open connections"},
+	{`net-egress-bandwidth net-egress-bandwidth-burst net-egress-ops net-egress-ops-burst
+		net-ingress-bandwidth net-ingress-bandwidth-burst net-ingress-ops net-ingress-ops-burst`, "the gateway limits no rates"},
+	{"tls-intercept tls-intercept-port tls-bypass tls-intercept-ca-cert tls-intercept-ca-key tls-upstream-ca-cert tls-upstream-ca-cert-for tls-no-verify-upstream-for no-block-quic", "the gateway never opens TLS, and passes only TCP"},
+	{"trust-host-cas", "an image keeps its own certificates; --copy yours in, or use the image `base`, which has the host's"},
+	{"secret on-secret-violation", "the gateway never opens TLS, so it cannot put a secret in; give it to one command with `cordon exec -e`"},
+}

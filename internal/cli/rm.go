@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/api"
+)
+
+func newRemoveCommand(p Process) *cobra.Command {
+	var (
+		s      = &session{Process: p}
+		labels []string
+		force  bool
+	)
+	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove sandboxes", Args: takes(0, -1)}
+	f := cmd.Flags()
+	f.BoolVarP(&force, "force", "f", false, "remove one in which a command runs too, and pass over one that is missing")
+	f.Var(labelFilter(&labels), "label", "also remove those with every such `KEY[=VALUE]`")
+	f.BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
+	return s.define(cmd, func(ctx context.Context, names []string) (failed error) {
+		if len(labels) > 0 {
+			labelled, err := s.list(ctx, labels)
+			if err != nil {
+				return failure(err)
+			}
+			for _, box := range labelled {
+				if !slices.Contains(names, box.ID) && !slices.Contains(names, box.Name) {
+					names = append(names, nameOf(box))
+				}
+			}
+		} else if len(names) == 0 {
+			return errors.New("name a sandbox to remove, or give --label")
+		}
+		for _, name := range names {
+			if err := s.remove(ctx, name, force); err == nil {
+				s.say("removed %s", name)
+			} else if !force || !api.Is(err, api.NotFound) {
+				s.warn("%v", err)
+				failed = &exit{code: exitFailed}
+			}
+		}
+		return failed
+	})
+}
+
+func (s *session) remove(ctx context.Context, name string, force bool) error {
+	service, err := s.holder(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer service.Close()
+	if !force {
+		if running, err := runningCommands(ctx, service, name); err != nil {
+			return err
+		} else if len(running) > 0 {
+			return fmt.Errorf("a command is running in %s; --force ends it", name)
+		}
+	}
+	_, err = service.Delete(ctx, name)
+	return err
+}
+
+func newShutdownCommand(p Process) *cobra.Command {
+	s := &session{Process: p}
+	cmd := &cobra.Command{Use: "shutdown [flags]", Short: "Remove every sandbox, and stop the service", Args: takes(0, 0)}
+	return s.define(cmd, func(ctx context.Context, _ []string) error {
+		service, err := s.existing(ctx)
+		if errors.Is(err, errNoService) {
+			return nil
+		} else if err != nil {
+			return failure(err)
+		}
+		if err := service.Shutdown(ctx, false); err != nil {
+			return failure(err)
+		}
+		ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("the service was asked to stop, but still answers"))
+		defer cancel()
+		// It answers until its last sandbox has gone.
+		for ; err == nil; time.Sleep(pollInterval) {
+			_, err = service.Health(ctx)
+		}
+		return failure(context.Cause(ctx))
+	})
+}

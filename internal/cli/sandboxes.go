@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cordon/internal/api"
+	"cordon/internal/client"
+	"cordon/internal/plain"
+)
+
+// What run and exec exit with when the code is not the command's.
+const (
+	exitTimedOut     = 124
+	exitCordonFailed = 125
+)
+
+// The annotations of a command.
+const (
+	// ownVariables gives its flags variables that start with its name.
+	ownVariables = "own variables"
+	// runsCommand makes every error of cordon's exitCordonFailed.
+	runsCommand = "runs a command"
+)
+
+func sandboxCommands(p Process) []*cobra.Command {
+	commands := []*cobra.Command{
+		newRunCommand(p), newCreateCommand(p), newExecCommand(p), newCopyCommand(p), newListCommand(p),
+		newLogsCommand(p), newRemoveCommand(p), newEgressCommand(p), newVerifyCommand(p), newShutdownCommand(p),
+	}
+	for _, names := range [][]string{{"pause"}, {"resume"}, {"fork"}, {"snapshot", "snap"}, {"volume", "vol"}} {
+		commands = append(commands, &cobra.Command{
+			Use: names[0], Aliases: names[1:], Hidden: true, DisableFlagParsing: true,
+			RunE: func(*cobra.Command, []string) error {
+				return fmt.Errorf("this release has no `cordon %s`: a sandbox cannot be paused or saved, and has no volumes", names[0])
+			},
+		})
+	}
+	return commands
+}
+
+// session is what every command on sandboxes has.
+type session struct {
+	Process
+	connection
+	quiet bool
+}
+
+// define completes a command, after its own flags.
+func (s *session) define(cmd *cobra.Command, run func(context.Context, []string) error) *cobra.Command {
+	cmd.Annotations = merged(cmd.Annotations, map[string]string{ownVariables: "true"})
+	cmd.Flags().SortFlags = false
+	s.connection.addFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) }
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+			if bad.GetFlag().Hidden {
+				return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())
+			} else if bad.GetFlag().Name == "env" { // Its value may be a secret.
+				return fmt.Errorf("--env: %w", bad.Unwrap())
+			}
+			return fmt.Errorf("--%s %q: %w", bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
+		}
+		return err
+	})
+	return cmd
+}
+
+// holder returns the service that could hold the sandbox of a name, and starts none.
+func (s *session) holder(ctx context.Context, name string) (*client.Client, error) {
+	service, err := s.existing(ctx)
+	if errors.Is(err, errNoService) {
+		err = api.Errorf(api.NotFound, "there is no sandbox %q; `cordon ls` lists them", name)
+	}
+	return service, err
+}
+
+func (s *session) warn(format string, args ...any) {
+	fmt.Fprintln(s.Stderr, "cordon:", plain.Line(fmt.Sprintf(format, args...), 2000))
+}
+
+// say tells what was done, unless the user asked for quiet.
+func (s *session) say(format string, args ...any) {
+	if !s.quiet {
+		s.warn(format, args...)
+	}
+}
+
+// failure is the end of a well-formed command that could not be carried out.
+func failure(err error) error {
+	if err == nil || api.Is(err, api.Invalid) {
+		return err
+	}
+	return &exit{exitFailed, err}
+}
+
+// nameOf is what a user calls a sandbox.
+func nameOf(s api.Sandbox) string { return plain.Line(cmp.Or(s.Name, s.ID), 128) }
+
+// takes checks the number of arguments, of which none may be empty. A negative most is no limit.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		for _, arg := range args {
+			if strings.TrimSpace(arg) == "" {
+				return fmt.Errorf("an argument is empty; usage: %s", cmd.UseLine())
+			}
+		}
+		if len(args) < least || (most >= 0 && len(args) > most) {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
