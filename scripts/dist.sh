@@ -1,5 +1,5 @@
 #!/bin/sh
-# dist.sh VERSION FOLDER GZIP_LEVEL: packs what `make build` made as a tarball and a .deb.
+# dist.sh VERSION FOLDER GZIP_LEVEL: packs what `make build` made as a tarball and a .deb, with their SHA256SUMS.
 set -eu
 umask 022
 
@@ -27,6 +27,7 @@ fill "$stage/$name"
 tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner -I "gzip -n -$level" -cf "$stage/tarball" "$name"
 mv "$stage/tarball" "$out/$name.tar.gz"
 echo "$out/$name.tar.gz"
+(cd "$out" && sha256sum "$name.tar.gz" >SHA256SUMS)
 
 if ! command -v dpkg-deb >/dev/null; then
 	echo "The .deb needs dpkg-deb; install the package dpkg, then run make again." >&2
@@ -51,3 +52,4 @@ Installed-Size: $(du -sk "$stage/deb/usr" | cut -f1)
 END
 dpkg-deb --root-owner-group -Zgzip -z"$level" --build "$stage/deb" "$out/cordon_${debian}_$arch.deb" >/dev/null
 echo "$out/cordon_${debian}_$arch.deb"
+(cd "$out" && sha256sum "cordon_${debian}_$arch.deb" >>SHA256SUMS)

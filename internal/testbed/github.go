@@ -84,6 +84,11 @@ func (w *World) GitHub(repo *Repo) *GitHub {
 	return g
 }
 
+// Serve hands the paths under a folder of the site, such as a release's, to h.
+func (g *GitHub) Serve(folder string, h http.Handler) {
+	g.mux.Handle(folder, http.StripPrefix(folder, h))
+}
+
 // SetPull opens or moves a pull request.
 func (g *GitHub) SetPull(number int, pull GitHubPull) {
 	g.mu.Lock()

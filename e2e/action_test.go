@@ -1,0 +1,120 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v4"
+
+	"cordon/internal/testbed"
+)
+
+// runAction does a runner's work for the shell steps of action.yml, up to the first that
+// fails. given holds the inputs and contexts that have a value.
+func runAction(w *testbed.World, given map[string]string) (result testbed.Result) {
+	w.T.Helper()
+	var action struct {
+		Inputs map[string]struct{ Default string }
+		Runs   struct {
+			Steps []struct {
+				Run string
+				Env map[string]string
+			}
+		}
+	}
+	testbed.Must(w.T, yaml.Unmarshal([]byte(textOf(w.T, testbed.Root(w.T), "action.yml")), &action))
+	var expand func(string) string
+	expand = func(text string) string {
+		return regexp.MustCompile(`\$\{\{.*?\}\}`).ReplaceAllStringFunc(text, func(expression string) string {
+			for name := range strings.SplitSeq(strings.Trim(expression, "${ }"), " || ") {
+				input, isInput := strings.CutPrefix(name, "inputs.")
+				declared, ok := action.Inputs[input]
+				if isInput && !ok {
+					w.T.Errorf("action.yml has no input %s", input)
+				} else if given[name] != "" {
+					return given[name]
+				} else if declared.Default != "" {
+					return expand(declared.Default)
+				}
+			}
+			return ""
+		})
+	}
+	for _, step := range action.Runs.Steps {
+		if strings.Contains(step.Run, "${{") {
+			w.T.Errorf("a value is spliced into %s", step.Run)
+		}
+		if step.Run == "" || result.Code != 0 {
+			continue
+		}
+		cmd := w.Command("bash", "-ec", step.Run)
+		cmd.Env = slices.Clone(cmd.Env)
+		for name, value := range step.Env {
+			cmd.Env = append(cmd.Env, name+"="+expand(value))
+		}
+		result = w.Output(cmd)
+	}
+	return result
+}
+
+func TestAction(t *testing.T) {
+	w := world(t)
+	root, temp, dist := testbed.Root(t), filepath.Join(publicFolder(t), "runner temp"), t.TempDir()
+	shell(t, root, `mkdir "$1" && scripts/dist.sh v1.0.0 "$2" 1 && cd "$2" && sha256sum -c SHA256SUMS`, temp, dist)
+	release := httptest.NewServer(http.FileServer(http.Dir(dist)))
+	t.Cleanup(release.Close)
+
+	repo := w.Repo(files{"README": ""})
+	github, head := w.GitHub(repo), repo.OpenPR("1", files{"fix": ""})
+	github.SetPull(1, fromFork(head))
+	github.Serve("/maker/cordon/releases/download/v1.0.0/", http.FileServer(http.Dir(dist)))
+	// The stand-ins play a kernel with Ubuntu's restriction, and keep the profile that would be loaded.
+	files{
+		"event":        github.RunEvent(fromFork(head)).String(),
+		"tools/sysctl": "#!/bin/sh\necho 1\n",
+		"tools/sudo":   "#!/bin/sh\nfor last; do :; done\ncp \"$last\" \"$HOME/profile\"\n",
+	}.Write(t, w.Dir)
+	for name, value := range map[string]string{
+		"PATH": w.Dir + "/tools:" + os.Getenv("PATH"), "RUNNER_TEMP": temp, "GITHUB_ACTION_PATH": root, "GITHUB_PATH": w.Dir + "/path",
+		"GITHUB_EVENT_PATH": w.Dir + "/event", "GITHUB_REPOSITORY": testbed.GitHubProject, "GITHUB_RUN_ID": "1",
+		"GITHUB_SHA": repo.Git("rev-parse", "main"), "CORDON_TEST": "test -f fix", "CORDON_NO_AUDIT": "true",
+	} {
+		w.Setenv(name, value)
+	}
+	run := func(pairs ...string) testbed.Result {
+		t.Helper()
+		given := map[string]string{"github.action_repository": "maker/cordon", "github.action_ref": "v1.0.0", "github.token": github.AppToken}
+		for pair := range slices.Chunk(pairs, 2) {
+			given[pair[0]] = pair[1]
+		}
+		return runAction(w, given)
+	}
+
+	run("github.action_ref", "main").Want(2, "a release's tag")
+	run("inputs.sha256", strings.Repeat("0", 64)).Want(2, "was not installed")
+	equal(t, "files after a refusal", filesUnder(t, temp), []string(nil))
+
+	// The pair of workflows.
+	run("github.event.pull_request.number", "1", "github.event.pull_request.head.sha", head).Want(0, "PASSED", head[:12])
+	testbed.Contains(t, textOf(t, w.Dir, "profile"), `profile cordon-action "`+temp+`/cordon/libexec/cordon/cordon" flags=(unconfined) {`, "userns,")
+	equal(t, "statuses from the check", len(github.Statuses()), 0)
+	sum, _, _ := strings.Cut(textOf(t, dist, "SHA256SUMS"), " ")
+	run("inputs.report", temp+"/cordon-report/report.json", "inputs.comment", "true", "inputs.status", "true",
+		"github.action_ref", "main", "inputs.release-url", release.URL+"/", "inputs.sha256", strings.ToUpper(sum)).Want(0, "Commented on acme/widget#1")
+	testbed.Contains(t, theComment(t, github), head[:12])
+	equal(t, "statuses", github.Statuses(), []testbed.GitHubStatus{{
+		Commit: head, State: "success", Context: "cordon", Description: "Passed, says the fork's own run", TargetURL: github.URL + "/acme/widget/actions/runs/1",
+	}})
+
+	run("inputs.pr", "$(echo 1)").Want(2, "$(echo 1)")
+	run("inputs.comment", "true").Want(1, "FAILED") // a push of main, which lacks the fix
+
+	shell(t, dist, `echo >>cordon-v1.0.0-linux-$(go env GOARCH).tar.gz`)
+	run().Want(2, "was not installed")
+}
