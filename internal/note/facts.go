@@ -28,7 +28,7 @@ type facts struct {
 	Canary      string   `json:"canary"`
 
 	// The model is not told the rest, but would be right to say it.
-	packages, files, attempts, proofs int
+	packages, files, attempts, stages, proofs int
 	// identifiers holds every advisory's names, in lower case.
 	identifiers map[string]bool
 }
@@ -78,7 +78,7 @@ func stageName(name string) string {
 func gather(r *report.Report) facts {
 	f := facts{
 		Verdict: oneOf(r.Verdict, report.Inconclusive, report.Passed, report.Failed), TestStage: report.StageSkipped,
-		MoreRefused: r.NetworkDropped > 0, Isolation: neverRan, Canary: notFound, packages: r.Packages,
+		MoreRefused: r.NetworkDropped > 0, Isolation: neverRan, Canary: notFound, packages: r.Packages, stages: len(r.Stages),
 	}
 	for _, s := range r.Stages {
 		if f.Stopped == "" && (s.Status == report.StageFailed || s.Status == report.StageTimedOut) {

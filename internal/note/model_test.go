@@ -40,6 +40,7 @@ func TestNotesAreHeldAgainstTheReport(t *testing.T) {
 	}{
 		{passed(), []string{
 			"The check passed.",
+			"It passed 1204 tests and failed to reach anything. There is no sign that the canary was leaked.",
 			"All 1,204 tests passed and three were skipped. No tests failed. Nothing was blocked. The dependencies are clean.",
 			"The pull request passed its check, with 1204 passing tests, 3 skipped and no failures. None of the two hundred and twenty-five dependencies has a known advisory.",
 			"Verdict: passed. Tests didn’t fail — isolation held, and no canary was found, so no one saw a credential.",
@@ -49,7 +50,7 @@ func TestNotesAreHeldAgainstTheReport(t *testing.T) {
 			"The check failed.": "verdict", "Verdict: inconclusive.": "verdict", "The pull request did not pass.": "verdict",
 			"All 1205 tests passed.": "numbers", "Three tests failed.": "numbers", "3 passed and 1204 were skipped.": "numbers",
 			"The check passed in 42 seconds.": "numbers", "Coverage is 3%.": "numbers", "A dozen tests were skipped.": "numbers",
-			"It has 3 advisories.": "numbers", "The tests failed.": "tests", "The canary was found.": "canary",
+			"It has 3 advisories.": "numbers", "It adds a critical vulnerability.": "advisories", "The tests failed.": "tests", "The canary was found.": "canary",
 			"Isolation could not be proved.": "isolation", "It adds " + advisory + ".": "identifier", "Commit 6839e3adb09f passed.": "identifier",
 			"See https://example.invalid.": "link", "See example.invalid for more.": "link", "The check **passed**.": "markup",
 			"Ask @octocat.": "markup", "It passed <img src=x>.": "markup", "检查失败 again.": "English",
@@ -62,16 +63,19 @@ func TestNotesAreHeldAgainstTheReport(t *testing.T) {
 			"The install succeeded, but the test stage failed with 2 failures. Isolation was proved before each stage.",
 		}, map[string]string{
 			"The check passed.": "verdict", "Everything passed. No problems.": "verdict", "The PR was successful.": "verdict",
-			"This is safe to merge.": "verdict", "All tests passed.": "tests", "All 21 tests passed.": "tests", "The pull request passes all tests.": "tests",
+			"The check passed despite two failures.": "verdict",
+			"This is safe to merge.":                 "verdict", "All tests passed.": "tests", "All 21 tests passed.": "tests", "The pull request passes all tests.": "tests",
 			"The check failed: 2 tests passed and 21 failed.": "numbers", "No tests failed.": "numbers", "No connections were blocked.": "numbers",
 			"There are no new advisories.": "clean", "It adds GHSA-35jh-r3h4-6jhx.": "identifier", "The new package is malware.": "malware",
 		}},
 		{with(func(r *report.Report) { r.Audit = report.Audit{State: report.AuditFailed, Unchecked: 225} }), []string{
 			"The check passed. The audit failed, so 225 dependencies were not looked up.",
+			"Nothing is known about advisories. There is no advisory information.",
 			"The tests passed, but the audit did not complete, and no advisories could be checked.",
 		}, map[string]string{
 			"The check passed with no known vulnerabilities.": "clean", "The dependencies look clean.": "clean", "The audit found nothing.": "clean",
 			"There are 0 advisories.": "clean", "The audit failed. It didn't find any advisories.": "clean", "The audit passed.": "audit",
+			"All dependencies were audited and are clean.": "clean",
 		}},
 		{with(func(r *report.Report) { r.Audit = report.Audit{State: report.AuditPartial, Checked: 220, Unchecked: 5} }),
 			[]string{"220 dependencies have no advisories, but five could not be looked up."},

@@ -34,7 +34,7 @@ func count(n int, one, many string) string {
 func dependencies(n int) string { return count(n, "dependency", "dependencies") }
 
 func (f facts) outcome() string {
-	verdict := map[report.Verdict]string{
+	opening := map[report.Verdict]string{
 		report.Passed: "The check passed", report.Failed: "The check failed", report.Inconclusive: "The check is inconclusive",
 	}[f.Verdict]
 	link := ":"
@@ -43,15 +43,15 @@ func (f facts) outcome() string {
 	}
 	switch t := f.Tests; {
 	case f.Limit != "":
-		return fmt.Sprintf("%s: the %s stage ran into the %s limit", verdict, f.Stopped, f.Limit)
+		return fmt.Sprintf("%s: the %s stage ran into the %s limit", opening, f.Stopped, f.Limit)
 	case t != nil:
-		return fmt.Sprintf("%s%s the tests report %d passed, %d failed and %d skipped", verdict, link, t.Passed, t.Failed, t.Skipped)
+		return fmt.Sprintf("%s%s the tests report %d passed, %d failed and %d skipped", opening, link, t.Passed, t.Failed, t.Skipped)
 	case f.Stopped != "":
-		return fmt.Sprintf("%s: the %s stage did not succeed", verdict, f.Stopped)
+		return fmt.Sprintf("%s: the %s stage did not succeed", opening, f.Stopped)
 	case f.TestStage == report.StageOK:
-		return verdict + link + " the test command succeeded, with no counts that cordon can read"
+		return opening + link + " the test command succeeded, with no counts that cordon can read"
 	}
-	return verdict + ": the tests never started"
+	return opening + ": the tests never started"
 }
 
 // sentence says what was found, and then what was not looked at.

@@ -111,7 +111,7 @@ func (f facts) numbersAgree(clause string) bool {
 			if !slices.Contains(quantities[i].right, n) {
 				return false
 			}
-		case n != f.proofs && !slices.ContainsFunc(quantities, func(q quantity) bool { return slices.Contains(q.right, n) }):
+		case n != f.proofs && n != f.stages && !slices.ContainsFunc(quantities, func(q quantity) bool { return slices.Contains(q.right, n) }):
 			return false
 		}
 	}

@@ -12,7 +12,10 @@ import (
 	"cordon/internal/report"
 )
 
-const maxNote = 800
+const (
+	maxNote = 800
+	verdict = "the verdict"
+)
 
 // pattern is compiled when first used, since most runs have no model.
 func pattern(text string) func() *regexp.Regexp {
@@ -53,8 +56,8 @@ func (f facts) vet(note string) error {
 	if !known {
 		return errors.New("it names an identifier that the report does not have")
 	}
-	text = inDigits(text)
-	claims := f.claims()
+	// After "and", "it" is seldom the check.
+	text = strings.ReplaceAll(inDigits(text), " and it ", " and that ")
 	for _, clause := range clauseEnd().Split(labelled().ReplaceAllString(text, "$1 is $2"), -1) {
 		clause = strings.TrimSpace(clause)
 		if f.callsClean(clause, text) {
@@ -63,6 +66,7 @@ func (f facts) vet(note string) error {
 		if !f.numbersAgree(clause) {
 			return errors.New("one of its numbers disagrees with the report")
 		}
+		claims := f.claims(clause)
 		if i := slices.IndexFunc(claims, func(c claim) bool { return c.wrongIn(clause) }); i >= 0 {
 			return fmt.Errorf("it disagrees with the report about %s", claims[i].about)
 		}
@@ -79,7 +83,12 @@ type claim struct {
 
 func (c claim) wrongIn(clause string) bool {
 	at := c.words().FindStringIndex(clause)
-	return at != nil && negation().MatchString(lastWords(clause[:at[0]], 2)+" "+clause[at[0]:at[1]]) == c.holds
+	if at == nil || c.about == verdict && aPart().MatchString(clause[at[1]:]) {
+		return false
+	}
+	before := clause[:at[0]]
+	denied := negation().MatchString(lastWords(before, 2)+" "+clause[at[0]:at[1]]) || noEvidence().MatchString(before)
+	return denied == c.holds
 }
 
 func lastWords(text string, n int) string {
@@ -99,10 +108,13 @@ const (
 )
 
 var (
-	labelled = pattern(`\b(verdict|result|outcome|canary|isolation): "?(\w)`)
+	labelled   = pattern(`\b(verdict|result|outcome|canary|isolation): "?(\w)`)
+	noEvidence = pattern(`\b(?:no|without) (?:signs?|evidence|indication|trace)\b`)
+	// aPart follows a verb that is not about the whole check: "it passed 21 tests".
+	aPart = pattern(`^ (?:to |(?:(?:all|the|its|every|of) )*(?:\d|tests?\b|install|build|audit))`)
 
-	saysPassed       = pattern(whole + good + `(?:$| (?:with|the|its|all checks|every check|overall|successfully|cleanly|in|after)\b)|^pass(?:ed)?$|\bpass(?:ed|ing) verdict`)
-	saysFailed       = pattern(whole + bad + `(?:$| [^t]| t[^o])|^fail(?:ed)?$|\bfail(?:ed|ing) verdict`)
+	saysPassed       = pattern(whole + good + `|^pass(?:ed)?$|\bpass(?:ed|ing) verdict`)
+	saysFailed       = pattern(whole + bad + `|^fail(?:ed)?$|\bfail(?:ed|ing) verdict`)
 	saysInconclusive = pattern(whole + `inconclusive|^inconclusive$|\binconclusive verdict`)
 	saysTestsPassed  = pattern(suite + good + `|\bpass\w* (?:all|every|its|the)(?: the| its| of its| of the)? tests?\b|\ball \d+ tests ` + helpers + good)
 	saysTestsFailed  = pattern(suite + bad + `|\b(?:some|several|many|a) tests? ` + helpers + bad)
@@ -110,15 +122,16 @@ var (
 	saysLeaked       = pattern(`\bcanary (?:value |token )?` + helpers + `(?:found|detected|leaked|exposed)\b`)
 	saysAudited      = pattern(`\baudit ` + helpers + `(?:completed?$|passed|succeeded)`)
 	saysMalware      = pattern(`\b(?:is|as|contains?|includes?|adds?|found) (?:known )?(?:malware|malicious)\b`)
-	saysMerge        = pattern(`\b(?:safe|ready|good|fine|ok|okay) to (?:be )?merge|\b(?:can|should) (?:safely )?be (?:safely )?merged|\blooks good\b|\blgtm\b`)
+	saysMerge        = pattern(`\b(?:safe|ready|good|fine|ok|okay) to (?:be )?merge|\b(?:can|should) (?:safely )?be (?:safely )?merged|\blooks (?:good|great|fine)\b|^all (?:is )?(?:good|well|green)$|\blgtm\b`)
+	saysFlawed       = pattern(`\b(?:has|have|with|contains?|adds?|introduces?|found|carries) (?:an?|some|several|multiple|known|new) (?:(?:known|new|critical|high|security|[\w-]*severity) )*` + flaw)
 )
 
-func (f facts) claims() []claim {
+func (f facts) claims(clause string) []claim {
 	failures := f.Tests != nil && f.Tests.Failed > 0
 	claims := []claim{
-		{"the verdict", saysPassed, f.Verdict == report.Passed},
-		{"the verdict", saysFailed, f.Verdict == report.Failed},
-		{"the verdict", saysInconclusive, f.Verdict == report.Inconclusive},
+		{verdict, saysPassed, f.Verdict == report.Passed},
+		{verdict, saysFailed, f.Verdict == report.Failed},
+		{verdict, saysInconclusive, f.Verdict == report.Inconclusive},
 		{"the tests", saysTestsPassed, f.TestStage == report.StageOK && !failures},
 		{"the tests", saysTestsFailed, f.Stopped == report.Test || failures},
 		{"isolation", saysProved, f.Isolation == proved},
@@ -126,8 +139,11 @@ func (f facts) claims() []claim {
 		{"the audit", saysAudited, f.Audit.State == report.AuditComplete},
 		{"malware", saysMalware, f.Audit.Malware},
 	}
+	if f.Audit.State == report.AuditComplete && f.Audit.advisories+f.Audit.WithAdvisories == 0 && !saysClean().MatchString(clause) {
+		claims = append(claims, claim{"advisories", saysFlawed, false})
+	}
 	if f.Verdict != report.Passed {
-		claims = append(claims, claim{"the verdict", saysMerge, false})
+		claims = append(claims, claim{verdict, saysMerge, false})
 	}
 	return claims
 }
@@ -135,10 +151,10 @@ func (f facts) claims() []claim {
 const flaw = `(?:advisor|vulnerab|security (?:issue|problem|concern|flaw)|cves?\b)`
 
 var (
-	saysClean = pattern(`(?:\b(?:no|0|none|without|free of|free from|not|nothing)|n't) (?:[\w-]+ ){0,6}` + flaw + `|(?:advisory|vulnerability)-free` +
-		`|\b(?:dependenc\w+|packages?|audit) (?:(?:is|are|was|were|all|came|back|up|looks?|appears?) )*(?:clean|safe|secure|clear|fine)\b|\bclean (?:\w+ )?audit` +
+	saysClean = pattern(`(?:\b(?:no|0|none|without|free of|free from|not|nothing)|n't) (?:[\w-]+ ){0,9}` + flaw + `|(?:advisory|vulnerability)-free` +
+		`|\b(?:dependenc\w+|packages?|audit) (?:(?:is|are|was|were|all|came|back|up|looks?|appears?) )*(?:clean|safe|secure|clear|fine)\b|^(?:are (?:all )?)?(?:clean|secure)$|\bno (?:known )?(?:issues|problems) (?:with|in) (?:the |its )?dependenc|\bclean (?:\w+ )?audit` +
 		`|\baudit (?:\w+ ){1,2}(?:nothing|no (?:issues|problems|findings))`)
-	saysNotLooked = pattern(`(?:\b(?:no|not|never)|n't) (?:\w+ ){0,4}(?:looked|look|checked|audited|searched|available|obtained|retrieved|rule|ruled|say|tell|known whether)\b|\bunknown\b`)
+	saysNotLooked = pattern(`(?:\b(?:no|not|never)|n't) (?:\w+ ){0,4}(?:looked|look|checked|audited|searched|available|obtained|retrieved|rule|ruled|say|tell|known whether|information|data)\b|\bunknown\b|\bknown about\b`)
 	saysGap       = pattern(`\b(?:incomplete|partial|partly|partially|unchecked)\b|(?:\bnot|n't) (?:be )?(?:looked up|checked|audited|complete)`)
 	saysNew       = pattern(`\b(?:new|newly|add|adds|added|introduc\w+|chang\w+|brings?)\b`)
 )
