@@ -37,7 +37,8 @@ func runAction(w *testbed.World, given map[string]string) (result testbed.Result
 				declared, ok := action.Inputs[input]
 				if isInput && !ok {
 					w.T.Errorf("action.yml has no input %s", input)
-				} else if given[name] != "" {
+				}
+				if given[name] != "" {
 					return given[name]
 				} else if declared.Default != "" {
 					return expand(declared.Default)

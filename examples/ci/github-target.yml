@@ -1,4 +1,5 @@
 # Instead of the pair, when the status gates merging: a pull request cannot change this workflow.
+# GitHub blocks this event in a public repository unless an Actions policy allows it.
 # The job holds a token that can write. Never add a step that checks out or runs the pull request.
 name: cordon
 
