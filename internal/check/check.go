@@ -114,6 +114,9 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 }
 
 func (r *run) all(ctx context.Context) error {
+	if err := r.Validate(); err != nil {
+		return err
+	}
 	if err := r.Engine.Preflight(); err != nil {
 		return fmt.Errorf("no sandbox can start on this machine: %w", err)
 	}
@@ -123,11 +126,15 @@ func (r *run) all(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.runJobs(ctx, jobs)
+	endAudit := r.startAudit(ctx, jobs)
+	return endAudit(r.runJobs(ctx, jobs))
 }
 
 // Plan fetches the commits and says what Run would do. It runs nothing.
 func Plan(ctx context.Context, options Options) (*report.Plan, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
 	r := newRun(options)
 	defer r.removeScratch()
 	jobs, err := r.prepare(ctx)
@@ -160,7 +167,7 @@ func newReport(engine string) *report.Report {
 		Warnings:       []string{},
 		Artifacts:      []string{},
 		Dependencies:   []report.Dependency{},
-		Audit:          report.Audit{State: report.AuditSkipped, Sources: []string{}, Licenses: []string{}},
+		Audit:          report.Audit{State: report.AuditSkipped, Reason: "the check ended before the lockfiles were read", Sources: []string{}, Licenses: []string{}},
 		SandboxDeleted: true,
 	}
 	for _, name := range []string{report.Fetch, report.Install, report.Build, report.Test} {
@@ -187,6 +194,9 @@ func (r *run) prepare(ctx context.Context) ([]*job, error) {
 	}
 	if chosen, err = r.fetch(ctx, chosen); err != nil {
 		return nil, asInputError(err)
+	}
+	if r.FailOn = slices.Concat(r.FailOn, chosen.FailOn); r.NoAudit && len(r.FailOn) > 0 {
+		return nil, badInput("the settings have fail_on, which needs the audit; leave out --no-audit, or give other settings with --config")
 	}
 	for _, missing := range r.missing {
 		r.Observer.Warned(plain.Line(missing, maxSentence))

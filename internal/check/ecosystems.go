@@ -1,11 +1,13 @@
 package check
 
 import (
+	"cmp"
 	"context"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/berry"
 	"cordon/internal/ecosystem/gomod"
+	"cordon/internal/ecosystem/node"
 	"cordon/internal/ecosystem/npm"
 	"cordon/internal/ecosystem/pnpm"
 	"cordon/internal/ecosystem/yarn1"
@@ -21,21 +23,25 @@ var ecosystems = []ecosystem.Ecosystem{
 	npm.Ecosystem{},
 }
 
-// detect returns an empty recipe for a project of no known kind.
-func (r *run) detect(ctx context.Context, p *plan) (*ecosystem.Recipe, error) {
+// detect plans a commit. The recipe for a project of no known kind has no commands.
+func (p *plan) detect(ctx context.Context, head, base *source.Commit) (recipe *ecosystem.Recipe, err error) {
 	project := ecosystem.Project{
-		Head: r.commit, Base: tree(r.repo.Base), Dir: p.settings.Workdir,
+		Head: head, Base: tree(base), Dir: p.settings.Workdir,
 		Prefixes: p.image.Prefixes, Versions: p.image.Versions,
 	}
-	for _, f := range r.commit.Files() {
+	for _, f := range head.Files() {
 		project.Paths = append(project.Paths, f.Path)
 	}
 	for _, e := range ecosystems {
-		if recipe, err := e.Plan(ctx, project); recipe != nil || err != nil {
-			return recipe, err
+		if recipe, err = e.Plan(ctx, project); err != nil {
+			return nil, err
+		} else if recipe != nil {
+			break
 		}
 	}
-	return &ecosystem.Recipe{}, nil
+	recipe = cmp.Or(recipe, &ecosystem.Recipe{})
+	node.GuardScripts(recipe, project)
+	return recipe, nil
 }
 
 // tree keeps a nil commit from becoming a non-nil interface.

@@ -82,15 +82,17 @@ func (x *execution) runStages(ctx context.Context) error {
 		return err
 	}
 	for _, step := range x.steps {
-		if step.Command == "" {
-			continue
+		if step.Command != "" {
+			if err := x.runStage(ctx, step); err != nil {
+				return x.reconsider(step.Name, err)
+			}
 		}
-		if err := x.runStage(ctx, step); err != nil {
-			return x.reconsider(step.Name, err)
+		if step.Name == report.Install {
+			x.served <- x.mirror.Served()
 		}
 	}
 	for _, problem := range x.mirror.Problems() {
-		x.warn("The check passed, though cordon %s.", problem)
+		x.warn("The install succeeded, though cordon %s.", problem)
 	}
 	return nil
 }

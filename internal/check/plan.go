@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/image"
+	"cordon/internal/mirror"
 	"cordon/internal/policy"
 	"cordon/internal/report"
 	"cordon/internal/settings"
@@ -24,6 +25,8 @@ type plan struct {
 	recipe   *ecosystem.Recipe
 	presets  policy.Presets
 	steps    []step
+	// served gets what the mirror served, if the install succeeds. It is closed when the jobs end.
+	served chan []mirror.Download
 }
 
 type step struct {
@@ -52,7 +55,7 @@ func asInputError(err error) error {
 
 // makePlan plans one job. The plan is not nil even with an error, so that it can be closed.
 func (r *run) makePlan(ctx context.Context, chosen settings.Settings) (p *plan, err error) {
-	p = &plan{settings: chosen}
+	p = &plan{settings: chosen, served: make(chan []mirror.Download, 1)}
 	if dir := chosen.Workdir; dir != "." && !r.commit.Has(dir) {
 		return p, badInput("the workdir %q is not in commit %.12s", dir, r.repo.Head.ID)
 	}
@@ -61,7 +64,7 @@ func (r *run) makePlan(ctx context.Context, chosen settings.Settings) (p *plan, 
 		return p, err
 	}
 	r.report.Engine.ImageDigest = p.image.Digest()
-	if p.recipe, err = r.detect(ctx, p); err != nil {
+	if p.recipe, err = p.detect(ctx, r.commit, r.repo.Base); err != nil {
 		return p, err
 	}
 	r.report.Packages = p.recipe.Packages

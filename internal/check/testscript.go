@@ -2,12 +2,10 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
 
-	"cordon/internal/ecosystem/node"
 	"cordon/internal/source"
 )
 
@@ -34,22 +32,18 @@ func (x *execution) judgeUnreadable(ctx context.Context, command string) error {
 }
 
 // before returns the commit without the pull request's changes, or nil.
-func (x *execution) before(ctx context.Context) (*source.Commit, error) {
-	if x.Merge {
-		return x.repo.Base, nil
+func (r *run) before(ctx context.Context) (*source.Commit, error) {
+	if r.Merge {
+		return r.repo.Base, nil
 	}
-	return x.repo.MergeBase(ctx)
+	return r.repo.MergeBase(ctx)
 }
 
 func (x *execution) testChanged(ctx context.Context, before *source.Commit, command string) (bool, error) {
 	dir := x.settings.Workdir
-	manifest, err := node.ReadManifest(ctx, x.commit, dir)
+	words, err := x.recipe.Expand(ctx, command)
 	if err != nil {
 		return false, err
-	}
-	words := command
-	if manifest != nil {
-		words += " " + manifest.Scripts["test"]
 	}
 	for _, word := range strings.FieldsFunc(words, func(r rune) bool { return strings.ContainsRune(" \t\n\"';&|()", r) }) {
 		scripts := []string{word}
@@ -64,23 +58,14 @@ func (x *execution) testChanged(ctx context.Context, before *source.Commit, comm
 			}
 		}
 	}
-	if x.recipe.TestChanged != nil {
-		return x.recipe.TestChanged(ctx, tree(before), command)
-	}
-	// The head decides what kind of project this is, but not what the command runs.
-	return node.TestChanged(ctx, x.commit, tree(before), []string{dir}, command)
+	return x.recipe.TestChanged(ctx, tree(before), command)
 }
 
 // sameKindOfProject keeps a pull request from passing with another language's
-// tests in place of the package.json's.
+// tests in place of the base's.
 func (x *execution) sameKindOfProject(ctx context.Context) error {
-	manifest := path.Join(x.settings.Workdir, "package.json")
-	if x.settings.Test != nil || x.recipe.TestChanged != nil || x.repo.Base == nil || !x.repo.Base.Has(manifest) {
+	if x.settings.Test != nil || x.recipe.Displaced == nil {
 		return nil
 	}
-	base, err := node.ReadManifest(ctx, x.repo.Base, x.settings.Workdir)
-	if base != nil && base.HasTest() {
-		return errors.New("the base has a test script in package.json, and this commit runs other tests in its place; name the command with --test")
-	}
-	return err
+	return x.recipe.Displaced(ctx)
 }

@@ -73,9 +73,16 @@ type Recipe struct {
 
 	// Mirror is nil if the project needs none.
 	Mirror *Mirror
+	// Inventory is nil if the project is of no known kind.
+	Inventory *Inventory
 	// TestChanged reports whether what the test command means differs between
 	// the head and an earlier tree, or might if that is nil.
 	TestChanged func(ctx context.Context, before Tree, command string) (bool, error)
+	// Expand returns a command together with the project's script that it may run.
+	Expand func(ctx context.Context, command string) (string, error)
+	// Displaced, if not nil, returns an error if Test runs in place of tests of
+	// another kind that the base has.
+	Displaced func(ctx context.Context) error
 }
 
 // ToolDir is a folder of the guest, outside the project, that commands can write to.

@@ -100,6 +100,7 @@ func (p *page) warnings(warnings []string) {
 // Text writes the report for a person.
 func Text(w io.Writer, r *report.Report, style Style) error {
 	p := &page{Style: style}
+	p.findings(r)
 	p.failures(r)
 	colour := map[report.Verdict]string{report.Passed: green, report.Failed: red, report.Inconclusive: yellow}[r.Verdict]
 	p.line("\n%s in %s", p.paint(colour, strings.ToUpper(string(r.Verdict))), seconds(r.Durations.Total))
@@ -118,6 +119,7 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	} else if r.Packages > 0 {
 		p.row("packages", "%d", r.Packages)
 	}
+	p.audit(r)
 	p.network(r)
 	p.isolation(r)
 	if len(r.Artifacts) > 0 {

@@ -29,10 +29,13 @@ type Dependency struct {
 	Ecosystem string `json:"ecosystem"`
 	Name      string `json:"name"`
 	Version   string `json:"version"`
-	// Previous lists the base's versions that a changed dependency replaces.
+	// Previous lists the base's versions that a changed dependency replaces. It is
+	// empty if only the source or the digest changed.
 	Previous []string `json:"previous,omitempty"`
 	// File is the committed file that names it, or empty if the mirror served it.
-	File   string `json:"file,omitempty"`
+	File string `json:"file,omitempty"`
+	// Source is the lockfile's address for it, if that is no registry's or has changed.
+	Source string `json:"source,omitempty"`
 	Direct bool   `json:"direct"`
 	Change Change `json:"change"`
 	Lookup Lookup `json:"lookup"`

@@ -21,6 +21,9 @@ const MaxFileSize = 256 << 10
 // stages are the keys that hold a command.
 var stages = []string{"install", "build", "test"}
 
+// wholeCheck are the keys that a job cannot have.
+var wholeCheck = []string{"jobs", "omit", "history", "fail_on", "private_packages", "public_packages"}
+
 // Parse reads a settings file. Its errors name the line.
 func Parse(file []byte) (Settings, error) {
 	var s Settings
@@ -107,10 +110,12 @@ func (r *reader) readSettings(mapping *yaml.Node) error {
 	for _, key := range Keys {
 		known = append(known, key.Name)
 	}
-	return eachKey(mapping, append(known, "services", "jobs"), func(name string, key, value *yaml.Node) error {
+	return eachKey(mapping, append(known, "services", "jobs", failOn.Name), func(name string, key, value *yaml.Node) error {
 		switch {
-		case r.inJob && (name == "jobs" || name == "omit" || name == "history"):
+		case r.inJob && slices.Contains(wholeCheck, name):
 			return errorAt(key, "%s holds for the whole check; move it out of the job", name)
+		case name == failOn.Name:
+			return r.readKey(failOn, value)
 		case name == "jobs":
 			return eachNamed(name, value, r.readJob)
 		case name == "services":

@@ -30,6 +30,8 @@ var Keys = []Key{
 	{"allow", "one more `DESTINATION` for the install stage", true, func(s *Settings, v string) error { return appendDestination(&s.Allow, v) }},
 	{"allow_build", "a `DESTINATION` for the build stage, where the pull request's code runs", true, func(s *Settings, v string) error { return appendDestination(&s.AllowBuild, v) }},
 	{"trust_packages", "lend the registry's credential for `PACKAGE` (or @scope/*), though the base does not use it", true, func(s *Settings, v string) error { return appendEntry(&s.TrustPackages, v) }},
+	{"private_packages", "never name `PACKAGE` (or @scope/*) to deps.dev or OSV", true, func(s *Settings, v string) error { return appendEntry(&s.PrivatePackages, v) }},
+	{"public_packages", "look `PACKAGE` (or @scope/*, or *) up, though its registry makes it seem private", true, func(s *Settings, v string) error { return appendEntry(&s.PublicPackages, v) }},
 	{"image", "run on the OCI image `REF` (default base: this machine's toolchains)", false, func(s *Settings, v string) error { return word(&s.Image, v) }},
 	{"artifacts", "copy the files that match `PATTERN` to the output folder", true, func(s *Settings, v string) error { return appendPattern(&s.Artifacts, v) }},
 	{"omit", "check without the submodules and LFS files that match `PATTERN`", true, func(s *Settings, v string) error { return appendPattern(&s.Omit, v) }},
@@ -40,6 +42,20 @@ var Keys = []Key{
 	{"processes", "at most `N` processes and threads (default 2048)", false, func(s *Settings, v string) error { return count(&s.Processes, v, 16, 65536) }},
 	{"output", "each stage may print `SIZE` (default 256M)", false, func(s *Settings, v string) error { return size(&s.OutputMiB, v, 1) }},
 	{"timeout", "each stage may take `TIME` (default 15m)", false, func(s *Settings, v string) error { return duration(&s.Timeout, v) }},
+}
+
+// failOn is a key of the file. Its flag is an option of the check.
+var failOn = Key{Name: "fail_on", Many: true, Set: func(s *Settings, v string) error {
+	s.FailOn = append(s.FailOn, v)
+	return CheckFailOn(v)
+}}
+
+// CheckFailOn refuses a kind of finding that cordon does not know.
+func CheckFailOn(kind string) error {
+	if !strings.EqualFold(strings.TrimSpace(kind), "advisory") {
+		return fmt.Errorf("%.60q is no kind of finding; the only one is advisory", kind)
+	}
+	return nil
 }
 
 func setWorkdir(s *Settings, value string) error {

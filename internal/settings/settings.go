@@ -37,6 +37,8 @@ type Settings struct {
 	Omit    []string
 	History *bool
 	Jobs    []Job
+	// These concern the audit, which all jobs share too.
+	FailOn, PrivatePackages, PublicPackages []string
 }
 
 // Service is a program that runs beside the tests.
@@ -86,6 +88,10 @@ func (s Settings) Override(top Settings) Settings {
 		Omit:          slices.Concat(s.Omit, top.Omit),
 		History:       cmp.Or(top.History, s.History),
 		Jobs:          slices.Concat(s.Jobs, top.Jobs),
+
+		FailOn:          slices.Concat(s.FailOn, top.FailOn),
+		PrivatePackages: slices.Concat(s.PrivatePackages, top.PrivatePackages),
+		PublicPackages:  slices.Concat(s.PublicPackages, top.PublicPackages),
 	}
 }
 
@@ -105,10 +111,13 @@ func (s Settings) Limits() report.Limits {
 	}
 }
 
-// Trusts reports whether trust_packages covers a package. An entry that ends in
-// "*" covers every name that starts with the rest.
-func (s Settings) Trusts(name string) bool {
-	return slices.ContainsFunc(s.TrustPackages, func(entry string) bool {
+// Trusts reports whether trust_packages covers a package.
+func (s Settings) Trusts(name string) bool { return Covers(s.TrustPackages, name) }
+
+// Covers reports whether a list of packages has a name. An entry that ends in "*"
+// covers every name that starts with the rest.
+func Covers(list []string, name string) bool {
+	return slices.ContainsFunc(list, func(entry string) bool {
 		prefix, wildcard := strings.CutSuffix(entry, "*")
 		return name == entry || (wildcard && strings.HasPrefix(name, prefix))
 	})

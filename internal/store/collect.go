@@ -42,6 +42,11 @@ type Entry struct {
 // doomed marks an entry that is being removed, so that no user finds half of one.
 const doomed = ".gone"
 
+const auditFolder = "audit-v1"
+
+// AuditCache is the folder for the answers of deps.dev and OSV. It may not exist yet.
+func (s *Store) AuditCache() string { return filepath.Join(s.home, auditFolder) }
+
 // caches lists the folders that Collect bounds. It leaves alone every name that
 // does not match: an entry, and then perhaps a suffix.
 var caches = []struct {
@@ -50,6 +55,7 @@ var caches = []struct {
 	locked bool
 }{
 	{"marks-v1", regexp.MustCompile(`^([a-z]+-[0-9a-f]{32,})(?:\.gone)?$`), false},
+	{auditFolder, regexp.MustCompile(`^([a-z]+-[0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
 	{"images-v1", regexp.MustCompile(`^([0-9a-f]{64,})(?:\.gone|\.lock)?$`), true},
 }
 

@@ -54,7 +54,13 @@ func (l *lockfile) parse(text []byte) error {
 		}
 		p := node.Locked{
 			Package: node.Package{Name: m[1], Version: node.Field[string](entries[key], "version")}, Source: m[2],
-			Elsewhere: !here(node.Field[string](entries[key], "conditions")),
+			Elsewhere: !here(node.Field[string](entries[key], "conditions")), Wanted: node.SplitHeading(key),
+		}
+		// A checksum is of Yarn's own archive, which differs with the cache's format.
+		if sum := node.Field[string](entries[key], "checksum"); strings.Contains(sum, "/") {
+			p.Digest = "yarn" + strings.Replace(sum, "/", "-", 1)
+		} else if sum != "" {
+			p.Digest = "yarn" + l.cacheKey + "-" + sum
 		}
 		if reference, ok := strings.CutPrefix(m[2], "npm:"); ok {
 			version, query, _ := strings.Cut(reference, "::")

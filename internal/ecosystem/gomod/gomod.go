@@ -69,6 +69,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	shortfall := l.planToolchain(recipe, project.Versions["go"], h)
 	recipe.Explain = func(_, output string) string { return explain(output, shortfall) }
 
+	recipe.Inventory = l.inventory(project.Head, h)
 	recipe.Mirror = &ecosystem.Mirror{Preset: "@go", Host: mirrorHost, BaseUses: map[string]bool{sumDBName: true}}
 	maps.Copy(recipe.Mirror.BaseUses, uses)
 	recipe.Mirror.Handler = func(_ context.Context, m *mirror.Mirror) http.Handler {

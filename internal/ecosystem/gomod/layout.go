@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
 
 	"cordon/internal/ecosystem"
 )
@@ -41,6 +42,9 @@ type layout struct {
 	folders map[string]string
 	// outside lists the go.work's members that lie outside the repository.
 	outside []string
+	// requires and replaces hold the lines themselves. A later replacement wins.
+	requires []*modfile.Require
+	replaces map[module.Version]module.Version
 }
 
 // readLayout returns nil if dir is in no module and above none of a workspace's.
@@ -65,7 +69,10 @@ func readLayout(ctx context.Context, tree ecosystem.Tree, dir string) (*layout, 
 }
 
 func newLayout(root string) *layout {
-	return &layout{root: root, own: map[string]bool{}, required: map[string]bool{}, replacements: map[string]bool{}, folders: map[string]string{}}
+	return &layout{
+		root: root, own: map[string]bool{}, required: map[string]bool{}, replacements: map[string]bool{}, folders: map[string]string{},
+		replaces: map[module.Version]module.Version{},
+	}
 }
 
 // above finds the nearest folder, from dir up, that has the file.
@@ -132,6 +139,7 @@ func (l *layout) addModule(ctx context.Context, tree ecosystem.Tree, dir string)
 	if file.Module != nil {
 		l.own[file.Module.Mod.Path] = true
 	}
+	l.requires = append(l.requires, file.Require...)
 	for _, r := range file.Require {
 		l.required[r.Mod.Path] = true
 	}
@@ -148,7 +156,7 @@ func (l *layout) add(dir string, goLine *modfile.Go, toolchain *modfile.Toolchai
 		l.suggested = toolchain.Name
 	}
 	for _, r := range replace {
-		if r.New.Version != "" {
+		if l.replaces[r.Old] = r.New; r.New.Version != "" {
 			l.replacements[r.New.Path] = true
 			delete(l.folders, r.Old.Path)
 		} else if r.Old.Version == "" {
@@ -196,22 +204,31 @@ func (l *layout) uses(ctx context.Context, tree ecosystem.Tree) (map[string]bool
 	for name := range l.replacements {
 		names[name] = true
 	}
+	err := l.eachSum(ctx, tree, func(name, _, _ string) { names[name] = true })
+	if err != nil {
+		return nil, err
+	}
+	return names, nil
+}
+
+// eachSum visits the lines of every go.sum. A version may end in "/go.mod".
+func (l *layout) eachSum(ctx context.Context, tree ecosystem.Tree, visit func(name, version, sum string)) error {
 	sums := []string{path.Join(l.root, "go.work.sum")}
 	for _, dir := range l.members {
 		sums = append(sums, path.Join(dir, "go.sum"))
 	}
 	for _, file := range sums {
 		_, err := ecosystem.Read(ctx, tree, file, maxSumSize, func(text []byte) error {
-			for line := range bytes.Lines(text) {
-				if fields := bytes.Fields(line); len(fields) == 3 {
-					names[string(fields[0])] = true
+			for line := range strings.Lines(string(text)) {
+				if fields := strings.Fields(line); len(fields) == 3 {
+					visit(fields[0], fields[1], fields[2])
 				}
 			}
 			return nil
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return names, nil
+	return nil
 }

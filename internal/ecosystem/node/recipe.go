@@ -20,6 +20,15 @@ type Locked struct {
 	Source string
 	// Elsewhere says that it is installed only on other platforms.
 	Elsewhere bool
+	// Digest and Script are as in ecosystem.Dependency.
+	Digest string
+	Script ecosystem.Script
+	// Bundled says that it arrives inside another package's tarball.
+	Bundled bool
+	// Indirect says that the lockfile shows that no package.json of the project asks for it.
+	Indirect bool
+	// Wanted holds the ranges that a yarn.lock resolves to it, as "name@range".
+	Wanted []string
 }
 
 // ReadLock reads a tree's lockfile.
@@ -87,7 +96,8 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	}
 
 	recipe.Mirror = &ecosystem.Mirror{Preset: "@npm", Host: MirrorHost, BaseUses: base.names}
-	recipe.Mirror.Handler = serveRegistry(head, func() (npmrc, error) { return base.registries, nil })
+	recipe.Inventory = newInventory(project, root, chosen.name, head)
+	useRegistry(recipe, head, func() (npmrc, error) { return base.registries, nil })
 	return recipe, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"cordon/internal/ecosystem"
 	"cordon/internal/mirror"
 	"cordon/internal/policy"
 )
@@ -52,6 +53,7 @@ func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
 		if response, err := g.tarball(r.Context(), pkg); err != nil { //nolint:bodyclose // Relay closes it.
 			g.mirror.Fail(w, r, pkg.Name, err)
 		} else {
+			g.mirror.Record(mirror.Download(pkg))
 			g.mirror.Relay(w, r, pkg.Name, response)
 		}
 	case validName(asked):
@@ -200,17 +202,11 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 	})
 }
 
-// serveRegistry returns the mirror's handler for a lockfile. project gives the
-// settings that rank as a project's .npmrc.
-func serveRegistry(head []Locked, project func() (npmrc, error)) func(context.Context, *mirror.Mirror) http.Handler {
-	return func(ctx context.Context, m *mirror.Mirror) http.Handler {
-		g := &registry{mirror: m, locked: map[string]Package{}, slots: make(chan struct{}, maxPackuments)}
-		for _, entry := range head {
-			if address, ok := FromRegistry(entry.Package, entry.Source); ok {
-				g.locked[address.Path] = entry.Package
-			}
-		}
-		g.upstream = sync.OnceValues(func() (*upstream, error) {
+// useRegistry gives a recipe the mirror's handler for a lockfile, and its
+// inventory the same registries. project gives the settings that rank as a project's .npmrc.
+func useRegistry(recipe *ecosystem.Recipe, head []Locked, project func() (npmrc, error)) {
+	open := func(ctx context.Context, m *mirror.Mirror) *registry {
+		return &registry{mirror: m, locked: map[string]Package{}, slots: make(chan struct{}, maxPackuments), upstream: sync.OnceValues(func() (*upstream, error) {
 			rc, err := project()
 			if err == nil {
 				rc, err = hostConfig(ctx, rc)
@@ -219,7 +215,16 @@ func serveRegistry(head []Locked, project func() (npmrc, error)) func(context.Co
 				return nil, err
 			}
 			return rc.upstream()
-		})
+		})}
+	}
+	recipe.Inventory.Registry = func(ctx context.Context, m *mirror.Mirror) ecosystem.Registry { return open(ctx, m) }
+	recipe.Mirror.Handler = func(ctx context.Context, m *mirror.Mirror) http.Handler {
+		g := open(ctx, m)
+		for _, entry := range head {
+			if address, ok := FromRegistry(entry.Package, entry.Source); ok {
+				g.locked[address.Path] = entry.Package
+			}
+		}
 		if len(head) > 0 {
 			go func() { _, _ = g.upstream() }() // Asking npm takes as long as booting a sandbox.
 		}

@@ -25,7 +25,7 @@ func (y *Yarn) useRegistries(ctx context.Context, recipe *ecosystem.Recipe, head
 			return err
 		}
 	}
-	recipe.Mirror.Handler = serveRegistry(head, func() (npmrc, error) {
+	useRegistry(recipe, head, func() (npmrc, error) {
 		rc, err := y.hostSettings()
 		if err != nil {
 			return nil, err

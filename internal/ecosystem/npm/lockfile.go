@@ -32,6 +32,9 @@ type entry struct {
 	Name, Version, Resolved  string
 	Link, InBundle, Optional bool
 	HasInstallScript         bool
+	Integrity                string
+	// script is unknown in a file of version 1.
+	script ecosystem.Script
 	node.Platform
 	// needs names its dependencies of every kind.
 	needs []string
@@ -76,9 +79,10 @@ func (l *lockfile) parse(text []byte) error {
 		e := entry{
 			Name: field[string](p, "name"), Version: field[string](p, "version"), Resolved: field[string](p, "resolved"),
 			Link: field[bool](p, "link"), InBundle: field[bool](p, "inBundle"), Optional: field[bool](p, "optional"),
-			HasInstallScript: field[bool](p, "hasInstallScript"),
-			Platform:         node.Platform{OS: field[any](p, "os"), CPU: field[any](p, "cpu"), Libc: field[any](p, "libc")},
+			HasInstallScript: field[bool](p, "hasInstallScript"), Integrity: field[string](p, "integrity"),
+			Platform: node.Platform{OS: field[any](p, "os"), CPU: field[any](p, "cpu"), Libc: field[any](p, "libc")},
 		}
+		e.script = ecosystem.ScriptIf(e.HasInstallScript)
 		for _, kind := range []string{"dependencies", "optionalDependencies", "peerDependencies"} {
 			e.needs = slices.AppendSeq(e.needs, maps.Keys(field[object](p, kind)))
 		}
@@ -105,7 +109,10 @@ func (l *lockfile) add(location string, e entry) error {
 
 func (l *lockfile) addLegacy(parent string, fields any) error {
 	for name, old := range field[object](fields, "dependencies") {
-		e := entry{Version: field[string](old, "version"), Resolved: field[string](old, "resolved"), InBundle: field[bool](old, "bundled")}
+		e := entry{
+			Version: field[string](old, "version"), Resolved: field[string](old, "resolved"),
+			InBundle: field[bool](old, "bundled"), Integrity: field[string](old, "integrity"),
+		}
 		if alias, ok := strings.CutPrefix(e.Version, "npm:"); ok && strings.LastIndexByte(alias, '@') > 0 {
 			at := strings.LastIndexByte(alias, '@')
 			e.Name, e.Version = alias[:at], alias[at+1:]
@@ -178,7 +185,12 @@ func (l *lockfile) insideDownload(location string) bool {
 
 func locked(packages []installed) (all []node.Locked) {
 	for _, p := range packages {
-		l := node.Locked{Package: node.Package{Name: p.Name, Version: p.Version}, Source: p.Resolved, Elsewhere: p.elsewhere}
+		l := node.Locked{
+			Package: node.Package{Name: p.Name, Version: p.Version}, Source: p.Resolved, Elsewhere: p.elsewhere,
+			Digest: p.Integrity, Script: p.script, Bundled: p.InBundle,
+		}
+		owner, _, _ := split(p.location)
+		_, _, l.Indirect = split(owner)
 		if p.InBundle {
 			l.Source = "file:" + p.location // It arrives inside its parent's tarball.
 		}

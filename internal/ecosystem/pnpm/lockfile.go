@@ -52,6 +52,7 @@ func (l *lockfile) parse(text []byte) error {
 	if l.version[0] == '5' || l.version[0] == '6' {
 		pattern = oldKey
 	}
+	imported := importedVersions(file)
 	packages := node.Field[map[string]any](file, "packages")
 	for _, key := range slices.Sorted(maps.Keys(packages)) {
 		p, entry := packages[key], node.Locked{Package: node.Package{Name: key}}
@@ -61,12 +62,38 @@ func (l *lockfile) parse(text []byte) error {
 		entry.Name, entry.Version = cmp.Or(node.Field[string](p, "name"), entry.Name), cmp.Or(node.Field[string](p, "version"), entry.Version)
 		entry.Source = source(node.Field[any](p, "resolution"))
 		entry.Elsewhere = !node.Platform{OS: node.Field[any](p, "os"), CPU: node.Field[any](p, "cpu"), Libc: node.Field[any](p, "libc")}.Here()
+		entry.Digest = node.Field[string](node.Field[any](p, "resolution"), "integrity")
+		entry.Indirect = entry.Source == "" && !imported[entry.String()]
+		if pattern == oldKey {
+			entry.Script = ecosystem.ScriptIf(node.Field[string](p, "requiresBuild") == "true")
+		}
 		l.entries = append(l.entries, entry)
 		if node.Field[string](p, "requiresBuild") == "true" && !entry.Elsewhere {
 			l.scripted = append(l.scripted, entry.String())
 		}
 	}
 	return nil
+}
+
+// importedVersions returns what the project's own folders get, as "name@version".
+func importedVersions(file map[string]any) map[string]bool {
+	imported := map[string]bool{}
+	// Before version 9, a project with no workspaces is not listed under importers.
+	for _, importer := range append(slices.Collect(maps.Values(node.Field[map[string]any](file, "importers"))), file) {
+		for _, kind := range []string{"dependencies", "devDependencies", "optionalDependencies"} {
+			for name, value := range node.Field[map[string]any](importer, kind) {
+				version, _ := value.(string)
+				version = cmp.Or(version, node.Field[string](value, "version"))
+				// The first two are an alias.
+				for _, m := range [][]string{oldKey.FindStringSubmatch(version), newKey.FindStringSubmatch(version), oldKey.FindStringSubmatch("/" + name + "@" + version)} {
+					if m != nil {
+						imported[m[1]+"@"+m[2]] = true
+					}
+				}
+			}
+		}
+	}
+	return imported
 }
 
 func source(resolution any) string {

@@ -24,7 +24,7 @@ type lockfile struct {
 
 type entry struct {
 	// patterns is the heading, such as `"a@^1", a@^1.2`.
-	patterns, version, resolved string
+	patterns, version, resolved, integrity string
 	// These index the lines, and are 0 for a field that is missing.
 	resolvedAt, integrityAt int
 }
@@ -61,7 +61,7 @@ func (l *lockfile) parse(text []byte) error {
 			case "resolved":
 				e.resolved, e.resolvedAt = value, i
 			case "integrity":
-				e.integrityAt = i
+				e.integrity, e.integrityAt = value, i
 			}
 		}
 	}
@@ -75,7 +75,10 @@ var (
 )
 
 func (e entry) locked() node.Locked {
-	l := node.Locked{Package: node.Package{Version: e.version}, Source: e.resolved}
+	l := node.Locked{Package: node.Package{Version: e.version}, Source: e.resolved, Digest: e.integrity, Wanted: node.SplitHeading(e.patterns)}
+	if _, sum, _ := strings.Cut(e.resolved, "#"); sum != "" {
+		l.Digest = strings.TrimSpace(l.Digest + " fragment-" + sum)
+	}
 	var names []string
 	local := e.resolved != "" && !strings.Contains(e.resolved, ":")
 	for _, m := range pattern.FindAllStringSubmatch(e.patterns, 8) {

@@ -1,0 +1,136 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cordon/internal/report"
+)
+
+// answer is what the sources said of one version.
+type answer struct {
+	info    VersionInfo
+	records []*record
+	// unknown says that deps.dev has no such version.
+	unknown bool
+	// failures has an error for each source that did not answer.
+	failures []error
+}
+
+// Pending reports whether nothing has yet ruled out, or done, a dependency's look-up.
+func Pending(d report.Dependency) bool { return d.Lookup == "" }
+
+// Look fills in the dependencies that are Pending, and returns the sources that
+// answered. It takes as long as ctx allows; see Options.WithTimeout.
+func Look(ctx context.Context, o Options, dependencies []report.Dependency) (sources []string) {
+	Sort(dependencies) // If time or requests run out, they went to what the pull request brings.
+	var keys []key
+	for _, d := range dependencies {
+		if Pending(d) {
+			keys = append(keys, key{d.Ecosystem, d.Name, d.Version})
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	var answers map[key]*answer
+	if o.OfflineDir != "" {
+		answers, sources = askOffline(ctx, o.OfflineDir, keys)
+	} else {
+		answers, sources = askOnline(ctx, o, keys)
+	}
+	for i, d := range dependencies {
+		if k := (key{d.Ecosystem, d.Name, d.Version}); Pending(d) {
+			answers[k].fill(&dependencies[i], k)
+		}
+	}
+	return sources
+}
+
+func (a *answer) fill(d *report.Dependency, k key) {
+	d.Licenses, d.Deprecated, d.Advisories = append([]string{}, a.info.Licenses...), a.info.Deprecated, advisories(k, slices.Clone(a.records))
+	var reasons []string
+	for _, err := range a.failures {
+		reasons = append(reasons, fmt.Sprint(err))
+	}
+	switch {
+	case len(reasons) > 0:
+		d.Lookup, d.LookupReason = report.LookupFailed, strings.Join(reasons, ", and ")
+	case a.unknown:
+		d.Lookup, d.LookupReason = report.LookupNotFound, ErrNotFound.Error()
+	default:
+		d.Lookup = report.LookupOK
+	}
+}
+
+// Sort puts first what deserves a look: the findings, the rest of what the pull
+// request brings, older advisories, what it removes, and then all others.
+func Sort(dependencies []report.Dependency) {
+	rank := func(d report.Dependency) int {
+		flawed := len(d.Advisories) > 0
+		return slices.Index([]bool{
+			d.Introduced() && flawed, len(d.Flags) > 0, d.Introduced() && d.Lookup != report.LookupOK, d.Introduced(),
+			flawed, d.Change == report.Removed, d.Deprecated, d.Lookup != report.LookupOK, true,
+		}, true)
+	}
+	weight := func(d report.Dependency) (w int) {
+		if len(d.Advisories) > 0 {
+			w = 2 * gravity(d.Advisories[0])
+		}
+		if d.Direct {
+			w++
+		}
+		return w
+	}
+	slices.SortFunc(dependencies, func(a, b report.Dependency) int {
+		return cmp.Or(rank(a)-rank(b), weight(b)-weight(a),
+			strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version), strings.Compare(a.Ecosystem, b.Ecosystem), strings.Compare(a.Source, b.Source))
+	})
+}
+
+// Sum adds up the head's dependencies. gaps say why the list may lack some.
+func Sum(dependencies []report.Dependency, sources, gaps []string) report.Audit {
+	sum := report.Audit{Sources: append([]string{}, sources...)}
+	licenses, reasons, failed := map[string]bool{}, map[string]int{}, false
+	for _, d := range dependencies {
+		if d.Change == report.Removed {
+			continue
+		}
+		if d.Lookup == report.LookupOK {
+			sum.Checked++
+		} else {
+			sum.Unchecked++
+			reasons[d.LookupReason]++
+		}
+		if len(d.Advisories) > 0 {
+			sum.WithAdvisories++
+		}
+		if d.Deprecated {
+			sum.Deprecated++
+		}
+		for _, license := range d.Licenses {
+			licenses[license] = true
+		}
+		failed = failed || d.Lookup == report.LookupFailed
+	}
+	sum.Licenses = append([]string{}, slices.Sorted(maps.Keys(licenses))...)
+	all := slices.Clone(gaps)
+	for _, reason := range slices.SortedFunc(maps.Keys(reasons), func(a, b string) int { return cmp.Or(reasons[b]-reasons[a], strings.Compare(a, b)) }) {
+		all = append(all, fmt.Sprintf("%s (%d of %d)", reason, reasons[reason], sum.Checked+sum.Unchecked))
+	}
+	switch sum.Reason = strings.Join(all, "; "); {
+	case len(all) == 0:
+		sum.State = report.AuditComplete
+	case len(sources) > 0:
+		sum.State = report.AuditPartial
+	case failed:
+		sum.State = report.AuditFailed
+	default:
+		sum.State = report.AuditSkipped
+	}
+	return sum
+}

@@ -1,0 +1,97 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// queriesPerBatch is OSV's limit.
+const queriesPerBatch = 1000
+
+// osvEcosystems spells the report's ecosystems as OSV does.
+var osvEcosystems = map[string]string{"npm": "npm", "go": "Go"}
+
+// reference names a record. Modified is empty if only deps.dev listed it.
+type reference struct {
+	ID       string `json:"id"`
+	Modified string `json:"modified"`
+}
+
+// queries asks OSV which records affect each version.
+type queries struct {
+	service
+	// whole holds the lists that were read to their last page.
+	whole *cache[[]reference]
+
+	mu sync.Mutex
+	// found holds the unfinished lists too, since an advisory is news either way.
+	found map[key][]reference
+}
+
+func (q *queries) ask(ctx context.Context, keys []key) error {
+	for _, k := range keys {
+		q.found[k], _ = q.whole.get(k.String())
+	}
+	return each(slices.Collect(slices.Chunk(q.whole.lacking(keys), queriesPerBatch)), func(batch []key) error { return q.askBatch(ctx, batch) })
+}
+
+type osvPackage struct {
+	Ecosystem string `json:"ecosystem"`
+	Name      string `json:"name"`
+}
+
+type query struct {
+	Package   osvPackage `json:"package"`
+	Version   string     `json:"version"`
+	PageToken string     `json:"page_token,omitempty"`
+	key       key
+}
+
+func (q *queries) askBatch(ctx context.Context, keys []key) error {
+	var open []query
+	for _, k := range keys {
+		open = append(open, query{Package: osvPackage{osvEcosystems[k.System], k.Name}, Version: k.Version, key: k})
+	}
+	for range maxPages {
+		var answer struct {
+			Results []*struct {
+				Vulns         []reference
+				NextPageToken string `json:"next_page_token"`
+				Error         any
+			}
+		}
+		if err := q.call(ctx, "/v1/querybatch", map[string]any{"queries": open}, &answer); err != nil {
+			return err
+		} else if len(answer.Results) != len(open) {
+			return q.malformed()
+		}
+		var next []query
+		for i, result := range answer.Results {
+			asked := open[i]
+			if result == nil || result.Error != nil || slices.ContainsFunc(result.Vulns, func(r reference) bool { return r.ID == "" }) {
+				return q.malformed()
+			}
+			switch found := q.add(asked.key, result.Vulns); result.NextPageToken {
+			case "":
+				q.whole.put(asked.key.String(), found)
+			case asked.PageToken:
+				return q.malformed()
+			default:
+				asked.PageToken = result.NextPageToken
+				next = append(next, asked)
+			}
+		}
+		if open = next; len(open) == 0 {
+			return nil
+		}
+	}
+	return q.malformed()
+}
+
+func (q *queries) add(k key, more []reference) []reference {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.found[k] = append(q.found[k], more...)
+	return q.found[k]
+}

@@ -1,0 +1,206 @@
+package audit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	cvss30 "github.com/pandatix/go-cvss/30"
+	cvss31 "github.com/pandatix/go-cvss/31"
+	cvss40 "github.com/pandatix/go-cvss/40"
+	"golang.org/x/mod/semver"
+
+	"cordon/internal/plain"
+	"cordon/internal/report"
+)
+
+// record is what matters of an advisory in OSV's schema.
+type record struct {
+	ID        string   `json:"id"`
+	Withdrawn string   `json:"withdrawn,omitempty"`
+	Aliases   []string `json:"aliases,omitempty"`
+	Summary   string   `json:"summary,omitempty"`
+	Severity  []struct {
+		Score string `json:"score"`
+	} `json:"severity,omitempty"`
+	// Specific has no schema. GitHub's records have a severity and cwe_ids there.
+	Specific struct {
+		Severity any `json:"severity,omitempty"`
+		CWEs     any `json:"cwe_ids,omitempty"`
+	} `json:"database_specific"`
+	Affected []affected `json:"affected,omitempty"`
+}
+
+type affected struct {
+	Package  osvPackage     `json:"package"`
+	Versions []string       `json:"versions,omitempty"`
+	Ranges   []versionRange `json:"ranges,omitempty"`
+}
+
+type versionRange struct {
+	Type string `json:"type"`
+	// Each event has one key, its kind.
+	Events []map[string]string `json:"events"`
+}
+
+// withV spells a version for semver. Both npm and Go order theirs by it.
+func withV(version string) string { return "v" + strings.TrimPrefix(version, "v") }
+
+func compareVersions(a, b string) int { return semver.Compare(withV(a), withV(b)) }
+
+// covers reports whether a version is listed, or falls in a range.
+func (a affected) covers(version string) bool {
+	return slices.ContainsFunc(a.Versions, func(listed string) bool {
+		return listed == version || (semver.IsValid(withV(listed)) && compareVersions(listed, version) == 0)
+	}) || slices.ContainsFunc(a.Ranges, func(r versionRange) bool { return r.covers(version) })
+}
+
+func (r versionRange) covers(version string) bool {
+	// The version is affected if no end lies between it and the latest start at or below it.
+	var start string
+	var limits []string
+	started := false
+	for _, event := range r.Events {
+		at, starts := event["introduced"]
+		if at == "0" {
+			at = "" // No valid version, not even a pre-release of 0.0.0, is as low.
+		}
+		if starts && compareVersions(at, version) <= 0 && compareVersions(at, start) >= 0 {
+			start, started = at, true
+		}
+		if limit, ok := event["limit"]; ok {
+			limits = append(limits, limit)
+		}
+	}
+	ended := slices.ContainsFunc(r.Events, func(event map[string]string) bool {
+		fixed, last := event["fixed"], event["last_affected"]
+		return (compareVersions(start, fixed) < 0 && compareVersions(fixed, version) <= 0) ||
+			(semver.IsValid(withV(last)) && compareVersions(start, last) <= 0 && compareVersions(last, version) < 0)
+	})
+	below := len(limits) == 0 || slices.ContainsFunc(limits, func(limit string) bool { return limit == "*" || compareVersions(version, limit) < 0 })
+	return r.Type != "GIT" && started && !ended && below
+}
+
+// fixedAfter returns the first later version that the record calls fixed, or "".
+func (r *record) fixedAfter(k key) (first string) {
+	for _, a := range r.Affected {
+		for _, within := range a.Ranges {
+			if a.Package != (osvPackage{osvEcosystems[k.System], k.Name}) || within.Type == "GIT" {
+				continue
+			}
+			for _, event := range within.Events {
+				if at := event["fixed"]; compareVersions(at, k.Version) > 0 && (first == "" || compareVersions(at, first) < 0) {
+					first = at
+				}
+			}
+		}
+	}
+	if first != "" && k.System == "go" {
+		return withV(first)
+	}
+	return first
+}
+
+// severities go from the mildest up.
+var severities = []string{"", "low", "medium", "high", "critical"}
+
+func rating(score float64) string {
+	if word, err := cvss31.Rating(score); err == nil && score > 0 {
+		return strings.ToLower(word)
+	}
+	return ""
+}
+
+// severity is the publisher's own word, or else the rating of a CVSS vector.
+func (r *record) severity() string {
+	word, _ := r.Specific.Severity.(string)
+	if word = strings.Replace(strings.ToLower(word), "moderate", "medium", 1); slices.Index(severities, word) > 0 {
+		return word
+	}
+	var score float64
+	for _, s := range r.Severity {
+		if v, err := cvss31.ParseVector(s.Score); err == nil {
+			score = max(score, v.BaseScore())
+		} else if v, err := cvss30.ParseVector(s.Score); err == nil {
+			score = max(score, v.BaseScore())
+		} else if v, err := cvss40.ParseVector(s.Score); err == nil {
+			score = max(score, v.Score())
+		}
+	}
+	return rating(score)
+}
+
+func isMalwareID(id string) bool { return strings.HasPrefix(id, "MAL-") }
+
+func (r *record) malware() bool {
+	weaknesses, _ := r.Specific.CWEs.([]any)
+	return isMalwareID(r.ID) || slices.ContainsFunc(r.Aliases, isMalwareID) || slices.Contains(weaknesses, any("CWE-506"))
+}
+
+// advisories makes one advisory of the records that share an identifier, and
+// leaves out the withdrawn. The worst comes first.
+func advisories(k key, records []*record) []report.Advisory {
+	records = slices.DeleteFunc(records, func(r *record) bool { return r.Withdrawn != "" })
+	// The first of a group lends its identifier: malware's, then GitHub's.
+	place := func(r *record) int {
+		return slices.IndexFunc([]string{"MAL-", "GHSA-", ""}, func(prefix string) bool { return strings.HasPrefix(r.ID, prefix) })
+	}
+	slices.SortFunc(records, func(a, b *record) int { return cmp.Or(place(a)-place(b), strings.Compare(a.ID, b.ID)) })
+	same := groups{}
+	for _, r := range records {
+		for _, alias := range r.Aliases {
+			same.join(alias, r.ID)
+		}
+	}
+	merged, index := []report.Advisory{}, map[string]int{}
+	for _, r := range records {
+		i, seen := index[same.find(r.ID)]
+		if !seen {
+			i, merged = len(merged), append(merged, report.Advisory{ID: r.ID})
+			index[same.find(r.ID)] = i
+		}
+		a := &merged[i]
+		a.Aliases = append(append(a.Aliases, r.ID), r.Aliases...)
+		a.Summary, a.Malware = cmp.Or(a.Summary, plain.Line(r.Summary, 300)), a.Malware || r.malware()
+		a.Severity = severities[max(slices.Index(severities, a.Severity), slices.Index(severities, r.severity()))]
+		a.Fixed = slices.MaxFunc([]string{a.Fixed, r.fixedAfter(k)}, compareVersions)
+	}
+	for i := range merged {
+		a := &merged[i]
+		slices.Sort(a.Aliases)
+		if a.Aliases = slices.DeleteFunc(slices.Compact(a.Aliases), func(id string) bool { return id == a.ID }); len(a.Aliases) == 0 {
+			a.Aliases = nil
+		}
+		if a.Malware {
+			a.Severity = ""
+		}
+	}
+	slices.SortStableFunc(merged, func(a, b report.Advisory) int { return gravity(b) - gravity(a) })
+	return merged
+}
+
+// gravity is above zero, and highest for malware.
+func gravity(a report.Advisory) int {
+	if a.Malware {
+		return 1 + len(severities)
+	}
+	return 1 + slices.Index(severities, a.Severity)
+}
+
+// groups maps an identifier to another of the same flaw.
+type groups map[string]string
+
+func (g groups) find(id string) string {
+	next, ok := g[id]
+	if !ok {
+		return id
+	}
+	g[id] = g.find(next)
+	return g[id]
+}
+
+func (g groups) join(a, b string) {
+	if a, b = g.find(a), g.find(b); a != b {
+		g[a] = b
+	}
+}

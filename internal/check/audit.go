@@ -1,0 +1,127 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"cordon/internal/audit"
+	"cordon/internal/mirror"
+	"cordon/internal/plain"
+	"cordon/internal/report"
+	"cordon/internal/settings"
+)
+
+// auditGrace is how long a finished check waits for look-ups that cannot change its verdict.
+const auditGrace = 10 * time.Second
+
+// Validate returns an InputError for the mistakes that need no fetch to find.
+func (o Options) Validate() error {
+	for _, kind := range o.FailOn {
+		if err := settings.CheckFailOn(kind); err != nil {
+			return badInput("--fail-on: %w", err)
+		}
+	}
+	if o.NoAudit && len(o.FailOn) > 0 {
+		return badInput("--fail-on needs the audit; leave out --no-audit")
+	}
+	if err := o.Audit.Validate(); err != nil && !o.NoAudit {
+		return InputError{err}
+	}
+	return nil
+}
+
+// startAudit runs the audit beside the jobs. end takes their outcome, puts the
+// audit in the report, and returns the check's outcome.
+func (r *run) startAudit(ctx context.Context, jobs []*job) (end func(outcome error) error) {
+	lookups, stop := context.WithCancelCause(ctx)
+	a := &auditor{run: r, lookups: lookups, anonymous: mirror.New(r.Network, func(string) bool { return false })}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		a.audit(ctx, jobs)
+	}()
+	return func(outcome error) error {
+		defer stop(nil)
+		for _, j := range jobs {
+			close(j.plan.served)
+		}
+		if len(r.FailOn) == 0 && r.Audit.Timeout == 0 && r.Audit.OfflineDir == "" {
+			defer time.AfterFunc(auditGrace, func() { stop(errors.New("the check ended")) }).Stop()
+		}
+		<-done
+		r.report.Dependencies, r.report.Audit, r.report.Durations.Audit = a.dependencies, a.sum, a.took.Milliseconds()
+		r.warnAll(a.warnings)
+		if len(r.FailOn) == 0 {
+			return outcome
+		}
+		return r.failOnAdvisory(outcome, a.gaps)
+	}
+}
+
+func (a *auditor) audit(ctx context.Context, jobs []*job) {
+	defer a.anonymous.Close()
+	entries := a.inventory(ctx, jobs)
+	began := time.Now()
+	a.dependencies = audit.Merge(entries)
+	var sources []string
+	if a.NoAudit {
+		for i, d := range a.dependencies {
+			if audit.Pending(d) {
+				a.dependencies[i].Lookup, a.dependencies[i].LookupReason = report.LookupSkipped, noAudit
+			}
+		}
+	} else {
+		options := a.Audit
+		if !a.NoCache {
+			options.CacheDir = a.Store.AuditCache()
+		}
+		ctx, cancel := options.WithTimeout(a.lookups)
+		defer cancel()
+		if options.OfflineDir == "" {
+			a.withholdPrivate(ctx, jobs[0].plan.settings)
+		}
+		sources = audit.Look(ctx, options, a.dependencies)
+	}
+	audit.Sort(a.dependencies)
+	if a.sum = audit.Sum(a.dependencies, sources, a.gaps); a.NoAudit {
+		a.sum.State, a.sum.Reason = report.AuditSkipped, noAudit
+	}
+	a.sum.Reason = plain.Line(a.sum.Reason, maxSentence)
+	a.took += time.Since(began)
+}
+
+const noAudit = "--no-audit was given"
+
+// failOnAdvisory lets the audit overrule a pass. A finding is certain whatever
+// else is unknown, but it does not hide a failure or a doubt about the isolation.
+func (r *run) failOnAdvisory(outcome error, gaps []string) error {
+	_, bad := errors.AsType[InputError](outcome)
+	doubted := r.report.Canary.Found || slices.ContainsFunc(r.report.Stages, func(s report.Stage) bool {
+		return s.Proof != nil && s.Proof.State != report.Filtered
+	})
+	var found, unseen []string
+	for _, d := range r.report.Dependencies {
+		if d.Introduced() && len(d.Advisories) > 0 {
+			found = append(found, fmt.Sprintf("%s@%s (%s)", d.Name, d.Version, d.Advisories[0].ID))
+		} else if d.Introduced() && d.Lookup != report.LookupOK {
+			unseen = append(unseen, fmt.Sprintf("%s@%s: %s", d.Name, d.Version, d.LookupReason))
+		}
+	}
+	switch unseen = slices.Concat(gaps, unseen); {
+	case bad || doubted:
+	case len(found) > 0:
+		reasons := []string{"this pull request brings in an advisory (--fail-on): " + listed(found)}
+		if outcome != nil {
+			reasons = append(reasons, outcome.Error())
+		}
+		return blamef("%s", strings.Join(reasons, "; also, "))
+	case len(unseen) > 0:
+		return cmp.Or(outcome, fmt.Errorf("cordon could not look up all that this pull request brings in (--fail-on): %s", listed(unseen)))
+	}
+	return outcome
+}

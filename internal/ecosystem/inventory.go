@@ -1,0 +1,65 @@
+package ecosystem
+
+import (
+	"context"
+
+	"cordon/internal/mirror"
+)
+
+// Inventory is how to list a project's dependencies, for the audit.
+type Inventory struct {
+	// Ecosystem is "npm" or "go".
+	Ecosystem string
+	// File is the lockfile, or empty if there is none.
+	File string
+	// List may name a version many times. served is what the mirror gave the
+	// install, and counts only if there is no File.
+	List func(ctx context.Context, served []mirror.Download) ([]Dependency, error)
+	// Registry asks through m, which must lend no credential.
+	Registry func(ctx context.Context, m *mirror.Mirror) Registry
+}
+
+// Registry is where a project's packages come from, as the host and the base say.
+type Registry interface {
+	// Private says why a package's name is not for public services, or is empty.
+	Private(ctx context.Context, pkg mirror.Download) (why string, err error)
+	// Scripts says which versions of a package have an install script, as far as it can tell.
+	Scripts(ctx context.Context, name string) map[string]Script
+}
+
+// Dependency is one entry of a lockfile, with any alias resolved.
+type Dependency struct {
+	Name, Version string
+	Direct        bool
+	// Source is its address without a credential, or empty for the configured registry.
+	Source string
+	// Foreign, if not empty, says why what is known of the registry's package of
+	// this name and version does not hold for it.
+	Foreign string
+	// Digest holds words of the form "algorithm-value".
+	Digest string
+	// Bundled says that it arrives inside another package, whose digest covers it.
+	Bundled bool
+	Script  Script
+}
+
+// FromFolder is Dependency.Foreign for files of the repository or the disk.
+const FromFolder = "it comes from a local file or folder"
+
+// Script says whether a package runs code when it is installed.
+type Script int
+
+// Not every lockfile records it.
+const (
+	ScriptUnknown Script = iota
+	NoScript
+	HasScript
+)
+
+// ScriptIf is for a source that does record it.
+func ScriptIf(has bool) Script {
+	if has {
+		return HasScript
+	}
+	return NoScript
+}

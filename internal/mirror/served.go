@@ -1,0 +1,24 @@
+package mirror
+
+import (
+	"maps"
+	"slices"
+)
+
+// Download is one version of a package.
+type Download struct{ Name, Version string }
+
+// Record notes that the guest was given a package. With no lockfile, this is all
+// that the host knows of what was installed.
+func (m *Mirror) Record(d Download) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.served[d] = true
+}
+
+// Served lists what has been recorded, in no order.
+func (m *Mirror) Served() []Download {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.served))
+}
