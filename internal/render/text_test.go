@@ -25,7 +25,12 @@ func sample() *report.Report {
 			{Stage: "build", Host: "cdn.test", Port: 53, Protocol: "dns", Count: 1},
 			{Job: "api", Stage: "test", Host: "192.0.2.1", Port: 25, Protocol: "tcp", Count: 3},
 		},
-		Canary:   report.Canary{Searched: []string{"git_config", "files"}},
+		Canary: report.Canary{Searched: []string{"git_config", "files"}},
+		Dependencies: []report.Dependency{
+			{Name: "evil", Version: "1.0.0", Change: report.Added, Advisories: []report.Advisory{{ID: "MAL-1", Malware: true}, {ID: "GHSA-1"}}},
+			{Name: "addon", Version: "1.0.0", Direct: true, Change: report.Changed, Previous: []string{"0.9.0"}, Flags: []report.Flag{report.NewInstallScript}},
+		},
+		Audit:    report.Audit{State: report.AuditPartial, Reason: "deps.dev is down", Sources: []string{"OSV"}, Unchecked: 2, WithAdvisories: 1},
 		Warnings: []string{"Mind this."},
 		Note:     report.Note{Text: "One. Two. Three."},
 	}
@@ -41,6 +46,9 @@ func text(t *testing.T, r *report.Report) string {
 
 func TestText(t *testing.T) {
 	if diff := cmp.Diff(`
+MALWARE   evil@1.0.0, added (indirect): MAL-1; also GHSA-1
+finding   addon@1.0.0, changed from 0.9.0: a new install script
+
 failure   adds
   │ got 3
   │ want 4
@@ -51,6 +59,9 @@ source    acme/widget#7 at aaaaaaaaaaaa, base bbbbbbbbbbbb
 settings  the base's cordon.yaml
 tests     2 passed, 1 failed, 0 skipped (as claimed by jest)
 packages  2; install scripts put off until the build: addon@1.0.0
+added     evil@1.0.0
+changed   addon@1.0.0
+audit     PARTIAL: 0 checked and 2 not; OSV found 1 with advisories. Not checked: deps.dev is down
 refused   cdn.test (name look-up) in build, once
 refused   192.0.2.1 port 25/tcp in api/test, 3 times
 proof     filtered before test
@@ -77,6 +88,7 @@ func TestEveryStringStaysText(t *testing.T) {
 			r.Tests = tests
 			report.MapStrings(r, func(string) string { return hostile })
 			r.Verdict, r.Note.Text, r.Stages[0].Name = report.Failed, "", "test"
+			r.Dependencies[0].Change, r.Audit.State = report.Added, report.AuditPartial
 			if found := obeyed.FindString(text(t, r)); found != "" {
 				t.Fatalf("%q got through after %d characters", found, padding)
 			}

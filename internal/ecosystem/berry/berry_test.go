@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"cordon/internal/ecosystem/node"
 	"cordon/internal/testbed"
@@ -41,7 +42,7 @@ func TestLockfile(t *testing.T) {
 			{Package: node.Package{Name: "@s/a", Version: "1.10.0"}, Source: "https://one.invalid/a.tgz"},
 			{Package: node.Package{Name: "b", Version: "1.0.0"}, Elsewhere: true},
 			{Package: node.Package{Name: "c"}, Source: "exec:./c.js"},
-		}, lock.packages); diff != "" {
+		}, lock.packages, cmpopts.IgnoreFields(node.Locked{}, "Wanted", "Digest")); diff != "" {
 			t.Error(diff)
 		}
 	}

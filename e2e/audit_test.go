@@ -1,0 +1,113 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"cordon/internal/report"
+	"cordon/internal/testbed"
+)
+
+// quick skips the install, which a lockfile's audit does not need.
+var quick = []string{"--install", "", "--test", "echo '1..1\nok 1'"}
+
+func audited(t *testing.T, w *testbed.World, code int, args ...string) (*report.Report, []string) {
+	t.Helper()
+	var r report.Report
+	testbed.Must(t, json.Unmarshal([]byte(w.Audited(append(args, "--json")...).Want(code).Stdout), &r))
+	var rows []string
+	for _, d := range r.Dependencies {
+		rows = append(rows, fmt.Sprintf("%s %s %s %d", d.Name, d.Change, d.Lookup, len(d.Advisories)))
+	}
+	return &r, rows
+}
+
+func TestAdvisoryComesFirst(t *testing.T) {
+	w := world(t)
+	registry, services := w.Registry(), w.Advisories()
+	for _, name := range []string{"old", "flawed", "fine", "later"} {
+		registry.Publish(name, nil, files{})
+	}
+	services.Add("flawed@1.0.0", testbed.Advisory{ID: "GHSA-new", Summary: "Runs its input", Severity: "HIGH", Fixed: "1.0.1"})
+	services.Add("old@1.0.0", testbed.Advisory{ID: "GHSA-old", Severity: "CRITICAL"})
+	repo := w.Repo(registry.Project("", nodeTest, "old").With(files{"a.test.js": testFile("")}))
+	repo.OpenPR("1", registry.Project("", nodeTest, "old", "flawed"))
+	repo.OpenPR("2", registry.Project("", nodeTest, "old", "fine"))
+	// The comparison is with the merge base, so neither request removes this one.
+	repo.Commit(registry.Project("", nodeTest, "old", "later").With(files{"cordon.yaml": "jobs: {one: , two: }\n"}))
+
+	shown := w.Audited(repo.Dir, "--pr", "1", "--job", "one").Want(0, "PASSED", "2 checked with deps.dev and OSV: 2 with advisories").Stdout
+	first, _, _ := strings.Cut(strings.TrimSpace(shown), "\n")
+	equal(t, "first line", first, "advisory  flawed@1.0.0, added: GHSA-new (high, fixed in 1.0.1) Runs its input")
+
+	asked := services.Requests("/")
+	gate := append([]string{repo.Dir, "--fail-on", "advisory"}, quick...)
+	r, rows := audited(t, w, 1, append(gate, "--pr", "1")...)
+	equal(t, "two jobs' dependencies", rows, []string{"flawed added ok 1", "old unchanged ok 1"})
+	testbed.Contains(t, r.Reason, "flawed@1.0.0 (GHSA-new)")
+	equal(t, "requests with a warm cache", services.Requests("/"), asked)
+
+	gate = append(gate, "--job", "one", "--pr", "2")
+	audited(t, w, 0, gate...)
+	services.Fail(testbed.OSV, testbed.Fault{Body: "<html>"})
+	r, rows = audited(t, w, 3, append(gate, "--no-cache")...)
+	equal(t, "without OSV", rows, []string{"fine added failed 0", "old unchanged failed 1"})
+	equal(t, "state", r.Audit.State, report.AuditPartial)
+
+	w.Output(w.Command(w.Cordon, "gc", "--max-age", "1ns")).Want(0, "audit-v1/versions-")
+}
+
+func TestPrivateNamesStayHome(t *testing.T) {
+	w := world(t)
+	registry, services := w.Registry(), w.Advisories()
+	registry.Token = "token"
+	names := []string{"@open/public", "@private/guarded", "@corp/scoped", "listed"}
+	for _, name := range names {
+		registry.Publish(name, nil, files{})
+	}
+	files{".npmrc": "@corp:registry=" + registry.URL + "\n" + strings.TrimPrefix(registry.URL, "http:") + "/:_authToken=token\n"}.Write(t, w.Dir)
+	repo := w.Repo(registry.Project("", nodeTest, names...).With(files{"cordon.yaml": "private_packages: [list*]\n"}))
+	_, rows := audited(t, w, 0, append(quick, repo.Dir)...)
+	equal(t, "look-ups", rows, []string{
+		"@corp/scoped unchanged skipped 0", "@private/guarded unchanged skipped 0", "listed unchanged skipped 0", "@open/public unchanged ok 0",
+	})
+	for word, want := range map[string]bool{"public": true, "guarded": false, "scoped": false, "listed": false} {
+		equal(t, "the services heard "+word, services.Heard(word), want)
+	}
+}
+
+func TestAuditWithoutALockfile(t *testing.T) {
+	w := world(t)
+	registry, services := w.Registry(), w.Advisories()
+	registry.Publish("inner", object{"scripts": object{"postinstall": "true"}}, files{})
+	registry.Publish("outer", object{"dependencies": object{"inner": "1"}}, files{})
+	services.Fail("/", testbed.Fault{Status: http.StatusInternalServerError})
+	repo := w.Repo(files{"package.json": "{}", "package-lock.json": "{ broken"})
+	repo.Git("rm", "-q", "package-lock.json")
+	repo.OpenPR("1", files{"package.json": object{"dependencies": object{"outer": "1"}}.String()})
+
+	r, rows := audited(t, w, 0, repo.Dir, "--pr", "1", "--test", quick[3])
+	equal(t, "what the mirror served", rows, []string{"inner added failed 0", "outer added failed 0"})
+	equal(t, "flags", r.Dependencies[0].Flags, []report.Flag{report.NewInstallScript})
+	equal(t, "state", r.Audit.State, report.AuditFailed)
+	testbed.Contains(t, strings.Join(r.Warnings, "\n"), "counts as added, because the base cannot be read")
+
+	asked := services.Requests("/")
+	r, rows = audited(t, w, 0, repo.Dir, "--pr", "1", "--test", quick[3], "--no-audit")
+	equal(t, "with --no-audit", rows, []string{"inner added skipped 0", "outer added skipped 0"})
+	equal(t, "state and requests", []any{r.Audit.State, services.Requests("/")}, []any{report.AuditSkipped, asked})
+}
+
+func TestBadAuditCalls(t *testing.T) {
+	w := world(t)
+	w.Audited("no-such-folder", "--fail-on", "licence").Want(2, "the only one is advisory")
+	w.Audited("no-such-folder", "--fail-on", "advisory", "--no-audit").Want(2, "needs the audit")
+	w.Audited("no-such-folder", "--osv-offline", "missing").Want(2, "--osv-offline")
+	w.Audited("no-such-folder", "--osv-url", "osv.invalid").Want(2, "--osv-url")
+	repo := w.Repo(files{"cordon.yaml": "fail_on: advisory\n"})
+	w.Run(repo.Dir).Want(2, "fail_on")
+	w.Audited(append(quick, repo.Dir)...).Want(3, "there is no package.json or go.mod")
+}
