@@ -38,6 +38,9 @@ image: node:22
 artifacts: coverage
 omit: [docs]
 history: yes
+fail_on: advisory
+private_packages: [acme-*]
+public_packages: "*"
 `
 
 var everything = Settings{
@@ -46,6 +49,7 @@ var everything = Settings{
 	Allow: []string{"@npm", "cdn.test"}, AllowBuild: []string{"*.files.test"}, TrustPackages: []string{"@corp/*"},
 	CPUs: 2, MemoryMiB: 1024, DiskMiB: 3072, Processes: 100, OutputMiB: 8, Timeout: 10 * time.Minute,
 	Image: "node:22", Artifacts: []string{"coverage"}, Omit: []string{"docs"}, History: new(true),
+	FailOn: []string{"advisory"}, PrivatePackages: []string{"acme-*"}, PublicPackages: []string{"*"},
 }
 
 func inUTF16(order binary.AppendByteOrder, text string) string {
