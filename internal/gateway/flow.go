@@ -14,6 +14,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 
+	"cordon/internal/hostnet"
 	"cordon/internal/policy"
 	"cordon/internal/wire"
 )
@@ -107,6 +108,9 @@ func (g *Gateway) admit(f *flow, addr netip.Addr) (err error) {
 	}
 	if err := g.locate(f, addr); err != nil {
 		return err
+	}
+	if f.handler == nil && slices.ContainsFunc(f.addrs, func(a netip.Addr) bool { return hostnet.Forbids(g.Network, netip.AddrPortFrom(a, f.port)) }) {
+		return hostnet.ErrOwnPort
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -73,6 +73,19 @@ func (g *Gateway) Drain() (all []report.Decision, dropped int) {
 	l := &g.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	all, dropped = l.list(), l.dropped
+	l.order, l.counts, l.dropped, l.unreachable = nil, nil, 0, nil
+	return all, dropped
+}
+
+// Decisions is Drain, but forgets nothing.
+func (g *Gateway) Decisions() (all []report.Decision, dropped int) {
+	g.log.mu.Lock()
+	defer g.log.mu.Unlock()
+	return g.log.list(), g.log.dropped
+}
+
+func (l *decisions) list() (all []report.Decision) {
 	for _, d := range l.order {
 		twin := d
 		twin.twin = true
@@ -81,7 +94,5 @@ func (g *Gateway) Drain() (all []report.Decision, dropped int) {
 			Count: max(l.counts[d], l.counts[twin]), Unreachable: l.unreachable[d.host],
 		})
 	}
-	dropped = l.dropped
-	l.order, l.counts, l.dropped, l.unreachable = nil, nil, 0, nil
-	return all, dropped
+	return all
 }

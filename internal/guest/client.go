@@ -1,5 +1,5 @@
 // Package guest calls the agent that is a sandbox's first process. It treats
-// the agent's answers as hostile: each is bounded, and no call outlasts its context.
+// the agent's answers as hostile: each is bounded, and no call outlasts the Client.
 package guest
 
 import (
@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"time"
 
 	"github.com/hashicorp/yamux"
 
@@ -21,7 +23,10 @@ type Client struct {
 
 // Connect takes over the byte stream that leads to an agent.
 func Connect(stream io.ReadWriteCloser) (*Client, error) {
-	session, err := yamux.Client(&answersOnly{ReadWriteCloser: stream}, wire.Multiplexing())
+	config := wire.Multiplexing()
+	// Frees an agent that is still writing to a call which the host has left.
+	config.StreamCloseTimeout = time.Second
+	session, err := yamux.Client(&answersOnly{ReadWriteCloser: stream}, config)
 	if err != nil {
 		return nil, err
 	}
@@ -31,8 +36,14 @@ func Connect(stream io.ReadWriteCloser) (*Client, error) {
 // Close closes the stream, on which the agent exits.
 func (c *Client) Close() error { return c.session.Close() }
 
+// Broken reports whether the stream has closed.
+func (c *Client) Broken() bool { return c.session.IsClosed() }
+
 // RefusedError is an error that the agent reported, as opposed to a broken stream.
-type RefusedError struct{ Message string }
+type RefusedError struct {
+	Message string
+	Fault   wire.Fault
+}
 
 func (e *RefusedError) Error() string { return fmt.Sprintf("the guest agent says: %.500s", e.Message) }
 
@@ -46,40 +57,91 @@ func (c *Client) Call(ctx context.Context, req wire.Request, input func(io.Write
 		return wire.Reply{}, context.Cause(ctx)
 	}
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	reply, err := c.call(req, input, output)
+	return c.Ask(ctx, req, input, output)
+}
+
+// Ask is Call for a guest that is to outlive it: a context that ends gives up this
+// call alone. If the agent has stopped reading, it returns only once the Client is closed.
+func (c *Client) Ask(ctx context.Context, req wire.Request, input func(io.Writer) error, output io.Writer) (reply wire.Reply, err error) {
+	call, err := c.Open(req)
+	if err == nil {
+		defer call.Close()
+		defer context.AfterFunc(ctx, call.Close)()
+		reply, err = call.exchange(input, output)
+	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return reply, err
 }
 
-func (c *Client) call(req wire.Request, input func(io.Writer) error, output io.Writer) (reply wire.Reply, err error) {
+// Conversation is a call in progress. Its Write sends data.
+type Conversation struct {
+	*wire.Stream
+	conn net.Conn
+}
+
+// Open sends a request.
+func (c *Client) Open(req wire.Request) (*Conversation, error) {
 	conn, err := c.session.Open()
 	if err != nil {
-		return reply, err
+		return nil, err
 	}
-	defer conn.Close()
-	stream := wire.NewStream(conn)
-	if err := stream.Send(req); err != nil {
-		return reply, err
+	call := &Conversation{wire.NewStream(conn), conn}
+	if err := call.Send(req); err != nil {
+		call.Close()
+		return nil, err
 	}
-	if input != nil {
-		w := bufio.NewWriterSize(stream, 256<<10)
-		if err := errors.Join(input(w), w.Flush()); err != nil {
-			return reply, err
-		}
-		if err := stream.Send(struct{}{}); err != nil {
-			return reply, err
-		}
-	}
+	return call, nil
+}
+
+// Close gives the call up, and fails whatever waits on it.
+func (c *Conversation) Close() {
+	_, _ = c.conn.SetDeadline(time.Now()), c.conn.Close()
+}
+
+// EndData tells the agent that the data was whole.
+func (c *Conversation) EndData() error { return c.Send(struct{}{}) }
+
+// Reply copies data to output, which may be nil, up to the agent's next Reply.
+func (c *Conversation) Reply(output io.Writer) (reply wire.Reply, err error) {
 	if output == nil {
 		output = io.Discard
 	}
-	if err := stream.Receive(output, &reply); err != nil {
+	if err = c.Receive(output, &reply); err == nil && reply.Error != "" {
+		err = &RefusedError{reply.Error, reply.Fault}
+	}
+	return reply, err
+}
+
+// exchange listens while it sends, so that a refusal stops a long input early.
+func (c *Conversation) exchange(input func(io.Writer) error, output io.Writer) (reply wire.Reply, err error) {
+	if input == nil {
+		return c.Reply(output)
+	}
+	answered := make(chan struct{})
+	go func() {
+		reply, err = c.Reply(output)
+		close(answered)
+		c.Close()
+	}()
+	w := bufio.NewWriterSize(c, 256<<10)
+	sending := errors.Join(input(w), w.Flush())
+	if sending == nil {
+		if c.EndData() != nil {
+			c.Close()
+		}
+		<-answered
 		return reply, err
 	}
-	if reply.Error != "" {
-		return reply, &RefusedError{reply.Error}
+	select {
+	case <-answered:
+		if err != nil {
+			return reply, err
+		}
+	default:
+		c.Close()
+		<-answered
 	}
-	return reply, nil
+	return wire.Reply{}, sending
 }

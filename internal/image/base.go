@@ -12,6 +12,7 @@ import (
 
 	"cordon/internal/engine"
 	"cordon/internal/hostpath"
+	"cordon/internal/image/oci"
 	"cordon/internal/wire"
 )
 
@@ -32,6 +33,8 @@ type Image struct {
 	Prefixes map[string]string
 	// Versions maps the same names to versions such as "20.11.1", where known.
 	Versions map[string]string
+	// Defaults is zero for template base.
+	Defaults oci.Defaults
 }
 
 // Base describes template base as the host is now. The user's home and the
@@ -55,7 +58,7 @@ func Base(private ...string) (*Image, error) {
 			img.show(dir, dir)
 		}
 	}
-	img.addEtc()
+	img.addEtc("")
 	img.add("/var/tmp", fs.ModeSymlink, "/tmp")
 
 	// Some system accounts have a folder such as /bin for a home.

@@ -56,7 +56,7 @@ func (e entry) hold(ctx context.Context) (*flock.Flock, error) {
 }
 
 // use reads a sound entry, and marks it as used now.
-func (e entry) use() (*oci.Description, error) {
+func (e entry) use(needDefaults bool) (*oci.Description, error) {
 	text, err := os.ReadFile(e.record())
 	if err != nil {
 		return nil, err
@@ -67,6 +67,9 @@ func (e entry) use() (*oci.Description, error) {
 	}
 	if info, err := os.Stat(e.root()); err != nil || info.Size() != r.Size || r.Arch != runtime.GOARCH {
 		return nil, errors.New("the cached image is damaged")
+	}
+	if needDefaults && r.Defaults == nil {
+		return nil, errors.New("the cached image lacks its defaults")
 	}
 	return &r.Description, os.Chtimes(string(e), time.Time{}, time.Now())
 }
@@ -80,7 +83,7 @@ func (e entry) fill(ctx context.Context, source *oci.Source, state *store.Store)
 		return nil, err
 	}
 	defer func() { _, _ = os.Remove(turn.Path()), turn.Close() }()
-	if d, err := e.use(); err == nil {
+	if d, err := e.use(true); err == nil {
 		return d, nil
 	}
 	scratch, err := state.NewScratch()
@@ -92,7 +95,7 @@ func (e entry) fill(ctx context.Context, source *oci.Source, state *store.Store)
 	if err := made.pack(ctx, source, scratch.Path()); err != nil {
 		return nil, err
 	}
-	if d, err := e.use(); err == nil {
+	if d, err := e.use(true); err == nil {
 		return d, nil
 	}
 	if err := os.Rename(string(e), filepath.Join(scratch.Path(), "damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -101,14 +104,14 @@ func (e entry) fill(ctx context.Context, source *oci.Source, state *store.Store)
 	if err := os.Rename(string(made), string(e)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return e.use()
+	return e.use(true)
 }
 
 func (e entry) pack(ctx context.Context, source *oci.Source, work string) error {
 	if err := os.Mkdir(string(e), 0o700); err != nil {
 		return err
 	}
-	needs := oci.Needs{Supplied: supplied}
+	needs := oci.Needs{Supplied: supplied, CABundle: CABundle}
 	for _, t := range toolchains {
 		needs.Toolchains = append(needs.Toolchains, oci.Toolchain{Program: t.program, VersionFile: t.versionFile, InFile: t.inFile})
 	}

@@ -11,8 +11,9 @@ import (
 	"cordon/internal/wire"
 )
 
-// addEtc writes the guest's own /etc. The host's is full of secrets.
-func (img *Image) addEtc() {
+// addEtc writes the guest's own /etc. The host's is full of secrets. The guest
+// trusts the given certificates besides the host's.
+func (img *Image) addEtc(certificates string) {
 	img.add("/etc/passwd", 0o644, "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/home/user:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n")
 	img.add("/etc/group", 0o644, "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n")
 	img.add("/etc/hostname", 0o644, wire.Hostname+"\n")
@@ -21,7 +22,7 @@ func (img *Image) addEtc() {
 	img.add("/etc/resolv.conf", 0o644, "nameserver "+wire.GatewayIPv4.String()+"\n")
 	img.add("/etc/nsswitch.conf", 0o644, "passwd: files\ngroup: files\nhosts: files dns\n")
 	img.add("/etc/os-release", fs.ModeSymlink, "../usr/lib/os-release")
-	img.add(CABundle, 0o644, hostCertificates())
+	img.add(CABundle, 0o644, hostCertificates()+certificates)
 	img.show("/etc/alternatives", "/etc/alternatives")
 	img.add("/etc/localtime", fs.ModeSymlink, "/usr/share/zoneinfo/Etc/UTC")
 	img.add("/etc/timezone", 0o644, "Etc/UTC\n")

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,16 @@ var supplied = []string{"/etc/hosts", "/etc/hostname", "/etc/host.conf", "/etc/r
 // Load returns the OCI image that ref names, and pulls it unless it is cached. A
 // tag is always resolved anew. The caller closes the image after its last sandbox.
 func Load(ctx context.Context, ref string, state *store.Store) (*Image, error) {
-	img, err := load(ctx, ref, state)
+	return explained(ctx, ref, state, false)
+}
+
+// LoadWithDefaults is Load, but pulls an image again if it was cached without its Defaults.
+func LoadWithDefaults(ctx context.Context, ref string, state *store.Store) (*Image, error) {
+	return explained(ctx, ref, state, true)
+}
+
+func explained(ctx context.Context, ref string, state *store.Store, needDefaults bool) (*Image, error) {
+	img, err := load(ctx, ref, state, needDefaults)
 	if _, ok := errors.AsType[oci.Unusable](err); ok {
 		return nil, &RefError{ref, err}
 	} else if err != nil {
@@ -37,7 +47,7 @@ func Load(ctx context.Context, ref string, state *store.Store) (*Image, error) {
 	return img, nil
 }
 
-func load(ctx context.Context, ref string, state *store.Store) (*Image, error) {
+func load(ctx context.Context, ref string, state *store.Store, needDefaults bool) (*Image, error) {
 	source, err := oci.Resolve(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -47,7 +57,7 @@ func load(ctx context.Context, ref string, state *store.Store) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := e.use()
+	d, err := e.use(needDefaults)
 	if err != nil {
 		d, err = e.fill(ctx, source, state)
 	}
@@ -56,13 +66,14 @@ func load(ctx context.Context, ref string, state *store.Store) (*Image, error) {
 	}
 
 	var base Image
-	base.addEtc()
+	defaults := *cmp.Or(d.Defaults, &oci.Defaults{})
+	base.addEtc(defaults.Certificates)
 	return &Image{
 		Root: engine.Root{
 			Packed: &engine.Packed{Path: e.root(), Digest: source.Digest.String(), Lease: lease},
 			Files:  slices.DeleteFunc(base.Root.Files, func(f engine.File) bool { return !slices.Contains(supplied, f.Path) }),
 		},
-		User: d.User, Home: d.Home, Env: d.Env, Prefixes: d.Prefixes, Versions: d.Versions,
+		User: d.User, Home: d.Home, Env: d.Env, Prefixes: d.Prefixes, Versions: d.Versions, Defaults: defaults,
 	}, nil
 }
 

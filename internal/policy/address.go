@@ -8,7 +8,7 @@ import (
 // Class says how close to home an address is.
 type Class int
 
-// The classes. The zero Class is never reachable.
+// The classes, from the nearest to home. The zero Class is never reachable.
 const (
 	// SpecialAddr is unspecified, link-local, multicast or reserved. Cloud
 	// metadata services are among these.

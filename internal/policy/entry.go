@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"regexp"
@@ -22,11 +23,15 @@ const (
 
 // entry is a name, a wildcard or a block of addresses.
 type entry struct {
+	// written is the entry, or the preset, as the policy has it.
+	written  string
 	name     string
 	wildcard bool
 	block    netip.Prefix
-	// port is 0 when none was given: 80 and 443 for a name, any for an address.
-	port uint16
+	// The ports are 0 when none was given: 80 and 443 for a name, any for an address.
+	firstPort, lastPort uint16
+	// floor is the lowest class of address that the entry reaches.
+	floor Class
 }
 
 var (
@@ -53,12 +58,11 @@ func parseEntry(text string) (e entry, err error) {
 	case strings.Contains(text, "://"):
 		return e, errors.New("write the host alone, without a scheme or a path")
 	}
-	if host, port, err := net.SplitHostPort(text); err == nil {
-		n, err := strconv.ParseUint(port, 10, 16)
-		if err != nil || n == 0 {
-			return e, fmt.Errorf("%q is not a port", port)
+	if host, ports, err := net.SplitHostPort(text); err == nil {
+		if e.firstPort, e.lastPort, err = parsePorts(ports); err != nil {
+			return e, err
 		}
-		text, e.port = host, uint16(n)
+		text = host
 	}
 	if block, err := netip.ParsePrefix(text); err == nil {
 		// Flows are matched by their unmapped address.
@@ -78,10 +82,27 @@ func parseEntry(text string) (e entry, err error) {
 	if e.wildcard && isInternal("."+e.name) {
 		return e, errors.New("no wildcard reaches cordon's own names; write the name in full")
 	}
-	if e.name == HostLoopback && e.port == 0 {
+	if e.name == HostLoopback && e.firstPort == 0 {
 		return e, errors.New("name the port too, as in " + HostLoopback + ":5432")
 	}
 	return e, nil
+}
+
+// parsePorts reads N, LOW-HIGH or *.
+func parsePorts(text string) (first, last uint16, err error) {
+	if text == "*" {
+		return 1, math.MaxUint16, nil
+	}
+	low, high, isRange := strings.Cut(text, "-")
+	if !isRange {
+		high = low
+	}
+	a, errLow := strconv.ParseUint(low, 10, 16)
+	b, errHigh := strconv.ParseUint(high, 10, 16)
+	if errLow != nil || errHigh != nil || a == 0 || a > b {
+		return 0, 0, fmt.Errorf("%q is not a port", text)
+	}
+	return uint16(a), uint16(b), nil
 }
 
 func (e entry) matchesName(name string) bool {
@@ -92,27 +113,33 @@ func (e entry) matchesName(name string) bool {
 }
 
 func (e entry) matchesPort(port uint16) bool {
-	if e.port != 0 {
-		return port == e.port
+	if e.firstPort != 0 {
+		return e.firstPort <= port && port <= e.lastPort
 	}
 	return e.block.IsValid() || port == 80 || port == 443
 }
 
+// lowest is the floor of an entry as it is written.
+func (e entry) lowest() Class {
+	switch {
+	case e.block.IsSingleIP():
+		return OwnAddr
+	case e.block.IsValid() && insidePrivate(e.block):
+		return PrivateAddr
+	case e.block.IsValid() || e.wildcard:
+		// Whoever owns a domain under a wildcard can point it anywhere, and a
+		// block that also covers public addresses is a wildcard.
+		return PublicAddr
+	}
+	return LoopbackAddr // Private registries have private addresses.
+}
+
 func (e entry) allows(f Flow, class Class) bool {
 	switch {
-	case !e.matchesPort(f.Port):
+	case !e.matchesPort(f.Port) || class < e.floor:
 		return false
-	case !e.block.IsValid():
-		// Private registries have private addresses, but whoever owns a domain
-		// under a wildcard can point it anywhere.
-		return e.matchesName(f.Name) && (class == PublicAddr || (!e.wildcard && class != SpecialAddr))
-	case f.Name != "" || !e.block.Contains(f.Addr.Unmap()):
-		return false
-	case class == PrivateAddr:
-		// A block that also covers public addresses is a wildcard.
-		return insidePrivate(e.block)
-	case class == OwnAddr:
-		return e.block.IsSingleIP()
+	case e.block.IsValid():
+		return f.Name == "" && e.block.Contains(f.Addr.Unmap())
 	}
-	return class == PublicAddr
+	return e.matchesName(f.Name)
 }

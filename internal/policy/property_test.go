@@ -70,8 +70,8 @@ func FuzzEntry(f *testing.F) {
 		if again, err := Normalize(e.name); e.name != "" && again != e.name {
 			t.Fatalf("%q gives %q, which normalises to %q, %v", text, e.name, again, err)
 		}
-		flow := Flow{Name: e.name, Port: e.port}
-		if e.port == 0 {
+		flow := Flow{Name: e.name, Port: e.firstPort}
+		if e.firstPort == 0 {
 			flow.Port = 443
 		}
 		if e.wildcard {

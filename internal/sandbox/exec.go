@@ -7,27 +7,40 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"cordon/internal/engine"
 	"cordon/internal/report"
 	"cordon/internal/wire"
 )
 
-// Command is a shell line to run as the image's ordinary user.
+// Command is something to run in a sandbox.
 type Command struct {
+	// Line is for a shell, unless Args names a program and its arguments.
 	Line string
-	// Dir is relative to the Workspace.
+	Args []string
+	// Dir is absolute, or relative to the Workspace.
 	Dir string
 	// Env adds to the image's environment. Nothing of the host's is passed on.
 	Env map[string]string
-	// Output gets standard output and error, merged.
-	Output io.Writer
+	// User is a name, UID or UID:GID. Empty means the image's ordinary user.
+	User    string
+	Rlimits map[string]wire.Rlimit
+	// Timeout, if not zero, ends the command and every process that it started.
+	Timeout time.Duration
+
+	// Output gets standard output, and standard error too unless Errors is set.
+	Output, Errors io.Writer
+	// Input keeps standard input open for Process.Write.
+	Input bool
+	// Terminal, if set, is the command's input, output and error.
+	Terminal *wire.Terminal
 }
 
 // Exit is how a command ended.
 type Exit struct {
 	Code int
-	// Limit is the disk or process limit, if the command ran into it.
+	// Limit is the time, disk or process limit, if the command ran into it.
 	Limit report.Limit
 }
 
@@ -38,21 +51,54 @@ func (e *LimitError) Error() string { return "ran into the " + string(e.Limit) +
 
 // Exec runs a command. A command that fails is an Exit, not an error. If ctx
 // ends first the sandbox ends too, and the error is the context's cause.
-func (s *Sandbox) Exec(ctx context.Context, cmd Command) (Exit, error) {
+func (s *Sandbox) Exec(ctx context.Context, cmd Command) (exit Exit, err error) {
+	if ctx.Err() == nil {
+		defer context.AfterFunc(ctx, s.machine.Destroy)()
+		var p *Process
+		if p, err = s.Start(cmd); err == nil {
+			exit, err = p.Wait()
+		}
+	}
+	if ctx.Err() != nil {
+		s.machine.Destroy()
+		return Exit{}, context.Cause(ctx)
+	}
+	return exit, err
+}
+
+func (s *Sandbox) request(cmd Command) *wire.Exec {
 	vars := maps.Clone(s.config.Image.Env)
+	if cmd.User != "" {
+		// These describe the ordinary user.
+		maps.DeleteFunc(vars, func(name, _ string) bool { return name == "HOME" || name == "USER" || name == "LOGNAME" })
+	}
+	if cmd.Terminal != nil {
+		vars["TERM"] = "xterm-256color"
+	}
 	maps.Copy(vars, cmd.Env)
-	req := wire.Exec{Line: cmd.Line, Dir: path.Join(Workspace, cmd.Dir), User: s.config.Image.User}
+	req := &wire.Exec{
+		ID: int(s.commands.Add(1)), Line: cmd.Line, Args: cmd.Args, Dir: Within(Workspace, cmd.Dir), User: s.user(cmd.User),
+		Rlimits: cmd.Rlimits, Input: cmd.Input, Split: cmd.Errors != nil, Terminal: cmd.Terminal,
+	}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		req.Env = append(req.Env, name+"="+vars[name])
 	}
-	reply, err := s.call(ctx, wire.Request{Exec: &req}, nil, cmd.Output)
-	exit := Exit{Code: reply.ExitCode}
-	if reply.DiskFull {
-		exit.Limit = report.LimitDisk
-	} else if reply.ProcessesFull {
-		exit.Limit = report.LimitProcesses
+	return req
+}
+
+// Within resolves a guest's path from a folder.
+func Within(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
 	}
-	return exit, asLimit(err, reply)
+	return path.Join(dir, name)
+}
+
+func (s *Sandbox) user(name string) wire.User {
+	if name == "" {
+		return s.config.Image.User
+	}
+	return wire.User{Name: name}
 }
 
 func asLimit(err error, reply wire.Reply) error {

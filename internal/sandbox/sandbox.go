@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/engine"
@@ -51,13 +52,18 @@ type Sandbox struct {
 	machine engine.Machine
 	gateway *gateway.Gateway
 	agent   *guest.Client
-	delete  func() error
+	// commands counts the commands started.
+	commands atomic.Int64
+
+	deleting sync.Mutex
+	deleted  bool
+	stop     func()
 }
 
 // Create boots a sandbox. It dies with this process, if not deleted before.
 func Create(ctx context.Context, config Config) (*Sandbox, error) {
 	s := &Sandbox{config: config}
-	s.delete = sync.OnceValue(s.tearDown)
+	s.stop = sync.OnceFunc(s.tearDown)
 	ctx, cancel := withAgentTimeout(ctx)
 	defer cancel()
 	if err := s.boot(ctx); err != nil {
@@ -107,15 +113,40 @@ func (s *Sandbox) call(ctx context.Context, req wire.Request, input func(io.Writ
 		return reply, err
 	}
 	if ctx.Err() == nil {
-		// If the stream broke because the machine is dying, its own end says why.
-		grace := time.AfterFunc(time.Second, s.machine.Destroy)
-		if cause := s.machine.Wait(); grace.Stop() || errors.Is(cause, engine.ErrMemory) {
-			err = cause
-		}
+		err = s.causeOf(err)
 	}
 	s.machine.Destroy()
 	return reply, err
 }
+
+// ask makes a request that may fail or be given up, and leave the sandbox running.
+func (s *Sandbox) ask(ctx context.Context, req wire.Request, input func(io.Writer) error, output io.Writer) (wire.Reply, error) {
+	reply, err := s.agent.Ask(ctx, req, input, output)
+	return reply, s.outcome(reply, err)
+}
+
+// outcome names the limit, or the machine's own failure, behind an answer.
+func (s *Sandbox) outcome(reply wire.Reply, err error) error {
+	if s.machine.OutOfMemory() {
+		s.machine.Destroy()
+		err = engine.ErrMemory
+	} else if err != nil && s.agent.Broken() {
+		err = s.causeOf(err)
+	}
+	return asLimit(err, reply)
+}
+
+// causeOf ends the machine. If the stream broke because it was dying, its own end says why.
+func (s *Sandbox) causeOf(err error) error {
+	grace := time.AfterFunc(time.Second, s.machine.Destroy)
+	if cause := s.machine.Wait(); grace.Stop() || errors.Is(cause, engine.ErrMemory) {
+		return cause
+	}
+	return err
+}
+
+// Wait returns, with the reason, once the sandbox's machine has ended.
+func (s *Sandbox) Wait() error { return asLimit(s.machine.Wait(), wire.Reply{}) }
 
 // Limits returns the limits that are really enforced.
 func (s *Sandbox) Limits() report.Limits {
@@ -129,21 +160,35 @@ func (s *Sandbox) Limits() report.Limits {
 // SetEgress replaces the policy. The flows that it forbids are closed on return.
 func (s *Sandbox) SetEgress(p policy.Policy) error {
 	rules, err := p.Compile(s.config.Presets)
-	if err != nil {
-		return err
+	if err == nil {
+		s.SetRules(rules)
 	}
-	s.gateway.SetRules(rules)
-	return nil
+	return err
 }
+
+// SetRules is SetEgress for a policy that is already compiled.
+func (s *Sandbox) SetRules(rules policy.Rules) { s.gateway.SetRules(rules) }
+
+// Network is DrainNetwork, but keeps the decisions.
+func (s *Sandbox) Network() ([]report.Decision, int) { return s.gateway.Decisions() }
 
 // DrainNetwork returns the gateway's decisions since the last call, and the
 // number that it had no room for.
 func (s *Sandbox) DrainNetwork() ([]report.Decision, int) { return s.gateway.Drain() }
 
-// Delete ends the sandbox and frees all that it held. It may be called again.
-func (s *Sandbox) Delete() error { return s.delete() }
+// Delete ends the sandbox and frees all that it held. After an error, a further
+// call tries again.
+func (s *Sandbox) Delete() (err error) {
+	s.deleting.Lock()
+	defer s.deleting.Unlock()
+	if s.stop(); s.scratch != nil && !s.deleted {
+		err = s.scratch.Remove()
+		s.deleted = err == nil
+	}
+	return err
+}
 
-func (s *Sandbox) tearDown() error {
+func (s *Sandbox) tearDown() {
 	var closing sync.WaitGroup
 	defer closing.Wait()
 	if s.gateway != nil {
@@ -155,8 +200,4 @@ func (s *Sandbox) tearDown() error {
 	if s.agent != nil {
 		_ = s.agent.Close()
 	}
-	if s.scratch == nil {
-		return nil
-	}
-	return s.scratch.Remove()
 }

@@ -171,8 +171,9 @@ func unpack(t *testing.T, s *Sandbox, entries ...tar.Header) error {
 		archive := tar.NewWriter(w)
 		for _, entry := range entries {
 			testbed.Must(t, archive.WriteHeader(&entry))
-			_, err := archive.Write(make([]byte, entry.Size))
-			testbed.Must(t, err)
+			if _, err := archive.Write(make([]byte, entry.Size)); err != nil {
+				return err
+			}
 		}
 		return archive.Close()
 	})

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,22 +14,31 @@ import (
 // Store is cordon's home folder.
 type Store struct {
 	home string
+	// durable is for what must outlast the emptying of a cache.
+	durable string
 }
 
-// Open creates the home folder if need be. An empty home means the user's cache folder.
+// Open creates the home folder if need be. An empty home means the user's cache
+// folder, and their state folder for the service's own files.
 func Open(home string) (*Store, error) {
+	var durable string
 	if home == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {
 			return nil, fmt.Errorf("no folder for cordon's state (%w); set CORDON_HOME", err)
 		}
 		home = filepath.Join(cache, "cordon")
+		if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+			durable = filepath.Join(state, "cordon")
+		} else if user, err := os.UserHomeDir(); err == nil {
+			durable = filepath.Join(user, ".local", "state", "cordon")
+		}
 	}
 	home, err := filepath.Abs(home)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{home: home}
+	s := &Store{home: home, durable: cmp.Or(durable, home)}
 	if err := errors.Join(os.MkdirAll(s.scratchRoot(), 0o700), os.MkdirAll(s.markRoot(), 0o700)); err != nil {
 		return nil, fmt.Errorf("cannot keep state in %s (%w); set CORDON_HOME to a writable folder", home, err)
 	}
@@ -37,6 +47,9 @@ func Open(home string) (*Store, error) {
 
 // Home is the folder's absolute path.
 func (s *Store) Home() string { return s.home }
+
+// ServiceFolder holds the service's key, socket and database. It may not exist yet.
+func (s *Store) ServiceFolder() string { return filepath.Join(s.durable, "service-v1") }
 
 // Each stored format has its version in its folder's name.
 func (s *Store) scratchRoot() string { return filepath.Join(s.home, "scratch-v1") }

@@ -15,9 +15,13 @@ import (
 const (
 	kindMessage = 'm'
 	kindData    = 'd'
+	kindErrors  = 'e'
 	headerSize  = 5
 	maxFrame    = 1 << 20
 )
+
+// ErrTooLong means that a message does not fit in a frame.
+var ErrTooLong = errors.New("the request is too long")
 
 // Multiplexing returns the settings that both ends use to share one byte stream.
 func Multiplexing() *yamux.Config {
@@ -26,6 +30,8 @@ func Multiplexing() *yamux.Config {
 	c.EnableKeepAlive = false
 	c.ConnectionWriteTimeout = 1 << 62
 	c.StreamOpenTimeout = 0
+	// A reset would throw away what a slow reader has yet to read.
+	c.StreamCloseTimeout = 0
 	c.AcceptBacklog = 32
 	c.MaxStreamWindowSize = 1 << 20
 	c.LogOutput = io.Discard
@@ -34,6 +40,10 @@ func Multiplexing() *yamux.Config {
 
 // Stream frames one call. Its Write and Read carry data frames.
 type Stream struct {
+	// Errors gets a command's standard error while Read looks for data. If it is
+	// nil, such a frame is malformed.
+	Errors io.Writer
+
 	rw io.ReadWriter
 	// kind and left describe the frame that is being read.
 	kind byte
@@ -50,15 +60,25 @@ func (s *Stream) Send(message any) error {
 		return err
 	}
 	if len(body) > maxFrame {
-		return fmt.Errorf("a message of %d bytes is past the limit of %d", len(body), maxFrame)
+		return fmt.Errorf("%w: %d bytes, past the limit of %d", ErrTooLong, len(body), maxFrame)
 	}
 	return s.write(kindMessage, body)
 }
 
 // Write sends p as data.
-func (s *Stream) Write(p []byte) (n int, err error) {
+func (s *Stream) Write(p []byte) (int, error) { return framer{s, kindData}.Write(p) }
+
+// ErrorWriter sends to the other end's Errors.
+func (s *Stream) ErrorWriter() io.Writer { return framer{s, kindErrors} }
+
+type framer struct {
+	stream *Stream
+	kind   byte
+}
+
+func (f framer) Write(p []byte) (n int, err error) {
 	for chunk := range slices.Chunk(p, maxFrame) {
-		if err := s.write(kindData, chunk); err != nil {
+		if err := f.stream.write(f.kind, chunk); err != nil {
 			return n, err
 		}
 		n += len(chunk)
@@ -81,11 +101,16 @@ func (s *Stream) Read(p []byte) (int, error) {
 			return 0, cutShort(err)
 		}
 		size := binary.BigEndian.Uint32(header[1:])
+		kind := header[0]
 		// No sender makes an empty frame, and skipping one would hide a message.
-		if size == 0 || size > maxFrame || (header[0] != kindData && header[0] != kindMessage) {
-			return 0, fmt.Errorf("malformed frame of kind %#x and %d bytes", header[0], size)
+		if size == 0 || size > maxFrame || (kind != kindData && kind != kindMessage && (kind != kindErrors || s.Errors == nil)) {
+			return 0, fmt.Errorf("malformed frame of kind %#x and %d bytes", kind, size)
 		}
-		s.kind, s.left = header[0], int(size)
+		if kind != kindErrors {
+			s.kind, s.left = kind, int(size)
+		} else if _, err := io.CopyN(s.Errors, s.rw, int64(size)); err != nil {
+			return 0, cutShort(err)
+		}
 	}
 	if s.kind == kindMessage {
 		return 0, io.EOF

@@ -5,12 +5,14 @@ package wire
 
 // Request opens a call. Exactly one field is set.
 type Request struct {
-	Setup  *Setup  `json:"setup,omitempty"`
-	Exec   *Exec   `json:"exec,omitempty"`
-	Unpack *Unpack `json:"unpack,omitempty"`
-	Pack   *Pack   `json:"pack,omitempty"`
-	Probe  *Probe  `json:"probe,omitempty"`
-	Search *Search `json:"search,omitempty"`
+	Setup   *Setup   `json:"setup,omitempty"`
+	Exec    *Exec    `json:"exec,omitempty"`
+	Unpack  *Unpack  `json:"unpack,omitempty"`
+	Pack    *Pack    `json:"pack,omitempty"`
+	Probe   *Probe   `json:"probe,omitempty"`
+	Search  *Search  `json:"search,omitempty"`
+	Control *Control `json:"control,omitempty"`
+	File    *File    `json:"file,omitempty"`
 	// EndAll ends every process but the agent.
 	EndAll bool `json:"end_all,omitempty"`
 }
@@ -18,6 +20,10 @@ type Request struct {
 // Reply closes a call.
 type Reply struct {
 	Error string `json:"error,omitempty"`
+	// Fault is set if the Error is the request's doing.
+	Fault Fault `json:"fault,omitempty"`
+	// Killed says that a Control ended the command.
+	Killed bool `json:"killed,omitempty"`
 	// ExitCode is the command's, or 128 plus the signal that ended it.
 	ExitCode int `json:"exit_code,omitempty"`
 	// DiskFull and ProcessesFull say that the call ran into that limit.
@@ -25,12 +31,27 @@ type Reply struct {
 	ProcessesFull bool `json:"processes_full,omitempty"`
 	// Found is the first file in which a Search found its value.
 	Found string `json:"found,omitempty"`
+	// Entry describes a File's path, and Omitted counts what a listing left out.
+	Entry   *Entry `json:"entry,omitempty"`
+	Omitted int    `json:"omitted,omitempty"`
 }
+
+// Fault is what was wrong with a request.
+type Fault string
+
+// The faults.
+const (
+	Missing Fault = "missing"
+	Unfit   Fault = "unfit"
+)
 
 // User is an account in the guest.
 type User struct {
 	UID int `json:"uid"`
 	GID int `json:"gid"`
+	// Name, if set, stands in for both: a name or a number, with a group after a
+	// colon or not, which the agent looks up in the guest's files.
+	Name string `json:"name,omitempty"`
 }
 
 // Setup prepares a booted guest. It is the first call.
@@ -42,15 +63,6 @@ type Setup struct {
 	Owner   User     `json:"owner"`
 	// Packed says that the root is an image, whose own files a Search leaves to the host.
 	Packed bool `json:"packed,omitempty"`
-}
-
-// Exec runs a shell line. Its standard output and error come back, in the order
-// written, as data frames.
-type Exec struct {
-	Line string   `json:"line"`
-	Env  []string `json:"env"`
-	Dir  string   `json:"dir"`
-	User User     `json:"user"`
 }
 
 // Unpack extracts the tar stream that follows, in data frames, into Dir.

@@ -94,9 +94,12 @@ func runscArgs(spec engine.Spec) []string {
 }
 
 func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
-	// What the agent needs to act for the guest's users. They are capabilities
-	// of gVisor's kernel, not the host's.
-	caps := []string{"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_KILL", "CAP_SETGID", "CAP_SETUID"}
+	// These are capabilities of gVisor's kernel, not the host's. The agent keeps
+	// the last two from every command.
+	caps := []string{
+		"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETGID", "CAP_SETUID",
+		"CAP_SETPCAP", "CAP_SYS_ADMIN",
+	}
 	spec := specs.Spec{
 		Version:  specs.Version,
 		Hostname: wire.Hostname,

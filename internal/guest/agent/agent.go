@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/yamux"
@@ -19,8 +20,19 @@ import (
 
 type agent struct {
 	children *reaper
+	groups   groups
 	packed   atomic.Bool
+	// running holds each *command by its ID.
+	running sync.Map
 }
+
+// fault is an error that is the request's doing.
+type fault struct {
+	kind wire.Fault
+	error
+}
+
+func unfit(format string, args ...any) error { return fault{wire.Unfit, fmt.Errorf(format, args...)} }
 
 // Serve answers calls until the host closes the stream.
 func Serve(conn io.ReadWriteCloser) error {
@@ -61,14 +73,18 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 	case err != nil:
 	case req.Setup != nil:
 		a.packed.Store(req.Setup.Packed)
-		err = setUp(req.Setup)
+		err = a.setUp(req.Setup)
 	case req.Exec != nil:
 		reply, err = a.exec(req.Exec, stream)
 	case req.Unpack != nil:
-		err = unpack(req.Unpack, stream)
+		if err = unpack(req.Unpack, stream); err == nil {
+			err = stream.Receive(io.Discard, &struct{}{})
+		}
 		reply.DiskFull = errors.Is(err, unix.ENOSPC)
-		// The host sends all of its data before it listens.
-		err = errors.Join(err, stream.Receive(io.Discard, &struct{}{}))
+	case req.Control != nil:
+		err = a.control(req.Control)
+	case req.File != nil:
+		reply, err = file(req.File, stream)
 	case req.Pack != nil:
 		err = pack(req.Pack, stream)
 	case req.Probe != nil:
@@ -79,17 +95,18 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 		}
 		reply.Found, err = search(req.Search)
 	case req.EndAll:
-		err = endAll()
+		err = a.groups.all.end()
 	default:
 		err = errors.New("unknown request")
 	}
 	if err != nil {
-		reply.Error = err.Error()
+		blamed, _ := errors.AsType[fault](err)
+		reply.Error, reply.Fault = err.Error(), blamed.kind
 	}
 	_ = stream.Send(reply) // If this fails the host sees a stream with no reply.
 }
 
-func setUp(req *wire.Setup) error {
+func (a *agent) setUp(req *wire.Setup) error {
 	// The root's /tmp comes with a file in it, or gVisor would cover it with a
 	// tmpfs outside the disk budget.
 	if err := errors.Join(os.RemoveAll("/tmp"), os.Mkdir("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
@@ -100,7 +117,7 @@ func setUp(req *wire.Setup) error {
 			return err
 		}
 	}
-	if err := limitProcesses(req.Processes); err != nil {
+	if err := a.groups.setUp(req.Processes); err != nil {
 		return fmt.Errorf("limiting processes: %w", err)
 	}
 	return nil

@@ -30,7 +30,7 @@ func pack(req *wire.Pack, w io.Writer) error {
 		if packed[path] = true; !entry.Type().IsRegular() {
 			return nil
 		}
-		return packFile(archive, path, strings.TrimPrefix(path, req.Dir+"/"))
+		return addFile(archive, path, &tar.Header{Name: strings.TrimPrefix(path, req.Dir+"/"), Mode: 0o644})
 	}
 	for _, pattern := range req.Patterns {
 		err := doublestar.GlobWalk(os.DirFS(req.Dir), pattern, func(match string, _ fs.DirEntry) error {
@@ -46,21 +46,4 @@ func pack(req *wire.Pack, w io.Writer) error {
 		}
 	}
 	return errors.Join(archive.Close(), buffered.Flush())
-}
-
-func packFile(archive *tar.Writer, path, name string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	if err := archive.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: 0o644}); err != nil {
-		return err
-	}
-	_, err = io.CopyN(archive, f, info.Size())
-	return err
 }

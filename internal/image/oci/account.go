@@ -33,6 +33,7 @@ func (t *tree) chooseAccount(named string, d *Description) error {
 	who, err := user.GetExecUser(named, nil, bytes.NewReader(passwd), bytes.NewReader(group))
 	wasRoot := err == nil && who.Uid == 0
 	if wasRoot {
+		d.Defaults.Root, d.Defaults.Home = cmp.Or(named, "0"), d.Env["HOME"]
 		// These described root.
 		delete(d.Env, "HOME")
 		delete(d.Env, "USER")

@@ -30,12 +30,27 @@ type Description struct {
 	Env      map[string]string `json:"env"`
 	Prefixes map[string]string `json:"prefixes"`
 	Versions map[string]string `json:"versions"`
+	// Defaults is nil in a description that was stored without it.
+	Defaults *Defaults `json:"defaults,omitempty"`
+}
+
+// Defaults is how the image asks to be run, which a check does not follow.
+type Defaults struct {
+	// Root is the image's account, and Home its HOME, only if that account is root.
+	Root       string   `json:"root,omitempty"`
+	Home       string   `json:"home,omitempty"`
+	Dir        string   `json:"dir,omitempty"`
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	// Certificates is the image's own file at Needs.CABundle.
+	Certificates string `json:"certificates,omitempty"`
 }
 
 // Needs is what a sandbox asks of every image.
 type Needs struct {
 	// Supplied lists files that will be laid over the image's.
 	Supplied   []string
+	CABundle   string
 	Toolchains []Toolchain
 }
 
@@ -44,6 +59,7 @@ var reserved = []string{"/.cordon", "/dev", "/proc", "/sys", "/tmp", "/workspace
 
 // finish fits the tree for a sandbox, and writes it out.
 func (t *tree) finish(config v1.Config, needs Needs) (*Description, error) {
+	certificates, _ := t.read(needs.CABundle) // One too large to read is left out.
 	for _, name := range slices.Concat(reserved, needs.Supplied) {
 		if err := t.makeRoom(name); err != nil {
 			return nil, err
@@ -59,6 +75,7 @@ func (t *tree) finish(config v1.Config, needs Needs) (*Description, error) {
 	d := &Description{
 		Env:      map[string]string{"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
 		Prefixes: map[string]string{}, Versions: map[string]string{},
+		Defaults: &Defaults{Dir: config.WorkingDir, Entrypoint: config.Entrypoint, Cmd: config.Cmd, Certificates: string(certificates)},
 	}
 	for _, entry := range config.Env {
 		if name, value, ok := strings.Cut(entry, "="); ok && name != "" && !strings.Contains(entry, "\x00") {

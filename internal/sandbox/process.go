@@ -1,0 +1,126 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cordon/internal/guest"
+	"cordon/internal/report"
+	"cordon/internal/wire"
+)
+
+// Process is a command that has started. Its Wait must be called.
+type Process struct {
+	sandbox *Sandbox
+	id      int
+	call    *guest.Conversation
+	output  io.Writer
+	clock   *time.Timer
+	overdue atomic.Bool
+
+	feeding sync.Mutex
+	// takesInput is guarded by feeding.
+	takesInput bool
+}
+
+// ErrNoInput means that a command's standard input is not open.
+var ErrNoInput = errors.New("the command's input is closed")
+
+// Start starts a command. Nothing that becomes of it ends the sandbox, short of
+// the memory limit or an agent that stops answering.
+func (s *Sandbox) Start(cmd Command) (*Process, error) {
+	req := s.request(cmd)
+	defer time.AfterFunc(agentTimeout, s.machine.Destroy).Stop()
+	call, err := s.agent.Open(wire.Request{Exec: req})
+	if err != nil {
+		return nil, s.outcome(wire.Reply{}, err)
+	}
+	if reply, err := call.Reply(nil); err != nil {
+		call.Close()
+		return nil, s.outcome(reply, err)
+	}
+	call.Errors = cmd.Errors
+	p := &Process{sandbox: s, id: req.ID, call: call, output: cmd.Output, takesInput: cmd.Input || cmd.Terminal != nil}
+	if cmd.Timeout > 0 {
+		p.clock = time.AfterFunc(cmd.Timeout, func() {
+			p.overdue.Store(true)
+			p.Kill()
+		})
+	}
+	return p, nil
+}
+
+// Wait passes the command's output on until it ends. If a writer fails, the command is killed.
+func (p *Process) Wait() (Exit, error) {
+	defer p.call.Close()
+	if p.clock != nil {
+		defer p.clock.Stop()
+	}
+	reply, err := p.call.Reply(p.output)
+	if err != nil {
+		p.Kill()
+	}
+	exit := Exit{Code: reply.ExitCode}
+	switch {
+	case reply.Killed && p.overdue.Load():
+		exit.Limit = report.LimitTime
+	case reply.DiskFull:
+		exit.Limit = report.LimitDisk
+	case reply.ProcessesFull:
+		exit.Limit = report.LimitProcesses
+	}
+	return exit, p.sandbox.outcome(reply, err)
+}
+
+// Write feeds the command's input, as fast as the command reads.
+func (p *Process) Write(data []byte) (int, error) {
+	p.feeding.Lock()
+	defer p.feeding.Unlock()
+	if !p.takesInput {
+		return 0, ErrNoInput
+	}
+	n, err := p.call.Write(data)
+	if err != nil {
+		err = ErrNoInput
+	}
+	return n, err
+}
+
+// CloseInput ends the command's input. It may be called again.
+func (p *Process) CloseInput() {
+	p.feeding.Lock()
+	defer p.feeding.Unlock()
+	if p.takesInput {
+		p.takesInput, _ = false, p.call.EndData()
+	}
+}
+
+// Resize changes the size of the command's terminal.
+func (p *Process) Resize(ctx context.Context, size wire.Terminal) error {
+	return p.control(ctx, wire.Control{Resize: &size})
+}
+
+// Signal signals the command's process group, by a name such as SIGTERM.
+func (p *Process) Signal(ctx context.Context, name string) error {
+	return p.control(ctx, wire.Control{Signal: name})
+}
+
+// Kill returns once the command and every process that it started have gone. If
+// the agent does not see to that, the whole sandbox ends.
+func (p *Process) Kill() {
+	defer time.AfterFunc(agentTimeout, p.sandbox.machine.Destroy).Stop()
+	err := p.Signal(context.Background(), wire.Kill)
+	if refusal, ok := errors.AsType[*guest.RefusedError](err); ok && refusal.Fault != wire.Missing {
+		p.sandbox.machine.Destroy()
+	}
+}
+
+func (p *Process) control(ctx context.Context, req wire.Control) error {
+	req.ID = p.id
+	_, err := p.sandbox.ask(ctx, wire.Request{Control: &req}, nil, nil)
+	return err
+}
