@@ -76,5 +76,5 @@ type List[T any] struct {
 type Health struct {
 	Status  string `json:"status" enum:"ok,stopping"`
 	Version string `json:"version"`
-	Egress string `json:"egress" enum:"filtered,inconclusive" doc:"The proof that the service took when it started."`
+	Egress  string `json:"egress" enum:"filtered,inconclusive" doc:"The proof that the service took when it started."`
 }

@@ -2,22 +2,221 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
 
+	"github.com/VictoriaMetrics/metrics"
 	"github.com/spf13/cobra"
 
-	"cordon/internal/client"
+	"cordon/internal/api"
+	"cordon/internal/audit"
+	"cordon/internal/engine/gvisor"
+	"cordon/internal/hostnet"
+	"cordon/internal/note"
+	"cordon/internal/report"
+	"cordon/internal/rest"
+	"cordon/internal/service"
+	"cordon/internal/store"
+	"cordon/internal/store/db"
 )
 
-var errNeedsLinux = errors.New("sandboxes run on Linux; set CORDON_URL and CORDON_API_KEY to a service there, such as one in Lima or WSL 2")
+type serveOptions struct {
+	Process
+	listen, key, certFile, keyFile string
+	home, maxMemory, logLevel      string
+	onDemand                       bool
+	engine                         gvisor.Engine
+	audit                          audit.Options
+	model                          note.Model
+	checks                         checksOptions
+	// service is filled in as the parts are made.
+	service service.Options
+}
 
-func localService(context.Context, string) (*client.Client, error) { return nil, errNeedsLinux }
+func newServeCommand(p Process) *cobra.Command {
+	o := &serveOptions{Process: p, service: service.Options{Capacity: service.DefaultCapacity()}}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve sandboxes and checks over REST and MCP",
+		Long: `Serve sandboxes and checks over REST and MCP.
 
-func startLocalService(context.Context, string) (*client.Client, error) { return nil, errNeedsLinux }
-
-func newServeCommand(Process) *cobra.Command {
-	return &cobra.Command{
-		Use: "serve", Short: "Serve sandboxes and checks over REST and MCP (Linux only)", DisableFlagParsing: true,
-		RunE: func(*cobra.Command, []string) error { return errNeedsLinux },
+It first proves, in a throwaway sandbox, that egress is filtered. Requests bear
+the key in CORDON_API_KEY, or else the one that it makes and stores at its first
+start. Its sandboxes end when it does.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&o.listen, "listen", "127.0.0.1:7423", "the `ADDRESS` to listen on")
+	f.StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with the certificates in this PEM `FILE`")
+	f.StringVar(&o.keyFile, "tls-key", "", "the PEM `FILE` with their private key")
+	f.StringVar(&o.key, "api-key", "", "the `KEY` that requests must bear; prefer the variable, which other users cannot see")
+	f.IntVar(&o.service.MaxSandboxes, "max-sandboxes", o.service.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
+	f.StringVar(&o.maxMemory, "max-memory", "", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
+	o.checks.addFlags(f)
+	addAuditFlags(f, &o.audit)
+	addModelFlags(f, &o.model)
+	f.StringVar(&o.logLevel, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+	f.StringVar(&o.engine.Runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
+	f.StringVar(&o.home, "home", "", homeUsage)
+	f.BoolVar(&o.onDemand, "on-demand", false, "open no port, and stop when idle")
+	f.Lookup("on-demand").Hidden = true
+	return cmd
+}
+
+func (o *serveOptions) run(ctx context.Context) (err error) {
+	if err := o.wire(); err != nil {
+		return err
+	}
+	folder := service.Folder(o.service.Store.ServiceFolder())
+	lock, err := o.claim(ctx, folder)
+	if lock == nil {
+		return err
+	}
+	defer lock.Close()
+	var listeners []net.Listener
+	if !o.onDemand {
+		port, err := o.openPort(folder)
+		if err != nil {
+			return err
+		}
+		defer port.Close()
+		listeners = append(listeners, port)
+	}
+	if err := o.serve(ctx, folder, listeners); err != nil {
+		return &exit{exitFailed, err}
+	}
+	return nil
+}
+
+func (o *serveOptions) wire() (err error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(o.logLevel)) != nil {
+		return fmt.Errorf("--log-level: %q is none of debug, info, warn and error", o.logLevel)
+	}
+	if o.maxMemory != "" {
+		size, err := parseSize(o.maxMemory)
+		if err != nil {
+			return fmt.Errorf("--max-memory: %w", err)
+		}
+		o.service.MaxMemoryMiB = size >> 20
+	}
+	if o.service.MaxSandboxes < 1 || o.service.MaxMemoryMiB < 128 {
+		return errors.New("--max-sandboxes and --max-memory must leave room for one sandbox of 128M")
+	}
+	if o.engine.Programs, err = programsDir(); err != nil {
+		return err
+	}
+	metrics.ExposeMetadata(true)
+	o.service.Log = slog.New(slog.NewJSONHandler(o.Stderr, &slog.HandlerOptions{Level: level}))
+	o.service.Engine, o.service.Network, o.service.Metrics = o.engine, hostnet.System{}, metrics.NewSet()
+	o.service.Store, err = store.Open(o.home)
+	return err
+}
+
+// openPort also settles the key, and keeps every sandbox from the port.
+func (o *serveOptions) openPort(folder service.Folder) (port net.Listener, err error) {
+	var secure *tls.Config
+	if o.certFile != "" || o.keyFile != "" {
+		pair, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key take a certificate and its key: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	if o.key = strings.TrimSpace(o.key); o.key == "" {
+		if o.key, err = folder.Key(); err != nil {
+			return nil, err
+		}
+		o.service.Log.Info("requests need the stored key", "file", folder.KeyFile())
+	}
+	if port, err = net.Listen("tcp", o.listen); err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	addr := port.Addr().(*net.TCPAddr)
+	o.service.Network = hostnet.Guarded{Network: o.service.Network, Port: uint16(addr.Port)}
+	if o.listen = "http://" + addr.String(); secure != nil {
+		port, o.listen = tls.NewListener(port, secure), "https://"+addr.String()
+	} else if !addr.IP.IsLoopback() {
+		o.service.Log.Warn("the key and all traffic cross the network in the clear; give --tls-cert and --tls-key")
+	}
+	return port, nil
+}
+
+func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listeners []net.Listener) (err error) {
+	log := o.service.Log
+	if o.service.DB, err = db.Open(folder.Database()); err != nil {
+		return err
+	}
+	defer o.service.DB.Close()
+	sandboxes, err := service.Open(o.service)
+	if err != nil {
+		return err
+	}
+	defer sandboxes.Close()
+	proof, err := sandboxes.VerifyStart(ctx)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	idle := func() bool { return o.onDemand && sandboxes.Count() == 0 && !o.checks.busy() }
+	routes := rest.New(rest.Options{
+		Key: o.key, Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
+		Health: func() api.Health { return health(ctx, o.Version, proof) },
+		Shutdown: func(ifIdle bool) error {
+			if ifIdle && !idle() {
+				return api.Errorf(api.Conflict, "the service is in use")
+			}
+			stop(errors.New("asked to"))
+			return nil
+		},
+	})
+	stopChecks, err := o.checks.start(o, sandboxes, routes)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	socket, err := folder.Listen()
+	if err != nil {
+		stopChecks()
+		return err
+	}
+	for _, listener := range append(listeners, socket) {
+		go func() { stop(server.Serve(listener)) }()
+	}
+	if o.onDemand {
+		o.listen = ""
+		go stopWhenIdle(ctx, routes, idle, stop)
+	}
+	log.Info("serving", "url", o.listen, "version", o.Version, "egress", proof)
+
+	<-ctx.Done()
+	log.Info("stopping")
+	stopChecks()
+	sandboxes.Close()
+	// The requests that are left have only their last words to send.
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	_ = server.Shutdown(grace)
+	return server.Close()
+}
+
+func health(ctx context.Context, version string, proof report.ProofState) api.Health {
+	h := api.Health{Status: "ok", Version: version, Egress: string(proof)}
+	if ctx.Err() != nil {
+		h.Status = "stopping"
+	}
+	return h
 }

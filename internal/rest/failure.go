@@ -1,0 +1,71 @@
+package rest
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"cordon/internal/api"
+	"cordon/internal/plain"
+)
+
+// failure is an api.Failure as huma takes an error.
+type failure struct {
+	api.Failure
+	status int
+}
+
+func (f *failure) Error() string  { return f.Failure.Error.Message }
+func (f *failure) GetStatus() int { return f.status }
+
+// GetHeaders implements huma.HeadersError.
+func (f *failure) GetHeaders() http.Header {
+	if f.status == http.StatusTooManyRequests {
+		return http.Header{"Retry-After": {"5"}}
+	}
+	return nil
+}
+
+func failureOf(err error) *failure {
+	e := api.AsError(err)
+	return &failure{api.Failure{Error: api.Error{Code: e.Code, Message: plain.Line(e.Message, 2000)}}, api.Statuses[e.Code]}
+}
+
+func writeFailure(w http.ResponseWriter, f *failure) {
+	for name, values := range f.GetHeaders() {
+		w.Header()[name] = values
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(f.status)
+	_ = json.NewEncoder(w).Encode(f)
+}
+
+// huma has no other way to be given the shape of its own errors.
+func init() { huma.NewError = refusal }
+
+// refusal names the fields that huma found fault with, and leaves out their
+// values, which may be secret.
+func refusal(status int, message string, errs ...error) huma.StatusError {
+	var faults []string
+	for _, err := range errs[:min(len(errs), 5)] {
+		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
+			field := detail.Location
+			for _, place := range []string{"body.", "query.", "path."} {
+				field = strings.TrimPrefix(field, place)
+			}
+			faults = append(faults, plain.Line(field, 200)+": "+detail.Message)
+		} else if err != nil {
+			faults = append(faults, err.Error())
+		}
+	}
+	if len(faults) > 0 {
+		message = strings.Join(faults, "; ")
+	}
+	if status >= http.StatusInternalServerError {
+		return failureOf(errors.New(message))
+	}
+	return failureOf(api.Errorf(api.Invalid, "%s", message))
+}

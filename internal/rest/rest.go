@@ -1,0 +1,147 @@
+// Package rest serves the REST routes. It checks each request against the OpenAPI
+// document that it makes from the routes' own types, and holds no other rule.
+package rest
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/felixge/httpsnoop"
+
+	"cordon/internal/api"
+	"cordon/internal/plain"
+	"cordon/internal/service"
+)
+
+// Options describes a server.
+type Options struct {
+	// Key is what a request over the network must bear. If it is empty, none can.
+	Key       string
+	Sandboxes *service.Sandboxes
+	Health    func() api.Health
+	// Shutdown begins to stop the service, or says why it will not.
+	Shutdown func(ifIdle bool) error
+	Log      *slog.Logger
+	Metrics  *metrics.Set
+}
+
+// Server is the handler of every route.
+type Server struct {
+	Options
+	mux *http.ServeMux
+	api huma.API
+	// inFlight counts the requests being served, and lastEnded is in Unix nanoseconds.
+	inFlight, lastEnded atomic.Int64
+}
+
+// New serves the sandboxes. Further routes are added before the first request.
+func New(options Options) *Server {
+	s := &Server{Options: options, mux: http.NewServeMux()}
+	s.lastEnded.Store(time.Now().UnixNano())
+	config := huma.DefaultConfig("cordon", "1")
+	config.CreateHooks, config.DocsPath, config.SchemasPath, config.RejectUnknownQueryParameters = nil, "", "", true
+	config.Security = []map[string][]string{{"key": {}}}
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
+	s.api = humago.New(s.mux, config)
+	s.serveItself()
+	s.serveSandboxes()
+	s.serveCommands()
+	s.serveFiles()
+	return s
+}
+
+// Mount serves another protocol at a path, behind the key.
+func (s *Server) Mount(path string, handler http.Handler) { s.mux.Handle(path, handler) }
+
+// QuietFor is how long it has been since a request was last being served.
+func (s *Server) QuietFor() time.Duration {
+	if s.inFlight.Load() > 0 {
+		return 0
+	}
+	return time.Since(time.Unix(0, s.lastEnded.Load()))
+}
+
+func (s *Server) serveItself() {
+	health := operation("GET /healthz", "health", "Say that the service takes requests")
+	health.Security = []map[string][]string{{}}
+	handle(s, health, func(context.Context, *struct{}) (api.Health, error) { return s.Health(), nil })
+
+	handle(s, operation("POST /v1/shutdown", "shutdown", "Delete every sandbox and stop the service"), func(_ context.Context, in *struct {
+		IfIdle bool `query:"if_idle" doc:"Stop only a service that was started on demand and has no work."`
+	}) (api.Health, error) {
+		err := s.Shutdown(in.IfIdle)
+		return s.Health(), err
+	})
+
+	stream(s, operation("GET /metrics", "metrics", "Report metrics for Prometheus"), "text/plain; version=0.0.4", nil,
+		func(_ context.Context, _ *struct{}, w *streamWriter) error {
+			s.Metrics.WritePrometheus(w)
+			metrics.WriteProcessMetrics(w)
+			metrics.WriteFDMetrics(w)
+			return nil
+		})
+}
+
+// ServeHTTP implements http.Handler. Its log has no query, header or body, where secrets travel.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.inFlight.Add(1)
+	defer s.inFlight.Add(-1)
+	defer func() { s.lastEnded.Store(time.Now().UnixNano()) }()
+	_, pattern := s.mux.Handler(r)
+	// What a sandbox wrote must never be taken for a page of this origin.
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	served := httpsnoop.CaptureMetricsFn(w, func(w http.ResponseWriter) {
+		switch {
+		case pattern != "GET /healthz" && !s.admits(r):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			writeFailure(w, failureOf(api.Errorf(api.Unauthorized, "the key is wrong or missing; send `Authorization: Bearer KEY`, or set CORDON_API_KEY")))
+		case pattern == "":
+			s.refuseRoute(w, r)
+		default:
+			s.mux.ServeHTTP(w, r)
+		}
+	})
+	s.Metrics.GetOrCreateCounter(fmt.Sprintf(`cordon_http_requests_total{route=%q,status="%d"}`, pattern, served.Code)).Inc()
+	s.Metrics.GetOrCreatePrometheusHistogram(fmt.Sprintf(`cordon_http_request_seconds{route=%q}`, pattern)).Update(served.Duration.Seconds())
+	level := slog.LevelInfo
+	if pattern == "GET /healthz" || pattern == "GET /metrics" {
+		level = slog.LevelDebug
+	}
+	s.Log.Log(r.Context(), level, "request", "method", r.Method, "path", plain.Line(r.URL.Path, 300), "status", served.Code, "duration_ms", served.Duration.Milliseconds())
+}
+
+func (s *Server) admits(r *http.Request) bool {
+	if _, local := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); local {
+		return true
+	}
+	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(key))), sha256.Sum256([]byte(s.Key))
+	return s.Key != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+}
+
+// refuseRoute answers in JSON where the mux would in plain text.
+func (s *Server) refuseRoute(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "" {
+			allowed = append(allowed, method)
+		}
+	}
+	refusal := failureOf(api.Errorf(api.NotFound, "there is no route %.20s %.200q; /openapi.json lists them", r.Method, r.URL.Path))
+	if len(allowed) > 0 {
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		refusal.status = http.StatusMethodNotAllowed
+	}
+	writeFailure(w, refusal)
+}

@@ -1,0 +1,152 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"cordon/internal/api"
+	"cordon/internal/guest"
+	"cordon/internal/image"
+	"cordon/internal/plain"
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+	"cordon/internal/wire"
+)
+
+const idPrefix = "sbx"
+
+func newID() string { return idPrefix + strings.ToLower(rand.Text()[:17]) }
+
+// maxCalls bounds the commands and transfers that one sandbox has at once.
+const maxCalls = 256
+
+// box is a sandbox with what the service knows about it.
+type box struct {
+	// These are settled before any request can find it.
+	id, name  string
+	memoryMiB int64
+	sandbox   *sandbox.Sandbox
+	image     *image.Image
+	user      string
+	// env is the creator's, and may be secret; defaults are cordon's and give way to it.
+	env, defaults map[string]string
+	timeout, idle time.Duration
+	// ctx ends when the sandbox is to be deleted, and gone closes once it has been.
+	ctx    context.Context
+	cancel context.CancelFunc
+	gone   chan struct{}
+	// leak is why not all of it could be removed. It is set before gone closes.
+	leak   error
+	output output
+
+	mu sync.Mutex
+	// info has no status until the sandbox has started.
+	info              api.Sandbox
+	egress            egress
+	deadline, idleEnd time.Time
+	alarm             *time.Timer
+	calls, commands   int
+	running           map[int]*Command
+}
+
+func (b *box) describe() api.Sandbox {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.info
+}
+
+// end is the one way from running to deleted. It reports whether this call took it.
+func (b *box) end(reason string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.endLocked(reason)
+}
+
+func (b *box) endLocked(reason string) bool {
+	if b.info.Status != api.Running {
+		return false
+	}
+	b.info.Status, b.info.Reason, b.info.DeletedAt = api.Deleted, reason, new(time.Now().UTC())
+	b.cancel()
+	return true
+}
+
+// watch sees a sandbox from its start to its last trace.
+func (s *Sandboxes) watch(b *box) {
+	defer s.release(b)
+	defer context.AfterFunc(s.ctx, func() { b.end("the service stopped") })()
+	go func() { b.end(deathOf(b.sandbox.Wait())) }()
+	<-b.ctx.Done()
+	b.mu.Lock()
+	b.setAlarm()
+	b.mu.Unlock()
+
+	b.leak = b.free()
+	s.warnIf(b.leak, "could not remove all of a sandbox", "sandbox", b.id)
+	info := b.describe()
+	s.warnIf(s.records.put(info, new(b.requests())), "could not record the end of a sandbox", "sandbox", b.id)
+	s.Log.Info("sandbox deleted", "sandbox", b.id, "reason", info.Reason)
+	s.Metrics.GetOrCreateCounter("cordon_sandboxes_deleted_total").Inc()
+}
+
+func deathOf(cause error) string {
+	if hit, ok := errors.AsType[*sandbox.LimitError](cause); ok {
+		return "it " + hit.Error()
+	}
+	return plain.Line(cause.Error(), 500)
+}
+
+// free tries for about a second. Whatever is left then is the next sweep's.
+func (b *box) free() (err error) {
+	if b.image != nil {
+		defer b.image.Close()
+	}
+	for wait := 50 * time.Millisecond; b.sandbox != nil; wait *= 2 {
+		if err = b.sandbox.Delete(); err == nil || wait > 500*time.Millisecond {
+			break
+		}
+		time.Sleep(wait)
+	}
+	return err
+}
+
+// Delete returns once the sandbox's processes and files are gone.
+func (s *Sandboxes) Delete(ctx context.Context, ref string) (api.Sandbox, error) {
+	b, err := s.find(ctx, ref)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
+	b.end("it was deleted on request")
+	if <-b.gone; b.leak != nil {
+		return api.Sandbox{}, api.Errorf(api.Internal, "the sandbox %s has ended, but not all of it could be removed; the service will keep trying: %v", b.id, b.leak)
+	}
+	return b.describe(), nil
+}
+
+// explain turns what came of a call to the guest into the service's answer.
+func (b *box) explain(err error) error {
+	refusal, refused := errors.AsType[*guest.RefusedError](err)
+	hit, limited := errors.AsType[*sandbox.LimitError](err)
+	switch {
+	case err == nil:
+		return nil
+	case refused && refusal.Fault == wire.Missing:
+		return api.Errorf(api.NotFound, "%s", plain.Line(refusal.Message, 500))
+	case refused && refusal.Fault == wire.Unfit:
+		return api.Errorf(api.Invalid, "%s", plain.Line(refusal.Message, 500))
+	case limited && hit.Limit == report.LimitDisk:
+		return api.Errorf(api.DiskFull, "the sandbox's disk is full (disk_mib)")
+	case errors.Is(err, wire.ErrTooLong):
+		return api.Errorf(api.TooLarge, "cmd, args and env: %v", err)
+	case limited:
+		b.end(deathOf(err))
+	}
+	if info := b.describe(); info.Status == api.Deleted {
+		return api.Errorf(api.Conflict, "the sandbox %s was deleted meanwhile: %s", b.id, info.Reason)
+	}
+	return err
+}

@@ -1,0 +1,210 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"strings"
+	"time"
+
+	"cordon/internal/api"
+	"cordon/internal/image"
+	"cordon/internal/policy"
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+	"cordon/internal/settings"
+)
+
+// Create boots a sandbox.
+func (s *Sandboxes) Create(ctx context.Context, req api.CreateSandbox) (api.Sandbox, error) {
+	b, err := s.create(ctx, req)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
+	return b.describe(), nil
+}
+
+func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, err error) {
+	if err := s.vet(req); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	b = newBox(req)
+	egress := *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public})
+	if b.egress, err = s.compile(ctx, "egress.", egress); err != nil {
+		return nil, err
+	}
+	// Before the replacing, so that a mistyped image costs nobody their sandbox.
+	if b.image, err = s.loadImage(ctx, b.info.Template); err != nil {
+		return nil, err
+	}
+	if req.Replace {
+		s.makeWay(req.Name)
+	}
+	if err := s.admit(b); err != nil {
+		return nil, errors.Join(err, b.image.Close())
+	}
+	if err = s.boot(ctx, b); err == nil {
+		err = b.furnish(ctx, req)
+	}
+	if err == nil {
+		err = s.publish(b)
+	}
+	if err != nil {
+		s.warnIf(b.free(), "could not remove a sandbox that did not start", "sandbox", b.id)
+		s.release(b)
+		return nil, cmp.Or(context.Cause(s.ctx), err)
+	}
+	s.Metrics.GetOrCreatePrometheusHistogram("cordon_sandbox_create_seconds").UpdateDuration(began)
+	return b, nil
+}
+
+// vet checks what the request's schema cannot.
+func (s *Sandboxes) vet(req api.CreateSandbox) error {
+	switch {
+	case req.Engine != "" && !strings.EqualFold(req.Engine, s.Engine.Name()):
+		return api.Errorf(api.Invalid, "engine: this release has no engine %q; use %s", req.Engine, s.Engine.Name())
+	case req.OnTimeout == "pause":
+		return api.Errorf(api.Invalid, "on_timeout: this release cannot pause a sandbox; use kill")
+	case len(req.Volumes) > 0:
+		return api.Errorf(api.Invalid, "volumes: this release has none")
+	case req.NoDeadline && req.TimeoutS != 0:
+		return api.Errorf(api.Invalid, "timeout_s: give it or no_deadline, not both")
+	case strings.HasPrefix(req.Name, idPrefix):
+		return api.Errorf(api.Invalid, "name: only IDs start with %s", idPrefix)
+	}
+	for key, value := range req.Labels {
+		if key == "" || strings.Contains(key, "=") || len(key) > 128 || len(value) > 1024 {
+			return api.Errorf(api.Invalid, "labels: %.40q must be a key of 1 to 128 bytes with no =, and its value 1024 bytes at most", key)
+		}
+	}
+	return cmp.Or(vetEnv(req.Env), vetText("cwd", req.Cwd))
+}
+
+func newBox(req api.CreateSandbox) *box {
+	b := &box{
+		id: newID(), name: req.Name, memoryMiB: cmp.Or(req.MemoryMiB, 1024), user: req.User,
+		env:  map[string]string{},
+		idle: time.Duration(req.IdleTimeoutS) * time.Second,
+		gone: make(chan struct{}), running: map[int]*Command{},
+	}
+	maps.Copy(b.env, req.Env)
+	if !req.NoDeadline {
+		b.timeout = time.Duration(cmp.Or(req.TimeoutS, 300)) * time.Second
+	}
+	b.info = api.Sandbox{
+		ID: b.id, Name: b.name, Template: cmp.Or(req.Template, settings.BaseImage), OnTimeout: "kill", Labels: map[string]string{},
+		VCPU: min(cmp.Or(req.VCPU, 2), runtime.NumCPU()), MemoryMiB: b.memoryMiB, DiskMiB: cmp.Or(req.DiskMiB, 4096),
+	}
+	maps.Copy(b.info.Labels, req.Labels)
+	return b
+}
+
+func (s *Sandboxes) loadImage(ctx context.Context, template string) (*image.Image, error) {
+	if template == settings.BaseImage {
+		return image.Base(s.Store.Home(), s.Store.ServiceFolder())
+	}
+	img, err := image.LoadWithDefaults(ctx, template, s.Store)
+	if _, bad := errors.AsType[*image.RefError](err); bad {
+		return nil, api.Errorf(api.Invalid, "template: %v", err)
+	} else if err != nil {
+		return nil, api.Errorf(api.Upstream, "template: %v", err)
+	}
+	return img, nil
+}
+
+// makeWay returns once the name is free, unless its holder is still starting.
+func (s *Sandboxes) makeWay(name string) {
+	s.mu.Lock()
+	old := s.holder(name)
+	s.mu.Unlock()
+	if old != nil && old.describe().Status != "" {
+		old.end("it was replaced")
+		<-old.gone
+	}
+}
+
+func (s *Sandboxes) boot(ctx context.Context, b *box) (err error) {
+	select {
+	case s.booting <- struct{}{}:
+		defer func() { <-s.booting }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	b.sandbox, err = sandbox.Create(ctx, sandbox.Config{
+		Engine: s.Engine, Store: s.Store, Network: s.Network, Image: b.image,
+		Limits: report.Limits{CPUs: b.info.VCPU, MemoryMiB: b.memoryMiB, DiskMiB: b.info.DiskMiB, Processes: settings.Defaults().Processes},
+	})
+	return err
+}
+
+// furnish settles who runs commands, where, and with which variables.
+func (b *box) furnish(ctx context.Context, req api.CreateSandbox) error {
+	defaults, cwd := b.image.Defaults, sandbox.Workspace
+	b.defaults = map[string]string{}
+	if b.image.Env["NODE_EXTRA_CA_CERTS"] == "" {
+		b.defaults["NODE_EXTRA_CA_CERTS"] = image.CABundle
+	}
+	if req.ImageDefaults {
+		b.user, cwd = cmp.Or(req.User, defaults.Root), cmp.Or(defaults.Dir, cwd)
+		if defaults.Home != "" {
+			b.defaults["HOME"] = defaults.Home
+		}
+	}
+	cwd = sandbox.Within(sandbox.Within("/", cwd), req.Cwd)
+	b.mu.Lock()
+	b.info.Entrypoint, b.info.Command, b.info.Cwd = defaults.Entrypoint, defaults.Cmd, cwd
+	if b.info.User = cmp.Or(b.user, b.image.Env["USER"]); b.user == "0" {
+		b.info.User = "root"
+	}
+	b.mu.Unlock()
+	if cwd == sandbox.Workspace && b.user == "" {
+		return nil
+	}
+	_, err := b.sandbox.At(cwd, b.user).MakeFolder(ctx)
+	return b.explain(err)
+}
+
+// publish puts the policy in force, and lets requests find the sandbox.
+func (s *Sandboxes) publish(b *box) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.enforce(b.egress)
+	b.info.Engine, b.info.Limits, b.info.CreatedAt = s.Engine.Name(), b.sandbox.Limits(), time.Now().UTC()
+	b.setDeadline(b.timeout)
+	info := b.info
+	info.Status = api.Running
+	if err := s.records.put(info, nil); err != nil {
+		return fmt.Errorf("recording the sandbox: %w", err)
+	}
+	b.info = info
+	b.ctx, b.cancel = context.WithCancel(context.Background())
+	b.rest()
+	s.Log.Info("sandbox created", "sandbox", b.id, "template", info.Template, "egress", info.Egress.Mode)
+	go s.watch(b)
+	return nil
+}
+
+// Adopt lists a sandbox that a check has lent, locked to deny, with the command's
+// folder and variables. The channel closes once it has been deleted, which it is
+// at the latest after the timeout.
+func (s *Sandboxes) Adopt(lent *sandbox.Sandbox, command sandbox.Command, labels map[string]string, timeout time.Duration) (api.Sandbox, <-chan struct{}, error) {
+	limits := lent.Limits()
+	b := newBox(api.CreateSandbox{Template: "check", VCPU: limits.CPUs, MemoryMiB: limits.MemoryMiB, DiskMiB: limits.DiskMiB, Labels: labels})
+	// Its memory is the check's already.
+	b.sandbox, b.defaults, b.timeout, b.memoryMiB = lent, command.Env, timeout, 0
+	b.egress.Egress, b.info.Cwd = api.Egress{Mode: policy.Deny, Lock: true}, sandbox.Within(sandbox.Workspace, command.Dir)
+	if err := s.admit(b); err != nil {
+		return api.Sandbox{}, nil, err
+	} else if err := s.publish(b); err != nil {
+		s.release(b)
+		return api.Sandbox{}, nil, err
+	}
+	return b.describe(), b.gone, nil
+}
