@@ -147,6 +147,9 @@ func (f facts) proofs() (states []report.ProofState) {
 	return states
 }
 
+// CanarySearched reports whether the search came to the last place in the sandbox.
+func (f facts) CanarySearched() bool { return slices.Contains(f.Canary.Searched, "env") }
+
 func (f facts) isolation() remark {
 	states := f.proofs()
 	said := remark{"Proved before each stage.", toneGood}
@@ -159,7 +162,7 @@ func (f facts) isolation() remark {
 	switch {
 	case f.Canary.Found:
 		return remark{said.Text + " The canary was FOUND in " + spaced(f.Canary.Where), toneBad}
-	case slices.Contains(f.Canary.Searched, "env"):
+	case f.CanarySearched():
 		return remark{said.Text + " The canary was not found.", said.Tone}
 	case said.Tone == toneGood:
 		said.Tone = toneUnsure
@@ -312,7 +315,7 @@ func advisoryRank(a report.Advisory) string {
 
 func flagMeaning(flag report.Flag) string {
 	return cmp.Or(map[report.Flag]string{
-		report.NewInstallScript: "It runs a script when it is installed, and did not in the base.",
+		report.NewInstallScript: "It runs a script at install that the base does not run.",
 		report.SourceChanged:    "The same version now comes from another source.",
 		report.DigestChanged:    "The same version now has another digest, so its content may differ.",
 	}[flag], spaced(flag))
