@@ -261,7 +261,10 @@ func (d dependencyFacts) How() string {
 		how += " from " + strings.Join(d.Previous, ", ")
 	}
 	if d.Direct {
-		return how + " (direct)"
+		how += " (direct)"
+	}
+	if d.Source != "" {
+		how += " with source " + d.Source
 	}
 	return how
 }

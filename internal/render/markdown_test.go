@@ -45,7 +45,7 @@ func TestMarkdown(t *testing.T) {
 	got := Markdown(fullReport(), 0)
 	wantAll(t, got, "## ❌ cordon: Failed\n", "2 dependencies need a look", "`risky@1.0.0` added (direct)",
 		"(high) [`GHSA-2222-3333-4444`](https://osv.dev/vulnerability/GHSA-2222-3333-4444) Prototype pollution (fixed in `1.0.1`)",
-		"`addon@2.0.0` changed from `1.0.0`", "runs a script", "`acme/widget#7`", "2 of 5 tests failed",
+		"`addon@2.0.0` changed from `1.0.0` with source `https://elsewhere.test/a.tgz`", "runs a script", "`acme/widget#7`", "2 of 5 tests failed",
 		"3 passed, 2 failed, 1 skipped, as claimed", "refused: `home.test`", "1 added, 1 changed, 1 removed.", "Proved before each stage",
 		"Mind this.", "One. Two. Three.", "<details>", "`adds`\n\n```text\ngot 3\nwant 4\n```", "And 1 more.",
 		"| test | failed (exit code 1) | 3.0s | filtered | `npm test` |", "| `home.test` | name lookup | test | refused: no network | 2 |",

@@ -46,7 +46,7 @@ func fullReport() *report.Report {
 		Dependencies: []report.Dependency{
 			{Ecosystem: "npm", Name: "risky", Version: "1.0.0", File: "web app/package-lock.json", Direct: true, Change: report.Added, Lookup: report.LookupOK, Licenses: []string{"MIT"},
 				Advisories: []report.Advisory{{ID: "GHSA-2222-3333-4444", Aliases: []string{"CVE-2000-1"}, Severity: "high", Summary: "Prototype pollution", Fixed: "1.0.1"}}},
-			{Ecosystem: "npm", Name: "addon", Version: "2.0.0", Previous: []string{"1.0.0"}, Change: report.Changed, Lookup: report.LookupOK, Flags: []report.Flag{report.NewInstallScript}},
+			{Ecosystem: "npm", Name: "addon", Version: "2.0.0", Previous: []string{"1.0.0"}, Source: "https://elsewhere.test/a.tgz", Change: report.Changed, Lookup: report.LookupOK, Flags: []report.Flag{report.NewInstallScript}},
 			{Ecosystem: "npm", Name: "old", Version: "3.0.0", File: "package-lock.json", Change: report.Unchanged, Lookup: report.LookupOK, Advisories: []report.Advisory{{ID: "MAL-2000-1", Malware: true}}},
 			{Ecosystem: "npm", Name: "gone", Version: "4.0.0", Change: report.Removed, Lookup: report.LookupSkipped},
 		},
