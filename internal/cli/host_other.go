@@ -18,3 +18,5 @@ func linuxOnly(name, short string) *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return errNeedsLinux },
 	}
 }
+
+func localServiceLives(string) bool { return false }

@@ -16,6 +16,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/cli/msb"
+	"cordon/internal/client"
 	"cordon/internal/plain"
 )
 
@@ -72,49 +73,69 @@ func (o *logsOptions) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	// The lines so far come first, since only their end tells where the tail begins.
+	box, err := service.Get(ctx, name) // Its name may pass to another meanwhile.
+	if err != nil {
+		return err
+	}
+	show := func(line api.Output) error {
+		if !o.wants(line) {
+			return nil
+		}
+		return o.print(line)
+	}
+	follow := o.follow && (o.until.IsZero() || o.until.After(time.Now()))
+	if follow && !o.until.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, o.until)
+		defer cancel()
+	}
+	if o.tail < 0 {
+		err = service.Output(ctx, box.ID, follow, show)
+	} else {
+		err = o.fromTail(ctx, service, box.ID, follow, show)
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
+// fromTail reads the lines so far by themselves, since only their end tells where the tail begins.
+func (o *logsOptions) fromTail(ctx context.Context, service *client.Client, id string, follow bool, show func(api.Output) error) error {
 	var (
 		lines []api.Output
 		last  time.Time
 		// atLast counts the lines that have that time.
 		atLast int
 	)
-	err = service.Output(ctx, name, false, func(line api.Output) error {
-		if !line.Time.Equal(last) {
-			last, atLast = line.Time, 0
+	err := service.Output(ctx, id, false, func(line api.Output) error {
+		if line.Time.After(last) {
+			last, atLast = line.Time, 1
+		} else if line.Time.Equal(last) {
+			atLast++
 		}
-		if atLast++; o.wants(line) {
+		if o.wants(line) {
 			lines = append(lines, line)
-		}
-		if o.tail >= 0 && len(lines) > o.tail {
-			lines = lines[1:]
+			lines = lines[max(0, len(lines)-o.tail):]
 		}
 		return nil
 	})
 	for _, line := range lines {
 		err = cmp.Or(err, o.print(line))
 	}
-	if err != nil || !o.follow {
+	if err != nil || !follow {
 		return err
 	}
-	if !o.until.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, o.until)
-		defer cancel()
-	}
-	err = service.Output(ctx, name, true, func(line api.Output) error {
-		if atLast > 0 && !line.Time.After(last) {
-			if line.Time.Equal(last) {
-				atLast--
-			}
-			return nil
-		} else if !o.wants(line) {
-			return nil
+	err = service.Output(ctx, id, true, func(line api.Output) error {
+		if atLast == 0 || line.Time.After(last) {
+			return show(line)
+		} else if line.Time.Equal(last) {
+			atLast--
 		}
-		return o.print(line)
-	})
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil
+	})
+	if api.Is(err, api.NotFound) {
+		return nil // The sandbox ended between the two calls.
 	}
 	return err
 }

@@ -79,11 +79,16 @@ func newShutdownCommand(p Process) *cobra.Command {
 		if err := service.Shutdown(ctx, false); err != nil {
 			return failure(err)
 		}
-		ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("the service was asked to stop, but still answers"))
+		ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("the service was asked to stop, but has not"))
 		defer cancel()
-		// It answers until its last sandbox has gone.
-		for ; err == nil; time.Sleep(pollInterval) {
-			_, err = service.Health(ctx)
+		// It answers until its last sandbox has gone, and closes its files after that.
+		for ctx.Err() == nil {
+			health, err := service.Health(ctx)
+			// One that is not stopping has taken its place.
+			if health.Status == "ok" || (err != nil && (s.url != "" || !localServiceLives(s.home))) {
+				break
+			}
+			time.Sleep(pollInterval)
 		}
 		return failure(context.Cause(ctx))
 	})

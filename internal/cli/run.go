@@ -68,7 +68,7 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 			return o.foreground(ctx, service, box.ID, throwaway)
 		}
 		if len(o.exec.Args) > 0 {
-			if _, err := service.Start(ctx, box.ID, o.exec); err != nil {
+			if err := o.background(ctx, service, box.ID); err != nil {
 				if fresh {
 					o.discard(ctx, service, box)
 				}
@@ -78,6 +78,32 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 		_, err = fmt.Fprintln(o.Stdout, nameOf(box))
 		return err
 	})
+}
+
+// untilAsleep ends once two looks in a row find every process asleep, but for itself and the agent.
+const untilAsleep = `: wait for start-up; n=0; while [ $((n += 1)) -lt 3 ]; do for f in /proc/[0-9]*/stat; do ` +
+	`read -r s <$f && case $s in "1 ("* | "$$ ("* | *") S "*) continue; esac; n=0; sleep 0.01; break; done; done 2>/dev/null`
+
+// background returns once the command has done its setting up, as far as that
+// shows. Recipes count on it: the next line uses what the command has just made.
+func (o *createOptions) background(ctx context.Context, service *client.Client, id string) error {
+	command, err := service.Start(ctx, id, o.exec)
+	if err != nil {
+		return err
+	}
+	if _, err := service.Exec(ctx, id, api.Exec{Cmd: untilAsleep, TimeoutMS: 2000}); err != nil {
+		return err
+	}
+	log, err := service.Commands(ctx, id)
+	for _, c := range log.Items {
+		if c.ID != command.ID || c.ExitCode == nil || *c.ExitCode == 0 {
+			continue
+		} else if *c.ExitCode == 126 || *c.ExitCode == 127 {
+			return &exit{*c.ExitCode, fmt.Errorf("could not run %s: a program is missing or not executable", c.Cmd)}
+		}
+		o.warn("warning: the command has already ended, with exit code %d; `cordon logs` has its output", *c.ExitCode)
+	}
+	return err
 }
 
 // discard deletes a sandbox that nobody will ask for, even after a signal.

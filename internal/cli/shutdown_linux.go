@@ -1,0 +1,19 @@
+package cli
+
+import (
+	"cordon/internal/service"
+	"cordon/internal/store"
+)
+
+// localServiceLives reports whether a service holds its folder, as it does after it has stopped answering.
+func localServiceLives(home string) bool {
+	state, err := store.Open(home)
+	if err != nil {
+		return false
+	}
+	lock, err := service.Folder(state.ServiceFolder()).Claim()
+	if lock != nil {
+		_ = lock.Close()
+	}
+	return lock == nil && err == nil
+}
