@@ -77,6 +77,18 @@ func TestPrivateNamesStayHome(t *testing.T) {
 	for word, want := range map[string]bool{"public": true, "guarded": false, "scoped": false, "listed": false} {
 		equal(t, "the services heard "+word, services.Heard(word), want)
 	}
+
+	// This machine knows nothing of the registry that the lockfile names for two of them.
+	files{".npmrc": ""}.Write(t, w.Dir)
+	entry := func(host, name string) object {
+		return object{"version": "1.0.0", "resolved": "https://" + host + "/" + name + "/-/" + name + "-1.0.0.tgz"}
+	}
+	repo = w.Repo(files{"package.json": "{}", "package-lock.json": object{"packages": object{
+		"node_modules/secret": entry("corp.invalid", "secret"), "node_modules/listed": entry("other.invalid", "listed"),
+		"node_modules/x": entry("usual.invalid", "x"), "node_modules/y": entry("usual.invalid", "y"), "node_modules/z": entry("usual.invalid", "z"),
+	}}.String()})
+	audited(t, w, 0, append(quick, repo.Dir)...)
+	equal(t, "the services heard secret, listed", []bool{services.Heard("secret"), services.Heard("listed")}, []bool{false, true})
 }
 
 func TestAuditWithoutALockfile(t *testing.T) {

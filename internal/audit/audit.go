@@ -27,13 +27,16 @@ func Pending(d report.Dependency) bool { return d.Lookup == "" }
 // Look fills in the dependencies that are Pending, and returns the sources that
 // answered. It takes as long as ctx allows; see Options.WithTimeout.
 func Look(ctx context.Context, o Options, dependencies []report.Dependency) (sources []string) {
-	Sort(dependencies) // If time or requests run out, they went to what the pull request brings.
-	var keys []key
+	// If time or requests run out, they went to what the pull request brings in.
+	var introduced, others []key
 	for _, d := range dependencies {
-		if Pending(d) {
-			keys = append(keys, key{d.Ecosystem, d.Name, d.Version})
+		if k := (key{d.Ecosystem, d.Name, d.Version}); Pending(d) && d.Introduced() {
+			introduced = append(introduced, k)
+		} else if Pending(d) {
+			others = append(others, k)
 		}
 	}
+	keys := slices.Concat(introduced, others)
 	if len(keys) == 0 {
 		return nil
 	}
@@ -41,7 +44,7 @@ func Look(ctx context.Context, o Options, dependencies []report.Dependency) (sou
 	if o.OfflineDir != "" {
 		answers, sources = askOffline(ctx, o.OfflineDir, keys)
 	} else {
-		answers, sources = askOnline(ctx, o, keys)
+		answers, sources = askOnline(ctx, o, keys, len(introduced))
 	}
 	for i, d := range dependencies {
 		if k := (key{d.Ecosystem, d.Name, d.Version}); Pending(d) {

@@ -36,6 +36,11 @@ func fakes(t testing.TB) (*testbed.Advisories, Options) {
 
 // look audits packages, written as "name@version", that a pull request adds.
 func look(t testing.TB, o Options, packages ...string) (map[string]report.Dependency, report.Audit) {
+	return lookAfter(t, o, 0, packages)
+}
+
+// lookAfter has the first few of them in the base too.
+func lookAfter(t testing.TB, o Options, old int, packages []string) (map[string]report.Dependency, report.Audit) {
 	npm, gomod := Side{Ecosystem: "npm"}, Side{Ecosystem: "go"}
 	for _, pkg := range packages {
 		at, side := strings.LastIndexByte(pkg, '@'), &npm
@@ -44,7 +49,7 @@ func look(t testing.TB, o Options, packages ...string) (map[string]report.Depend
 		}
 		side.Dependencies = append(side.Dependencies, ecosystem.Dependency{Name: pkg[:at], Version: pkg[at+1:]})
 	}
-	all := Merge(append(Compare(npm, Side{}), Compare(gomod, Side{})...))
+	all := Merge(append(Compare(npm, Side{Ecosystem: "npm", Dependencies: npm.Dependencies[:old]}), Compare(gomod, Side{})...))
 	ctx, cancel := o.WithTimeout(t.Context())
 	defer cancel()
 	sources := Look(ctx, o, all)
@@ -212,9 +217,10 @@ func many(s *testbed.Advisories, n int) (packages []string) {
 
 func TestRequestsAreBounded(t *testing.T) {
 	s, o := fakes(t)
-	s.PageSize(5000)
-	_, sum := look(t, o, many(s, 5000)...)
-	equal(t, "checked, flawed, requests", []int{sum.Checked, sum.WithAdvisories, s.Requests("/")}, []int{5000, 50, 10 + 5 + maxRecords})
+	found, sum := lookAfter(t, o, 4900, many(s, 5000))
+	equal(t, "checked, flawed, requests", []int{sum.Checked, sum.WithAdvisories, s.Requests("/")}, []int{5000, 50, maxRequests})
+	equal(t, "what is added", found["package-4900@1.0.0"].Advisories, []report.Advisory{{ID: "GHSA-4900", Severity: "low"}})
+	equal(t, "past the limit", found["package-4800@1.0.0"].Advisories, []report.Advisory{{ID: "GHSA-4800", IDOnly: true}})
 }
 
 func BenchmarkAudit(b *testing.B) {
@@ -225,7 +231,7 @@ func BenchmarkAudit(b *testing.B) {
 				s.PageSize(page)
 				packages := many(s, n)
 				for b.Loop() {
-					if _, sum := look(b, o, packages...); sum.Checked != n {
+					if _, sum := lookAfter(b, o, n-100, packages); sum.Checked != n {
 						b.Fatal(sum.Reason)
 					}
 				}

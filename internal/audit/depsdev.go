@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // versionsPerBatch is far below the 5,000 allowed. Each page is asked for with the
@@ -19,6 +20,7 @@ type versions struct {
 	known *cache[VersionInfo]
 	// unknown is not kept, because a new version is soon known.
 	unknown sync.Map
+	pages   atomic.Int32
 }
 
 func (v *versions) ask(ctx context.Context, keys []key) error {
@@ -65,6 +67,7 @@ func (v *versions) askBatch(ctx context.Context, keys []key) error {
 			}
 			NextPageToken string
 		}
+		v.pages.Add(1)
 		if err := v.call(ctx, "/v3alpha/versionbatch", question, &answer); err != nil {
 			return err
 		}

@@ -8,12 +8,16 @@ import (
 	"sync"
 )
 
-// maxRecords bounds the records that one audit fetches, at a request each. An
-// advisory past it is still reported, by its identifier.
-const maxRecords = 32
+// A record costs a request. An advisory past these limits is still reported, by its identifier.
+const (
+	// maxRecords bounds the records that one audit fetches.
+	maxRecords = 32
+	// maxRequests is where it stops fetching those of packages that the base has too.
+	maxRequests = 60
+)
 
-// askOnline asks both services at once. keys are in order of importance.
-func askOnline(ctx context.Context, o Options, keys []key) (answers map[key]*answer, sources []string) {
+// askOnline asks both services at once. The pull request brings in the first few keys.
+func askOnline(ctx context.Context, o Options, keys []key, introduced int) (answers map[key]*answer, sources []string) {
 	v := &versions{service: o.depsDev(), known: openCache[VersionInfo](o.CacheDir, o.depsDev(), "versions", answerLife)}
 	q := &queries{service: o.osv(), whole: openCache[[]reference](o.CacheDir, o.osv(), "queries", answerLife), found: map[key][]reference{}}
 	var versionsErr, queriesErr error
@@ -24,8 +28,8 @@ func askOnline(ctx context.Context, o Options, keys []key) (answers map[key]*ans
 
 	answers = map[key]*answer{}
 	answered := map[string]bool{}
-	var listed []reference
-	for _, k := range keys {
+	var listed [2][]reference // Those of what is introduced, and the others.
+	for i, k := range keys {
 		a := new(answer)
 		info, known := v.known.get(k.String())
 		_, a.unknown = v.unknown.Load(k)
@@ -43,9 +47,10 @@ func askOnline(ctx context.Context, o Options, keys []key) (answers map[key]*ans
 		for _, id := range info.Advisories {
 			q.found[k] = append(slices.Clip(q.found[k]), reference{ID: id})
 		}
-		a.info, answers[k], listed = info, a, append(listed, q.found[k]...)
+		group := &listed[map[bool]int{false: 1}[i < introduced]]
+		a.info, answers[k], *group = info, a, append(*group, q.found[k]...)
 	}
-	records := fetchRecords(ctx, o, listed, answered[q.name])
+	records := fetchRecords(ctx, o, listed, maxRequests-int(v.pages.Load()+q.pages.Load()), answered[q.name])
 	for k, a := range answers {
 		for _, ref := range q.found[k] {
 			a.records = append(a.records, records[ref.ID])
@@ -55,14 +60,14 @@ func askOnline(ctx context.Context, o Options, keys []key) (answers map[key]*ans
 }
 
 // fetchRecords returns a record for every reference, if only one with nothing but its identifier.
-func fetchRecords(ctx context.Context, o Options, listed []reference, fromOSV bool) map[string]*record {
+func fetchRecords(ctx context.Context, o Options, listed [2][]reference, spare int, fromOSV bool) map[string]*record {
 	dated := openCache[record](o.CacheDir, o.osv(), "records", recordLife)
 	undated := openCache[record](o.CacheDir, o.depsDev(), "advisories", answerLife)
 	defer dated.save()
 	defer undated.save()
 	records := map[string]*record{}
 	var wanted []reference
-	for _, ref := range listed {
+	for i, ref := range slices.Concat(listed[0], listed[1]) {
 		if records[ref.ID] != nil {
 			continue
 		}
@@ -70,10 +75,10 @@ func fetchRecords(ctx context.Context, o Options, listed []reference, fromOSV bo
 		if !ok && ref.Modified == "" {
 			kept, ok = undated.get(ref.ID)
 		}
-		if !ok && len(wanted) < maxRecords && isSegment(ref.ID) {
+		if !ok && len(wanted) < maxRecords && (i < len(listed[0]) || len(wanted) < spare) && isSegment(ref.ID) {
 			wanted = append(wanted, ref)
 		}
-		kept.ID, records[ref.ID] = ref.ID, &kept
+		kept.ID, kept.idOnly, records[ref.ID] = ref.ID, !ok, &kept
 	}
 	// A failure here costs detail only: the advisory stands.
 	_ = each(wanted, func(ref reference) (err error) {
@@ -104,11 +109,15 @@ func fetchRecords(ctx context.Context, o Options, listed []reference, fromOSV bo
 // getAdvisory gives deps.dev's account, which has no fixed version.
 func getAdvisory(ctx context.Context, s service, id string) (record, error) {
 	var answer struct {
-		Title      string
-		Aliases    []string
-		CVSS3Score float64
+		AdvisoryKey any
+		Title       string
+		Aliases     []string
+		CVSS3Score  float64
 	}
 	err := s.call(ctx, "/v3/advisories/"+url.PathEscape(id), nil, &answer)
+	if err == nil && answer.AdvisoryKey == nil && answer.Title == "" {
+		err = s.malformed()
+	}
 	r := record{Summary: answer.Title, Aliases: answer.Aliases}
 	r.Specific.Severity = rating(answer.CVSS3Score)
 	return r, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // queriesPerBatch is OSV's limit.
@@ -23,6 +24,7 @@ type queries struct {
 	service
 	// whole holds the lists that were read to their last page.
 	whole *cache[[]reference]
+	pages atomic.Int32
 
 	mu sync.Mutex
 	// found holds the unfinished lists too, since an advisory is news either way.
@@ -61,6 +63,7 @@ func (q *queries) askBatch(ctx context.Context, keys []key) error {
 				Error         any
 			}
 		}
+		q.pages.Add(1)
 		if err := q.call(ctx, "/v1/querybatch", map[string]any{"queries": open}, &answer); err != nil {
 			return err
 		} else if len(answer.Results) != len(open) {

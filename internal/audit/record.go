@@ -29,6 +29,8 @@ type record struct {
 		CWEs     any `json:"cwe_ids,omitempty"`
 	} `json:"database_specific"`
 	Affected []affected `json:"affected,omitempty"`
+	// idOnly says that the rest was not fetched.
+	idOnly bool
 }
 
 type affected struct {
@@ -156,10 +158,11 @@ func advisories(k key, records []*record) []report.Advisory {
 	for _, r := range records {
 		i, seen := index[same.find(r.ID)]
 		if !seen {
-			i, merged = len(merged), append(merged, report.Advisory{ID: r.ID})
+			i, merged = len(merged), append(merged, report.Advisory{ID: r.ID, IDOnly: true})
 			index[same.find(r.ID)] = i
 		}
 		a := &merged[i]
+		a.IDOnly = a.IDOnly && r.idOnly
 		a.Aliases = append(append(a.Aliases, r.ID), r.Aliases...)
 		a.Summary, a.Malware = cmp.Or(a.Summary, plain.Line(r.Summary, 300)), a.Malware || r.malware()
 		a.Severity = severities[max(slices.Index(severities, a.Severity), slices.Index(severities, r.severity()))]

@@ -67,6 +67,9 @@ func broughtHow(d report.Dependency) string {
 
 func advisoryLine(a report.Advisory) string {
 	facts := slices.DeleteFunc([]string{a.Severity, prefixed("fixed in ", a.Fixed)}, func(fact string) bool { return fact == "" })
+	if a.IDOnly {
+		facts = append(facts, "details not fetched")
+	}
 	text := a.ID
 	if len(facts) > 0 {
 		text += " (" + strings.Join(facts, ", ") + ")"

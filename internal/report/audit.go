@@ -57,6 +57,8 @@ type Advisory struct {
 	Malware  bool   `json:"malware,omitempty"`
 	// Fixed is the first later version without it, if there is one.
 	Fixed string `json:"fixed,omitempty"`
+	// IDOnly says that its record was not fetched, so the empty fields are unknown.
+	IDOnly bool `json:"id_only,omitempty"`
 }
 
 // Flag is something in the lockfile's change that deserves a look.

@@ -3,8 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"maps"
 	"path"
 	"regexp"
@@ -20,8 +18,11 @@ const maxRanges = 50
 
 func newInventory(project ecosystem.Project, root, manager string, entries []Locked) *ecosystem.Inventory {
 	inventory := &ecosystem.Inventory{Ecosystem: "npm"}
+	if !supported(manager) {
+		manager = "npm" // As for Manager.
+	}
 	for _, lock := range lockfiles {
-		if file := path.Join(root, lock.file); (lock.manager == manager || len(entries) > 0 && !supported(manager)) && supported(lock.manager) && project.Head.Has(file) {
+		if file := path.Join(root, lock.file); lock.manager == manager && project.Head.Has(file) {
 			inventory.File = cmp.Or(inventory.File, file)
 		}
 	}
@@ -162,48 +163,4 @@ func SplitHeading(heading string) (ranges []string) {
 		ranges = append(ranges, strings.Trim(wanted, `" `))
 	}
 	return ranges
-}
-
-// Private implements ecosystem.Registry. A default registry with no credential is
-// taken for a proxy of the public one. With a credential, only the registry can
-// tell which packages need it.
-func (g *registry) Private(ctx context.Context, pkg mirror.Download) (string, error) {
-	up, err := g.upstream()
-	if err != nil {
-		return "", err
-	}
-	scope, _, _ := strings.Cut(pkg.Name, "/")
-	if _, own := up.registries[scope+":registry"]; own {
-		return "its scope has a registry of its own", nil
-	}
-	base, err := up.registryOf(pkg.Name)
-	if err != nil || up.access.Authorization(base, base.JoinPath(pkg.Name)) == "" {
-		return "", err
-	}
-	response, err := g.get(ctx, pkg.Name, strings.Replace(pkg.Name, "/", "%2f", 1), abbreviated)
-	if errors.Is(err, mirror.ErrWithheld) {
-		return "its registry serves it only with a credential", nil
-	} else if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	// A sign-in page comes with status 200 too.
-	if first, _ := json.NewDecoder(response.Body).Token(); first != json.Delim('{') {
-		return "", errors.New("the registry's answer is not a list of versions")
-	}
-	return "", nil
-}
-
-// Scripts implements ecosystem.Registry.
-func (g *registry) Scripts(ctx context.Context, name string) map[string]ecosystem.Script {
-	scripts := map[string]ecosystem.Script{}
-	_ = g.withPackument(ctx, name, abbreviated, func(_ object, versions map[string]object) error {
-		for version, manifest := range versions {
-			var named object // A registry that does not abbreviate gives the scripts themselves.
-			_ = json.Unmarshal(manifest["scripts"], &named)
-			scripts[version] = ecosystem.ScriptIf(string(manifest["hasInstallScript"]) == "true" || named["preinstall"] != nil || named["install"] != nil || named["postinstall"] != nil)
-		}
-		return nil
-	})
-	return scripts
 }

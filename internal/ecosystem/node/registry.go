@@ -217,7 +217,9 @@ func useRegistry(recipe *ecosystem.Recipe, head []Locked, project func() (npmrc,
 			return rc.upstream()
 		})}
 	}
-	recipe.Inventory.Registry = func(ctx context.Context, m *mirror.Mirror) ecosystem.Registry { return open(ctx, m) }
+	recipe.Inventory.Registry = func(ctx context.Context, m *mirror.Mirror) ecosystem.Registry {
+		return newInquiry(open(ctx, m), head)
+	}
 	recipe.Mirror.Handler = func(ctx context.Context, m *mirror.Mirror) http.Handler {
 		g := open(ctx, m)
 		for _, entry := range head {

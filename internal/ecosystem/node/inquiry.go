@@ -1,0 +1,83 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/mirror"
+)
+
+// inquiry asks a project's registries what the audit needs to know.
+type inquiry struct {
+	*registry
+	// stray holds the packages that the lockfile takes from another host than most.
+	// That may be a private registry of which this machine's settings know nothing.
+	stray map[string]bool
+}
+
+func newInquiry(g *registry, entries []Locked) *inquiry {
+	byHost := map[string][]string{}
+	for _, entry := range entries {
+		host := ""
+		if address, ok := FromRegistry(entry.Package, entry.Source); ok {
+			host = address.Host
+		}
+		byHost[host] = append(byHost[host], entry.Name)
+	}
+	stray := map[string]bool{}
+	for host, names := range byHost {
+		for _, name := range names {
+			stray[name] = stray[name] || (host != "" && 2*len(names) <= len(entries))
+		}
+	}
+	return &inquiry{g, stray}
+}
+
+// Private implements ecosystem.Registry. A default registry with no credential is
+// taken for a proxy of the public one. With a credential, only the registry can
+// tell which packages need it.
+func (g *inquiry) Private(ctx context.Context, pkg mirror.Download) (string, error) {
+	up, err := g.upstream()
+	if err != nil {
+		return "", err
+	}
+	scope, _, _ := strings.Cut(pkg.Name, "/")
+	if _, own := up.registries[scope+":registry"]; own {
+		return "its scope has a registry of its own", nil
+	}
+	base, err := up.registryOf(pkg.Name)
+	if err != nil || (!g.stray[pkg.Name] && up.access.Authorization(base, base.JoinPath(pkg.Name)) == "") {
+		return "", err
+	}
+	response, err := g.get(ctx, pkg.Name, strings.Replace(pkg.Name, "/", "%2f", 1), abbreviated)
+	if errors.Is(err, mirror.ErrWithheld) {
+		return "its registry serves it only with a credential", nil
+	} else if errors.Is(err, mirror.ErrNotFound) {
+		return "its lockfile names another registry, and the default one does not have it", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	// A sign-in page comes with status 200 too.
+	if first, _ := json.NewDecoder(response.Body).Token(); first != json.Delim('{') {
+		return "", errors.New("the registry's answer is not a list of versions")
+	}
+	return "", nil
+}
+
+// Scripts implements ecosystem.Registry.
+func (g *inquiry) Scripts(ctx context.Context, name string) map[string]ecosystem.Script {
+	scripts := map[string]ecosystem.Script{}
+	_ = g.withPackument(ctx, name, abbreviated, func(_ object, versions map[string]object) error {
+		for version, manifest := range versions {
+			var named object // A registry that does not abbreviate gives the scripts themselves.
+			_ = json.Unmarshal(manifest["scripts"], &named)
+			scripts[version] = ecosystem.ScriptIf(string(manifest["hasInstallScript"]) == "true" || named["preinstall"] != nil || named["install"] != nil || named["postinstall"] != nil)
+		}
+		return nil
+	})
+	return scripts
+}
