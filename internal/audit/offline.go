@@ -50,7 +50,7 @@ func askOffline(ctx context.Context, dir string, keys []key) (map[key]*answer, [
 // eachRecord visits what the first data that it finds says of an ecosystem. It
 // goes on past a bad record, and then returns an error.
 func eachRecord(ctx context.Context, dir, ecosystem string, visit func(*record, affected)) (failure error) {
-	var files fs.FS = os.DirFS(dir)
+	files := os.DirFS(dir)
 	for _, place := range []string{ecosystem + "/all.zip", "osv-scanner/" + ecosystem + "/all.zip", "osv-scalibr/" + ecosystem + "/all.zip", ecosystem, "all.zip"} {
 		name := filepath.Join(dir, place)
 		if _, err := os.Stat(name); err != nil {

@@ -53,11 +53,12 @@ func (g *inquiry) Private(ctx context.Context, pkg mirror.Download) (string, err
 		return "", err
 	}
 	response, err := g.get(ctx, pkg.Name, strings.Replace(pkg.Name, "/", "%2f", 1), abbreviated)
-	if errors.Is(err, mirror.ErrWithheld) {
+	switch {
+	case errors.Is(err, mirror.ErrWithheld):
 		return "its registry serves it only with a credential", nil
-	} else if errors.Is(err, mirror.ErrNotFound) {
+	case errors.Is(err, mirror.ErrNotFound):
 		return "its lockfile names another registry, and the default one does not have it", nil
-	} else if err != nil {
+	case err != nil:
 		return "", err
 	}
 	defer response.Body.Close()
