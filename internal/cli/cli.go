@@ -75,6 +75,7 @@ func Main(p Process) int {
 	})
 	root.AddCommand(sandboxCommands(p)...)
 	root.AddCommand(publishCommands(p)...)
+	root.AddCommand(newMCPCommand(p))
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -16,8 +16,10 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/audit"
+	"cordon/internal/client"
 	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
+	"cordon/internal/mcp"
 	"cordon/internal/note"
 	"cordon/internal/report"
 	"cordon/internal/rest"
@@ -111,6 +113,9 @@ func (o *serveOptions) wire() (err error) {
 	if o.service.MaxSandboxes < 1 || o.service.MaxMemoryMiB < 128 {
 		return errors.New("--max-sandboxes and --max-memory must leave room for one sandbox of 128M")
 	}
+	if err := o.audit.Validate(); err != nil {
+		return err
+	}
 	if o.engine.Programs, err = programsDir(); err != nil {
 		return err
 	}
@@ -180,6 +185,9 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 			return nil
 		},
 	})
+	routes.ServeActions(o.audit)
+	routes.ServeInfer(o.model)
+	routes.Mount("/mcp", mcp.New(o.Version, func(context.Context) (*client.Client, error) { return client.Local(folder.Dial), nil }).Handler())
 	stopChecks, err := o.checks.start(o, sandboxes, routes)
 	if err != nil {
 		return err

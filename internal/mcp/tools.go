@@ -58,11 +58,15 @@ func (s *Server) addTools() {
 	add(s, "sandbox_create", hints("Create a sandbox", destroys|reachesOut),
 		"Start an isolated Linux sandbox with an empty /workspace; the default template has the host's toolchains. "+
 			"It can reach the public internet unless egress says otherwise, and is deleted after timeout_s.",
-		func(ctx context.Context, c *call, in api.CreateSandbox) (api.Sandbox, error) { return c.Create(ctx, in) })
+		func(ctx context.Context, c *call, in api.CreateSandbox) (api.Sandbox, error) {
+			return c.Create(ctx, in)
+		})
 	add(s, "sandbox_exec", hints("Run a command", destroys|reachesOut),
 		"Run the shell line cmd in a sandbox and wait for it. Read exit_code: a command that fails is no tool error. "+
 			"No shell state carries over. Long output loses its middle. Pass secrets in env or stdin, since cmd is logged.",
-		func(ctx context.Context, c *call, in execArguments) (api.Result, error) { return c.Exec(ctx, in.ID, in.Exec) })
+		func(ctx context.Context, c *call, in execArguments) (api.Result, error) {
+			return c.Exec(ctx, in.ID, in.Exec)
+		})
 	add(s, "sandbox_egress", hints("Set the network policy", destroys|repeatable),
 		"Replace a sandbox's network policy; connections that it forbids are closed before this returns. "+
 			"With mode allowlist, allow takes host, *.host, host:port, an address, a CIDR block, or @npm or @go for that registry.",
@@ -87,13 +91,17 @@ func (s *Server) addTools() {
 		})
 	add(s, "sandbox_requests", hints("List network attempts", 0),
 		"List the hosts that a sandbox asked for, and whether each was allowed. Use it to learn why a download failed.",
-		func(ctx context.Context, c *call, in Ref) (api.List[api.Request], error) { return c.Requests(ctx, in.ID) })
+		func(ctx context.Context, c *call, in Ref) (api.List[api.Request], error) {
+			return c.Requests(ctx, in.ID)
+		})
 	add(s, "sandbox_verify", hints("Prove that egress is filtered", 0),
 		"Test a sandbox's network filter, with no traffic to the internet. Only the state filtered means that it holds; a public sandbox reads open.",
 		func(ctx context.Context, c *call, in verifyArguments) (api.Proof, error) { return c.Verify(ctx, in.ID) })
 	add(s, "actions_call", hints("Look up a package", reachesOut),
 		"Ask deps.dev for the licences, advisories and deprecation of one version of a package. An error means unknown, not clean.",
-		func(ctx context.Context, c *call, in api.CallAction) (api.ActionResult, error) { return c.CallAction(ctx, in) })
+		func(ctx context.Context, c *call, in api.CallAction) (api.ActionResult, error) {
+			return c.CallAction(ctx, in)
+		})
 	add(s, "check_pr", hints("Check a pull request", changes|reachesOut),
 		"Fetch a pull request or commit, install it with only the registry in reach, run its tests offline and audit its dependencies. "+
 			"Needs only target, and may take minutes. Read verdict (passed, failed or inconclusive), report.reason and report.note. Only committed files count.",
