@@ -156,7 +156,8 @@ func (p *page) failures(r *report.Report) {
 	}
 	for _, s := range slices.Backward(r.Stages) {
 		if s.Status != report.StageSkipped {
-			if s.OutputTail != "" {
+			// A check can fail on the audit alone, which no output explains.
+			if s.OutputTail != "" && (s.Status != report.StageOK || r.Verdict != report.Failed) {
 				p.line("\nThe last output of %s:", s.Name)
 				p.quote(s.OutputTail, tailLines)
 			}

@@ -115,7 +115,11 @@ func (p *page) audit(r *report.Report) {
 	sources := strings.Join(a.Sources, " and ")
 	switch {
 	case a.State == report.AuditComplete && a.Checked > 0:
-		p.row("audit", "%d checked with %s: %d with advisories, %d deprecated", a.Checked, sources, a.WithAdvisories, a.Deprecated)
+		deprecated := "" // Not every source tells, so none is not news.
+		if a.Deprecated > 0 {
+			deprecated = fmt.Sprintf(", %d deprecated", a.Deprecated)
+		}
+		p.row("audit", "%d checked with %s: %d with advisories%s", a.Checked, sources, a.WithAdvisories, deprecated)
 	case a.State == report.AuditPartial:
 		p.row("audit", "PARTIAL: %d checked and %d not; %s found %d with advisories. Not checked: %s", a.Checked, a.Unchecked, sources, a.WithAdvisories, plain.Line(a.Reason, 300))
 	case a.State == report.AuditFailed:
