@@ -139,6 +139,10 @@ func (x *completion) locate(ctx context.Context, c *Commit) (provenance, error) 
 	from := provenance{remote: x.reached.target, lend: true}
 	if x.folder != nil {
 		from.gitDir = x.folder.gitDir
+	} else if x.uploaded != nil {
+		// Nobody chose this origin as a target, so it is one more server that a commit names.
+		origin, _ := parseLocation(x.uploaded.Origin)
+		from = provenance{remote: origin, gitDir: x.store.dir}
 	}
 	return from, nil
 }

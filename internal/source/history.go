@@ -47,9 +47,12 @@ func (r *Repo) packHistory(ctx context.Context, c *Commit) (*history, error) {
 	}
 	alternates := filepath.Join(r.store.dir, "objects") + "\n"
 	var tagged git
-	if r.remote == nil {
+	switch {
+	case r.uploaded != nil:
+		tagged = r.store.git()
+	case r.remote == nil:
 		tagged = r.folder.git
-	} else {
+	default:
 		full, err := r.fetchHistory(ctx, c)
 		if err != nil {
 			return nil, err

@@ -40,6 +40,8 @@ func parsePointer(text []byte) (p pointer, extended, ok bool) {
 	return pointer{m[2], n}, m[1] != "", true
 }
 
+var errNotTheObject = errors.New("what the server sent does not match the pointer's size and SHA-256; push the object again")
+
 // save copies r to file, and fails unless it is the object.
 func (p pointer) save(r io.Reader, file string) error {
 	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -49,13 +51,17 @@ func (p pointer) save(r io.Reader, file string) error {
 	sum := sha256.New()
 	n, err := io.Copy(io.MultiWriter(f, sum), io.LimitReader(r, p.Size+1))
 	if err = errors.Join(err, f.Close()); err == nil && (n != p.Size || hex.EncodeToString(sum.Sum(nil)) != p.OID) {
-		err = errors.New("what the server sent does not match the pointer's size and SHA-256; push the object again")
+		err = errNotTheObject
 	}
 	return err
 }
 
 func (p pointer) fileIn(dir string) string {
 	return filepath.Join(dir, fmt.Sprintf("%s-%d", p.OID, p.Size))
+}
+
+func lfsPath(gitDir, oid string) string {
+	return filepath.Join(gitDir, "lfs", "objects", oid[:2], oid[2:4], oid)
 }
 
 // copyLocal takes the object from the LFS store of a clone on this machine.
@@ -66,7 +72,7 @@ func (p pointer) copyLocal(gitDir, dir string) bool {
 	if gitDir == "" {
 		return false
 	}
-	f, err := os.Open(filepath.Join(gitDir, "lfs", "objects", p.OID[:2], p.OID[2:4], p.OID))
+	f, err := os.Open(lfsPath(gitDir, p.OID))
 	if err != nil {
 		return false
 	}

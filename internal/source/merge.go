@@ -13,6 +13,11 @@ func (r *Repo) Merge(ctx context.Context) (*Commit, error) {
 	if r.Base == nil {
 		return nil, badInput("--merge needs a base, and %s has no default branch; name one with --base", r.Name)
 	}
+	if m := r.uploaded; m != nil && m.Merge == "" {
+		return nil, badUpload("it holds no merge")
+	} else if m != nil {
+		return r.commit(ctx, m.Merge)
+	}
 	fork, err := r.MergeBase(ctx)
 	switch {
 	case err != nil:
@@ -48,14 +53,11 @@ func (r *Repo) Merge(ctx context.Context) (*Commit, error) {
 	seconds, _ := strconv.ParseUint(date, 10, 32)
 	who := fmt.Sprintf("cordon <cordon@cordon.invalid> %d +0000", seconds)
 	text := fmt.Sprintf("tree %s\nparent %s\nparent %s\nauthor %s\ncommitter %[4]s\n\nMerge %[3]s into %[2]s\n", tree, r.Base.ID, r.Head.ID, who)
-	c := &Commit{store: r.store}
-	if c.ID, err = g.output(ctx, text, "hash-object", "-t", "commit", "-w", "--stdin"); err != nil {
+	id, err := g.output(ctx, text, "hash-object", "-t", "commit", "-w", "--stdin")
+	if err != nil {
 		return nil, fmt.Errorf("merging with %s: %w", r.BaseRef, err)
 	}
-	if err := c.list(ctx); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return r.commit(ctx, id)
 }
 
 func someOf(paths []string) string {

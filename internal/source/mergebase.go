@@ -28,24 +28,21 @@ func (r *Repo) MergeBase(ctx context.Context) (*Commit, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the merge base with %s: %w", r.BaseRef, err)
 	}
-	switch id {
-	case "":
-	case r.Head.ID:
-		r.mergeBase = r.Head
-	case r.Base.ID:
-		r.mergeBase = r.Base
-	default:
-		c := &Commit{ID: id, store: r.store}
-		if err := c.list(ctx); err != nil {
+	if id != "" {
+		if r.mergeBase, err = r.commit(ctx, id); err != nil {
 			return nil, err
 		}
-		r.mergeBase = c
 	}
 	r.searched = true
 	return r.mergeBase, nil
 }
 
 func (r *Repo) findMergeBase(ctx context.Context) (string, error) {
+	if m := r.uploaded; m != nil && m.NoMergeBase != "" {
+		return "", errors.New(m.NoMergeBase)
+	} else if m != nil {
+		return m.MergeBase, nil
+	}
 	for step := 0; ; step++ {
 		id, err := r.store.git().output(ctx, "", "merge-base", r.Head.ID, r.Base.ID)
 		if err != nil && !exited(err, 1) {

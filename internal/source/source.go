@@ -29,6 +29,8 @@ type Request struct {
 	Canary string // a random value that travels with the credential
 	Forge  forge.Settings
 	Dir    string // an existing empty folder, which the caller removes once done with the Repo
+	// Upload, if set, is a file that holds the commits. Target and PR then only name them.
+	Upload string
 }
 
 // A Repo holds the commits of one check. Its methods and its commits' may be called concurrently.
@@ -47,6 +49,8 @@ type Repo struct {
 	store  *store
 	remote *remote // nil when nothing was fetched
 	folder *folder // nil unless the target is on this machine
+	// uploaded is nil unless the commits came as an upload.
+	uploaded *manifest
 
 	storesMu sync.Mutex
 	more     []*store // of other repositories, and of the history
@@ -76,9 +80,12 @@ func Fetch(ctx context.Context, req Request) (*Repo, error) {
 		return nil, fmt.Errorf("finding the scratch folder: %w", err)
 	}
 	r := &Repo{Name: Display(req.Target), PR: req.PR, req: req, store: &store{dir: dir}}
-	if exists(req.Target) {
+	switch {
+	case req.Upload != "":
+		err = r.fromUpload(ctx, req.Upload)
+	case exists(req.Target):
 		err = r.fromFolder(ctx, req)
-	} else {
+	default:
 		err = r.fromURL(ctx, req)
 	}
 	if err != nil {
@@ -111,6 +118,21 @@ func (r *Repo) GitConfig() (all []byte, _ error) {
 		all = append(all, config...)
 	}
 	return all, nil
+}
+
+// commit returns the head, the base, or another commit of the store, which it lists.
+func (r *Repo) commit(ctx context.Context, id string) (*Commit, error) {
+	switch {
+	case id == r.Head.ID:
+		return r.Head, nil
+	case r.Base != nil && id == r.Base.ID:
+		return r.Base, nil
+	}
+	c := &Commit{ID: id, store: r.store}
+	if err := c.list(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // load lists the trees of the commits that were settled on. An empty base means that there is none.

@@ -141,6 +141,10 @@ func (x *completion) fetchModule(ctx context.Context, from provenance, m module,
 	if unusable == nil {
 		own.remote = l
 	}
+	if c := x.uploadedModule(m.Object); c != nil {
+		own.gitDir, c.from = x.store.dir, own
+		return c, nil
+	}
 	// The folder's name is the base's, so the head cannot choose which of the user's clones is read.
 	if lend && same.Path == m.Path && from.gitDir != "" && filepath.IsLocal(same.name) && !hasControl(same.name) {
 		own.gitDir = filepath.Join(from.gitDir, "modules", same.name)

@@ -86,9 +86,10 @@ func (c *Commit) writeTree(ctx context.Context, out archive) error {
 	})
 }
 
-// pack writes the commit and its tree to a pack under dir, and returns the pack's path without the extension.
-// It works in a store of its own, whose history ends at the commit, and which does not count as fetched.
-func (c *Commit) pack(ctx context.Context, dir string) (string, error) {
+// pack writes the commit and its tree, and any more commits of its store, to a pack under dir, and returns the pack's
+// path without the extension. It works in a store of its own, whose history ends at those, and which does not count as fetched.
+func (c *Commit) pack(ctx context.Context, dir string, more ...string) (string, error) {
+	ids := lines(strings.Join(append([]string{c.ID}, more...), "\n"))
 	s := &store{dir: dir}
 	if err := s.create(c.store.format); err != nil {
 		return "", err
@@ -96,11 +97,11 @@ func (c *Commit) pack(ctx context.Context, dir string) (string, error) {
 	if err := s.borrow(c.store.dir); err != nil {
 		return "", err
 	}
-	if err := s.write("shallow", c.ID+"\n"); err != nil {
+	if err := s.write("shallow", ids); err != nil {
 		return "", err
 	}
 	prefix := filepath.Join(dir, "pack")
-	name, err := s.git().with(setting{"pack.packSizeLimit", "0"}).output(ctx, c.ID+"\n", "pack-objects",
+	name, err := s.git().with(setting{"pack.packSizeLimit", "0"}).output(ctx, ids, "pack-objects",
 		"--quiet", "--revs", "--no-use-bitmap-index", "--delta-base-offset", "--window=0", "--compression=1", prefix)
 	if said(err, saysMalformed...) {
 		return "", c.refuse(fmt.Errorf("its tree is malformed (%w)", err))
