@@ -20,6 +20,8 @@ type CreateCheck struct {
 	Plan   bool     `json:"plan,omitempty" doc:"Say what would run, and run nothing."`
 	Shell  bool     `json:"shell,omitempty" doc:"Lend the sandbox of a stage that fails. The check waits until it is deleted or its time is up."`
 
+	NoArtifacts bool `json:"no_artifacts,omitempty" doc:"Keep no artifacts, like a check with no --out."`
+
 	NoAudit bool     `json:"no_audit,omitempty" doc:"Look nothing up outside the registry."`
 	NoCache bool     `json:"no_cache,omitempty" doc:"Reuse no earlier install."`
 	FailOn  []string `json:"fail_on,omitempty" maxItems:"16" doc:"The kinds of finding that fail the check: advisory."`

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -61,8 +62,16 @@ func OnServer(target string) bool {
 	return named || strings.Contains(target, "://") || scpLike.MatchString(target)
 }
 
-// HasCredential reports whether a target holds more than Display would show of it.
-func HasCredential(target string) bool { return displayURL(target) != target }
+// Redact returns a target that means the same, but for any credential, and says whether it had one.
+func Redact(target string) (_ string, hadCredential bool) {
+	if u, err := url.Parse(target); err == nil && (u.Scheme == "ssh" || u.Scheme == "file") {
+		if _, secret := u.User.Password(); !secret {
+			return target, false
+		}
+	}
+	clean := displayURL(target)
+	return clean, strings.Count(clean, "@") != strings.Count(target, "@")
+}
 
 // Pack gathers the head, the base, their merge base and, with merge, their merge; and whatever
 // Complete can add to the commit that is to run. It lasts as long as the Repo does.

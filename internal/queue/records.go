@@ -1,0 +1,186 @@
+package queue
+
+import (
+	"cmp"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"cordon/internal/api"
+	"cordon/internal/forge"
+	"cordon/internal/plain"
+	"cordon/internal/report"
+	"cordon/internal/source"
+)
+
+// outcome has one of its fields.
+type outcome struct {
+	report *report.Report
+	plan   *report.Plan
+	err    *api.Error
+}
+
+func (q *Queue) insert(j *job, secret bool) (err error) {
+	req := j.request
+	req.Target, _ = source.Redact(req.Target)
+	req.Shell = false // Whoever asked for it will not be there after a restart.
+	var stored []byte
+	if !secret {
+		if stored, err = json.Marshal(req); err != nil {
+			return err
+		}
+	}
+	ref, _ := forge.Parse(req.Target)
+	_, err = q.config.DB.Exec(`INSERT INTO checks (id, status, target, pr, head, is_plan, created_at, request) VALUES (?, 'queued', ?, ?, ?, ?, ?, ?)`,
+		j.id, plain.Text(req.Target), cmp.Or(req.PR, ref.Number), plain.Text(req.Head), req.Plan, time.Now().UnixMilli(), stored)
+	return err
+}
+
+// claim marks the next check as running.
+func (q *Queue) claim() (id string, err error) {
+	err = q.config.DB.QueryRow(`UPDATE checks SET status = 'running', attempts = attempts + 1, started_at = ?
+		WHERE seq = (SELECT min(seq) FROM checks WHERE status = 'queued') RETURNING id`, time.Now().UnixMilli()).Scan(&id)
+	return id, err
+}
+
+// settle marks a check as done, and drops what only its run needed.
+func (q *Queue) settle(id string, end outcome) (err error) {
+	var result []byte
+	var verdict report.Verdict
+	var from report.Source
+	var failure api.Error
+	switch {
+	case end.report != nil:
+		verdict, from = end.report.Verdict, end.report.Source
+		result, err = json.Marshal(end.report)
+	case end.plan != nil:
+		from = end.plan.Source
+		result, err = json.Marshal(end.plan)
+	default:
+		failure = *end.err
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(q.path(id, uploadFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	_, err = q.config.DB.Exec(`UPDATE checks SET status = 'done', finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?,
+		error_code = ?, error_message = ?, bytes = ?, request = NULL, result = ? WHERE id = ?`,
+		time.Now().UnixMilli(), from.Head, verdict, failure.Code, plain.Line(failure.Message, 2000), int64(len(result))+diskUse(q.path(id)), result, id)
+	if err == nil {
+		q.config.Log.Info("check done", "check", id, "verdict", verdict, "error", failure.Code)
+	}
+	return err
+}
+
+func diskUse(dir string) (total int64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			total += info.Size()
+		}
+		return nil
+	})
+	return total
+}
+
+const summaryColumns = `id, status, target, pr, head, verdict, error_code, error_message, attempts, created_at, started_at, finished_at`
+
+// scanSummary reads summaryColumns, and then more.
+func scanSummary(row interface{ Scan(...any) error }, more ...any) (s api.CheckSummary, err error) {
+	var failure api.Error
+	var created int64
+	var started, finished *int64
+	err = row.Scan(append([]any{&s.ID, &s.Status, &s.Target, &s.PR, &s.Head, &s.Verdict, &failure.Code, &failure.Message,
+		&s.Attempts, &created, &started, &finished}, more...)...)
+	if s.CreatedAt, s.StartedAt, s.FinishedAt = *timeOf(&created), timeOf(started), timeOf(finished); failure.Code != "" {
+		s.Error = &failure
+	}
+	return s, err
+}
+
+func timeOf(ms *int64) *time.Time {
+	if ms == nil {
+		return nil
+	}
+	return new(time.UnixMilli(*ms).UTC())
+}
+
+func asNotFound(id string, err error) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return api.Errorf(api.NotFound, "there is no check %.80q; it may have been removed for its age", id)
+	}
+	return err
+}
+
+// exists must pass before a caller's ID is used in a path.
+func (q *Queue) exists(id string) error {
+	return asNotFound(id, q.config.DB.QueryRow(`SELECT id FROM checks WHERE id = ?`, id).Scan(new(string)))
+}
+
+// Get describes a check.
+func (q *Queue) Get(id string) (c api.Check, err error) {
+	var isPlan bool
+	var result []byte
+	c.CheckSummary, err = scanSummary(q.config.DB.QueryRow(`SELECT `+summaryColumns+`, is_plan, result FROM checks WHERE id = ?`, id), &isPlan, &result)
+	switch {
+	case err != nil || len(result) == 0:
+		return c, asNotFound(id, err)
+	case isPlan:
+		err = json.Unmarshal(result, &c.Plan)
+	default:
+		err = json.Unmarshal(result, &c.Report)
+	}
+	return c, err
+}
+
+// List returns up to limit checks, newest first. An empty status means any, and an empty cursor the first page.
+func (q *Queue) List(status api.CheckStatus, cursor string, limit int) (page api.CheckPage, err error) {
+	before := int64(math.MaxInt64)
+	if cursor != "" {
+		if before, err = strconv.ParseInt(cursor, 10, 64); err != nil {
+			return page, badField("cursor", "give the next of an earlier page")
+		}
+	}
+	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND ?2 IN ('', status) ORDER BY seq DESC LIMIT ?3`, before, status, limit+1)
+	if err != nil {
+		return page, err
+	}
+	defer rows.Close()
+	page.Items = []api.CheckSummary{}
+	for rows.Next() {
+		if len(page.Items) == limit {
+			page.Next = strconv.FormatInt(before, 10)
+			break
+		}
+		s, err := scanSummary(rows, &before)
+		if err != nil {
+			return page, err
+		}
+		page.Items = append(page.Items, s)
+	}
+	return page, rows.Err()
+}
+
+// ids runs a statement whose rows are IDs.
+func (q *Queue) ids(statement string, args ...any) (ids []string, err error) {
+	rows, err := q.config.DB.Query(statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+	}
+	return ids, rows.Err()
+}
