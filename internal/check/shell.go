@@ -16,8 +16,12 @@ type Shell func(ctx context.Context, stage string, box *sandbox.Sandbox, command
 // shell can change the verdict.
 func (x *execution) lendShell(ctx context.Context) {
 	for _, step := range x.steps {
-		status := x.stage(step.Name).Status
-		if x.Shell == nil || ctx.Err() != nil || (status != report.StageFailed && status != report.StageTimedOut) {
+		stage := x.stage(step.Name)
+		if x.Shell == nil || ctx.Err() != nil || (stage.Status != report.StageFailed && stage.Status != report.StageTimedOut) {
+			continue
+		}
+		if stage.Limit == report.LimitTime || stage.Limit == report.LimitMemory || stage.Limit == report.LimitOutput {
+			x.warn("There is no shell, because the sandbox ended when it ran into %s.", x.limitText(stage.Limit))
 			continue
 		}
 		err := x.sandbox.SetEgress(policy.Policy{Mode: policy.Deny})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,10 +28,10 @@ type checkOptions struct {
 	Audit                   audit.Options
 	Model                   note.Model
 
-	service             connection
-	engine, runsc, out  string
-	plan, verbose, json bool
-	publish             publishOptions
+	service                        connection
+	engine, runsc, out             string
+	planOnly, shell, verbose, json bool
+	publish                        publishOptions
 }
 
 // checker runs the check that the options describe, here or on a service. Its
@@ -61,7 +60,8 @@ func newCheckCommand(p Process) *cobra.Command {
 
 TARGET is a path, a git URL, owner/repo#N, or a pull or merge request's URL.
 Only committed files are checked. Every flag is also a variable: --no-audit is
-CORDON_NO_AUDIT, and --github-token is GITHUB_TOKEN.
+CORDON_NO_AUDIT, and --github-token is GITHUB_TOKEN. With CORDON_URL the check
+runs on that service, and the commits of a path are uploaded.
 
 Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 		Example: "  cordon check jshttp/cookie#289\n  cordon check . --pr 12 --json",
@@ -72,13 +72,8 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			for _, name := range unsupportedFlags {
-				if cmd.Flags().Changed(name) {
-					return fmt.Errorf("this release does not support --%s", name)
-				}
-			}
 			// An unset variable in a script must not drop a pin without a word.
-			for _, name := range []string{"head", "base", "config", "job"} {
+			for _, name := range []string{"head", "base", "config", "job", "url"} {
 				if f := cmd.Flags().Lookup(name); f.Changed && strings.Trim(f.Value.String(), "[] ") == "" {
 					return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 				}
@@ -87,6 +82,12 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 				return errors.New("--pr takes a pull request's number, from 1 up")
 			}
 			o.Source.Target = args[0]
+			if err := o.vetShell(); err != nil {
+				return err
+			}
+			if err := o.refuseLocalFlags(cmd.Flags()); err != nil && o.service.url != "" {
+				return err
+			}
 			if err := o.publish.validate(o.Source); err != nil {
 				return err
 			}
@@ -101,10 +102,11 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	f.BoolVar(&o.Merge, "merge", false, "check the merge of the head and the base, instead of the head")
 	f.StringSliceVar(&o.Jobs, "job", nil, "run only the job of this `NAME`")
 	f.StringVar(&o.ConfigFile, "config", "", "obey this `FILE` on the host instead of the base's cordon.yaml")
-	f.BoolVar(&o.plan, "plan", false, "print what would run, and run nothing")
+	f.BoolVar(&o.planOnly, "plan", false, "print what would run, and run nothing")
+	f.BoolVar(&o.shell, "shell", false, "when a stage fails, open a terminal in its sandbox, still offline")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "show the commands' output as it comes")
 	f.BoolVar(&o.json, "json", false, "print the report, alone, as JSON")
-	f.StringVar(&o.out, "out", "", "write report.json, each stage's log and the artifacts into `FOLDER`")
+	f.StringVar(&o.out, "out", "", "write the report in all its forms, each stage's log and the artifacts into `FOLDER`")
 	for _, key := range settings.Keys {
 		f.Var(settingFlag{key, &o.Flags}, strings.ReplaceAll(key.Name, "_", "-"), key.Usage)
 	}
@@ -117,28 +119,28 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	addModelFlags(f, &o.Model)
 	f.StringVar(&o.engine, "engine", "gvisor", "the `ENGINE` that runs the sandbox")
 	f.StringVar(&o.runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
-	f.StringVar(&o.service.home, "home", "", homeUsage)
+	o.service.addFlags(f)
 	f.StringVar(&o.Source.Token, "git-token", "", "`TOKEN` for the fetch; prefer the variable, which other users cannot see")
 	f.StringVar(&o.Source.Forge.GitHubToken, "github-token", "", "`TOKEN` for GitHub; likewise")
 	f.StringVar(&o.Source.Forge.GitHubAPI, "github-api-url", "", "the `URL` of GitHub's API")
 	f.StringVar(&o.Source.Forge.GitHubServer, "github-server-url", "", "the `URL` of GitHub's site")
-	for _, name := range unsupportedFlags {
-		f.String(name, "", "")
-		f.Lookup(name).Hidden = true
-	}
 	return cmd
 }
 
-// unsupportedFlags are refused by name. Ignoring one would run a check other than
-// the one that was asked for.
-var unsupportedFlags = []string{"url"}
+func (o *checkOptions) checker(ctx context.Context) (checker, error) {
+	if o.service.url == "" {
+		return newLocalCheck(o)
+	}
+	service, err := o.service.existing(ctx)
+	return remoteCheck{o, service}, err
+}
 
 func (o *checkOptions) run(ctx context.Context) error {
-	checker, err := newLocalCheck(o)
+	checker, err := o.checker(ctx)
 	if err != nil {
 		return err
 	}
-	if o.plan {
+	if o.planOnly {
 		return o.printPlan(ctx, checker)
 	}
 	progress := &progress{screen: o.Stderr, verbose: o.verbose, out: outFolder(o.out)}
@@ -147,7 +149,7 @@ func (o *checkOptions) run(ctx context.Context) error {
 			return fmt.Errorf("--out: %w", err)
 		}
 		// Or a check that ends with no verdict would leave an earlier one's.
-		_ = os.Remove(filepath.Join(o.out, reportFile))
+		progress.out.removeReport()
 	}
 	result, err := checker.run(ctx, progress)
 	if err != nil {
@@ -159,7 +161,7 @@ func (o *checkOptions) run(ctx context.Context) error {
 		err = render.Text(o.Stdout, result, styleFor(o.Stdout))
 	}
 	if o.out != "" {
-		err = errors.Join(err, progress.logErr, progress.out.saveReport(result))
+		err = errors.Join(err, progress.logErr, progress.out.saveReport(result), progress.out.saveViews(result))
 	}
 	if err != nil {
 		return &exit{exitInconclusive, fmt.Errorf("writing the report: %w", err)}

@@ -36,11 +36,13 @@ type progress struct {
 	logErr error
 	// stopClock ends the live line, if there is one.
 	stopClock func()
+	// last is the stage that finished last, under the name that was shown.
+	last report.Stage
 }
 
 // Started implements check.Observer.
 func (p *progress) Started(job, stage string) io.Writer {
-	if isTerminal(p.screen) && !p.verbose {
+	if p.stop(); isTerminal(p.screen) && !p.verbose {
 		p.stopClock = p.showClock(render.Qualified(job, stage))
 	} else if p.verbose && stage != report.Fetch {
 		fmt.Fprintf(p.screen, "%-9s started\n", render.Qualified(job, stage))
@@ -85,8 +87,7 @@ func (p *progress) showClock(stage string) (stop func()) {
 // Write takes whole lines of a stage's output.
 func (p *progress) Write(lines []byte) (int, error) {
 	if p.verbose {
-		text := strings.TrimSuffix(string(lines), "\n")
-		fmt.Fprintln(p.screen, render.Quoted+strings.ReplaceAll(text, "\n", "\n"+render.Quoted))
+		p.quote(strings.TrimSuffix(string(lines), "\n"))
 	}
 	if p.log != nil && p.logErr == nil {
 		_, p.logErr = p.log.Write(lines)
@@ -94,13 +95,23 @@ func (p *progress) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
+func (p *progress) quote(text string) {
+	fmt.Fprintln(p.screen, render.Quoted+strings.ReplaceAll(text, "\n", "\n"+render.Quoted))
+}
+
 // Finished implements check.Observer.
 func (p *progress) Finished(job string, stage report.Stage) {
+	p.stop()
+	p.last, p.last.Name = stage, render.Qualified(job, stage.Name)
+	fmt.Fprintln(p.screen, render.StageLine(p.last, styleFor(p.screen)))
+}
+
+// stop ends the live line and the log, if there are any.
+func (p *progress) stop() {
 	if p.stopClock != nil {
 		p.stopClock()
+		p.stopClock = nil
 	}
-	p.stopClock, stage.Name = nil, render.Qualified(job, stage.Name)
-	fmt.Fprintln(p.screen, render.StageLine(stage, styleFor(p.screen)))
 	if p.log != nil {
 		p.logErr, p.log = errors.Join(p.logErr, p.log.Close()), nil
 	}

@@ -28,7 +28,9 @@ const (
 
 // A manifest holds all that was settled on the user's machine, since the commits come without their history.
 type manifest struct {
-	Version int    `json:"version"`
+	Version int `json:"version"`
+	// Failure, if set, says why there are no commits.
+	Failure string `json:"failure,omitempty"`
 	Head    string `json:"head"`
 	Base    string `json:"base,omitempty"`
 	BaseRef string `json:"base_ref,omitempty"`
@@ -51,6 +53,11 @@ type Upload struct {
 	manifest
 	packs []string
 	lfs   map[string]string // files, by the object's ID
+}
+
+// FailedUpload holds no commits. Fetching from it fails as the fetch on this machine did.
+func FailedUpload(why error) *Upload {
+	return &Upload{manifest: manifest{Version: uploadVersion, Failure: why.Error()}}
 }
 
 // OnServer reports whether a target means the same on every machine.

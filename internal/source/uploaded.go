@@ -81,6 +81,8 @@ func readManifest(in *tar.Reader) (*manifest, error) {
 	switch {
 	case m.Version != uploadVersion:
 		return nil, badUpload("it has version %d, and this service reads version %d", m.Version, uploadVersion)
+	case m.Failure != "":
+		return nil, errors.New(m.Failure)
 	case notID(m.Head), slices.ContainsFunc(append(m.commits(), m.Modules...), notID), !idLines.MatchString(m.Shallow), !tagList.MatchString(m.Tags):
 		return nil, badUpload("its manifest has a malformed commit or tag")
 	case len(m.Modules) > limits.modules, len(m.Warnings) > 100:
