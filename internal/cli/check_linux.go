@@ -10,11 +10,15 @@ import (
 	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
 	"cordon/internal/report"
+	"cordon/internal/sandbox"
 	"cordon/internal/store"
 )
 
 // localCheck runs in this process, and needs no service.
-type localCheck struct{ options check.Options }
+type localCheck struct {
+	*checkOptions
+	options check.Options
+}
 
 // newLocalCheck chooses the parts that the check runs on.
 func newLocalCheck(o *checkOptions) (checker, error) {
@@ -31,7 +35,7 @@ func newLocalCheck(o *checkOptions) (checker, error) {
 		return nil, fmt.Errorf("this release has no engine %q; use gvisor", o.engine)
 	}
 	options.Store, err = store.Open(o.service.home)
-	return localCheck{options}, err
+	return localCheck{o, options}, err
 }
 
 func (c localCheck) plan(ctx context.Context) (*report.Plan, error) {
@@ -45,6 +49,12 @@ func (c localCheck) plan(ctx context.Context) (*report.Plan, error) {
 func (c localCheck) run(ctx context.Context, progress *progress) (*report.Report, error) {
 	if c.options.Observer = progress; progress.out != "" {
 		c.options.Keep = progress.out.keep
+	}
+	if c.shell {
+		c.options.Shell = func(ctx context.Context, _ string, box *sandbox.Sandbox, command sandbox.Command) error {
+			progress.announceShell()
+			return c.runShell(ctx, box, command)
+		}
 	}
 	return check.Run(ctx, c.options)
 }

@@ -7,33 +7,26 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"cordon/internal/report"
 	"cordon/internal/settings"
 	"cordon/internal/source"
-	"cordon/internal/store"
 )
 
 // upload sends the commits of a target that is on this machine, and returns the upload's ID.
 // file is nil unless --config was given.
 func (c remoteCheck) upload(ctx context.Context, file *settings.Settings, progress *progress) (string, error) {
-	home, err := store.Open(c.service.home)
-	if err != nil {
-		return "", err
-	}
-	_ = home.Sweep() // The next one tries again, here and below.
-	scratch, err := home.NewScratch()
+	dir, err := os.MkdirTemp("", "cordon-upload-")
 	if err != nil {
 		return "", &exit{exitInconclusive, err}
 	}
-	defer func() { _ = scratch.Remove() }()
+	defer func() { _ = os.RemoveAll(dir) }()
 
 	began := time.Now()
 	progress.Started("", report.Fetch)
 	defer progress.stop()
-	packed, err := c.pack(ctx, filepath.Join(scratch.Path(), "source"), file)
+	packed, err := c.pack(ctx, dir, file)
 	if _, bad := errors.AsType[*source.InputError](err); bad || ctx.Err() != nil {
 		progress.Finished("", report.Stage{Name: report.Fetch, Status: report.StageFailed, DurationMS: time.Since(began).Milliseconds()})
 		return "", err
@@ -58,9 +51,6 @@ func (c remoteCheck) pack(ctx context.Context, dir string, file *settings.Settin
 	defer cancel()
 	req := c.Source
 	req.Dir = dir
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, err
-	}
 	repo, err := source.Fetch(ctx, req)
 	if err != nil {
 		return nil, err
