@@ -35,24 +35,26 @@ type CreateCheck struct {
 
 // CheckSettings win over the settings file, whose keys they are.
 type CheckSettings struct {
-	Install       *string           `json:"install,omitempty" doc:"In place of the detected command. Empty skips the stage."`
-	Build         *string           `json:"build,omitempty" doc:"A command to run after the install scripts."`
-	Test          *string           `json:"test,omitempty" doc:"In place of the detected command."`
-	Workdir       string            `json:"workdir,omitempty" maxLength:"4096"`
-	Env           map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command, which the pull request's code can read. The service neither stores nor shows their values."`
-	Allow         []string          `json:"allow,omitempty" maxItems:"1024" doc:"More destinations for the install stage."`
-	AllowBuild    []string          `json:"allow_build,omitempty" maxItems:"1024" doc:"Destinations for the build stage."`
-	TrustPackages []string          `json:"trust_packages,omitempty" maxItems:"1024"`
-	Image         string            `json:"image,omitempty" minLength:"1" maxLength:"1024"`
-	Artifacts     []string          `json:"artifacts,omitempty" maxItems:"1024"`
-	Omit          []string          `json:"omit,omitempty" maxItems:"1024"`
-	History       *bool             `json:"history,omitempty"`
-	CPUs          int               `json:"cpus,omitempty" minimum:"1"`
-	Memory        string            `json:"memory,omitempty" minLength:"1" maxLength:"64" example:"4G"`
-	Disk          string            `json:"disk,omitempty" minLength:"1" maxLength:"64" example:"10G"`
-	Processes     int               `json:"processes,omitempty" minimum:"1"`
-	Output        string            `json:"output,omitempty" minLength:"1" maxLength:"64" example:"256M"`
-	Timeout       string            `json:"timeout,omitempty" minLength:"1" maxLength:"64" example:"15m" doc:"For each stage."`
+	Install         *string           `json:"install,omitempty" doc:"In place of the detected command. Empty skips the stage."`
+	Build           *string           `json:"build,omitempty" doc:"A command to run after the install scripts."`
+	Test            *string           `json:"test,omitempty" doc:"In place of the detected command."`
+	Workdir         string            `json:"workdir,omitempty" maxLength:"4096"`
+	Env             map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command, which the pull request's code can read. The service neither stores nor shows their values."`
+	Allow           []string          `json:"allow,omitempty" maxItems:"1024" doc:"More destinations for the install stage."`
+	AllowBuild      []string          `json:"allow_build,omitempty" maxItems:"1024" doc:"Destinations for the build stage."`
+	TrustPackages   []string          `json:"trust_packages,omitempty" maxItems:"1024"`
+	PrivatePackages []string          `json:"private_packages,omitempty" maxItems:"1024"`
+	PublicPackages  []string          `json:"public_packages,omitempty" maxItems:"1024"`
+	Image           string            `json:"image,omitempty" minLength:"1" maxLength:"1024"`
+	Artifacts       []string          `json:"artifacts,omitempty" maxItems:"1024"`
+	Omit            []string          `json:"omit,omitempty" maxItems:"1024"`
+	History         *bool             `json:"history,omitempty"`
+	CPUs            int               `json:"cpus,omitempty" minimum:"1"`
+	Memory          string            `json:"memory,omitempty" minLength:"1" maxLength:"64" example:"4G"`
+	Disk            string            `json:"disk,omitempty" minLength:"1" maxLength:"64" example:"10G"`
+	Processes       int               `json:"processes,omitempty" minimum:"1"`
+	Output          string            `json:"output,omitempty" minLength:"1" maxLength:"64" example:"256M"`
+	Timeout         string            `json:"timeout,omitempty" minLength:"1" maxLength:"64" example:"15m" doc:"For each stage."`
 }
 
 // CheckStatus is where a check is in the queue.

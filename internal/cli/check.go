@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"cordon/internal/audit"
 	"cordon/internal/note"
@@ -120,11 +121,16 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	f.StringVar(&o.engine, "engine", "gvisor", "the `ENGINE` that runs the sandbox")
 	f.StringVar(&o.runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
 	o.service.addFlags(f)
-	f.StringVar(&o.Source.Token, "git-token", "", "`TOKEN` for the fetch; prefer the variable, which other users cannot see")
-	f.StringVar(&o.Source.Forge.GitHubToken, "github-token", "", "`TOKEN` for GitHub; likewise")
-	f.StringVar(&o.Source.Forge.GitHubAPI, "github-api-url", "", "the `URL` of GitHub's API")
-	f.StringVar(&o.Source.Forge.GitHubServer, "github-server-url", "", "the `URL` of GitHub's site")
+	addSourceFlags(f, &o.Source)
 	return cmd
+}
+
+// addSourceFlags is for the commands that fetch on this machine.
+func addSourceFlags(f *pflag.FlagSet, to *source.Request) {
+	f.StringVar(&to.Token, "git-token", "", "`TOKEN` for the fetch; prefer the variable, which other users cannot see")
+	f.StringVar(&to.Forge.GitHubToken, "github-token", "", "`TOKEN` for GitHub; likewise")
+	f.StringVar(&to.Forge.GitHubAPI, "github-api-url", "", "the `URL` of GitHub's API")
+	f.StringVar(&to.Forge.GitHubServer, "github-server-url", "", "the `URL` of GitHub's site")
 }
 
 func (o *checkOptions) checker(ctx context.Context) (checker, error) {

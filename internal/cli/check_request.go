@@ -75,7 +75,8 @@ func settingFields(s settings.Settings) api.CheckSettings {
 	}
 	fields := api.CheckSettings{
 		Install: s.Install, Build: s.Build, Test: s.Test, Workdir: s.Workdir, Env: s.Env,
-		Allow: s.Allow, AllowBuild: s.AllowBuild, TrustPackages: s.TrustPackages, Image: s.Image,
+		Allow: s.Allow, AllowBuild: s.AllowBuild, TrustPackages: s.TrustPackages,
+		PrivatePackages: s.PrivatePackages, PublicPackages: s.PublicPackages, Image: s.Image,
 		Artifacts: s.Artifacts, Omit: s.Omit, History: s.History, CPUs: s.CPUs, Processes: s.Processes,
 		Memory: size(s.MemoryMiB), Disk: size(s.DiskMiB), Output: size(s.OutputMiB),
 	}

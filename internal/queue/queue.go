@@ -39,10 +39,12 @@ type Config struct {
 	DB *sql.DB
 	// Base has the parts that every check runs on, and the service's own credentials and settings.
 	Base check.Options
-	// Lend lists a check's sandbox, tells listed its ID, and returns once it is no longer in use.
-	Lend func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(id string)) error
+	Lend Lend
 	Log  *slog.Logger
 }
+
+// Lend lists a check's sandbox, tells listed its ID, and returns once it is no longer in use.
+type Lend func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(id string)) error
 
 // Queue holds the checks of one service. No two may be open on one database.
 type Queue struct {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"cordon/internal/api"
+	"cordon/internal/check"
 	"cordon/internal/forge"
 	"cordon/internal/settings"
 	"cordon/internal/source"
@@ -64,6 +65,9 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	}
 	if slices.ContainsFunc(req.Job, isBlank) {
 		return false, badField("job", "a name is empty")
+	}
+	if err := (check.Options{FailOn: req.FailOn, NoAudit: req.NoAudit}).Validate(); err != nil {
+		return false, badField("fail_on", "%v", err)
 	}
 	if req.Plan && req.Shell {
 		return false, badField("shell", "a plan runs nothing, so it has no sandbox to lend")
