@@ -1,21 +1,89 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
 	"github.com/spf13/pflag"
 
+	"cordon/internal/check"
+	"cordon/internal/queue"
 	"cordon/internal/rest"
+	"cordon/internal/sandbox"
 	"cordon/internal/service"
+	"cordon/internal/source"
 )
 
 // checksOptions is the part of serve that queues checks.
-type checksOptions struct{}
+type checksOptions struct {
+	limits      queue.Limits
+	credentials source.Request
+	queue       *queue.Queue
+}
 
-func (*checksOptions) addFlags(*pflag.FlagSet) {}
+func (c *checksOptions) addFlags(f *pflag.FlagSet) {
+	limitFlag(f, &c.limits.Running, strconv.Atoi, "max-checks", "2", "1", "run this `NUMBER` of checks at once")
+	limitFlag(f, &c.limits.Waiting, strconv.Atoi, "max-queued", "1000", "0", "refuse a check once this `NUMBER` wait")
+	limitFlag(f, &c.limits.UploadBytes, parseSize, "max-upload", "1G", "1M", "refuse uploaded commits past this `SIZE`")
+	limitFlag(f, &c.limits.Keep, strconv.Atoi, "keep-checks", "10000", "1", "keep at most this `NUMBER` of finished checks")
+	limitFlag(f, &c.limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep a finished check for this `TIME`")
+	limitFlag(f, &c.limits.KeepBytes, parseSize, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
+	addSourceFlags(f, &c.credentials)
+}
+
+// limitFlag refuses a bad value as it is parsed, and so before the service has begun to start.
+func limitFlag[T cmp.Ordered](f *pflag.FlagSet, to *T, parse func(string) (T, error), name, preset, least, usage string) {
+	*to, _ = parse(preset)
+	floor, _ := parse(least)
+	f.Func(name, usage+" (default "+preset+")", func(text string) (err error) {
+		if *to, err = parse(strings.TrimSpace(text)); err != nil || *to < floor {
+			return fmt.Errorf("give a value such as %s, and at least %s", preset, least)
+		}
+		return nil
+	})
+}
 
 // start opens the queue and adds its routes. stop returns once no check runs.
-func (*checksOptions) start(*serveOptions, *service.Sandboxes, *rest.Server) (stop func(), err error) {
-	return func() {}, nil
+func (c *checksOptions) start(o *serveOptions, sandboxes *service.Sandboxes, routes *rest.Server) (stop func(), err error) {
+	base := check.Options{Source: c.credentials, Audit: o.audit, Model: o.model, Engine: o.engine, Store: o.service.Store, Network: o.service.Network}
+	if err := base.Validate(); err != nil {
+		return nil, err
+	}
+	c.queue, err = queue.Open(queue.Config{Limits: c.limits, DB: o.service.DB, Base: base, Lend: lendTo(sandboxes), Log: o.service.Log})
+	if err != nil {
+		return nil, err
+	}
+	routes.ServeChecks(c.queue)
+	o.service.Metrics.NewGauge("cordon_checks_queued", func() float64 { waiting, _ := c.queue.Counts(); return float64(waiting) })
+	o.service.Metrics.NewGauge("cordon_checks_running", func() float64 { _, running := c.queue.Counts(); return float64(running) })
+	return c.queue.Close, nil
+}
+
+// shellTime bounds the loan of a failed stage's sandbox, whose borrower may be gone.
+const shellTime = 30 * time.Minute
+
+func lendTo(sandboxes *service.Sandboxes) queue.Lend {
+	return func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(string)) error {
+		lent, gone, err := sandboxes.Adopt(box, command, map[string]string{"check": checkID}, shellTime)
+		if err != nil {
+			return err
+		}
+		listed(lent.ID)
+		select {
+		case <-gone:
+		case <-ctx.Done():
+			_, err = sandboxes.Delete(context.WithoutCancel(ctx), lent.ID)
+		}
+		return err
+	}
 }
 
 // busy reports whether a check is queued or running.
-func (*checksOptions) busy() bool { return false }
+func (c *checksOptions) busy() bool {
+	waiting, running := c.queue.Counts()
+	return waiting+running > 0
+}
