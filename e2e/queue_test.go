@@ -112,8 +112,8 @@ func (h *queueHost) awaitOutput(id string) {
 	}
 }
 
-// filesUnder gives the content of each regular file.
-func filesUnder(t *testing.T, dir string) files {
+// contentsOf gives the content of each regular file.
+func contentsOf(t *testing.T, dir string) files {
 	all := files{}
 	testbed.Must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
 		if err == nil && d.Type().IsRegular() {
@@ -150,7 +150,7 @@ func TestCheckOnAServiceLooksLocal(t *testing.T) {
 		return result
 	}
 	same(1, target, "--pr", "7", "--config", "settings.yaml", "--env", "B=from-flag", "--memory", "0.5G", "-v").Want(1, target+"#7 at "+head[:12], "from-file from-flag")
-	local, remote := filesUnder(t, filepath.Join(w.Dir, "local")), filesUnder(t, filepath.Join(w.Dir, "remote"))
+	local, remote := contentsOf(t, filepath.Join(w.Dir, "local")), contentsOf(t, filepath.Join(w.Dir, "remote"))
 	for name, content := range local {
 		if got, ok := remote[name]; !ok || (strings.HasPrefix(name, "jobs/") && got != content) {
 			t.Errorf("--out has %s: %q, want %q", name, got, content)
@@ -174,7 +174,7 @@ func TestCheckOnAServiceLooksLocal(t *testing.T) {
 	repo.Commit(nil)
 	w.Run(target).Want(2, "limit of 1MiB")
 
-	for name, content := range filesUnder(t, h.State) {
+	for name, content := range contentsOf(t, h.State) {
 		// The check printed the two values together; only the request held them as settings.
 		if strings.Contains(name, "upl") || strings.Contains(content, "A: from-file") || strings.Contains(content, `"from-flag"`) {
 			t.Errorf("the service kept %s", name)
@@ -229,7 +229,7 @@ func TestQueueOverREST(t *testing.T) {
 	if list, _ := h.answers("GET /v1/checks?limit=2", "", http.StatusOK, `"verdict":"passed"`, `"next"`); strings.Contains(list, "stages") {
 		t.Errorf("the list holds a report: %s", list)
 	}
-	for name, content := range filesUnder(t, w.State) {
+	for name, content := range contentsOf(t, w.State) {
 		if strings.Contains(content, "never-shown") {
 			t.Errorf("%s holds a value of env", name)
 		}

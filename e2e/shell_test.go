@@ -66,11 +66,11 @@ func useShell(t *testing.T, w *testbed.World, meanwhile func()) {
 				if err != nil || b == 0 {
 					t.Fatalf("no %q in %q: %v", text, seen, err)
 				}
-				seen += string(b)
+				seen += string([]byte{b})
 			}
 		}
 	}
-	talk("", "| reached", "can now write to your terminal", "install stage", "$ ")
+	talk("", "│ reached", "can now write to your terminal", "install stage", "$ ")
 	meanwhile()
 	talk("echo $A $PWD $(cat behind) $(stty size); "+reach+"\r", "set /workspace/sub left 31 101", "refused")
 	testbed.Must(t, pty.Setsize(keyboard, &pty.Winsize{Rows: 40, Cols: 120}))
