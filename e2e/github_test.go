@@ -3,10 +3,13 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 
 	"cordon/internal/report"
 	"cordon/internal/testbed"
@@ -71,4 +74,58 @@ func TestCommentAndStatus(t *testing.T) {
 	w.Setenv("GITHUB_TOKEN", "")
 	w.Run(args...).Want(2, "set GITHUB_TOKEN")
 	equal(t, "checks that ran", len(model.Requests()), 3)
+}
+
+func TestGitLabExample(t *testing.T) {
+	w := world(t)
+	var pipeline map[string]struct {
+		Script    []string
+		Artifacts struct{ Reports map[string]string }
+	}
+	testbed.Must(t, yaml.Unmarshal([]byte(textOf(t, testbed.Root(t), "examples/ci/gitlab-ci.yml")), &pipeline))
+	repo := w.Repo(w.Registry().Project("", nil))
+	repo.Git("checkout", "-q", "--detach")
+	head := repo.Commit(files{"fix": ""})
+	repo.Git("update-ref", "refs/merge-requests/2/head", head)
+	git := repo.Handler("/group/sub/widget.git")
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if name, password, _ := r.BasicAuth(); name == "gitlab-ci-token" && password == "job-token" {
+			git.ServeHTTP(rw, r)
+			return
+		}
+		rw.Header().Set("WWW-Authenticate", `Basic realm="GitLab"`)
+		rw.WriteHeader(http.StatusUnauthorized)
+	}))
+	t.Cleanup(server.Close)
+	w.Advisories()
+	w.Env = append(w.Env, "PATH="+filepath.Dir(w.Cordon)+":"+os.Getenv("PATH"), "CORDON_TEST=test -f fix",
+		"CI_JOB_TOKEN=job-token", "CI_SERVER_PROTOCOL=http", "CI_SERVER_FQDN="+server.Listener.Addr().String(), "CI_COMMIT_SHA="+head,
+		"CI_MERGE_REQUEST_PROJECT_PATH=group/sub/widget", "CI_MERGE_REQUEST_IID=2", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME=main")
+	job := pipeline["cordon"]
+	w.Output(w.Command("sh", "-ec", strings.Join(job.Script, "\n"))).Want(0, "PASSED", head[:12])
+	testbed.Contains(t, textOf(t, w.Dir, job.Artifacts.Reports["junit"]), "<testsuite")
+}
+
+func TestANewAdvisoryLeadsTheCommentAndThePage(t *testing.T) {
+	const inherited, introduced = "GHSA-2222-2222-2222", "GHSA-35jh-r3h4-6jhm"
+	w := world(t)
+	registry, advisories := w.Registry(), w.Advisories()
+	for name, id := range map[string]string{"already-there": inherited, "zz-newcomer": introduced} {
+		registry.Publish(name, nil, files{"index.js": ""})
+		advisories.Add(name+"@1.0.0", testbed.Advisory{ID: id, Severity: "HIGH"})
+	}
+	repo := w.Repo(registry.Project("", nil, "already-there"))
+	github := w.GitHub(repo)
+	github.SetPull(1, fromFork(repo.OpenPR("1", registry.Project("", nil, "already-there", "zz-newcomer"))))
+
+	w.Audited("acme/widget#1", "--test", "true", "--fail-on", "advisory", "--comment", "--status", "--out", "out").Want(1)
+	_, page, _ := strings.Cut(textOf(t, w.Dir, "out/report.html"), "<body")
+	for where, text := range map[string]string{"comment": theComment(t, github), "page": page} {
+		before, after, _ := strings.Cut(text, introduced)
+		if !strings.Contains(before, "zz-newcomer") || strings.Contains(before, "already-there") || !strings.Contains(after, inherited) {
+			t.Errorf("the %s does not lead with the new advisory:\n%s", where, text)
+		}
+		testbed.Contains(t, after, "brings in 1 dependency with an advisory")
+	}
+	testbed.Contains(t, github.Statuses()[0].Description, "Failed", "need a look: 1")
 }
