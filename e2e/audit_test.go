@@ -48,7 +48,9 @@ func TestAdvisoryComesFirst(t *testing.T) {
 	r, rows := audited(t, w, 1, append(gate, "--pr", "1")...)
 	equal(t, "two jobs' dependencies", rows, []string{"flawed added ok 1", "old unchanged ok 1"})
 	testbed.Contains(t, r.Reason, "flawed@1.0.0 (GHSA-new)")
-	equal(t, "requests with a warm cache", services.Requests("/"), asked)
+	r, rows = audited(t, w, 0, append(quick, repo.Dir, "--pr", "1", "--job", "one", "--no-audit", "--no-cache")...)
+	equal(t, "with --no-audit", []any{r.Audit.State, rows}, []any{report.AuditSkipped, []string{"flawed added skipped 0", "old unchanged skipped 0"}})
+	equal(t, "requests with a warm cache, and with --no-audit", services.Requests("/"), asked)
 
 	gate = append(gate, "--job", "one", "--pr", "2")
 	audited(t, w, 0, gate...)
@@ -106,11 +108,6 @@ func TestAuditWithoutALockfile(t *testing.T) {
 	equal(t, "flags", r.Dependencies[0].Flags, []report.Flag{report.NewInstallScript})
 	equal(t, "state", r.Audit.State, report.AuditFailed)
 	testbed.Contains(t, strings.Join(r.Warnings, "\n"), "counts as added, because the base cannot be read")
-
-	asked := services.Requests("/")
-	r, rows = audited(t, w, 0, repo.Dir, "--pr", "1", "--test", quick[3], "--no-audit")
-	equal(t, "with --no-audit", rows, []string{"inner added skipped 0", "outer added skipped 0"})
-	equal(t, "state and requests", []any{r.Audit.State, services.Requests("/")}, []any{report.AuditSkipped, asked})
 }
 
 func TestBadAuditCalls(t *testing.T) {
