@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,12 +71,8 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting the service: %w", err)
 	}
-	failed := make(chan struct{})
-	go func() {
-		if cmd.Wait() != nil {
-			close(failed)
-		}
-	}()
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
 	for late := time.After(patience); ; {
 		if found, err := serviceIn(folder); !errors.Is(err, errNoService) {
 			return found, err
@@ -86,9 +83,12 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 			return nil, context.Cause(ctx)
 		case <-late:
 			return nil, fmt.Errorf("the service did not start within %v; its log is %s", patience, folder.LogFile())
-		case <-failed:
+		case err := <-ended:
+			if err == nil { // It left the place to another, which may have stopped since.
+				return (&connection{home: home}).connect(ctx)
+			}
 			said, _ := os.ReadFile(folder.LogFile())
-			return nil, fmt.Errorf("the service did not start: %s", strings.TrimPrefix(string(said), "cordon: "))
+			return nil, fmt.Errorf("the service did not start: %s", cmp.Or(strings.TrimSpace(strings.TrimPrefix(string(said), "cordon: ")), err.Error()))
 		}
 	}
 }

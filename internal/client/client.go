@@ -46,6 +46,11 @@ func over(transport http.RoundTripper) *http.Client {
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
+// Through returns a client like c that sends its requests by another transport.
+func (c *Client) Through(transport http.RoundTripper) *Client {
+	return &Client{base: c.base, key: c.key, name: c.name, http: over(transport)}
+}
+
 // Close drops the connections that are kept for the next call.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 

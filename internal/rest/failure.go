@@ -43,8 +43,9 @@ func writeFailure(w http.ResponseWriter, f *failure) {
 	_ = json.NewEncoder(w).Encode(f)
 }
 
-// huma has no other way to be given the shape of its own errors.
-func init() { huma.NewError = refusal }
+// huma has no other way to be given these. With loose casing, a field that came
+// in two spellings would be checked in one and taken in the other.
+func init() { huma.NewError, huma.ValidateStrictCasing = refusal, true }
 
 // refusal names the fields that huma found fault with, and leaves out their
 // values, which may be secret.
@@ -56,6 +57,7 @@ func refusal(status int, message string, errs ...error) huma.StatusError {
 			for _, place := range []string{"body.", "query.", "path."} {
 				field = strings.TrimPrefix(field, place)
 			}
+			field, _, _ = strings.Cut(field, "=") // NAME=VALUE, given as a name.
 			faults = append(faults, plain.Line(field, 200)+": "+detail.Message)
 		} else if err != nil {
 			faults = append(faults, err.Error())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -17,9 +18,9 @@ import (
 	"cordon/internal/wire"
 )
 
-const idPrefix = "sbx"
+var likeAnID = regexp.MustCompile(`^sbx[a-z2-7]{17}$`)
 
-func newID() string { return idPrefix + strings.ToLower(rand.Text()[:17]) }
+func newID() string { return "sbx" + strings.ToLower(rand.Text()[:17]) }
 
 // maxCalls bounds the commands and transfers that one sandbox has at once.
 const maxCalls = 256
@@ -39,6 +40,8 @@ type box struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	gone   chan struct{}
+	// started closes once it runs. For one that fails to start, only gone does.
+	started chan struct{}
 	// leak is why not all of it could be removed. It is set before gone closes.
 	leak   error
 	output output

@@ -37,11 +37,11 @@ func hostMemoryMiB(field string) int64 {
 	return 0
 }
 
+// mostMemoryMiB is what one sandbox could have, were it alone.
+func (c Capacity) mostMemoryMiB() int64 { return min(c.MaxMemoryMiB, hostMemoryMiB("MemTotal")) }
+
 // admit gives a sandbox its name and its share, or says why it can have neither.
 func (s *Sandboxes) admit(b *box) error {
-	if most := min(s.MaxMemoryMiB, hostMemoryMiB("MemTotal")); b.memoryMiB > most {
-		return api.Errorf(api.Invalid, "memory_mib: %d is more than the %d that this host can give", b.memoryMiB, most)
-	}
 	lowOnMemory, lowOnDisk := hostMemoryMiB("MemAvailable") < reserveMiB, s.Store.Full()
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -78,10 +78,10 @@ func (c *Command) start(req api.StreamExec, stdout, stderr io.Writer) (err error
 		}
 	}()
 
-	line := req.Cmd
+	line := kept.mask.Replace(req.Cmd)
 	for _, arg := range req.Args {
-		line += ecosystem.Quote(arg) + " "
-		if len(line) > 1<<17 {
+		// Quoting first could change a value so that the mask missed it.
+		if line += ecosystem.Quote(kept.mask.Replace(arg)) + " "; len(line) > 1<<14 {
 			break
 		}
 	}
@@ -89,7 +89,7 @@ func (c *Command) start(req api.StreamExec, stdout, stderr io.Writer) (err error
 	defer b.mu.Unlock()
 	b.commands++
 	c.started = api.Command{
-		ID: b.commands, Cmd: fmt.Sprintf("%.4096s", kept.mask.Replace(strings.TrimSuffix(line, " "))), User: cmp.Or(req.User, b.info.User), Cwd: cmd.Dir,
+		ID: b.commands, Cmd: fmt.Sprintf("%.4096s", strings.TrimSuffix(line, " ")), User: cmp.Or(req.User, b.info.User), Cwd: cmd.Dir,
 		EnvNames: append([]string{}, slices.Sorted(maps.Keys(req.Env))...), StartedAt: began.UTC(), Running: true,
 	}
 	kept.command, keptErrors.command, b.running[b.commands] = b.commands, b.commands, c

@@ -28,6 +28,7 @@ func (s *Sandboxes) Create(ctx context.Context, req api.CreateSandbox) (api.Sand
 }
 
 func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, err error) {
+	req.MemoryMiB = cmp.Or(req.MemoryMiB, min(1024, s.mostMemoryMiB()))
 	if err := s.vet(req); err != nil {
 		return nil, err
 	}
@@ -44,10 +45,7 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 	if b.image, err = s.loadImage(ctx, b.info.Template); err != nil {
 		return nil, err
 	}
-	if req.Replace {
-		s.makeWay(req.Name)
-	}
-	if err := s.admit(b); err != nil {
+	if err := s.admitAs(ctx, b, req.Replace); err != nil {
 		return nil, errors.Join(err, b.image.Close())
 	}
 	if err = s.boot(ctx, b); err == nil {
@@ -67,7 +65,7 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 
 // vet checks what the request's schema cannot.
 func (s *Sandboxes) vet(req api.CreateSandbox) error {
-	switch {
+	switch most := s.mostMemoryMiB(); {
 	case req.Engine != "" && !strings.EqualFold(req.Engine, s.Engine.Name()):
 		return api.Errorf(api.Invalid, "engine: this release has no engine %q; use %s", req.Engine, s.Engine.Name())
 	case req.OnTimeout == "pause":
@@ -76,8 +74,10 @@ func (s *Sandboxes) vet(req api.CreateSandbox) error {
 		return api.Errorf(api.Invalid, "volumes: this release has none")
 	case req.NoDeadline && req.TimeoutS != 0:
 		return api.Errorf(api.Invalid, "timeout_s: give it or no_deadline, not both")
-	case strings.HasPrefix(req.Name, idPrefix):
-		return api.Errorf(api.Invalid, "name: only IDs start with %s", idPrefix)
+	case likeAnID.MatchString(req.Name):
+		return api.Errorf(api.Invalid, "name: %s has the form of an ID; choose another", req.Name)
+	case req.MemoryMiB > most:
+		return api.Errorf(api.Invalid, "memory_mib: %d is more than the %d that this host can give", req.MemoryMiB, most)
 	}
 	for key, value := range req.Labels {
 		if key == "" || strings.Contains(key, "=") || len(key) > 128 || len(value) > 1024 {
@@ -89,10 +89,10 @@ func (s *Sandboxes) vet(req api.CreateSandbox) error {
 
 func newBox(req api.CreateSandbox) *box {
 	b := &box{
-		id: newID(), name: req.Name, memoryMiB: cmp.Or(req.MemoryMiB, 1024), user: req.User,
+		id: newID(), name: req.Name, memoryMiB: req.MemoryMiB, user: req.User,
 		env:  map[string]string{},
 		idle: time.Duration(req.IdleTimeoutS) * time.Second,
-		gone: make(chan struct{}), running: map[int]*Command{},
+		gone: make(chan struct{}), started: make(chan struct{}), running: map[int]*Command{},
 	}
 	maps.Copy(b.env, req.Env)
 	if !req.NoDeadline {
@@ -119,14 +119,30 @@ func (s *Sandboxes) loadImage(ctx context.Context, template string) (*image.Imag
 	return img, nil
 }
 
-// makeWay returns once the name is free, unless its holder is still starting.
-func (s *Sandboxes) makeWay(name string) {
-	s.mu.Lock()
-	old := s.holder(name)
-	s.mu.Unlock()
-	if old != nil && old.describe().Status != "" {
-		old.end("it was replaced")
-		<-old.gone
+// admitAs is admit, but waits out a holder of the name that is ending, and with
+// replace ends any other. Of several that replace at once, the last one stays.
+func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
+	for {
+		err := s.admit(b)
+		if !api.Is(err, api.Conflict) {
+			return err
+		}
+		s.mu.Lock()
+		old := s.holder(b.name)
+		s.mu.Unlock()
+		if old == nil {
+			continue
+		} else if !replace && old.describe().Status != api.Deleted {
+			return err
+		}
+		select {
+		case <-old.started:
+			old.end("it was replaced")
+			<-old.gone
+		case <-old.gone:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }
 
@@ -187,6 +203,7 @@ func (s *Sandboxes) publish(b *box) error {
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.rest()
 	s.Log.Info("sandbox created", "sandbox", b.id, "template", info.Template, "egress", info.Egress.Mode)
+	close(b.started)
 	go s.watch(b)
 	return nil
 }
