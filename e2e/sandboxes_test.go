@@ -122,6 +122,7 @@ func TestSandboxesComeAndGo(t *testing.T) {
 	equal(t, "followed", string(rest), "stopped\n")
 	c.sh("cordon rm --label team=x; cordon rm --label team=y missing").Want(1, "removed a", "missing")
 
+	c.sh("cordon run --max-duration 1 -- sleep 600").Want(124, "deadline")
 	killed, _ := c.started("exec cordon run -- sh -c 'echo up; sleep 600'")
 	c.prints("cordon ls -q | wc -l", "1\n")
 	testbed.Must(t, killed.Process.Kill())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -68,6 +69,10 @@ func (o *commandOptions) beforeDash(least int) cobra.PositionalArgs {
 		}
 		if len(args) > 1 {
 			return fmt.Errorf("the command must follow --; usage: %s", cmd.UseLine())
+		}
+		// JSON would change other bytes on their way.
+		if !utf8.ValidString(fmt.Sprint(o.exec.Args, o.exec.Env, o.exec.Cwd)) {
+			return errors.New("arguments and variables must be UTF-8; pass other bytes on standard input")
 		}
 		return takes(least, 1)(cmd, args)
 	}

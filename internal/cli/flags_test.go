@@ -48,7 +48,7 @@ func TestBadCalls(t *testing.T) {
 		"run -v a:/b": "--volume", "run -p80:80": "--port", "run -m 1GB": "--memory", "run --root-disk tmpfs:2G": "--root-disk", "run --pull never": "--pull",
 		"run --rm base": "--rm", "run base true": "must follow --", "run --replace": "--name", "run --name=": "--name", "run -dt": "--tty", "run --script a=b": "--script",
 		"run --net-rule allow@a.test:udp": "only TCP", "run --copy-dir cli.go:/a": "not a folder", "run --bogus": "--bogus",
-		"exec": "usage", "exec -- true": "usage", "exec -t --stream a": "--stream", "exec --timeout 0 a": "--timeout", "exec -e =secret a": "--env: write",
+		"exec": "usage", "exec a -- \xff": "UTF-8", "exec -- true": "usage", "exec -t --stream a": "--stream", "exec --timeout 0 a": "--timeout", "exec -e =secret a": "--env: write",
 		"create --entrypoint x": "--entrypoint", "create --net all": "--net all", "cp a:b c": "absolute", "cp a b": "neither", "rm": "name a sandbox", "rm --label=": "--label",
 		"logs --color always a": "plain text", "egress a allow": "ENTRY", "egress a deny a.test": "no entries", "egress --lock a": "--lock", "egress a off": "no policy",
 		"pause a": "cordon pause", "snap ls -q": "cordon snapshot", "volume create v": "cordon volume",

@@ -26,7 +26,7 @@ COMMAND replaces the image's own and follows its entrypoint. A sandbox without
 --name or --detach is removed afterwards.
 
 Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
-		Example: "  cordon run --no-net base -- node -p 6*7\n  cordon run -d --name web node:24 -- node server.js",
+		Example: "  cordon run --no-net base -- node -p '6 * 7'\n  cordon run -d --name web node:24 -- node server.js",
 		Args:    o.beforeDash(0),
 	}
 	f := cmd.Flags()
@@ -49,6 +49,7 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 			// This covers a client that is killed before its command has started.
 			o.request.IdleTimeoutS = 60
 		}
+		began := time.Now()
 		service, box, fresh, err := o.create(ctx, args[:len(args)-len(o.exec.Args)])
 		if err != nil {
 			return err
@@ -65,7 +66,12 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 			defer o.discard(ctx, service, box)
 		}
 		if !detach {
-			return o.foreground(ctx, service, box.ID, throwaway)
+			err := o.foreground(ctx, service, box.ID, throwaway)
+			// The deadline is counted from the boot, so it cannot have come before this.
+			if limit := time.Duration(o.request.TimeoutS) * time.Second; fresh && limit > 0 && time.Since(began) >= limit && api.Is(err, api.NotFound) {
+				return &exit{exitTimedOut, err}
+			}
+			return err
 		}
 		if len(o.exec.Args) > 0 {
 			if err := o.background(ctx, service, box.ID); err != nil {
