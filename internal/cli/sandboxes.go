@@ -56,7 +56,7 @@ type session struct {
 func (s *session) define(cmd *cobra.Command, run func(context.Context, []string) error) *cobra.Command {
 	cmd.Annotations = merged(cmd.Annotations, map[string]string{ownVariables: "true"})
 	cmd.Flags().SortFlags = false
-	s.connection.addFlags(cmd.Flags())
+	s.addFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) }
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {

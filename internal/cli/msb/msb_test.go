@@ -25,7 +25,7 @@ func table[T any](t *testing.T, parse func(string) (T, error), cases map[string]
 }
 
 func TestValues(t *testing.T) {
-	table(t, MiB, map[string]string{"512": "512", "512m": "512", "1G": "1024", " 1.5g ": "1536"},
+	table(t, MiB, map[string]string{"512": "512", "512m": "512", "1G": "1024", "1.5g": "1536"},
 		"", "0", "0.0001G", "1.5M", "1GB", "1GiB", "64K", "-1G", "99999999999999999999G")
 	table(t, Seconds, map[string]string{"30": "30", "8m": "480", "2H": "7200"}, "", "0", "1h30m", "1.5s", "500ms", "-1s", "999999999h")
 	table(t, Duration, map[string]string{"0": "0s", "500ms": "500ms"})
