@@ -68,7 +68,8 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 		if !detach {
 			err := o.foreground(ctx, service, box.ID, throwaway)
 			// The deadline is counted from the boot, so it cannot have come before this.
-			if limit := time.Duration(o.request.TimeoutS) * time.Second; fresh && limit > 0 && time.Since(began) >= limit && api.Is(err, api.Conflict) {
+			overdue := fresh && o.request.TimeoutS > 0 && time.Since(began).Seconds() >= float64(o.request.TimeoutS)
+			if overdue && (api.Is(err, api.Conflict) || api.Is(err, api.NotFound)) {
 				return &exit{exitTimedOut, err}
 			}
 			return err
