@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"check", "doctor", "render", "note", "publish"},
 	{"sandbox"},
 	{"engine/gvisor"},
-	{"engine", "gateway", "mirror", "guest", "image", "source", "forge", "ecosystem", "audit", "settings", "testout", "store", "hostnet", "hostpath"},
+	{"engine", "gateway", "mirror", "guest", "image", "layer", "source", "forge", "ecosystem", "audit", "settings", "testout", "store", "hostnet", "hostpath"},
 	{"api", "policy", "report", "wire", "plain"},
 }
 

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 
@@ -14,7 +15,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, agent.RunLimited(os.Args[1:]))
 		os.Exit(126)
 	}
-	if err := agent.Serve(wire.Duplex{ReadCloser: os.Stdin, WriteCloser: os.Stdout}); err != nil {
+	var root wire.Root
+	_ = json.Unmarshal([]byte(os.Args[len(os.Args)-1]), &root) // Serve refuses to run outside a sandbox.
+	if err := agent.Serve(wire.Duplex{ReadCloser: os.Stdin, WriteCloser: os.Stdout}, root); err != nil {
 		fmt.Fprintln(os.Stderr, "cordon-guest:", err)
 		os.Exit(1)
 	}

@@ -42,7 +42,9 @@ var ErrMemory = errors.New("the sandbox ran out of memory")
 
 // Spec describes a machine.
 type Spec struct {
-	Root      Root
+	Root Root
+	// Layers are EROFS files that lie over the Root, the topmost first.
+	Layers    []string
 	CPUs      int
 	MemoryMiB int64
 	DiskMiB   int64
@@ -73,7 +75,6 @@ type Root struct {
 }
 
 // Packed is a whole file system, with its owners and modes, in one EROFS file.
-// Its /tmp is not empty, and its times are whole seconds.
 type Packed struct {
 	Path string
 	// Digest names the content.

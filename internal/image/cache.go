@@ -32,29 +32,6 @@ type record struct {
 
 const lockRetry = 50 * time.Millisecond
 
-// hold takes the shared lock that keeps gc from the entry.
-func (e entry) hold(ctx context.Context) (*flock.Flock, error) {
-	// The folder is private, as an image may be.
-	if err := os.MkdirAll(filepath.Dir(string(e)), 0o700); err != nil {
-		return nil, err
-	}
-	for {
-		lock := flock.New(string(e) + ".lock")
-		if _, err := lock.TryRLockContext(ctx, lockRetry); err != nil {
-			return nil, err
-		}
-		held, err := lock.Stat()
-		if err != nil {
-			return nil, errors.Join(err, lock.Close())
-		}
-		// A lock on a file that gc has just removed holds nothing.
-		if named, err := os.Stat(lock.Path()); err == nil && os.SameFile(held, named) {
-			return lock, nil
-		}
-		_ = lock.Close()
-	}
-}
-
 // use reads a sound entry, and marks it as used now.
 func (e entry) use(needDefaults bool) (*oci.Description, error) {
 	text, err := os.ReadFile(e.record())

@@ -53,7 +53,7 @@ func load(ctx context.Context, ref string, state *store.Store, needDefaults bool
 		return nil, err
 	}
 	e := entry(filepath.Join(state.Home(), "images-v1", source.Digest.Hex))
-	lease, err := e.hold(ctx)
+	lease, err := store.Lease(ctx, string(e))
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,12 @@ func (s *Sandbox) Unpack(ctx context.Context, dir string, write func(io.Writer) 
 	return asLimit(err, reply)
 }
 
+// UnpackBeneath is Unpack, but whatever is there already stays in place of the stream's entry.
+func (s *Sandbox) UnpackBeneath(ctx context.Context, dir string, write func(io.Writer) error) error {
+	reply, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User, Beneath: true}}, write, io.Discard)
+	return asLimit(err, reply)
+}
+
 // WriteFiles creates files under a folder of the guest, by their relative paths.
 // One that starts with "#!" is executable.
 func (s *Sandbox) WriteFiles(ctx context.Context, dir string, files map[string][]byte) error {

@@ -35,6 +35,8 @@ type Config struct {
 	Engine engine.Engine
 	Store  *store.Store
 	Image  *image.Image
+	// Layers lie over the image, as in engine.Spec.
+	Layers []string
 	// Limits must give CPUs, memory, disk and processes.
 	Limits report.Limits
 	// Network is what the gateway dials out on.
@@ -82,7 +84,7 @@ func (s *Sandbox) boot(ctx context.Context) (err error) {
 		return err
 	}
 	s.machine, err = c.Engine.Start(ctx, engine.Spec{
-		Root: c.Image.Root, Scratch: s.scratch,
+		Root: c.Image.Root, Layers: c.Layers, Scratch: s.scratch,
 		CPUs: c.Limits.CPUs, MemoryMiB: c.Limits.MemoryMiB, DiskMiB: c.Limits.DiskMiB, Processes: c.Limits.Processes,
 	})
 	if err != nil {
@@ -96,7 +98,6 @@ func (s *Sandbox) boot(ctx context.Context) (err error) {
 	}
 	_, err = s.call(ctx, wire.Request{Setup: &wire.Setup{
 		Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User,
-		Packed: c.Image.Root.Packed != nil,
 	}}, nil, io.Discard)
 	return err
 }

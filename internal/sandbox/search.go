@@ -1,19 +1,31 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"io"
 
 	"cordon/internal/wire"
 )
 
-// Search reads every file that the guest can write, and returns the path of one
-// that holds the value, or "". The read-only folders are image.Search's job.
+// Search reads the files that cordon made for the guest and every file written
+// since, and returns the path of one that holds the value, or "". The read-only
+// folders and layers are the job of whoever made them.
 func (s *Sandbox) Search(ctx context.Context, needle wire.Needle) (string, error) {
-	req := wire.Search{Needle: needle}
-	for _, b := range s.config.Image.Root.Binds {
-		req.Skip = append(req.Skip, b.Guest)
+	buf := make([]byte, 256<<10)
+	for _, f := range s.config.Image.Root.Files {
+		if holds, _ := needle.In(bytes.NewReader(f.Data), buf); holds {
+			return f.Path, nil
+		}
 	}
-	reply, err := s.call(ctx, wire.Request{Search: &req}, nil, io.Discard)
+	reply, err := s.call(ctx, wire.Request{Search: &wire.Search{Needle: needle}}, nil, io.Discard)
 	return reply.Found, asLimit(err, reply)
+}
+
+// Export writes all that the guest has changed as a tar stream, which package
+// layer takes. No process may be writing. If w fails, the sandbox lives on.
+func (s *Sandbox) Export(ctx context.Context, w io.Writer, skip ...string) error {
+	defer context.AfterFunc(ctx, s.machine.Destroy)()
+	_, err := s.ask(ctx, wire.Request{Export: &wire.Export{Skip: skip}}, nil, w)
+	return err
 }

@@ -13,6 +13,7 @@ type Request struct {
 	Search  *Search  `json:"search,omitempty"`
 	Control *Control `json:"control,omitempty"`
 	File    *File    `json:"file,omitempty"`
+	Export  *Export  `json:"export,omitempty"`
 	// EndAll ends every process but the agent.
 	EndAll bool `json:"end_all,omitempty"`
 }
@@ -61,14 +62,14 @@ type Setup struct {
 	// Folders are created for Owner.
 	Folders []string `json:"folders"`
 	Owner   User     `json:"owner"`
-	// Packed says that the root is an image, whose own files a Search leaves to the host.
-	Packed bool `json:"packed,omitempty"`
 }
 
 // Unpack extracts the tar stream that follows, in data frames, into Dir.
 type Unpack struct {
 	Dir   string `json:"dir"`
 	Owner User   `json:"owner"`
+	// Beneath leaves whatever is there already in place of the stream's entry.
+	Beneath bool `json:"beneath,omitempty"`
 }
 
 // Pack sends, in data frames, a tar stream of the regular files that the patterns
@@ -84,8 +85,7 @@ type Probe struct {
 	URLs []string `json:"urls"`
 }
 
-// Search looks for a value in every file of the guest outside the Skip folders.
+// Search looks for a value in every file that has been written in the guest.
 type Search struct {
-	Needle Needle   `json:"needle"`
-	Skip   []string `json:"skip"`
+	Needle Needle `json:"needle"`
 }

@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
@@ -16,7 +19,23 @@ import (
 	"cordon/internal/wire"
 )
 
-const agentPath = "/.cordon/agent"
+// Where the agent finds its parts, before it makes the guest's root of them.
+const (
+	agentPath = "/.cordon/agent"
+	diskPath  = "/.cordon/disk"
+	layerPath = "/.cordon/layer"
+)
+
+// diskFile is what runsc calls the file that holds the disk.
+const diskFile = ".gvisor.filestore.sandbox"
+
+// packedFiles lists the EROFS files of the root, the topmost first.
+func packedFiles(spec engine.Spec) []string {
+	if spec.Root.Packed == nil {
+		return spec.Layers
+	}
+	return append(slices.Clone(spec.Layers), spec.Root.Packed.Path)
+}
 
 // jailConfig lays out the jail: runsc, its bundle, and the guest's root.
 func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
@@ -34,13 +53,13 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 		return jail.Config{}, err
 	}
 	config := jail.Config{
-		Args: runscArgs(spec),
+		Args: runscArgs,
 		Files: []engine.File{
 			{Path: "/tmp", Mode: fs.ModeDir | 0o755},
 			{Path: layout.Spec, Mode: 0o644, Data: bundle},
 			// gVisor holds that a guest which sees a single core breaks some programs.
 			{Path: layout.BootFlags, Mode: 0o644, Data: fmt.Appendf(nil, "--cpu-num=%d --total-memory=%d", max(2, spec.CPUs), spec.MemoryMiB<<20)},
-			// gVisor covers an empty /tmp with a tmpfs outside the disk budget.
+			// gVisor would cover an empty /tmp with a tmpfs.
 			{Path: layout.Rootfs + "/tmp/.keep", Mode: 0o644},
 		},
 		Mounts: []jail.Mount{
@@ -53,8 +72,8 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 	if sidecars := filepath.Join(filepath.Dir(runsc), "gvisor-bin"); e.Runsc == "" || exists(sidecars) {
 		config.Mounts = append(config.Mounts, jail.Mount{Host: sidecars, Path: layout.Sidecars})
 	}
-	if packed := spec.Root.Packed; packed != nil {
-		config.Mounts = append(config.Mounts, jail.Mount{Host: packed.Path, Path: layout.Packed})
+	for i, file := range packedFiles(spec) {
+		config.Mounts = append(config.Mounts, jail.Mount{Host: file, Path: layout.Packed + strconv.Itoa(i)})
 	}
 	for _, f := range spec.Root.Files {
 		f.Path = layout.Rootfs + f.Path
@@ -74,23 +93,20 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func runscArgs(spec engine.Spec) []string {
-	return []string{
-		"--root=" + layout.State,
-		"--platform=systrap",
-		"--network=sandbox",
-		"--gso=false", // The gateway reads plain frames.
-		"--ignore-cgroups",
-		"--in-sandbox-cgroup=v2",
-		"--gofer-network-namespace=new",
-		"--host-settings=ignore",
-		"--signal-unkillable-policy=linux",
-		"--file-access-mounts=exclusive",
-		// Only the root is writable, so its layer is the whole disk budget.
-		fmt.Sprintf("--overlay2=root:dir=%s,size=%dm", layout.Disk, spec.DiskMiB),
-		"--panic-log=/proc/self/fd/2",
-		"run", "--bundle=" + layout.Bundle, "sandbox",
-	}
+var runscArgs = []string{
+	"--root=" + layout.State,
+	"--platform=systrap",
+	"--network=sandbox",
+	"--gso=false", // The gateway reads plain frames.
+	"--ignore-cgroups",
+	"--in-sandbox-cgroup=v2",
+	"--gofer-network-namespace=new",
+	"--host-settings=ignore",
+	"--signal-unkillable-policy=linux",
+	"--file-access-mounts=exclusive",
+	"--overlay2=none", // The agent makes the overlay, since runsc's takes only one layer.
+	"--panic-log=/proc/self/fd/2",
+	"run", "--bundle=" + layout.Bundle, "sandbox",
 }
 
 func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
@@ -100,12 +116,12 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 		"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETGID", "CAP_SETUID",
 		"CAP_SETPCAP", "CAP_SYS_ADMIN",
 	}
+	diskOptions := []string{"rw", fmt.Sprintf("size=%dm", machine.DiskMiB)}
 	spec := specs.Spec{
 		Version:  specs.Version,
 		Hostname: wire.Hostname,
-		Root:     &specs.Root{Path: layout.Rootfs},
+		Root:     &specs.Root{Path: layout.Rootfs, Readonly: true},
 		Process: &specs.Process{
-			Args:            []string{agentPath},
 			Cwd:             "/",
 			NoNewPrivileges: true,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
@@ -114,6 +130,14 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 		Mounts: []specs.Mount{
 			{Destination: "/dev/shm", Type: "tmpfs", Options: []string{"mode=1777"}},
 			{Destination: "/sys/fs/cgroup", Type: "cgroup2"},
+			{Destination: diskPath, Source: layout.Disk, Type: "bind", Options: diskOptions},
+		},
+		// These turn the disk into a file system of gVisor's own, kept in one file on the host.
+		Annotations: map[string]string{
+			"dev.gvisor.spec.mount.disk.source":  layout.Disk,
+			"dev.gvisor.spec.mount.disk.type":    "tmpfs",
+			"dev.gvisor.spec.mount.disk.share":   "container",
+			"dev.gvisor.spec.mount.disk.options": strings.Join(diskOptions, ","),
 		},
 		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{
 			{Type: specs.NetworkNamespace, Path: "/proc/1/ns/net"},
@@ -121,22 +145,22 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 			{Type: specs.MountNamespace},
 		}},
 	}
-	if machine.Root.Packed != nil {
-		// These take the place of --overlay2.
-		spec.Annotations = map[string]string{
-			"dev.gvisor.spec.rootfs.type":    "erofs",
-			"dev.gvisor.spec.rootfs.source":  layout.Packed,
-			"dev.gvisor.spec.rootfs.overlay": "dir=" + layout.Disk,
-			"dev.gvisor.spec.rootfs.options": fmt.Sprintf("size=%dm", machine.DiskMiB),
-		}
+	root := wire.Root{Disk: diskPath, Mounts: []string{"/proc", "/dev", "/sys"}}
+	for i := range packedFiles(machine) {
+		root.Lower = append(root.Lower, layerPath+strconv.Itoa(i))
+		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: root.Lower[i], Source: layout.Packed + strconv.Itoa(i), Type: "erofs", Options: []string{"ro"}})
+	}
+	if machine.Root.Packed == nil {
+		root.Lower = append(root.Lower, "/")
+	} else {
 		for _, f := range machine.Root.Files {
-			binds = append(binds, engine.Bind{Guest: f.Path})
+			root.Mounts = append(root.Mounts, f.Path)
 		}
 	}
 	for _, b := range binds {
-		spec.Mounts = append(spec.Mounts, specs.Mount{
-			Destination: b.Guest, Source: layout.Rootfs + b.Guest, Type: "bind", Options: []string{"rbind", "ro"},
-		})
+		root.Mounts = append(root.Mounts, b.Guest)
 	}
+	argument, _ := json.Marshal(root)
+	spec.Process.Args = []string{agentPath, string(argument)}
 	return spec
 }

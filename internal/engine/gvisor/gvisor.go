@@ -8,9 +8,11 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -49,6 +51,8 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, m.Destroy)()
+	// Once gVisor has the disk open it needs no name, and without one it cannot outlive a crash.
+	m.agent = &afterFirstRead{ReadWriteCloser: m.agent, do: sync.OnceFunc(func() { _ = os.Remove(filepath.Join(disk, diskFile)) })}
 
 	// The jail does nothing until it has its configuration, so the limits are in
 	// place before anything else starts.
@@ -68,6 +72,16 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 		return nil, withRemedy(m.Wait())
 	}
 	return m, nil
+}
+
+type afterFirstRead struct {
+	io.ReadWriteCloser
+	do func()
+}
+
+func (a *afterFirstRead) Read(p []byte) (int, error) {
+	defer a.do()
+	return a.ReadWriteCloser.Read(p)
 }
 
 // configure sets the jail going and takes the link from it. After an error, it

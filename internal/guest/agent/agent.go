@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
@@ -21,7 +20,7 @@ import (
 type agent struct {
 	children *reaper
 	groups   groups
-	packed   atomic.Bool
+	layers   layers
 	// running holds each *command by its ID.
 	running sync.Map
 }
@@ -35,7 +34,7 @@ type fault struct {
 func unfit(format string, args ...any) error { return fault{wire.Unfit, fmt.Errorf(format, args...)} }
 
 // Serve answers calls until the host closes the stream.
-func Serve(conn io.ReadWriteCloser) error {
+func Serve(conn io.ReadWriteCloser, root wire.Root) error {
 	if os.Getpid() != 1 {
 		return errors.New("this program runs only as the first process of a sandbox")
 	}
@@ -52,6 +51,9 @@ func Serve(conn io.ReadWriteCloser) error {
 		return err
 	}
 	a := &agent{children: newReaper()}
+	if a.layers, err = assemble(root); err != nil {
+		return fmt.Errorf("making the root file system: %w", err)
+	}
 	for {
 		call, err := session.Accept()
 		if errors.Is(err, io.EOF) {
@@ -72,7 +74,6 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 	switch {
 	case err != nil:
 	case req.Setup != nil:
-		a.packed.Store(req.Setup.Packed)
 		err = a.setUp(req.Setup)
 	case req.Exec != nil:
 		reply, err = a.exec(req.Exec, stream)
@@ -90,10 +91,9 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 	case req.Probe != nil:
 		probe(req.Probe)
 	case req.Search != nil:
-		if a.packed.Load() {
-			req.Search.Skip = append(req.Search.Skip, untouched()...)
-		}
-		reply.Found, err = search(req.Search)
+		reply.Found, err = a.layers.search(req.Search)
+	case req.Export != nil:
+		err = a.layers.export(req.Export, stream)
 	case req.EndAll:
 		err = a.groups.all.end()
 	default:
@@ -107,8 +107,7 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 }
 
 func (a *agent) setUp(req *wire.Setup) error {
-	// The root's /tmp comes with a file in it, or gVisor would cover it with a
-	// tmpfs outside the disk budget.
+	// An image's /tmp has a file in it.
 	if err := errors.Join(os.RemoveAll("/tmp"), os.Mkdir("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type Node struct {
 	// Mode is as in stat(2).
 	Mode     uint16
 	UID, GID uint32
-	// Time is in whole seconds, which is how a guest tells the image's files from its own.
+	// Time is in Unix seconds.
 	Time     int64
 	Target   string
 	Children map[string]*Node
@@ -36,13 +36,17 @@ type Node struct {
 
 	number, links uint32
 	parent        *Node
+	whiteout      bool
 }
+
+// NewWhiteout returns the node that hides its name in the layers beneath. It is the one device that is written.
+func NewWhiteout() *Node { return &Node{Mode: syscall.S_IFCHR, whiteout: true} }
 
 // Is reports whether the node exists and is of a kind such as syscall.S_IFDIR.
 func (n *Node) Is(kind uint16) bool { return n != nil && n.Mode&syscall.S_IFMT == kind }
 
 // direntTypes has the kinds that are written.
-var direntTypes = map[uint16]byte{syscall.S_IFREG: 1, syscall.S_IFDIR: 2, syscall.S_IFLNK: 7}
+var direntTypes = map[uint16]byte{syscall.S_IFREG: 1, syscall.S_IFDIR: 2, syscall.S_IFCHR: 3, syscall.S_IFLNK: 7}
 
 // Extent is where some content is stored.
 type Extent struct {
@@ -135,7 +139,9 @@ func number(root *Node) []*Node {
 			continue
 		}
 		dir.links++
-		maps.DeleteFunc(dir.Children, func(_ string, n *Node) bool { return direntTypes[n.Mode&syscall.S_IFMT] == 0 })
+		maps.DeleteFunc(dir.Children, func(_ string, n *Node) bool {
+			return direntTypes[n.Mode&syscall.S_IFMT] == 0 || n.Is(syscall.S_IFCHR) != n.whiteout
+		})
 		for _, name := range slices.Sorted(maps.Keys(dir.Children)) {
 			n := dir.Children[name]
 			if n.links++; n.number == 0 {

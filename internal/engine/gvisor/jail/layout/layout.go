@@ -10,7 +10,7 @@ const (
 	Spec      = Bundle + "/config.json"
 	BootFlags = Bundle + "/boot-flags"
 	Rootfs    = "/rootfs"
-	Packed    = "/root.erofs"
+	Packed    = "/packed-" // And a number.
 	Disk      = "/disk"
 	State     = "/state"
 )

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"cordon/internal/wire"
 )
@@ -20,7 +19,8 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 		return err
 	}
 	// os.Root will not do: on gVisor's overlay, opening a folder follows a link in
-	// spite of O_NOFOLLOW. So an entry's parent must be a folder made here.
+	// spite of O_NOFOLLOW. So an entry's parent must be a folder made or seen
+	// here. It is false if something else is in its place.
 	folders := map[string]bool{".": true}
 	buf := make([]byte, 256<<10)
 	archive := tar.NewReader(data)
@@ -33,9 +33,12 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 		}
 		name, mode := filepath.Clean(entry.Name), entry.FileInfo().Mode().Perm()
 		path := filepath.Join(req.Dir, name)
+		ours, known := folders[filepath.Dir(name)]
 		switch {
-		case !filepath.IsLocal(name) || !folders[filepath.Dir(name)]:
+		case !filepath.IsLocal(name) || !known:
 			err = fmt.Errorf("%s is not within a folder of the archive", name)
+		case !ours:
+			err = fs.ErrExist
 		case entry.Typeflag == tar.TypeDir:
 			folders[name], err = true, os.Mkdir(path, mode)
 		case entry.Typeflag == tar.TypeSymlink:
@@ -48,7 +51,13 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 		default:
 			err = fmt.Errorf("%s is neither a file, a folder nor a link", name)
 		}
-		if err != nil {
+		if req.Beneath && errors.Is(err, fs.ErrExist) {
+			if entry.Typeflag == tar.TypeDir {
+				info, err := os.Lstat(path)
+				folders[name] = ours && err == nil && info.IsDir()
+			}
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err := os.Lchown(path, req.Owner.UID, req.Owner.GID); err != nil {
@@ -69,28 +78,4 @@ func create(path string, mode fs.FileMode, content io.Reader, buf []byte) error 
 	// Hiding the file's ReadFrom makes the copy use buf.
 	_, err = io.CopyBuffer(struct{ io.Writer }{f}, content, buf)
 	return errors.Join(err, f.Close())
-}
-
-// search returns the first file that holds the value. A file that cannot be
-// read is an error, never a miss.
-func search(req *wire.Search) (found string, err error) {
-	buf := make([]byte, 256<<10)
-	err = filepath.WalkDir("/", func(path string, entry fs.DirEntry, err error) error {
-		skip := path == "/proc" || path == "/sys" || slices.Contains(req.Skip, path)
-		switch {
-		case err != nil:
-			return err
-		case skip && entry.IsDir():
-			return fs.SkipDir
-		case skip:
-			return nil
-		}
-		holds, err := req.Needle.InFile(path, entry.Type(), buf)
-		if holds {
-			found = path
-			return fs.SkipAll
-		}
-		return err
-	})
-	return found, err
 }

@@ -1,0 +1,66 @@
+package layer
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"syscall"
+
+	"cordon/internal/image/erofs"
+)
+
+// entryCost is what a name counts for against the limit: a block of the file system.
+const entryCost = 4096
+
+// pack builds the tree in memory, so no name in the stream ever reaches the host's kernel.
+func pack(file string, stream io.Reader, limit int64) error {
+	// The engine may run as another user.
+	f, err := os.OpenFile(file, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o444)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	out := erofs.NewWriter(f)
+	root := &erofs.Node{Mode: syscall.S_IFDIR | 0o755, Children: map[string]*erofs.Node{}}
+	nodes := map[string]*erofs.Node{"/": root}
+	for archive, left := tar.NewReader(stream), limit; ; {
+		entry, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return errors.Join(out.Finish(root), f.Chmod(0o444))
+		} else if err != nil {
+			return err
+		}
+		if left -= min(entry.Size, limit) + entryCost; left < 0 {
+			return fmt.Errorf("it is larger than %d MiB", limit>>20)
+		}
+		parent, name := nodes[path.Dir(entry.Name)], path.Base(entry.Name)
+		if !parent.Is(syscall.S_IFDIR) || nodes[entry.Name] != nil || entry.Name != path.Clean(entry.Name) || len(name) > 255 || len(entry.Name)+len(entry.Linkname) > 2*entryCost {
+			return fmt.Errorf("the entry %.200q is out of place", entry.Name)
+		}
+		node := &erofs.Node{Mode: uint16(entry.Mode & 0o1777), UID: uint32(entry.Uid), GID: uint32(entry.Gid), Time: entry.ModTime.Unix()}
+		switch entry.Typeflag {
+		case tar.TypeDir:
+			node.Mode, node.Children = node.Mode|syscall.S_IFDIR, map[string]*erofs.Node{}
+		case tar.TypeSymlink:
+			node.Mode, node.Target = node.Mode|syscall.S_IFLNK, entry.Linkname
+		case tar.TypeChar:
+			node = erofs.NewWhiteout()
+		case tar.TypeReg:
+			node.Mode |= syscall.S_IFREG
+			if node.Content, err = out.Store(archive); err != nil {
+				return err
+			}
+		case tar.TypeLink:
+			if node = nodes[entry.Linkname]; node.Is(syscall.S_IFREG) {
+				break
+			}
+			fallthrough
+		default:
+			return fmt.Errorf("the entry %.200q is of no known kind", entry.Name)
+		}
+		nodes[entry.Name], parent.Children[name] = node, node
+	}
+}

@@ -1,0 +1,20 @@
+package wire
+
+// Root tells the agent where its engine has put the parts of the guest's root
+// file system. It is the agent's one argument, as JSON.
+type Root struct {
+	// Lower lists the read-only layers, the topmost first.
+	Lower []string `json:"lower"`
+	// Disk is an empty file system, for the writable layer.
+	Disk string `json:"disk"`
+	// Mounts are shown in the new root at the same paths.
+	Mounts []string `json:"mounts"`
+}
+
+// Export sends, in data frames, a tar stream of all that differs from the
+// read-only layers, each folder before its content. A character device stands for
+// a name that was removed.
+type Export struct {
+	// Skip lists paths to leave out.
+	Skip []string `json:"skip"`
+}
