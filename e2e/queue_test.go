@@ -243,7 +243,10 @@ func TestQueueOverREST(t *testing.T) {
 	screen, err := check.StderrPipe()
 	testbed.Must(t, errors.Join(err, check.Start()))
 	lines := bufio.NewScanner(screen)
-	for lines.Scan() && !strings.Contains(lines.Text(), "curl said") {
+	for lines.Scan() {
+		if strings.Contains(lines.Text(), "curl said") {
+			break
+		}
 	}
 	if !regexp.MustCompile(`curl said [67]$`).MatchString(lines.Text()) {
 		t.Errorf("the service's port was not refused: %q", lines.Text())

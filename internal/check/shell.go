@@ -17,7 +17,7 @@ type Shell func(ctx context.Context, stage string, box *sandbox.Sandbox, command
 func (x *execution) lendShell(ctx context.Context) {
 	for _, step := range x.steps {
 		stage := x.stage(step.Name)
-		if x.Shell == nil || ctx.Err() != nil || (stage.Status != report.StageFailed && stage.Status != report.StageTimedOut) {
+		if x.Shell == nil || ctx.Err() != nil || stage.Command == "" || (stage.Status != report.StageFailed && stage.Status != report.StageTimedOut) {
 			continue
 		}
 		if stage.Limit == report.LimitTime || stage.Limit == report.LimitMemory || stage.Limit == report.LimitOutput {

@@ -289,7 +289,7 @@ func TestEventsLogsAndArtifacts(t *testing.T) {
 }
 
 func TestUploads(t *testing.T) {
-	b := newBench(t, nil)
+	b := newBench(t, func(l *Limits) { l.Waiting = 100 })
 	_, err := b.Upload(strings.NewReader("elevenbytes"))
 	refused(t, err, api.TooLarge, "limit of 10B")
 	up, err := b.Upload(strings.NewReader("ten--bytes"))
@@ -313,6 +313,14 @@ func TestUploads(t *testing.T) {
 	equal(t, "before their time", len(b.files()), maxUploads+1)
 	b.expireUploads(time.Now().Add(uploadLife))
 	equal(t, "after it", b.files(), []string{b.path(id)})
+
+	for range maxUploads {
+		up, err = b.Upload(strings.NewReader("ten--bytes"))
+		must(t, err)
+		b.add(api.CreateCheck{Upload: up.ID})
+	}
+	_, err = b.Upload(strings.NewReader(""))
+	refused(t, err, api.Full, "hold 160B of uploads")
 }
 
 func TestBadFieldsQueueNothing(t *testing.T) {

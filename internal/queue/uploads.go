@@ -15,7 +15,8 @@ import (
 const (
 	// uploadFile is an upload's name in the folder of the check that took it.
 	uploadFile = "upload"
-	// maxUploads may be arriving, or waiting for their checks, each for uploadLife.
+	// maxUploads may be arriving, or waiting for their checks, each for uploadLife. The checks
+	// that are not done may hold the bytes of as many more.
 	maxUploads = 16
 	uploadLife = 10 * time.Minute
 )
@@ -53,6 +54,13 @@ func (q *Queue) reserve(id string) error {
 		return err
 	} else if len(q.uploads) >= maxUploads {
 		return api.Errorf(api.Full, "%d uploads are waiting for their checks; try again later", maxUploads)
+	}
+	var taken int64
+	for _, j := range q.live {
+		taken += diskUse(q.path(j.id, uploadFile))
+	}
+	if taken/maxUploads >= q.config.UploadBytes {
+		return api.Errorf(api.Full, "the checks in the queue hold %s of uploads; try again later", units.BytesSize(float64(taken)))
 	}
 	q.uploads[id] = time.Time{}
 	return nil
