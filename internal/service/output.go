@@ -38,6 +38,8 @@ type chunk struct {
 	from *source
 	at   time.Time
 	data []byte
+	// continues is set if an earlier chunk has the start of its first line.
+	continues bool
 }
 
 // source is one stream of one command.
@@ -45,6 +47,8 @@ type source struct {
 	command int
 	name    string
 	mask    *strings.Replacer
+	// midLine is guarded by the output's lock.
+	midLine bool
 }
 
 const system = "system"
@@ -74,14 +78,18 @@ type outputWriter struct {
 func (o *output) writer(from *source) io.Writer { return outputWriter{o, from} }
 
 func (o *output) say(command int, text string) {
-	_, _ = io.WriteString(o.writer(&source{command, system, masker()}), text+"\n")
+	_, _ = io.WriteString(o.writer(&source{command: command, name: system, mask: masker()}), text+"\n")
 }
 
 func (o outputWriter) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.chunks, o.size = append(o.chunks, chunk{o.from, time.Now().UTC(), bytes.Clone(p)}), o.size+len(p)+chunkCost
-	for o.size > keptOutput {
+	o.chunks, o.size = append(o.chunks, chunk{o.from, time.Now().UTC(), bytes.Clone(p), o.from.midLine}), o.size+len(p)+chunkCost
+	o.from.midLine = p[len(p)-1] != '\n'
+	for o.size > keptOutput && len(o.chunks) > 1 {
 		o.size -= len(o.chunks[0].data) + chunkCost
 		o.chunks[0] = chunk{}
 		o.chunks, o.dropped = o.chunks[1:], o.dropped+1
@@ -116,8 +124,6 @@ func (s *Sandboxes) Output(ctx context.Context, ref string, follow bool, visit f
 		if next-position > len(chunks) {
 			clear(lines.begun)
 			visit(api.Output{Time: chunks[0].at, Source: system, Text: "earlier output was dropped"})
-			// The rest of a line could be the rest of a secret.
-			_, chunks[0].data, _ = bytes.Cut(chunks[0].data, []byte("\n"))
 		}
 		for _, c := range chunks {
 			lines.add(c)
@@ -147,10 +153,17 @@ func (m lineMaker) add(c chunk) {
 	if c.from.name == system {
 		m.flush(func(from *source) bool { return from.command == c.from.command })
 	}
+	if _, begun := m.begun[c.from]; c.continues && !begun {
+		// The line's start was dropped, and its rest could be the rest of a secret.
+		_, c.data, _ = bytes.Cut(c.data, []byte("\n"))
+	}
 	for part := range bytes.Lines(c.data) {
-		line := chunk{c.from, c.at, append(m.begun[c.from].data, part...)}
-		if m.begun[c.from] = line; part[len(part)-1] == '\n' || len(line.data) > maxLine {
+		line := chunk{from: c.from, at: c.at, data: append(m.begun[c.from].data, part...)}
+		if m.begun[c.from] = line; part[len(part)-1] == '\n' {
 			m.emit(line)
+		} else if len(line.data) > maxLine {
+			m.emit(line)
+			m.begun[c.from] = chunk{from: c.from, at: c.at}
 		}
 	}
 }
@@ -164,7 +177,9 @@ func (m lineMaker) flush(ended func(*source) bool) {
 }
 
 func (m lineMaker) emit(line chunk) {
-	delete(m.begun, line.from)
+	if delete(m.begun, line.from); len(line.data) == 0 {
+		return
+	}
 	text := line.from.mask.Replace(strings.TrimRight(string(line.data), "\r\n"))
 	m.visit(api.Output{Time: line.at, Command: line.from.command, Source: line.from.name, Text: text})
 }
