@@ -122,6 +122,7 @@ func (r *run) add(j *job) {
 	all.Canary = report.Canary{Found: one.Canary.Found, Where: one.Canary.Where, Searched: union(all.Canary.Searched, one.Canary.Searched)}
 	all.SandboxDeleted = all.SandboxDeleted && one.SandboxDeleted
 	all.Durations.Create += one.Durations.Create
+	all.Durations.Reuse += one.Durations.Reuse
 	all.Durations.Copy += one.Durations.Copy
 	all.Durations.Canary += one.Durations.Canary
 	if one.Tests == nil {

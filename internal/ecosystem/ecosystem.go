@@ -71,6 +71,8 @@ type Recipe struct {
 	Obstacles []string
 	Warnings  []string
 
+	// Reuse is nil if the install cannot be kept.
+	Reuse *Reuse
 	// Mirror is nil if the project needs none.
 	Mirror *Mirror
 	// Inventory is nil if the project is of no known kind.
@@ -105,6 +107,8 @@ type Mirror struct {
 	Preset, Host string
 	// BaseUses holds the names of the base's packages.
 	BaseUses map[string]bool
+	// Origin stands for the registries behind it. It is only compared, and may be nil if there is no Reuse.
+	Origin func() (string, error)
 	// Handler serves the guest from m until ctx ends.
 	Handler func(ctx context.Context, m *mirror.Mirror) http.Handler
 }

@@ -26,6 +26,7 @@ type Mirror struct {
 	mu       sync.Mutex
 	problems []string
 	served   map[Download]bool
+	lent     map[string]bool
 	// asked holds when each request that awaits its answer was made.
 	asked      map[*Request]time.Time
 	transports map[route]*http.Transport
@@ -33,7 +34,7 @@ type Mirror struct {
 
 // New returns a mirror that lends credentials only for the packages that trusts accepts.
 func New(network hostnet.Network, trusts func(pkg string) bool) *Mirror {
-	return &Mirror{network: network, trusts: trusts, served: map[Download]bool{}, asked: map[*Request]time.Time{}, transports: map[route]*http.Transport{}}
+	return &Mirror{network: network, trusts: trusts, served: map[Download]bool{}, lent: map[string]bool{}, asked: map[*Request]time.Time{}, transports: map[route]*http.Transport{}}
 }
 
 // Request is one download.

@@ -22,3 +22,16 @@ func (m *Mirror) Served() []Download {
 	defer m.mu.Unlock()
 	return slices.Collect(maps.Keys(m.served))
 }
+
+func (m *Mirror) noteLent(pkg string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lent[pkg] = true
+}
+
+// Lent lists the packages for which a credential has been sent.
+func (m *Mirror) Lent() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Sorted(maps.Keys(m.lent))
+}

@@ -66,6 +66,7 @@ func (h hop) RoundTrip(r *http.Request) (*http.Response, error) {
 	lent := h.trusts(h.req.Package) && !exposed && h.req.owns(r.URL)
 	if header := h.req.Access.Authorization(h.req.Registry, r.URL); header != "" && lent {
 		r.Header.Set("Authorization", header)
+		h.noteLent(h.req.Package)
 	}
 	way := route{access: h.req.Access, registry: h.req.Registry.Hostname()}
 	proxy, err := h.req.Access.Proxy(r.URL)

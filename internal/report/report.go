@@ -141,7 +141,9 @@ type Stage struct {
 type Durations struct {
 	Create int64 `json:"create"`
 	// Copy is the time to bring the commit's tree into the sandbox.
-	Copy   int64 `json:"copy"`
+	Copy int64 `json:"copy"`
+	// Reuse is the time to look for a kept install, and to verify it.
+	Reuse  int64 `json:"reuse"`
 	Canary int64 `json:"canary"`
 	Audit  int64 `json:"audit"`
 	Note   int64 `json:"note"`

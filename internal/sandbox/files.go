@@ -15,15 +15,10 @@ import (
 )
 
 // Unpack extracts the tar stream that write produces into a folder of the guest,
-// which it makes if need be. The image's user owns the result.
+// which it makes if need be. The image's user owns the result. Over layers,
+// whatever is there already stays in place of the stream's entry.
 func (s *Sandbox) Unpack(ctx context.Context, dir string, write func(io.Writer) error) error {
-	reply, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User}}, write, io.Discard)
-	return asLimit(err, reply)
-}
-
-// UnpackBeneath is Unpack, but whatever is there already stays in place of the stream's entry.
-func (s *Sandbox) UnpackBeneath(ctx context.Context, dir string, write func(io.Writer) error) error {
-	reply, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User, Beneath: true}}, write, io.Discard)
+	reply, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User, Beneath: len(s.config.Layers) > 0}}, write, io.Discard)
 	return asLimit(err, reply)
 }
 

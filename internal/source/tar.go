@@ -24,9 +24,13 @@ var modTime = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 // WriteTar streams the commit's whole tree, byte for byte as committed, and a .git that knows only this commit.
 // Folders come before their content, and a gitlink is an empty folder. What Complete has added comes too.
 func (c *Commit) WriteTar(ctx context.Context, w io.Writer) error {
+	return c.WriteRest(ctx, w, nil)
+}
+
+func stream(w io.Writer, omits func(name string) bool, write func(archive) error) error {
 	buffer := bufio.NewWriterSize(w, 64<<10)
-	out := archive{Writer: tar.NewWriter(buffer)}
-	if err := c.write(ctx, out); err != nil {
+	out := archive{Writer: tar.NewWriter(buffer), omits: omits}
+	if err := write(out); err != nil {
 		return err
 	}
 	if err := out.Close(); err != nil {
@@ -50,7 +54,7 @@ func (c *Commit) write(ctx context.Context, out archive) error {
 		return err
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.checkout.modules)) {
-		if err := c.checkout.modules[path].write(ctx, archive{out.Writer, out.prefix + path + "/"}); err != nil {
+		if err := c.checkout.modules[path].write(ctx, out.within(path)); err != nil {
 			return err
 		}
 	}
@@ -62,7 +66,8 @@ func (c *Commit) writeTree(ctx context.Context, out archive) error {
 		return err
 	}
 	chunk := make([]byte, 32<<10)
-	return c.blobs(ctx, c.files, func(e Entry, r io.Reader) error {
+	files := slices.DeleteFunc(slices.Clone(c.files), func(e Entry) bool { return out.omits(out.prefix + e.Path) })
+	return c.blobs(ctx, files, func(e Entry, r io.Reader) error {
 		switch with, replaced := c.checkout.replaced[e.Path]; {
 		case replaced:
 			return out.copy(e.Path, with.file, e.Mode)
@@ -147,6 +152,12 @@ func (c *Commit) writeGitDir(out archive, pack string) error {
 type archive struct {
 	*tar.Writer
 	prefix string // of every name
+	omits  func(name string) bool
+}
+
+func (a archive) within(folder string) archive {
+	a.prefix += folder + "/"
+	return a
 }
 
 func (a archive) begin(h tar.Header) error {
@@ -159,6 +170,9 @@ func (a archive) begin(h tar.Header) error {
 
 func (a archive) folders(paths ...string) error {
 	for _, path := range paths {
+		if a.omits(a.prefix + path) {
+			continue
+		}
 		if err := a.begin(tar.Header{Typeflag: tar.TypeDir, Name: path + "/", Mode: 0o755}); err != nil {
 			return err
 		}

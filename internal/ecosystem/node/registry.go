@@ -220,6 +220,13 @@ func useRegistry(recipe *ecosystem.Recipe, head []Locked, project func() (npmrc,
 	recipe.Inventory.Registry = func(ctx context.Context, m *mirror.Mirror) ecosystem.Registry {
 		return newInquiry(open(ctx, m), head)
 	}
+	recipe.Mirror.Origin = func() (string, error) {
+		rc, err := project()
+		if err != nil {
+			return "", err
+		}
+		return origin(rc)
+	}
 	recipe.Mirror.Handler = func(ctx context.Context, m *mirror.Mirror) http.Handler {
 		g := open(ctx, m)
 		for _, entry := range head {

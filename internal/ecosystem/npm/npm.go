@@ -89,6 +89,9 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	if root != project.Dir {
 		recipe.Install, recipe.Scripts = node.ToRoot(project, root)+" && "+recipe.Install, node.InRoot(project, root, recipe.Scripts)
 	}
+	if lock != nil {
+		reusable(recipe, project, root, packages)
+	}
 	return recipe, nil
 }
 

@@ -1,0 +1,91 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/layer"
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+)
+
+// minTransfer is the least time that files get to enter or leave a sandbox, however short a stage's limit.
+const minTransfer = time.Minute
+
+var errTooLong = errors.New("it took longer than a stage may")
+
+// boot replaces the sandbox with a new one. Only one that is to install gets the
+// mirror. The layers come topmost first, and may be nil.
+func (x *execution) boot(ctx context.Context, installs bool, layers ...*layer.Layer) (err error) {
+	defer stopwatch(&x.report.Durations.Create)()
+	x.discardSandbox()
+	config := sandbox.Config{Engine: x.Engine, Store: x.Store, Network: x.Network, Image: x.image, Limits: x.settings.Limits(), Presets: x.presets}
+	if m := x.recipe.Mirror; m != nil && installs {
+		config.Services = map[string]http.Handler{m.Host: m.Handler(ctx, x.mirror)}
+	}
+	for _, l := range layers {
+		if l != nil {
+			config.Layers = append(config.Layers, l.Path)
+		}
+	}
+	if x.sandbox, err = sandbox.Create(ctx, config); err == nil {
+		x.report.Engine.Limits = x.sandbox.Limits()
+	}
+	return err
+}
+
+func (x *execution) discardSandbox() {
+	if old := x.sandbox; old != nil {
+		x.deleting.Go(old.Delete)
+	}
+	x.sandbox = nil
+}
+
+// fill writes a tar stream.
+type fill func(context.Context, io.Writer) error
+
+// bootWithCommit starts the sandbox that runs the pull request's code. had lists
+// the files that came with the layer, as the install left them.
+func (x *execution) bootWithCommit(ctx context.Context, had map[string]bool, top, parent *layer.Layer) error {
+	if top == nil {
+		parent = nil
+	}
+	if err := x.boot(ctx, top == nil, top, parent); err != nil {
+		return err
+	}
+	trees := map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error { return x.commit.WriteRest(ctx, w, had) }}
+	for dir, commit := range x.dependencies {
+		trees[dir] = commit.WriteTar
+	}
+	return x.copyIn(ctx, top == nil, trees)
+}
+
+// copyIn brings files into the sandbox by their folders, with the recipe's own if
+// it is to install, and makes sure that the canary did not come along.
+func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]fill) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, minTransfer), errTooLong)
+	defer cancel()
+	stop := stopwatch(&x.report.Durations.Copy)
+	if installs {
+		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.recipe.Files)
+	}
+	for dir, write := range trees {
+		if err == nil {
+			err = x.sandbox.Unpack(ctx, dir, func(w io.Writer) error { return write(ctx, w) })
+		}
+	}
+	stop()
+	if hit, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		stage := x.stage(report.Install)
+		stage.Status, stage.Limit = report.StageFailed, hit.Limit
+		return blamef("the commit's files do not fit within %s", x.limitText(hit.Limit))
+	} else if err != nil {
+		return fmt.Errorf("copying the commit into the sandbox: %w", err)
+	}
+	return x.searchFiles(ctx)
+}

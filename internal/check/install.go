@@ -1,0 +1,141 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path"
+	"slices"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/guest"
+	"cordon/internal/layer"
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+)
+
+// install leaves a sandbox that has the commit and its dependencies. It takes the
+// first way that works: a kept install, the base's brought up to date, a new one
+// from the files in its key, and one from the whole commit. The sandbox that makes
+// a layer has no other file of the pull request, and is deleted before any script runs.
+func (x *execution) install(ctx context.Context) error {
+	step := x.steps[0]
+	var head, base *keyed
+	var kept, parent *layer.Layer
+	stop := stopwatch(&x.report.Durations.Reuse)
+	if !x.NoCache {
+		head = keyOf(ctx, x.plan, x.commit)
+	}
+	if head != nil {
+		if kept = x.find(ctx, head.key); kept == nil {
+			if base, parent = x.keptBase(ctx, head); parent != nil {
+				kept = x.find(ctx, head.over(parent))
+			}
+		}
+	}
+	stop()
+
+	var stage *running
+	if kept == nil && head != nil {
+		stage = x.begin(step)
+		defer stage.end()
+		var err error
+		if kept, err = x.makeLayer(ctx, stage, head, base, parent); kept == nil && err == nil && parent != nil {
+			parent = nil
+			kept, err = x.makeLayer(ctx, stage, head, nil, nil)
+		}
+		if err != nil {
+			return err
+		} else if kept != nil {
+			stage.end()
+			return x.bootWithCommit(ctx, head.inputs, kept, parent)
+		}
+	}
+	var had map[string]bool
+	if kept != nil {
+		step.lines, had = nil, head.inputs
+	}
+	if err := x.bootWithCommit(ctx, had, kept, parent); err != nil || step.Command == "" {
+		return err
+	}
+	if stage == nil {
+		stage = x.begin(step)
+		defer stage.end()
+	}
+	stage.Cached = new(kept != nil)
+	return x.attempt(ctx, stage, step)
+}
+
+// makeLayer installs from the head's inputs, over the base's layer if there is one.
+// It returns neither a layer nor an error if another way might do better.
+func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *keyed, parent *layer.Layer) (*layer.Layer, error) {
+	step, reuse, key := x.steps[0], x.recipe.Reuse, head.key
+	if err := x.boot(ctx, true, parent); err != nil {
+		return nil, err
+	}
+	if parent != nil {
+		step = newStep(step.Name, step.Command, step.Egress.Allow, step.env, x.recipe.Setup, reuse.Update, x.recipe.Cleanup)
+		if key = head.over(parent); x.removeInputs(ctx, base) != nil {
+			return nil, ctx.Err()
+		}
+	}
+	err := x.copyIn(ctx, true, map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error {
+		return x.commit.WritePart(ctx, w, head.inputs)
+	}})
+	if err != nil {
+		return nil, err
+	}
+	decisions := len(x.report.Network)
+	again := func(why string) (*layer.Layer, error) {
+		x.report.Network = x.report.Network[:decisions]
+		stage.note(why + "; installing again")
+		return nil, ctx.Err()
+	}
+	err = x.attempt(ctx, stage, step)
+	// An optional package that the registry failed to send must not stay missing.
+	complete := len(x.mirror.Problems()) == 0 && !slices.ContainsFunc(x.report.Network, func(d report.Decision) bool { return d.Unreachable })
+	if _, unfit := errors.AsType[*guest.RefusedError](err); unfit || (err != nil && complete && stage.ExitCode != nil && stage.Limit == "") {
+		return again("that attempt had only the files that an install usually reads")
+	} else if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, minTransfer), errTooLong)
+	defer cancel()
+	if reuse.Prepare != "" {
+		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.settings.Workdir, Env: x.steps[2].env, Timeout: x.settings.Timeout / 2})
+		_ = x.sandbox.EndProcesses(ctx) // If the sandbox has gone, the export says so.
+	}
+	skip := []string{"/tmp", "/.cordon"}
+	for _, dir := range reuse.Discard {
+		skip = append(skip, path.Join(x.image.Home, dir))
+	}
+	made, err := layer.Make(x.Store, layer.Record{Key: key, Private: x.mirror.Lent()}, 2*x.settings.DiskMiB<<20, func(w io.Writer) error {
+		return x.sandbox.Export(ctx, w, skip...)
+	})
+	if err != nil {
+		x.warn("The install could not be kept for later checks: %v.", err)
+		x.report.Network = x.report.Network[:decisions]
+		return nil, nil
+	}
+	if x.held = append(x.held, made); complete {
+		if err := made.Keep(ctx, x.Store); err != nil {
+			x.warn("The install could not be kept for later checks: %v.", err)
+		}
+	}
+	return made, nil
+}
+
+// removeInputs clears the base's files from over its layer, for the head's to take their place.
+func (x *execution) removeInputs(ctx context.Context, base *keyed) error {
+	args := append([]string{"rm", "-f", "--"}, slices.Collect(maps.Keys(base.inputs))...)
+	for name := range base.recipe.Files {
+		args = append(args, path.Join(ecosystem.ToolDir, name))
+	}
+	exit, err := x.sandbox.Exec(ctx, sandbox.Command{Args: args, Timeout: minTransfer})
+	if err == nil && exit != (sandbox.Exit{}) {
+		err = errors.New("rm failed")
+	}
+	return err
+}

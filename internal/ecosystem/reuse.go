@@ -1,0 +1,19 @@
+package ecosystem
+
+import "context"
+
+// Reuse says that what an install leaves behind is settled by a few files, and
+// can be kept for later checks. The install is then given those files alone, so
+// leaving one out can make it go wrong, but can never let one check affect another.
+type Reuse struct {
+	// Inputs lists the committed files that the install reads.
+	Inputs func(ctx context.Context) ([]string, error)
+	// Update, if not empty, takes the place of Install over the base's kept install.
+	// It must leave what Install would.
+	Update string
+	// Prepare, if not empty, runs after either with no network. It fills caches for
+	// the later stages, runs no code of any package, and may fail.
+	Prepare string
+	// Discard lists folders not worth keeping, within the user's home.
+	Discard []string
+}
