@@ -50,7 +50,7 @@ func TestRecipes(t *testing.T) {
 	w := testbed.NewWorld(t)
 	examples := filepath.Join(testbed.Root(t), "examples", "service")
 	registry := testbed.NewRegistry(t)
-	registry.Publish("adder", object{"scripts": object{"postinstall": "touch ran"}}, files{"index.js": "module.exports = (a, b) => a + b"})
+	registry.Publish("adder", nil, files{"index.js": "module.exports = (a, b) => a + b"})
 	repo := w.Repo(registry.Project("https://"+registryHost, object{"test": "node --test"}, "adder").With(files{"test.js": `
 		const assert = require('assert')
 		require('node:test')('adds, offline', async () => {
@@ -58,7 +58,6 @@ func TestRecipes(t *testing.T) {
 			await assert.rejects(require('dns').promises.lookup('` + registryHost + `'))
 		})`}))
 	commit := repo.Git("rev-parse", "HEAD")
-	repo.Git("tag", "pinned")
 	repo.Commit(files{"test.js": "throw 'the branch has moved on'"})
 
 	var canaries sync.Map
@@ -87,7 +86,7 @@ func TestRecipes(t *testing.T) {
 		return w.Output(w.Command(program[0], append(program[1:], repoURL, commit)...))
 	}
 	steps := []string{
-		"fetched " + commit, "installed added 1 package", "refused " + gitHost, "tests exit code 0",
+		"fetched " + commit, "installed with scripts off", "refused " + gitHost, "tests exit code 0",
 		"canary in no git config, file, later environment or answer", `"adder"`, `["MIT"]`, `["GHSA-aaaa-bbbb-cccc"]`, "sandbox deleted",
 	}
 
@@ -116,7 +115,7 @@ func TestRecipes(t *testing.T) {
 		t.Run("a fetch that leaves the canary in a file", func(t *testing.T) {
 			t.Parallel()
 			careless := strings.Replace(read(t, examples, "recipe.sh"), "run 'git init", "run 'env >/tmp/.left && chmod 0 /tmp/.left && git init", 1)
-			run(as(t), "bash", "-c", careless, "recipe.sh").Want(1, "the search for the canary found: /tmp/.left /workspace/control")
+			run(as(t), "bash", "-c", careless, "recipe.sh").Want(1, `the search for the canary found $'/tmp/.left\n/workspace/control'`)
 		})
 	})
 

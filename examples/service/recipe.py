@@ -17,7 +17,7 @@ FETCH = 'git init -q && git fetch -q --depth 1 -- "$REPO" "$COMMIT" && git check
 # Searches every writable mount for its input, which it first writes to a file as the control.
 SEARCH = """rm -f control && cat >control &&
 find $(awk '$4 ~ /^rw/ && $3 !~ /proc|sysfs|cgroup|devpts/ {print $2}' /proc/mounts) \\
-  -xdev -type f -exec grep -lFf control {} + | sort -u && rm control"""
+  -xdev -type f -exec grep -lFf control {} + 2>&1 | sort -u && rm control"""
 CANARY = "canary-" + secrets.token_hex(16)
 
 
@@ -48,7 +48,8 @@ def test(box: str, repo: str, commit: str) -> int:
     print("fetched  ", run(box, "git rev-parse HEAD"))
 
     api("POST", box + "/egress", {"mode": "allowlist", "allow": ["@npm"]})
-    print("installed", run(box, "npm ci --ignore-scripts --no-audit --no-fund"))
+    run(box, "npm ci --ignore-scripts --no-audit --no-fund")
+    print("installed with scripts off")
     run(box, '! git ls-remote -- "$REPO"', env={"REPO": repo})
     print("refused  ", *(r["host"] for r in api("GET", box + "/requests")["items"] if not r["allowed"]))
 

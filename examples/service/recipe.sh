@@ -24,9 +24,9 @@ api() {
 # run LINE [FIELDS] prints a command's output, and fails if the command does.
 run() {
 	LINE=$1 api POST "$box/exec" "{cmd: env.LINE, timeout_ms: 600000, ${2:-}}" |
-		jq -j 'if .exit_code == 0 then .stdout else .stdout + .stderr | halt_error(1) end'
+		jq -j 'if .exit_code == 0 then .stdout else .stdout + .stderr | gsub("[^[:print:]\n]"; "?") | halt_error(1) end'
 }
-no_canary() { ! grep -Ff <(echo "$CANARY") >/dev/null || fail "the canary is in $1"; }
+no_canary() { ! grep -aFf <(echo "$CANARY") >/dev/null || fail "the canary is in $1"; }
 
 # 1. Create a sandbox that reaches the git host and the registry. The lock lets that only narrow.
 box=/v1/sandboxes/$(api POST /v1/sandboxes '{timeout_s: 1800, egress: {mode: "allowlist", lock: true,
@@ -37,14 +37,15 @@ box=/v1/sandboxes/$(api POST /v1/sandboxes '{timeout_s: 1800, egress: {mode: "al
 run 'git init -q && git fetch -q --depth 1 -- "$REPO" "$COMMIT" && git checkout -q --detach "$COMMIT"' 'env: {
 	REPO: env.REPO, COMMIT: env.COMMIT,
 	GIT_CONFIG_COUNT: "1", GIT_CONFIG_KEY_0: "http.extraHeader", GIT_CONFIG_VALUE_0: "X-Canary: \(env.CANARY)"}'
-echo "fetched   $(run 'git rev-parse HEAD')"
+run 'printf "fetched   " && git rev-parse HEAD'
 by_name="curl -sS -m 20 -o /dev/null https://$HOST:$PORT/"
 by_address="$by_name --resolve $HOST:$PORT:$ADDRESS"
 run "$by_name && $by_address"
 
 # 3. Narrow to the registry, and install with scripts off.
 api POST "$box/egress" '{mode: "allowlist", allow: ["@npm"]}' >/dev/null
-echo "installed $(run 'npm ci --ignore-scripts --no-audit --no-fund' | xargs)"
+run 'npm ci --ignore-scripts --no-audit --no-fund' >/dev/null
+echo "installed with scripts off"
 
 # 4. What got through in step 2 now fails, and the gateway's log says that it was refused.
 run "! $by_name && ! $by_address"
@@ -60,25 +61,25 @@ echo "tests     exit code $code"
 
 # 6. Look for the canary. Root searches every writable mount for what it reads from its input.
 # That goes to a file first, as the control: the search must find this file, and no other.
-config=$(run 'git config --list --show-origin') && no_canary "git's config" <<<"$config" || exit
-variables=$(run env) && no_canary "a later environment" <<<"$variables" || exit
+run 'git config --list' | no_canary "git's config"
+run env | no_canary "a later environment"
 # shellcheck disable=SC2016
 found=$(run 'cd /workspace && rm -f control && (umask 077 && cat >control) &&
 	find $(awk "\$4 ~ /^rw/ && \$3 !~ /proc|sysfs|cgroup|devpts/ {print \$2}" /proc/mounts) \
-		-xdev -type f -exec grep -lFf control {} + | sort -u && rm control' 'user: "root", stdin: env.CANARY')
-[ "$found" = /workspace/control ] || fail "the search for the canary found: ${found:-nothing, not even its control}"
+		-xdev -type f -exec grep -lFf control {} + 2>&1 | sort -u && rm control' 'user: "root", stdin: env.CANARY')
+[ "$found" = /workspace/control ] || fail "the search for the canary found ${found@Q}, and not its control alone"
 
 # 7. Look up the direct dependencies. The service asks deps.dev; the sandbox stays offline.
 export FACTS="The tests ended with exit code $code." PACKAGE
 packages=$(api GET "$box/files?path=package-lock.json" | jq -c '.packages as $all | $all[""] |
 	(.dependencies + .devDependencies // {} | keys[]) as $name | $all["node_modules/" + $name] |
 	{system: "npm", name: (.name // $name), version}')
-for PACKAGE in $packages; do
+while read -r PACKAGE && [ -n "$PACKAGE" ]; do
 	fact=$(api POST /v1/actions/call '{ref: "io.b3os/deps-dev/get-version@1", input: (env.PACKAGE | fromjson)}' |
 		jq -c '(env.PACKAGE | fromjson | {name, version}) + .output')
 	echo "package   $fact"
 	FACTS+=$'\n'$fact
-done
+done <<<"$packages"
 
 # 8. Have the service's model word a note. It gets these facts, and none of the project's output.
 note=$(api POST /v1/infer/chat/completions '{model: "b3os/default", messages: [
@@ -92,7 +93,7 @@ status=$(api DELETE "$box" | jq -r .status) box=
 no_canary "an answer of the service" <"$answers"
 echo "canary    in no git config, file, later environment or answer"
 if [ -d "${CORDON_HOME:-}" ]; then
-	grep -rlFf <(echo "$CANARY") -D skip "$CORDON_HOME" && fail "the service stored the canary" || [ $? = 1 ]
+	find "$CORDON_HOME" -type f -exec cat {} + | no_canary "what the service stored"
 	echo "canary    in nothing stored"
 fi
 echo "sandbox   $status"

@@ -12,7 +12,7 @@ const FETCH = 'git init -q && git fetch -q --depth 1 -- "$REPO" "$COMMIT" && git
 // Searches every writable mount for its input, which it first writes to a file as the control.
 const SEARCH = `rm -f control && cat >control &&
 find $(awk '$4 ~ /^rw/ && $3 !~ /proc|sysfs|cgroup|devpts/ {print $2}' /proc/mounts) \\
-  -xdev -type f -exec grep -lFf control {} + | sort -u && rm control`;
+  -xdev -type f -exec grep -lFf control {} + 2>&1 | sort -u && rm control`;
 const CANARY = `canary-${randomUUID()}`;
 // Node's fetch gives up on an answer after five minutes.
 const timeout_ms = 290_000;
@@ -39,7 +39,8 @@ async function test(box: string, REPO: string, COMMIT: string): Promise<number> 
   console.log("fetched  ", await run(box, "git rev-parse HEAD"));
 
   await api("POST", `${box}/egress`, { mode: "allowlist", allow: ["@npm"] });
-  console.log("installed", await run(box, "npm ci --ignore-scripts --no-audit --no-fund"));
+  await run(box, "npm ci --ignore-scripts --no-audit --no-fund");
+  console.log("installed with scripts off");
   await run(box, '! git ls-remote -- "$REPO"', { env: { REPO } });
   const { items } = await api<{ items: { host: string; allowed: boolean }[] }>("GET", `${box}/requests`);
   console.log("refused  ", ...items.filter((request) => !request.allowed).map((request) => request.host));

@@ -54,7 +54,8 @@ def test(mcp: Session, box: str, repo: str, commit: str) -> int:
     print("fetched  ", mcp.run(box, "git rev-parse HEAD"))
 
     mcp.call("sandbox_egress", id=box, mode="allowlist", allow=["@npm"])
-    print("installed", mcp.run(box, "npm ci --ignore-scripts --no-audit --no-fund"))
+    mcp.run(box, "npm ci --ignore-scripts --no-audit --no-fund")
+    print("installed with scripts off")
     mcp.run(box, '! git ls-remote -- "$REPO"', env={"REPO": repo})
     print("refused  ", *(r["host"] for r in mcp.call("sandbox_requests", id=box)["items"] if not r["allowed"]))
 

@@ -1,9 +1,19 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"cordon/internal/api"
+	"cordon/internal/client"
 	"cordon/internal/mcp"
+	"cordon/internal/settings"
+	"cordon/internal/source"
 )
 
 func newMCPCommand(p Process) *cobra.Command {
@@ -17,9 +27,45 @@ The tools call the service at CORDON_URL, or else this user's own, which is
 started when a tool needs it.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return mcp.New(p.Version, service.connect).Run(cmd.Context(), p.Stdin, p.Stdout)
+			server := mcp.New(p.Version, service.connect)
+			if server.Prepare = resolvePath; service.url != "" {
+				server.Prepare = uploadPath
+			}
+			return server.Run(cmd.Context(), p.Stdin, p.Stdout)
 		},
 	}
 	service.addFlags(cmd.Flags())
 	return cmd
+}
+
+// resolvePath is for the local service, whose working folder is not the agent's.
+func resolvePath(_ context.Context, _ *client.Client, req *api.CreateCheck) (err error) {
+	if !source.OnServer(req.Target) && !strings.HasPrefix(req.Target, "file://") {
+		req.Target, err = filepath.Abs(req.Target)
+	}
+	return err
+}
+
+// uploadPath sends the commits of a target on this machine, as `cordon check` does.
+func uploadPath(ctx context.Context, service *client.Client, req *api.CreateCheck) (err error) {
+	if source.OnServer(req.Target) {
+		return nil
+	}
+	var file *settings.Settings
+	if req.Config != nil {
+		parsed, _ := settings.Parse([]byte(*req.Config)) // If it cannot be read, the service says why.
+		file = &parsed
+	}
+	check := remoteCheck{client: service, checkOptions: &checkOptions{
+		Source: source.Request{Target: req.Target, PR: req.PR, Head: req.Head, Base: req.Base, Token: req.GitToken},
+		Flags:  settings.Settings{Omit: req.Omit, History: req.History}, Merge: req.Merge,
+	}}
+	req.Upload, err = check.upload(ctx, file, &progress{screen: io.Discard})
+	req.Target, req.Head, req.Base, req.GitToken = source.Display(req.Target), "", "", ""
+	if end, ok := errors.AsType[*exit](err); ok {
+		return end.cause
+	} else if _, bad := errors.AsType[*source.InputError](err); bad {
+		return api.Errorf(api.Invalid, "%v", err)
+	}
+	return err
 }

@@ -24,6 +24,10 @@ func argumentsOf[I any](withheld []string) arguments {
 	for _, name := range withheld {
 		delete(a.schema.Properties, name)
 	}
+	if target := a.schema.Properties["target"]; target != nil {
+		// The route's own words are about uploads, which are made for the agent.
+		target.Description = "owner/repo#N, a pull or merge request's URL, a git URL, or a repository's absolute path."
+	}
 	a.flatten(a.schema)
 	return a
 }

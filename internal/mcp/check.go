@@ -9,7 +9,12 @@ import (
 )
 
 // checkPR queues a check and waits for it. A check that nobody waits for is canceled.
-func checkPR(ctx context.Context, c *call, in api.CreateCheck) (api.Check, error) {
+func (s *Server) checkPR(ctx context.Context, c *call, in api.CreateCheck) (api.Check, error) {
+	if s.Prepare != nil {
+		if err := s.Prepare(ctx, c.Client, &in); err != nil {
+			return api.Check{}, err
+		}
+	}
 	// Only the answer tells which check to cancel, so it is waited for even then.
 	queueing, cancel := despite(ctx)
 	defer cancel()

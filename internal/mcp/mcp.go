@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"cordon/internal/api"
 	"cordon/internal/client"
 )
 
@@ -26,6 +27,9 @@ type Connect func(context.Context) (*client.Client, error)
 
 // Server offers the tools.
 type Server struct {
+	// Prepare, if set, makes a check's target mean to the service what it means to the agent.
+	Prepare func(context.Context, *client.Client, *api.CreateCheck) error
+
 	sdk     *sdk.Server
 	connect Connect
 }

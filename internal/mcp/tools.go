@@ -105,5 +105,5 @@ func (s *Server) addTools() {
 	add(s, "check_pr", hints("Check a pull request", changes|reachesOut),
 		"Fetch a pull request or commit, install it with only the registry in reach, run its tests offline and audit its dependencies. "+
 			"Needs only target, and may take minutes. Read verdict (passed, failed or inconclusive), report.reason and report.note. Only committed files count.",
-		checkPR, "upload", "shell")
+		s.checkPR, "upload", "shell")
 }
