@@ -10,8 +10,9 @@ GZIP_LEVEL ?= 9
 LINT_VERSION := v2.15.0
 LINT := .tools/$(LINT_VERSION)/golangci-lint
 TSC := .tools/js/node_modules/.bin/tsc
+SRT := .tools/srt/node_modules/.bin/srt
 
-.PHONY: build install uninstall dist demo test lint tools demo-tools clean
+.PHONY: build install uninstall dist demo bench test lint tools demo-tools bench-tools clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon
@@ -31,11 +32,19 @@ dist: build
 demo: demo-tools build
 	@scripts/demo.sh
 
+# BENCH takes the flags, as in BENCH='-rows ^warm -v'. They go through the
+# environment, so that the shell leaves a regular expression alone.
+bench: export BENCH_FLAGS := $(value BENCH)
+bench: bench-tools build $(SRT)
+	go build -o .tools/bench ./bench
+	@set -f; .tools/bench $$BENCH_FLAGS
+
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
 test: export TESTBED_BUILT := 1
 test: tools build
 	CGO_ENABLED=1 go test -race -count=1 ./internal/...
+	go test -count=1 ./bench
 	go test -count=1 -timeout 15m ./e2e/...
 
 lint: tools $(LINT) $(TSC)
@@ -47,6 +56,10 @@ lint: tools $(LINT) $(TSC)
 $(TSC):
 	npm install --prefix .tools/js --no-save --ignore-scripts --no-audit typescript@5.9.3 @types/node@20.19.0 @types/ms@0.7.34
 
+# The last release that runs on Node.js 20.
+$(SRT):
+	npm install --prefix .tools/srt --no-save --ignore-scripts --no-audit @anthropic-ai/sandbox-runtime@0.0.78
+
 $(LINT):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
@@ -56,5 +69,8 @@ tools:
 demo-tools:
 	@scripts/tools.sh demo
 
+bench-tools:
+	@scripts/tools.sh bench
+
 clean:
-	rm -rf bin dist .tools
+	rm -rf bin dist .tools bench/.work

@@ -1,5 +1,5 @@
 #!/bin/sh
-# tools.sh demo|test: installs what that target needs and this machine lacks.
+# tools.sh demo|bench|test: installs what that target needs and this machine lacks.
 set -eu
 
 missing=
@@ -32,6 +32,11 @@ if [ "${1:-test}" = test ]; then
 	# A sandbox sees these only under /usr.
 	need python3 /usr/bin/python3 /usr/local/bin/python3
 	need postgresql /usr/lib/postgresql/*/bin/initdb /usr/bin/initdb
+fi
+if [ "${1:-test}" = bench ]; then
+	for pair in curl:curl bwrap:bubblewrap podman:podman crun:crun newuidmap:uidmap socat:socat rg:ripgrep; do
+		need "${pair#*:}" "${pair%%:*}"
+	done
 fi
 [ -n "$missing" ] || exit 0
 

@@ -1,0 +1,192 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"cordon/internal/report"
+	"cordon/internal/testout"
+)
+
+// counts reads a test command's output as cordon does.
+func counts(out string) (*report.Tests, error) {
+	reader := testout.New()
+	_, _ = io.WriteString(reader, out)
+	tests := reader.Result()
+	if tests == nil || tests.Passed == 0 {
+		return nil, fmt.Errorf("no test passed: %s", tail(out))
+	}
+	return tests, nil
+}
+
+// baseline clones, installs and tests with no sandbox. caches is where npm and Go
+// keep theirs, or empty for new ones.
+func (b *bench) baseline(p *project, caches string) trial {
+	return b.inFolder(func(dir string) (s sample, err error) {
+		clone, kept := filepath.Join(dir, "clone"), cmp.Or(caches, dir)
+		env := []string{"TMPDIR=" + dir, "npm_config_cache=" + kept + "/npm", "GOMODCACHE=" + kept + "/mod", "GOCACHE=" + kept + "/build"}
+		s = timed(0)
+		var out string
+		for _, args := range append([][]string{{"git", "clone", "-qb", "pr-1", p.repo(), clone}}, p.commands...) {
+			text, took, err := output(b.command(dir, env, args...))
+			if err != nil {
+				return s, err
+			}
+			s.values[args[0]+" "+args[1]] = milliseconds(took)
+			s.values[elapsed] += milliseconds(took)
+			out, dir = text, clone
+		}
+		s.tests, err = counts(out)
+		return s, err
+	})
+}
+
+func (b *bench) warmBaseline(p *project) *side {
+	return &side{name: "no sandbox", prepare: func() (trial, error) {
+		err := p.warm()
+		return b.baseline(p, p.caches()), err
+	}}
+}
+
+func (b *bench) firstBaseline(p *project) *side {
+	return &side{name: "no sandbox", prepare: func() (trial, error) { return b.baseline(p, ""), p.prepare() }}
+}
+
+// checking is one way to run cordon check.
+type checking struct {
+	project *project
+	pr      int
+	// kept uses the project's CORDON_HOME, and not a new one.
+	kept bool
+	// cached is what the install stage must say, unless it is nil.
+	cached *bool
+	// peak also follows the memory of cordon's own process.
+	peak bool
+}
+
+func (b *bench) check(c checking) trial {
+	return b.inFolder(func(dir string) (sample, error) {
+		home := filepath.Join(dir, "cordon")
+		if c.kept {
+			home = filepath.Join(b.scratch, "cordon-"+c.project.name)
+		}
+		cmd := b.command(dir, []string{"CORDON_HOME=" + home, "npm_config_cache=" + dir + "/npm"},
+			b.cordon, "check", c.project.repo(), "--pr", strconv.Itoa(c.pr), "--no-audit", "--json")
+		var peak float64
+		var following sync.WaitGroup
+		out, took, err := watched(cmd, func(pid int) {
+			if c.peak {
+				following.Go(func() { peak = peakSize(pid) })
+			}
+		})
+		following.Wait()
+		// The durations are read by name, so that a new one shows up unasked.
+		var r struct {
+			report.Report
+			Durations map[string]float64 `json:"durations_ms"`
+		}
+		if unreadable := json.Unmarshal([]byte(out), &r); unreadable != nil {
+			return sample{}, errors.Join(err, unreadable)
+		}
+		if err := errors.Join(verify(&r.Report, c.cached), err); err != nil {
+			return sample{}, err
+		}
+		s := timed(took)
+		s.tests = r.Tests
+		for _, stage := range r.Stages {
+			s.values["stage."+stage.Name] = float64(stage.DurationMS)
+		}
+		for name, ms := range r.Durations {
+			s.values["durations."+name] = ms
+		}
+		if c.peak {
+			if s.values[peakMemory] = peak; peak == 0 {
+				return s, errors.New("could not read its peak memory")
+			}
+		}
+		return s, nil
+	})
+}
+
+// verify refuses a check that did less than the whole job, or not the row's job.
+func verify(r *report.Report, cached *bool) error {
+	switch {
+	case r.Verdict != report.Passed:
+		return fmt.Errorf("the check is %s: %s", r.Verdict, r.Reason)
+	case r.Tests == nil || r.Tests.Passed == 0:
+		return errors.New("no test passed")
+	case r.Canary.Found || !slices.Contains(r.Canary.Searched, "files"):
+		return fmt.Errorf("the canary was found, or searched for only in: %s", strings.Join(r.Canary.Searched, ", "))
+	case !r.SandboxDeleted:
+		return errors.New("the sandbox was not deleted")
+	}
+	reused := false
+	for _, stage := range r.Stages {
+		hit := stage.Cached != nil && *stage.Cached
+		reused = reused || hit
+		ran := stage.Name == report.Test || stage.Name != report.Fetch && stage.Status != report.StageSkipped && !hit
+		if stage.Proof == nil && ran || stage.Proof != nil && stage.Proof.State != report.Filtered {
+			return fmt.Errorf("the %s stage was not proved filtered", stage.Name)
+		}
+	}
+	if cached != nil && reused != *cached {
+		return fmt.Errorf("cached is %t, and this row needs %t", reused, *cached)
+	}
+	return nil
+}
+
+// seen makes one check of the project's first pull request, which keeps the base's lockfile.
+func (b *bench) seen(p *project) error {
+	err := p.prepare()
+	if err == nil && !p.seen {
+		_, err = b.check(checking{project: p, pr: 1, kept: true})()
+		p.seen = err == nil
+	}
+	return err
+}
+
+func (b *bench) repeatedCheck(name string, c checking) *side {
+	c.pr, c.kept = 1, true
+	return &side{name: name, prepare: func() (trial, error) { return b.check(c), b.seen(c.project) }}
+}
+
+func (b *bench) warmCheck(p *project, cached *bool) *side {
+	return b.repeatedCheck("cordon", checking{project: p, cached: cached})
+}
+
+func (b *bench) committing(count int) *side {
+	return b.repeatedCheck(fmt.Sprintf("%d files", count), checking{project: b.manyFiles(count)})
+}
+
+func (b *bench) printing(mib int) *side {
+	return b.repeatedCheck(fmt.Sprintf("%d MiB", mib), checking{project: b.muchOutput(mib), peak: true})
+}
+
+func (b *bench) firstCheck(name string, p *project) *side {
+	return &side{name: name, prepare: func() (trial, error) {
+		return b.check(checking{project: p, pr: 1, cached: new(false)}), p.prepare()
+	}}
+}
+
+func (b *bench) changedCheck(p *project) *side {
+	pr := 1
+	return &side{name: "cordon", prepare: func() (trial, error) {
+		return func() (sample, error) {
+			pr++
+			if err := p.bump(pr); err != nil {
+				return sample{}, err
+			}
+			return b.check(checking{project: p, pr: pr, kept: true, cached: new(false)})()
+		}, b.seen(p)
+	}}
+}

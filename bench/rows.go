@@ -1,0 +1,57 @@
+//go:build linux
+
+package main
+
+// groups lists the rows. The sides of one group are interleaved with each other.
+func (b *bench) groups() [][]row {
+	empty, vitest, module := b.bundled("empty", ""), b.bundled("vitest", "dayjs"), b.goModule()
+	small, large := b.generated(200), b.generated(2000)
+
+	// An empty project has nothing to keep, so either answer about the cache is right.
+	bareEmpty, checkEmpty := b.warmBaseline(empty), b.warmCheck(empty, nil)
+	bare200, check200 := b.warmBaseline(vitest), b.warmCheck(vitest, new(true))
+	bare2000, first2000 := b.warmBaseline(large), b.firstCheck("cordon", large)
+	floor := b.bwrapTrue()
+	little, much := b.printing(30), b.printing(300)
+	idle := b.idle()
+
+	return [][]row{{
+		{name: "empty", title: "Check of the empty project", subject: checkEmpty, against: bareEmpty, target: target{atMost, 1.5}},
+		{name: "empty-srt", title: "Check of the empty project", subject: checkEmpty, against: b.inSRT(empty), target: target{below, 1}},
+		{name: "empty-podman", title: "Check of the empty project", subject: checkEmpty, against: b.inPodman(empty)},
+		{name: "empty-bwrap", title: "Check of the empty project", subject: checkEmpty, against: b.inBwrap(empty)},
+	}, {
+		{name: "warm-200", title: "Lockfile seen before, 200 packages", subject: check200, against: bare200, target: target{atMost, 0.8}},
+		{name: "changed-200", title: "One dependency changed, 200 packages", subject: b.changedCheck(vitest), against: bare200, target: target{atMost, 1}},
+		{name: "warm-200-srt", title: "Lockfile seen before, 200 packages", subject: check200, against: b.inSRT(vitest)},
+		{name: "warm-200-podman", title: "Lockfile seen before, 200 packages", subject: check200, against: b.inPodman(vitest)},
+		{name: "warm-200-bwrap", title: "Lockfile seen before, 200 packages", subject: check200, against: b.inBwrap(vitest)},
+	}, {
+		{name: "warm-2000", title: "Lockfile seen before, 2,000 packages", subject: b.warmCheck(large, new(true)), against: bare2000, target: target{atMost, 0.5}},
+		{name: "changed-2000", title: "One dependency changed, 2,000 packages", subject: b.changedCheck(large), against: bare2000, target: target{atMost, 1}},
+	}, {
+		{name: "warm-go", title: "Go module seen before", subject: b.warmCheck(module, new(true)), against: b.warmBaseline(module)},
+	}, {
+		{name: "first-200", title: "First check, 200 packages", subject: b.firstCheck("cordon", vitest), against: b.firstBaseline(vitest), target: target{atMost, 1.3}},
+	}, {
+		{name: "first-2000", title: "First check, 2,000 packages", subject: first2000, against: b.firstBaseline(large), target: target{atMost, 1.3}},
+		{name: "scale-packages", title: "Ten times the packages, first check", subject: first2000, against: b.firstCheck("200 packages", small), target: target{atMost, 11}, unlike: true},
+	}, {
+		{name: "scale-files", title: "Ten times the committed files", subject: b.committing(20000), against: b.committing(2000), target: target{atMost, 11}},
+	}, {
+		{name: "scale-output", title: "Ten times the output", subject: much, against: little, target: target{atMost, 11}},
+		{name: "scale-output-memory", title: "Ten times the output, cordon's peak memory", subject: much, against: little, quantity: peakMemory, target: target{atMost, 1.2}},
+	}, {
+		{name: "create-spare", title: "Create and run `true`, with a spare", subject: b.create(1), against: floor, target: target{atMost, 5}},
+		{name: "create-no-spare", title: "Create and run `true`, with no spare", subject: b.create(0), against: b.podmanTrue(), target: target{below, 1}},
+		{name: "exec-cmd", title: "Exec of `true` as `cmd`", subject: b.execTrue(true), against: floor, target: target{atMost, 3}},
+		{name: "exec-args", title: "Exec of `true` as `args`", subject: b.execTrue(false), against: floor, target: target{atMost, 3}},
+	}, {
+		{name: "gateway-down", title: "Download", subject: b.transfer(download, true), against: b.transfer(download, false), quantity: throughput, target: target{atLeast, 0.25}},
+		{name: "gateway-up", title: "Upload", subject: b.transfer(upload, true), against: b.transfer(upload, false), quantity: throughput, target: target{atLeast, 0.25}},
+	}, {
+		{name: "idle-one", title: "Memory of one idle sandbox", subject: idle, quantity: aloneSize, target: target{atMost, 40}},
+		{name: "idle-ten", title: "Memory of each of ten idle sandboxes", subject: idle, quantity: tenthSize, target: target{atMost, 40}},
+		{name: "idle-service", title: "The service's growth for each of ten", subject: idle, quantity: growth},
+	}}
+}
