@@ -219,7 +219,7 @@ func TestMCPOverHTTP(t *testing.T) {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/mcp", strings.NewReader(body))
 		testbed.Must(t, err)
 		req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {"2025-06-18"}}
-		resp, err := key.RoundTrip(req) //nolint:bodyclose // The caller does.
+		resp, err := key.RoundTrip(req)
 		testbed.Must(t, err)
 		if resp.StatusCode != status {
 			t.Fatalf("status %d, want %d", resp.StatusCode, status)
