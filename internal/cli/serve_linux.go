@@ -32,6 +32,7 @@ type serveOptions struct {
 	Process
 	listen, key, certFile, keyFile string
 	home, maxMemory, logLevel      string
+	spares                         int
 	onDemand                       bool
 	engine                         gvisor.Engine
 	audit                          audit.Options
@@ -62,6 +63,7 @@ start. Its sandboxes end when it does.`,
 	f.StringVar(&o.key, "api-key", "", "the `KEY` that requests must bear; prefer the variable, which other users cannot see")
 	f.IntVar(&o.service.MaxSandboxes, "max-sandboxes", o.service.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
 	f.StringVar(&o.maxMemory, "max-memory", "", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
+	f.IntVar(&o.spares, "spares", 2, "keep this `NUMBER` of sandboxes of the default kind booted")
 	o.checks.addFlags(f)
 	addAuditFlags(f, &o.audit)
 	addModelFlags(f, &o.model)
@@ -171,6 +173,7 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 		return err
 	}
 
+	sandboxes.KeepSpares(min(o.spares, o.service.MaxSandboxes))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	idle := func() bool { return o.onDemand && sandboxes.Count() == 0 && !o.checks.busy() }

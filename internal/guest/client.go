@@ -5,6 +5,7 @@ package guest
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -26,11 +27,22 @@ func Connect(stream io.ReadWriteCloser) (*Client, error) {
 	config := wire.Multiplexing()
 	// Frees an agent that is still writing to a call which the host has left.
 	config.StreamCloseTimeout = time.Second
-	session, err := yamux.Client(&answersOnly{ReadWriteCloser: stream}, config)
+	session, err := yamux.Client(&wire.Session{From: wire.NewReader(stream), To: stream, Inspect: answersOnly}, config)
 	if err != nil {
 		return nil, err
 	}
 	return &Client{session: session}, nil
+}
+
+// answersOnly fails at a frame with which the agent opens a stream or pings. yamux
+// starts a goroutine to answer each ping, so an agent that pinged and never read
+// could fill the host's memory.
+func answersOnly(header []byte) error {
+	const flagSYN = 1
+	if binary.BigEndian.Uint16(header[2:])&flagSYN != 0 {
+		return errors.New("the guest agent spoke without being asked")
+	}
+	return nil
 }
 
 // Close closes the stream, on which the agent exits.

@@ -40,6 +40,8 @@ func hostMemoryMiB(field string) int64 {
 // mostMemoryMiB is what one sandbox could have, were it alone.
 func (c Capacity) mostMemoryMiB() int64 { return min(c.MaxMemoryMiB, hostMemoryMiB("MemTotal")) }
 
+func (c Capacity) defaultMemoryMiB() int64 { return min(1024, c.mostMemoryMiB()) }
+
 // admit gives a sandbox its name and its share, or says why it can have neither.
 func (s *Sandboxes) admit(b *box) error {
 	lowOnMemory, lowOnDisk := hostMemoryMiB("MemAvailable") < reserveMiB, s.Store.Full()

@@ -28,7 +28,7 @@ func (s *Sandboxes) Create(ctx context.Context, req api.CreateSandbox) (api.Sand
 }
 
 func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, err error) {
-	req.MemoryMiB = cmp.Or(req.MemoryMiB, min(1024, s.mostMemoryMiB()))
+	req.MemoryMiB = cmp.Or(req.MemoryMiB, s.defaultMemoryMiB())
 	if err := s.vet(req); err != nil {
 		return nil, err
 	}
@@ -42,13 +42,18 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 		return nil, err
 	}
 	// Before the replacing, so that a mistyped image costs nobody their sandbox.
-	if b.image, err = s.loadImage(ctx, b.info.Template); err != nil {
-		return nil, err
+	if !s.takeSpare(b) {
+		if b.image, err = s.loadImage(ctx, b.info.Template); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.admitAs(ctx, b, req.Replace); err != nil {
-		return nil, errors.Join(err, b.image.Close())
+		return nil, errors.Join(err, b.free())
 	}
-	if err = s.boot(ctx, b); err == nil {
+	if b.sandbox == nil {
+		err = s.boot(ctx, b)
+	}
+	if err == nil {
 		err = b.furnish(ctx, req)
 	}
 	if err == nil {
@@ -155,9 +160,13 @@ func (s *Sandboxes) boot(ctx context.Context, b *box) (err error) {
 	}
 	b.sandbox, err = sandbox.Create(ctx, sandbox.Config{
 		Engine: s.Engine, Store: s.Store, Network: s.Network, Image: b.image,
-		Limits: report.Limits{CPUs: b.info.VCPU, MemoryMiB: b.memoryMiB, DiskMiB: b.info.DiskMiB, Processes: settings.Defaults().Processes},
+		Limits: b.limits(),
 	})
 	return err
+}
+
+func (b *box) limits() report.Limits {
+	return report.Limits{CPUs: b.info.VCPU, MemoryMiB: b.memoryMiB, DiskMiB: b.info.DiskMiB, Processes: settings.Defaults().Processes}
 }
 
 // furnish settles who runs commands, where, and with which variables.

@@ -40,6 +40,7 @@ type Sandboxes struct {
 	Options
 	records    records
 	registries registries
+	spares     spares
 	// booting bounds the boots in progress, which would otherwise all be late together.
 	booting chan struct{}
 	// ctx ends when the service begins to stop.
@@ -59,6 +60,7 @@ func Open(options Options) (*Sandboxes, error) {
 	s := &Sandboxes{
 		Options: options, records: records{options.DB},
 		booting: make(chan struct{}, 2*runtime.NumCPU()), held: map[string]*box{},
+		spares: spares{taken: make(chan struct{}, 1)},
 	}
 	if err := s.records.endAll("the service was killed"); err != nil {
 		return nil, fmt.Errorf("reading the service's state: %w", err)

@@ -39,6 +39,8 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 		return nil, err
 	}
 	theirs, ours = append(theirs, stdout), append(ours, fromAgent)
+	// For exports. Much more, over many sandboxes, would use up the user's allowance for pipes.
+	_, _ = unix.FcntlInt(stdout.Fd(), unix.F_SETPIPE_SZ, 256<<10)
 	fromJail, stderr, err := os.Pipe()
 	if err != nil {
 		return nil, err

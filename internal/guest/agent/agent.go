@@ -46,7 +46,7 @@ func Serve(conn io.ReadWriteCloser, root wire.Root) error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	unix.Umask(0o022)
 
-	session, err := yamux.Server(conn, wire.Multiplexing())
+	session, err := yamux.Server(&wire.Session{From: wire.NewReader(conn), To: conn, Inspect: func([]byte) error { return nil }}, wire.Multiplexing())
 	if err != nil {
 		return err
 	}
