@@ -62,20 +62,19 @@ func (b *box) describe() api.Sandbox {
 	return b.info
 }
 
-// end is the one way from running to deleted. It reports whether this call took it.
-func (b *box) end(reason string) bool {
+// end is the one way from running to deleted. The first reason stands.
+func (b *box) end(reason string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.endLocked(reason)
+	b.endLocked(reason)
 }
 
-func (b *box) endLocked(reason string) bool {
+func (b *box) endLocked(reason string) {
 	if b.info.Status != api.Running {
-		return false
+		return
 	}
 	b.info.Status, b.info.Reason, b.info.DeletedAt = api.Deleted, reason, new(time.Now().UTC())
 	b.cancel()
-	return true
 }
 
 // watch sees a sandbox from its start to its last trace.

@@ -32,11 +32,12 @@ func vetEnv(env map[string]string) error {
 
 func vetText(field string, texts ...string) error {
 	for _, text := range texts {
-		if strings.Contains(text, "\x00") {
+		switch {
+		case strings.Contains(text, "\x00"):
 			return api.Errorf(api.Invalid, "%s: it has a NUL byte", field)
-		} else if !utf8.ValidString(text) { // It would reach the guest as some other text.
+		case !utf8.ValidString(text): // It would reach the guest as some other text.
 			return api.Errorf(api.Invalid, "%s: it is not UTF-8", field)
-		} else if len(text) > maxArgument {
+		case len(text) > maxArgument:
 			return api.Errorf(api.Invalid, "%s: it is longer than %d bytes", field, maxArgument)
 		}
 	}
