@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	"cordon/internal/ecosystem"
@@ -19,15 +18,12 @@ const minTransfer = time.Minute
 
 var errTooLong = errors.New("it took longer than a stage may")
 
-// boot replaces the sandbox with a new one. Only one that is to install gets the
-// mirror. The layers come topmost first, and may be nil.
-func (x *execution) boot(ctx context.Context, installs bool, layers ...*layer.Layer) (err error) {
+// boot replaces the sandbox with a new one. The layers come topmost first, and may be nil.
+func (x *execution) boot(ctx context.Context, layers ...*layer.Layer) (err error) {
 	defer stopwatch(&x.report.Durations.Create)()
 	x.discardSandbox()
 	config := sandbox.Config{Engine: x.Engine, Store: x.Store, Network: x.Network, Image: x.image, Limits: x.settings.Limits(), Presets: x.presets}
-	if m := x.recipe.Mirror; m != nil && installs {
-		config.Services = map[string]http.Handler{m.Host: m.Handler(ctx, x.mirror)}
-	}
+	config.Services = x.services // Even over a kept install, allow_build may name the mirror.
 	for _, l := range layers {
 		if l != nil {
 			config.Layers = append(config.Layers, l.Path)
@@ -37,6 +33,17 @@ func (x *execution) boot(ctx context.Context, installs bool, layers ...*layer.La
 		x.report.Engine.Limits = x.sandbox.Limits()
 	}
 	return err
+}
+
+// prefetch starts on the packages that the install will ask for, until ctx ends.
+// installed, if not nil, stands for those that are there already.
+func (x *execution) prefetch(ctx context.Context, installed *ecosystem.Mirror) {
+	for _, handler := range x.services {
+		// There is no telling what a custom command will ask for.
+		if p, ok := handler.(ecosystem.Prefetcher); ok && x.settings.Install == nil {
+			x.chores.Go(func() { p.Prefetch(ctx, installed) })
+		}
+	}
 }
 
 func (x *execution) discardSandbox() {
@@ -54,25 +61,30 @@ type fill func(context.Context, io.Writer) error
 func (x *execution) bootWithCommit(ctx context.Context, had map[string]bool, top, parent *layer.Layer) error {
 	if top == nil {
 		parent = nil
+		x.prefetch(ctx, nil)
 	}
-	if err := x.boot(ctx, top == nil, top, parent); err != nil {
+	if err := x.boot(ctx, top, parent); err != nil {
 		return err
 	}
 	trees := map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error { return x.commit.WriteRest(ctx, w, had) }}
 	for dir, commit := range x.dependencies {
 		trees[dir] = commit.WriteTar
 	}
-	return x.copyIn(ctx, top == nil, trees)
+	return x.copyIn(ctx, top == nil, trees, nil)
 }
 
 // copyIn brings files into the sandbox by their folders, with the recipe's own if
-// it is to install, and makes sure that the canary did not come along.
-func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]fill) (err error) {
+// it is to install, and makes sure that the canary did not come along. instead
+// has files for the workspace that win over the trees'.
+func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]fill, instead map[string][]byte) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, minTransfer), errTooLong)
 	defer cancel()
 	stop := stopwatch(&x.report.Durations.Copy)
 	if installs {
 		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.recipe.Files)
+	}
+	if err == nil && len(instead) > 0 {
+		err = x.sandbox.WriteFiles(ctx, sandbox.Workspace, instead)
 	}
 	for dir, write := range trees {
 		if err == nil {

@@ -33,7 +33,7 @@ type Options struct {
 	Jobs []string
 	// Merge checks the merge of the head and the base, instead of the head.
 	Merge bool
-	// NoAudit looks nothing up, and NoCache reuses no earlier install.
+	// NoAudit looks nothing up, and NoCache neither reads nor fills a cache.
 	NoAudit, NoCache bool
 	// FailOn lists the kinds of finding that fail the check.
 	FailOn []string

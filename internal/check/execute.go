@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +15,7 @@ import (
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/source"
+	"cordon/internal/store"
 )
 
 // execution is a run that has a plan and a sandbox.
@@ -22,6 +25,10 @@ type execution struct {
 	// sandbox is the latest, or nil if that did not start.
 	sandbox *sandbox.Sandbox
 	mirror  *mirror.Mirror
+	// services has the mirror's handler, if there is one.
+	services map[string]http.Handler
+	// chores has the work on the caches that runs beside the stages.
+	chores sync.WaitGroup
 	// held are the layers in use, and deleting has the sandboxes that are not.
 	held     []*layer.Layer
 	deleting errgroup.Group
@@ -45,6 +52,12 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 	defer cancel()
 	x := &execution{run: r, plan: p, dependencies: dependencies}
 	x.mirror = mirror.New(r.Network, x.trusts)
+	if !r.NoCache {
+		x.mirror.CacheIn(r.Store.ArchiveCache())
+	}
+	if m := p.recipe.Mirror; m != nil {
+		x.services = map[string]http.Handler{m.Host: m.Handler(ctx, x.mirror)}
+	}
 	defer x.cleanUp()
 
 	endRootSearch := x.searchRoot(ctx)
@@ -65,6 +78,7 @@ func (p *plan) trusts(pkg string) bool {
 
 func (x *execution) cleanUp() {
 	x.discardSandbox()
+	x.chores.Wait()
 	x.mirror.Close()
 	if err := x.deleting.Wait(); err != nil {
 		x.report.SandboxDeleted = false
@@ -76,7 +90,11 @@ func (x *execution) cleanUp() {
 }
 
 func (x *execution) runStages(ctx context.Context) error {
-	if err := x.install(ctx); err != nil {
+	err := x.install(ctx)
+	if cached := x.stage(report.Install).Cached; !x.NoCache && cached != nil && !*cached {
+		x.chores.Go(func() { _, _ = x.Store.Collect(store.DefaultBounds) }) // `cordon gc` says what is wrong.
+	}
+	if err != nil {
 		return x.reconsider(report.Install, err)
 	}
 	x.served <- x.mirror.Served()

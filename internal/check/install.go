@@ -20,6 +20,8 @@ import (
 // from the files in its key, and one from the whole commit. The sandbox that makes
 // a layer has no other file of the pull request, and is deleted before any script runs.
 func (x *execution) install(ctx context.Context) error {
+	ctx, endPrefetch := context.WithCancel(ctx)
+	defer endPrefetch()
 	step := x.steps[0]
 	var head, base *keyed
 	var kept, parent *layer.Layer
@@ -71,7 +73,12 @@ func (x *execution) install(ctx context.Context) error {
 // It returns neither a layer nor an error if another way might do better.
 func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *keyed, parent *layer.Layer) (*layer.Layer, error) {
 	step, reuse, key := x.steps[0], x.recipe.Reuse, head.key
-	if err := x.boot(ctx, true, parent); err != nil {
+	var installed *ecosystem.Mirror
+	if parent != nil {
+		installed = base.recipe.Mirror
+	}
+	x.prefetch(ctx, installed)
+	if err := x.boot(ctx, parent); err != nil {
 		return nil, err
 	}
 	if parent != nil {
@@ -80,9 +87,13 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 			return nil, ctx.Err()
 		}
 	}
+	var instead map[string][]byte
+	if reuse.Instead != nil {
+		instead, _ = reuse.Instead(ctx) // The committed files do as well.
+	}
 	err := x.copyIn(ctx, true, map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error {
 		return x.commit.WritePart(ctx, w, head.inputs)
-	}})
+	}}, instead)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +123,9 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		skip = append(skip, path.Join(x.image.Home, dir))
 	}
 	made, err := layer.Make(x.Store, layer.Record{Key: key, Private: x.mirror.Lent()}, 2*x.settings.DiskMiB<<20, func(w io.Writer) error {
+		if err := x.restore(ctx, instead); err != nil {
+			return err
+		}
 		return x.sandbox.Export(ctx, w, skip...)
 	})
 	if err != nil {
@@ -119,7 +133,7 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		x.report.Network = x.report.Network[:decisions]
 		return nil, nil
 	}
-	if x.held = append(x.held, made); complete {
+	if x.held = append(x.held, made); complete && !x.mirror.Missed() {
 		if err := made.Keep(ctx, x.Store); err != nil {
 			x.warn("The install could not be kept for later checks: %v.", err)
 		}
@@ -129,11 +143,30 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 
 // removeInputs clears the base's files from over its layer, for the head's to take their place.
 func (x *execution) removeInputs(ctx context.Context, base *keyed) error {
-	args := append([]string{"rm", "-f", "--"}, slices.Collect(maps.Keys(base.inputs))...)
+	files := slices.Collect(maps.Keys(base.inputs))
 	for name := range base.recipe.Files {
-		args = append(args, path.Join(ecosystem.ToolDir, name))
+		files = append(files, path.Join(ecosystem.ToolDir, name))
 	}
-	exit, err := x.sandbox.Exec(ctx, sandbox.Command{Args: args, Timeout: minTransfer})
+	return x.remove(ctx, files)
+}
+
+// restore puts the committed files back in the place of those that the install got instead.
+func (x *execution) restore(ctx context.Context, instead map[string][]byte) error {
+	if len(instead) == 0 {
+		return nil
+	}
+	files := map[string]bool{}
+	for file := range instead {
+		files[file] = true
+	}
+	if err := x.remove(ctx, slices.Collect(maps.Keys(files))); err != nil {
+		return err
+	}
+	return x.sandbox.Unpack(ctx, sandbox.Workspace, func(w io.Writer) error { return x.commit.WritePart(ctx, w, files) })
+}
+
+func (x *execution) remove(ctx context.Context, files []string) error {
+	exit, err := x.sandbox.Exec(ctx, sandbox.Command{Args: append([]string{"rm", "-f", "--"}, files...), Timeout: minTransfer})
 	if err == nil && exit != (sandbox.Exit{}) {
 		err = errors.New("rm failed")
 	}

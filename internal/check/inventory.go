@@ -85,7 +85,9 @@ func (a *auditor) compare(ctx context.Context, p *plan) (entries []report.Depend
 		a.warnings = union(a.warnings, []string{fmt.Sprintf("Every dependency in %s counts as added, because %v.", cmp.Or(head.File, "the install"), err)})
 	}
 	registry := inventory.Registry(a.lookups, a.anonymous)
-	a.learnScripts(registry, head, base)
+	if !a.NoAudit {
+		a.learnScripts(registry, head, base)
+	}
 	for _, d := range dependencies {
 		if name := [2]string{head.Ecosystem, d.Name}; !slices.Contains(a.registries[name], registry) {
 			a.registries[name] = append(a.registries[name], registry)

@@ -51,6 +51,7 @@ func keyOf(ctx context.Context, p *plan, commit *source.Commit) *keyed {
 	_ = json.NewEncoder(sum).Encode([]any{
 		p.image.Version(), p.image.Env, p.image.User, origin, p.settings.Workdir, p.settings.DiskMiB,
 		install.lines, install.env, install.Egress, p.recipe.Files, reuse.Update, reuse.Prepare, reuse.Discard,
+		p.steps[2].env, // Prepare runs with these.
 	})
 	// The bytes that the install gets, and not git's names for them, which a local repository can fake.
 	if commit.WritePart(ctx, sum, k.inputs) != nil {
@@ -91,7 +92,7 @@ func (x *execution) keptBase(ctx context.Context, head *keyed) (*keyed, *layer.L
 	}
 	base := keyOf(ctx, p, x.repo.Base)
 	// A workspace that has gone would leave its folders behind.
-	if base == nil || base.key == head.key || p.recipe.Reuse.Update != head.recipe.Reuse.Update ||
+	if base == nil || base.key == head.key || p.recipe.Reuse.Update != head.recipe.Reuse.Update || p.recipe.Reuse.Basis != head.recipe.Reuse.Basis ||
 		slices.ContainsFunc(slices.Collect(maps.Keys(base.inputs)), func(file string) bool { return !head.inputs[file] }) {
 		return nil, nil
 	}

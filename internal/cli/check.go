@@ -113,7 +113,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	}
 	f.Lookup("history").NoOptDefVal = "true"
 	f.BoolVar(&o.NoAudit, "no-audit", false, "look nothing up outside the registry")
-	f.BoolVar(&o.NoCache, "no-cache", false, "reuse no earlier install (this release never does)")
+	f.BoolVar(&o.NoCache, "no-cache", false, "neither use nor keep an install, a package or the audit's answers")
 	f.StringSliceVar(&o.FailOn, "fail-on", nil, "fail the check on a finding of this `KIND`: advisory")
 	o.publish.addFlags(f)
 	addAuditFlags(f, &o.Audit)

@@ -109,8 +109,17 @@ type Mirror struct {
 	BaseUses map[string]bool
 	// Origin stands for the registries behind it. It is only compared, and may be nil if there is no Reuse.
 	Origin func() (string, error)
-	// Handler serves the guest from m until ctx ends.
+	// Digests holds the lockfile's digest of each package that this platform downloads. It may be nil.
+	Digests map[mirror.Download]string
+	// Handler serves the guest from m until ctx ends. It does nothing until it is
+	// asked, and may be a Prefetcher.
 	Handler func(ctx context.Context, m *mirror.Mirror) http.Handler
+}
+
+// Prefetcher is a mirror's handler that can tell what the install will ask for.
+type Prefetcher interface {
+	// Prefetch fetches that, less the packages of an install that is being updated, which may be nil.
+	Prefetch(ctx context.Context, installed *Mirror)
 }
 
 // FileError means that a committed file cannot be understood.

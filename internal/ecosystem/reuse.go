@@ -11,6 +11,11 @@ type Reuse struct {
 	// Update, if not empty, takes the place of Install over the base's kept install.
 	// It must leave what Install would.
 	Update string
+	// Basis is what Update cannot change. The base's must be the same as the head's.
+	Basis string
+	// Instead, if not nil, gives other content for some inputs, by which the install
+	// does less work for the same result. It depends on the inputs alone.
+	Instead func(ctx context.Context) (map[string][]byte, error)
 	// Prepare, if not empty, runs after either with no network. It fills caches for
 	// the later stages, runs no code of any package, and may fail.
 	Prepare string

@@ -123,8 +123,6 @@ func (l *Layer) Keep(ctx context.Context, state *store.Store) error {
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return nil
-	} else if err == nil {
-		_, err = state.Collect(store.DefaultBounds)
 	}
 	return err
 }

@@ -15,6 +15,9 @@ import (
 // entryCost is what a name counts for against the limit: a block of the file system.
 const entryCost = 4096
 
+// The tree is held in the host's memory, where a node costs about nodeCost besides its names.
+const maxTree, nodeCost = 512 << 20, 256
+
 // pack builds the tree in memory, so no name in the stream ever reaches the host's kernel.
 func pack(file string, stream io.Reader, limit int64) error {
 	// The engine may run as another user.
@@ -26,7 +29,7 @@ func pack(file string, stream io.Reader, limit int64) error {
 	out := erofs.NewWriter(f)
 	root := &erofs.Node{Mode: syscall.S_IFDIR | 0o755, Children: map[string]*erofs.Node{}}
 	nodes := map[string]*erofs.Node{"/": root}
-	for archive, left := tar.NewReader(stream), limit; ; {
+	for archive, left, memory := tar.NewReader(stream), limit, maxTree; ; {
 		entry, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return errors.Join(out.Finish(root), f.Chmod(0o444))
@@ -35,6 +38,9 @@ func pack(file string, stream io.Reader, limit int64) error {
 		}
 		if left -= min(entry.Size, limit) + entryCost; left < 0 {
 			return fmt.Errorf("it is larger than %d MiB", limit>>20)
+		}
+		if memory -= len(entry.Name) + len(entry.Linkname) + nodeCost; memory < 0 {
+			return errors.New("it has too many files")
 		}
 		parent, name := nodes[path.Dir(entry.Name)], path.Base(entry.Name)
 		if !parent.Is(syscall.S_IFDIR) || nodes[entry.Name] != nil || entry.Name != path.Clean(entry.Name) || len(name) > 255 || len(entry.Name)+len(entry.Linkname) > 2*entryCost {

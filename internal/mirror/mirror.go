@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/hostnet"
@@ -22,6 +23,12 @@ import (
 type Mirror struct {
 	network hostnet.Network
 	trusts  func(pkg string) bool
+
+	// dir is the cache of archives, stored what this check has added to it, and claims a lock for each.
+	dir    string
+	stored atomic.Int64
+	claims sync.Map
+	missed atomic.Bool
 
 	mu       sync.Mutex
 	problems []string

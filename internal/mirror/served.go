@@ -35,3 +35,15 @@ func (m *Mirror) Lent() []string {
 	defer m.mu.Unlock()
 	return slices.Sorted(maps.Keys(m.lent))
 }
+
+func (m *Mirror) wasLent(pkg string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.lent[pkg]
+}
+
+// Miss notes that the guest asked for a package and got none, or other bytes than its lockfile's.
+func (m *Mirror) Miss() { m.missed.Store(true) }
+
+// Missed reports whether an install that succeeded may still lack an optional package.
+func (m *Mirror) Missed() bool { return m.missed.Load() }

@@ -329,7 +329,9 @@ func stageRemark(s report.Stage) remark {
 	said := remark{spaced(s.Status), toneBad}
 	switch {
 	case s.Status == report.StageOK:
-		said.Tone = toneGood
+		if said.Tone = toneGood; reused(s) {
+			said.Text += " (reused)"
+		}
 	case s.Status == report.StageSkipped:
 		said.Tone = toneNeutral
 	case s.Limit != "":
@@ -339,6 +341,9 @@ func stageRemark(s report.Stage) remark {
 	}
 	return said
 }
+
+// reused reports whether an earlier check's install took the place of the stage's command.
+func reused(s report.Stage) bool { return s.Cached != nil && *s.Cached }
 
 // lastStage is the stage at which a job ended, or the zero Stage.
 func lastStage(job report.Job) report.Stage {

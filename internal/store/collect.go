@@ -57,6 +57,7 @@ var caches = []struct {
 	{"marks-v1", regexp.MustCompile(`^([a-z]+-[0-9a-f]{32,})(?:\.gone)?$`), false},
 	{auditFolder, regexp.MustCompile(`^([a-z]+-[0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
 	{"images-v1", regexp.MustCompile(`^([0-9a-f]{64,})(?:\.gone|\.lock)?$`), true},
+	{archiveFolder, regexp.MustCompile(`^([0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
 	{layerFolder, regexp.MustCompile(`^([0-9a-f]{64})(?:\.gone|\.lock)?$`), true},
 }
 

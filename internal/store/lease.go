@@ -33,7 +33,10 @@ func Lease(ctx context.Context, entry string) (*flock.Flock, error) {
 	}
 }
 
-const layerFolder = "layers-v1"
+const layerFolder, archiveFolder = "layers-v1", "archives-v1"
+
+// ArchiveCache is the folder for the packages' archives. It may not exist yet.
+func (s *Store) ArchiveCache() string { return filepath.Join(s.home, archiveFolder) }
 
 // Layer is the folder of the layer that has a key of 64 hexadecimal digits.
 func (s *Store) Layer(key string) string { return filepath.Join(s.home, layerFolder, key) }

@@ -32,6 +32,9 @@ func (p Package) tarballPath() string {
 	return p.Name + "/-/" + path.Base(p.Name) + "-" + p.Version + ".tgz"
 }
 
+// InMirror is where the guest finds a valid package's tarball.
+func (p Package) InMirror() string { return MirrorURL + p.tarballPath() }
+
 // afterName matches what follows a package's name in the layouts of registries:
 // nothing, a file under "-" or "download", or a version and perhaps a digest.
 var afterName = regexp.MustCompile(`^$|^/(-|download)/(@[^/]+/|\d[^/]*/)?[^/]+$|^/\d+\.\d+\.[^/]+(/[^/]+)?$`)

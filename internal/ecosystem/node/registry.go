@@ -38,8 +38,9 @@ type registry struct {
 	mirror   *mirror.Mirror
 	upstream func() (*upstream, error)
 	// locked maps the paths of the lockfile's download addresses to packages.
-	locked map[string]Package
-	slots  chan struct{}
+	locked  map[string]Package
+	digests map[mirror.Download]string
+	slots   chan struct{}
 }
 
 func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
@@ -50,7 +51,8 @@ func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case pkg.Valid():
-		if response, err := g.tarball(r.Context(), pkg); err != nil { //nolint:bodyclose // Relay closes it.
+		if response, err := g.cachedTarball(r.Context(), pkg); err != nil { //nolint:bodyclose // Relay closes it.
+			g.mirror.Miss()
 			g.mirror.Fail(w, r, pkg.Name, err)
 		} else {
 			g.mirror.Record(mirror.Download(pkg))
@@ -58,6 +60,7 @@ func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	case validName(asked):
 		if err := g.servePackument(w, r, asked); err != nil {
+			g.mirror.Miss()
 			g.mirror.Fail(w, r, asked, err)
 		}
 	default:
@@ -185,7 +188,7 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 			maps.DeleteFunc(manifest, func(key string, _ json.RawMessage) bool {
 				return strings.HasPrefix(key, "_") && key != "_hasShrinkwrap"
 			})
-			dist.Tarball = MirrorURL + pkg.tarballPath()
+			dist.Tarball = pkg.InMirror()
 			if manifest["dist"], err = json.Marshal(dist); err != nil {
 				return err
 			}
@@ -227,6 +230,7 @@ func useRegistry(recipe *ecosystem.Recipe, head []Locked, project func() (npmrc,
 		}
 		return origin(rc)
 	}
+	recipe.Mirror.Digests = digests(head)
 	recipe.Mirror.Handler = func(ctx context.Context, m *mirror.Mirror) http.Handler {
 		g := open(ctx, m)
 		for _, entry := range head {
@@ -234,9 +238,7 @@ func useRegistry(recipe *ecosystem.Recipe, head []Locked, project func() (npmrc,
 				g.locked[address.Path] = entry.Package
 			}
 		}
-		if len(head) > 0 {
-			go func() { _, _ = g.upstream() }() // Asking npm takes as long as booting a sandbox.
-		}
-		return mirror.ReadOnly(g.serve)
+		g.digests = recipe.Mirror.Digests
+		return g
 	}
 }

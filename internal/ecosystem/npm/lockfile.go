@@ -38,6 +38,8 @@ type entry struct {
 	node.Platform
 	// needs names its dependencies of every kind.
 	needs []string
+	// programs names what it puts in .bin.
+	programs []string
 }
 
 // object is a JSON object. Decoding into a struct would take "Resolved" for
@@ -82,6 +84,7 @@ func (l *lockfile) parse(text []byte) error {
 			HasInstallScript: field[bool](p, "hasInstallScript"), Integrity: field[string](p, "integrity"),
 			Platform: node.Platform{OS: field[any](p, "os"), CPU: field[any](p, "cpu"), Libc: field[any](p, "libc")},
 		}
+		e.programs = slices.Collect(maps.Keys(field[object](p, "bin")))
 		e.script = ecosystem.ScriptIf(e.HasInstallScript)
 		for _, kind := range []string{"dependencies", "optionalDependencies", "peerDependencies"} {
 			e.needs = slices.AppendSeq(e.needs, maps.Keys(field[object](p, kind)))

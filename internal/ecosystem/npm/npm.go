@@ -90,9 +90,9 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 		recipe.Install, recipe.Scripts = node.ToRoot(project, root)+" && "+recipe.Install, node.InRoot(project, root, recipe.Scripts)
 	}
 	if lock != nil {
-		reusable(recipe, project, root, packages)
+		err = reusable(ctx, recipe, project, root, lock, packages)
 	}
-	return recipe, nil
+	return recipe, err
 }
 
 var resolvedHost = regexp.MustCompile(`("resolved"\s*:\s*")https?://[^/"]+/`)
