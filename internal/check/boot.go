@@ -70,21 +70,17 @@ func (x *execution) bootWithCommit(ctx context.Context, had map[string]bool, top
 	for dir, commit := range x.dependencies {
 		trees[dir] = commit.WriteTar
 	}
-	return x.copyIn(ctx, top == nil, trees, nil)
+	return x.copyIn(ctx, top == nil, trees)
 }
 
 // copyIn brings files into the sandbox by their folders, with the recipe's own if
-// it is to install, and makes sure that the canary did not come along. instead
-// has files for the workspace that win over the trees'.
-func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]fill, instead map[string][]byte) (err error) {
+// it is to install, and makes sure that the canary did not come along.
+func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]fill) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, minTransfer), errTooLong)
 	defer cancel()
 	stop := stopwatch(&x.report.Durations.Copy)
 	if installs {
 		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.recipe.Files)
-	}
-	if err == nil && len(instead) > 0 {
-		err = x.sandbox.WriteFiles(ctx, sandbox.Workspace, instead)
 	}
 	for dir, write := range trees {
 		if err == nil {

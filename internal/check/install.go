@@ -51,12 +51,12 @@ func (x *execution) install(ctx context.Context) error {
 			return err
 		} else if kept != nil {
 			stage.end()
-			return x.bootWithCommit(ctx, head.inputs, kept, parent)
+			return x.bootWithCommit(ctx, head.committed, kept, parent)
 		}
 	}
 	var had map[string]bool
 	if kept != nil {
-		step.lines, had = nil, head.inputs
+		step.lines, had = nil, head.committed
 	}
 	if err := x.bootWithCommit(ctx, had, kept, parent); err != nil || step.Command == "" {
 		return err
@@ -87,15 +87,13 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 			return nil, ctx.Err()
 		}
 	}
-	var instead map[string][]byte
-	if reuse.Instead != nil {
-		instead, _ = reuse.Instead(ctx) // The committed files do as well.
-	}
 	err := x.copyIn(ctx, true, map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error {
-		return x.commit.WritePart(ctx, w, head.inputs)
-	}}, instead)
+		return x.commit.WritePart(ctx, w, head.committed)
+	}})
 	if err != nil {
 		return nil, err
+	} else if x.writeInstead(ctx) != nil {
+		return nil, ctx.Err()
 	}
 	decisions := len(x.report.Network)
 	again := func(why string) (*layer.Layer, error) {
@@ -122,10 +120,10 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 	for _, dir := range reuse.Discard {
 		skip = append(skip, path.Join(x.image.Home, dir))
 	}
+	for file := range reuse.Instead {
+		skip = append(skip, path.Join(sandbox.Workspace, file))
+	}
 	made, err := layer.Make(x.Store, layer.Record{Key: key, Private: x.mirror.Lent()}, 2*x.settings.DiskMiB<<20, func(w io.Writer) error {
-		if err := x.restore(ctx, instead); err != nil {
-			return err
-		}
 		return x.sandbox.Export(ctx, w, skip...)
 	})
 	if err != nil {
@@ -147,28 +145,23 @@ func (x *execution) removeInputs(ctx context.Context, base *keyed) error {
 	for name := range base.recipe.Files {
 		files = append(files, path.Join(ecosystem.ToolDir, name))
 	}
-	return x.remove(ctx, files)
-}
-
-// restore puts the committed files back in the place of those that the install got instead.
-func (x *execution) restore(ctx context.Context, instead map[string][]byte) error {
-	if len(instead) == 0 {
-		return nil
-	}
-	files := map[string]bool{}
-	for file := range instead {
-		files[file] = true
-	}
-	if err := x.remove(ctx, slices.Collect(maps.Keys(files))); err != nil {
-		return err
-	}
-	return x.sandbox.Unpack(ctx, sandbox.Workspace, func(w io.Writer) error { return x.commit.WritePart(ctx, w, files) })
-}
-
-func (x *execution) remove(ctx context.Context, files []string) error {
 	exit, err := x.sandbox.Exec(ctx, sandbox.Command{Args: append([]string{"rm", "-f", "--"}, files...), Timeout: minTransfer})
 	if err == nil && exit != (sandbox.Exit{}) {
 		err = errors.New("rm failed")
 	}
 	return err
+}
+
+// writeInstead gives the install the content that the recipe has in the place of some inputs.
+func (x *execution) writeInstead(ctx context.Context) error {
+	for file, read := range x.recipe.Reuse.Instead {
+		content, err := read(ctx)
+		if err == nil {
+			err = x.sandbox.WriteFiles(ctx, path.Join(sandbox.Workspace, path.Dir(file)), map[string][]byte{path.Base(file): content})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -17,8 +17,9 @@ import (
 type keyed struct {
 	*plan
 	commit *source.Commit
-	inputs map[string]bool
-	key    string
+	// committed has the inputs that the install gets as they are.
+	inputs, committed map[string]bool
+	key               string
 }
 
 // keyOf returns nil if the commit's install cannot be kept.
@@ -43,6 +44,8 @@ func keyOf(ctx context.Context, p *plan, commit *source.Commit) *keyed {
 			k.inputs[f.Path] = true // It may lead to a workspace.
 		}
 	}
+	k.committed = maps.Clone(k.inputs)
+	maps.DeleteFunc(k.committed, func(file string, _ bool) bool { return reuse.Instead[file] != nil })
 	origin, err := p.recipe.Mirror.Origin()
 	if err != nil {
 		return nil
@@ -51,6 +54,7 @@ func keyOf(ctx context.Context, p *plan, commit *source.Commit) *keyed {
 	_ = json.NewEncoder(sum).Encode([]any{
 		p.image.Version(), p.image.Env, p.image.User, origin, p.settings.Workdir, p.settings.DiskMiB,
 		install.lines, install.env, install.Egress, p.recipe.Files, reuse.Update, reuse.Prepare, reuse.Discard,
+		slices.Sorted(maps.Keys(reuse.Instead)),
 		p.steps[2].env, // Prepare runs with these.
 	})
 	// The bytes that the install gets, and not git's names for them, which a local repository can fake.

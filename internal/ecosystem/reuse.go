@@ -13,9 +13,9 @@ type Reuse struct {
 	Update string
 	// Basis is what Update cannot change. The base's must be the same as the head's.
 	Basis string
-	// Instead, if not nil, gives other content for some inputs, by which the install
-	// does less work for the same result. It depends on the inputs alone.
-	Instead func(ctx context.Context) (map[string][]byte, error)
+	// Instead gives other content for some inputs, by which the install does less
+	// work for the same result. It depends on the inputs alone, and is not kept.
+	Instead map[string]func(ctx context.Context) ([]byte, error)
 	// Prepare, if not empty, runs after either with no network. It fills caches for
 	// the later stages, runs no code of any package, and may fail.
 	Prepare string

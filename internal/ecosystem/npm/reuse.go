@@ -28,9 +28,7 @@ func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.P
 		return err
 	}
 	if !lock.legacy && !consultsVersions.Match(npmrc) {
-		recipe.Reuse.Instead = func(ctx context.Context) (map[string][]byte, error) {
-			return addressed(ctx, project.Head, root, packages)
-		}
+		addAddresses(recipe.Reuse, project.Head, root, packages)
 	}
 	// npm would not notice a change in a local package that has no digest, nor clear away committed ones.
 	if slices.ContainsFunc(packages, func(p installed) bool { return strings.HasPrefix(p.Resolved, "file:") }) ||
@@ -72,25 +70,27 @@ var (
 	entryStart       = regexp.MustCompile(`"[^"\\]*node_modules/[^"\\]+"\s*:\s*\{\s*"`)
 )
 
-// addressed gives the lockfile an address for each package that has only a digest.
+// addAddresses gives the lockfile an address for each package that has only a digest.
 // npm would otherwise ask for the package's list of versions to learn the same one.
-func addressed(ctx context.Context, tree ecosystem.Tree, root string, packages []installed) (files map[string][]byte, err error) {
+func addAddresses(reuse *ecosystem.Reuse, tree ecosystem.Tree, root string, packages []installed) {
 	addresses := map[string]string{}
 	for _, p := range packages {
 		if pkg := (node.Package{Name: p.Name, Version: p.Version}); p.Resolved == "" && p.Integrity != "" && !p.InBundle && pkg.Valid() {
 			addresses[p.location] = pkg.InMirror()
 		}
 	}
-	for _, name := range lockfileNames {
-		if file := path.Join(root, name); len(addresses) > 0 && tree.Has(file) {
-			text, err := tree.ReadFile(ctx, file, node.MaxLockfileSize)
-			return map[string][]byte{file: entryStart.ReplaceAllFunc(text, func(start []byte) []byte {
-				if location, _, _ := strings.Cut(string(start[1:]), `"`); addresses[location] != "" {
-					return fmt.Appendf(nil, `%sresolved": %q, "`, start, addresses[location])
-				}
-				return start
-			})}, err
-		}
+	chosen := slices.IndexFunc(lockfileNames, func(name string) bool { return tree.Has(path.Join(root, name)) })
+	if len(addresses) == 0 || chosen < 0 {
+		return
 	}
-	return nil, nil
+	file := path.Join(root, lockfileNames[chosen])
+	reuse.Instead = map[string]func(context.Context) ([]byte, error){file: func(ctx context.Context) ([]byte, error) {
+		text, err := tree.ReadFile(ctx, file, node.MaxLockfileSize)
+		return entryStart.ReplaceAllFunc(text, func(start []byte) []byte {
+			if location, _, _ := strings.Cut(string(start[1:]), `"`); addresses[location] != "" {
+				return fmt.Appendf(nil, `%sresolved": %q, "`, start, addresses[location])
+			}
+			return start
+		}), err
+	}}
 }
