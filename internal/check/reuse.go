@@ -100,5 +100,11 @@ func (x *execution) keptBase(ctx context.Context, head *keyed) (*keyed, *layer.L
 		slices.ContainsFunc(slices.Collect(maps.Keys(base.inputs)), func(file string) bool { return !head.inputs[file] }) {
 		return nil, nil
 	}
+	// The update would leave such a file out, and the base's would show through.
+	for file := range head.recipe.Reuse.Instead {
+		if base.committed[file] {
+			return nil, nil
+		}
+	}
 	return base, x.find(ctx, base.key)
 }
