@@ -11,8 +11,8 @@ import (
 	"cordon/internal/testbed"
 )
 
-// Each sandbox that runs a Go test first compiles the standard library. So one
-// test here does, and the others stop sooner, or at `go list`, which needs the same modules.
+// The first check of a project with Go tests compiles the standard library. So one
+// test here has some, and the others stop sooner, or at `go list`, which needs the same modules.
 const goList = "go list -deps -test ./... >/dev/null"
 
 const (
@@ -49,13 +49,25 @@ func TestGoWorkspacePasses(t *testing.T) {
 		"apart/go.mod":   "module app.test/apart\n",
 		"package.json":   `{"scripts": {"lint": "true"}}`,
 	})
-	r := w.Check(report.Passed, repo.Dir, "--env", "GOFLAGS=-vet=off")
+	r := w.Check(report.Passed, repo.Dir)
 	equal(t, "tests", r.Tests, &report.Tests{Passed: 2, Skipped: 1, Failures: []report.Failure{}, Runners: []string{"go test"}})
 	equal(t, "packages", r.Packages, 1)
 	equal(t, "install's egress", r.Stages[install].Egress, &policy.Policy{Mode: policy.Allowlist, Allow: []string{"@go"}})
 	equal(t, "refused", len(r.Refused()), 0)
 	testbed.Contains(t, proxy.Asked(), "/sumdb/sum.test/lookup/dep.test/!answer@v1.0.0")
 	testbed.Contains(t, strings.Join(r.Warnings, " "), "are not tested; check each with --workdir: apart.")
+
+	// Go lists each compiler and vet that it starts. An entry that can age would be copied out of the layer.
+	const traced = `test -z "$(find ~/.cache/go-build -name '*-[ad]' -mtime +0 -o -name '*-[ad]' -mtime 0)" || exit
+		go test -x -v ./... './c go/...' 2>/tmp/trace; set +e
+		echo "compiled:" $(grep -o '/compile .* -p [^ ]*' /tmp/trace | sed 's/.* //' | LC_ALL=C sort -u) "vetted: $(grep -c '/vet .*vet.cfg$' /tmp/trace)."`
+	const own = "compiled: app.test/app app.test/app/off app.test/c local.test/l main vetted: 4."
+	again := w.Check(report.Passed, repo.Dir, "--test", "set -x; "+traced)
+	equal(t, "cached", []bool{*r.Stages[install].Cached, *again.Stages[install].Cached}, []bool{false, true})
+	equal(t, "tests again", again.Tests, r.Tests)
+	if testbed.Contains(t, again.Stages[tests].OutputTail, own); strings.Contains(again.Stages[tests].OutputTail, "(cached)") {
+		t.Error("a test did not run")
+	}
 }
 
 func TestGoMistakesFail(t *testing.T) {
@@ -64,6 +76,7 @@ func TestGoMistakesFail(t *testing.T) {
 	project := goProject(proxy)
 	repo := w.Repo(project)
 	w.Check(report.Passed, repo.Dir, "--test", goList)
+	// These update the base's layer, which has the module.
 	for number, pr := range map[string]struct {
 		files files
 		stage int
@@ -78,19 +91,24 @@ func TestGoMistakesFail(t *testing.T) {
 		testbed.Contains(t, w.Check(report.Failed, repo.Dir, "--pr", number).Stages[pr.stage].OutputTail, pr.says)
 	}
 	proxy.Break(http.StatusServiceUnavailable)
-	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "could not download dep.test/Answer", "503")
+	repo.OpenPR("5", files{"b.go": "package app\n\nimport _ \"unicode/utf8\"\n"})
+	testbed.Contains(t, w.Check(report.Passed, repo.Dir, "--pr", "5", "--test", "go build -v . 2>&1 | xargs echo built").Stages[tests].OutputTail, "built app.test/app\n")
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--no-cache").Reason, "could not download dep.test/Answer", "503")
 }
 
 func TestGoVendorWithNoTests(t *testing.T) {
 	w := world(t)
 	proxy := w.GoProxy()
 	repo := w.Repo(files{
-		"go.mod": goModDep, "sub/a.go": goUseDep, "vendor/dep.test/Answer/a.go": goAnswer["a.go"],
+		"go.mod": goModDep, "sub/a.go": goUseDep, "vendor/dep.test/Answer/a.go": "package answer\n\nimport \"unicode/utf8\"\n\nconst N = utf8.UTFMax\n",
 		"vendor/modules.txt": "# dep.test/Answer v1.0.0\n## explicit\ndep.test/Answer\n",
 	})
 	r := w.Check(report.Inconclusive, repo.Dir, "--workdir", "sub")
 	equal(t, "reason", r.Reason, "no test ran")
-	equal(t, "stages", statuses(r), "ok skipped skipped ok")
+	equal(t, "stages", statuses(r), "ok ok skipped ok")
+	r = w.Check(report.Passed, repo.Dir, "--workdir", "sub", "--test", "go build -v . 2>&1 | xargs echo built")
+	equal(t, "cached", *r.Stages[install].Cached, true)
+	testbed.Contains(t, r.Stages[tests].OutputTail, "built dep.test/Answer app.test/app/sub\n")
 	equal(t, "asked", proxy.Asked(), "")
 }
 

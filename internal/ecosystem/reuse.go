@@ -6,7 +6,8 @@ import "context"
 // can be kept for later checks. The install is then given those files alone, so
 // leaving one out can make it go wrong, but can never let one check affect another.
 type Reuse struct {
-	// Inputs lists the committed files that the install reads.
+	// Inputs lists the committed files that the install reads. One that is not
+	// there still has its folder made, and is removed before an Update.
 	Inputs func(ctx context.Context) ([]string, error)
 	// Update, if not empty, takes the place of Install over the base's kept install.
 	// It must leave what Install would.

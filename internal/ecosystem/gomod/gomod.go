@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"go/version"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -16,8 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/mod/module"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/node"
@@ -54,7 +51,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	if _, ok := project.Prefixes["go"]; !ok {
 		recipe.Obstacles = append(recipe.Obstacles, "this is a Go project, and the sandbox has no go; put one on this machine's PATH")
 	}
-	if err := l.planInstall(ctx, project.Head, recipe, patterns); err != nil {
+	if err := l.planInstall(ctx, project, recipe, patterns); err != nil {
 		return nil, err
 	}
 
@@ -72,6 +69,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	recipe.Inventory = l.inventory(project.Head, h)
 	recipe.Mirror = &ecosystem.Mirror{Preset: "@go", Host: mirrorHost, BaseUses: map[string]bool{sumDBName: true}}
 	maps.Copy(recipe.Mirror.BaseUses, uses)
+	recipe.Mirror.Origin = h.origin
 	recipe.Mirror.Handler = func(_ context.Context, m *mirror.Mirror) http.Handler {
 		return mirror.ReadOnly(newProxy(m, h, shortfall).serve)
 	}
@@ -128,36 +126,6 @@ func (l *layout) holds(member, dir string) bool {
 	return within(dir, member) && !slices.ContainsFunc(l.members, func(m string) bool { return m != member && within(m, member) && within(dir, m) })
 }
 
-// planInstall chooses commands that download what the tests need and run none of it.
-func (l *layout) planInstall(ctx context.Context, tree ecosystem.Tree, recipe *ecosystem.Recipe, patterns string) error {
-	if vendored, err := l.vendored(ctx, tree); vendored || err != nil || len(l.required) == 0 {
-		return err
-	}
-	recipe.Install, recipe.Files = "go mod download", map[string][]byte{}
-	if !l.workspace {
-		// The download repairs go.mod and go.sum, which would hide a pull request's
-		// mistake from the tests. So it works on copies.
-		recipe.Install += " -modfile=" + ecosystem.ToolDir + "/go.mod"
-		for _, name := range []string{"go.mod", "go.sum"} {
-			_, err := ecosystem.Read(ctx, tree, path.Join(l.root, name), maxSumSize, func(text []byte) error {
-				recipe.Files[name] = text
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-	}
-	if l.workspace || version.Compare(l.need, "go1.17") < 0 {
-		// Here a bare download takes every module of the graph, most of which no test
-		// imports. Take the required ones, and then whatever else the tests do import.
-		names := slices.DeleteFunc(l.dependencies(), func(name string) bool { return module.CheckImportPath(name) != nil })
-		recipe.Files["modules"] = []byte(strings.Join(names, "\n"))
-		recipe.Install = fmt.Sprintf("xargs -r %s <%s/modules && go list -e -deps -test %s >/dev/null", recipe.Install, ecosystem.ToolDir, patterns)
-	}
-	return nil
-}
-
 // obstacles names the folders that the project needs and no commit can bring.
 func (l *layout) obstacles() (found []string) {
 	for _, dir := range l.outside {
@@ -173,13 +141,10 @@ func (l *layout) obstacles() (found []string) {
 
 // untested warns of the modules beneath the project's folder that `go test` passes over.
 func (l *layout) untested(project ecosystem.Project) []string {
-	ignored := func(name string) bool {
-		return name == "testdata" || name == "vendor" || strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".")
-	}
 	var dirs []string
 	for _, file := range project.Paths {
 		dir, isModule := strings.CutSuffix(file, "/go.mod")
-		if isModule && within(dir, project.Dir) && !slices.Contains(l.members, dir) && !slices.ContainsFunc(strings.Split(dir, "/"), ignored) {
+		if isModule && within(dir, project.Dir) && !slices.Contains(l.members, dir) && !slices.ContainsFunc(strings.Split(dir, "/"), passedOver) {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -53,8 +53,8 @@ const (
 
 func TestPlan(t *testing.T) {
 	isolate(t)
-	listed := func(flag, patterns string) string {
-		return "xargs -r go mod download" + flag + " </opt/cordon/modules && go list -e -deps -test " + patterns + " >/dev/null"
+	listed := func(flag string) string {
+		return "xargs -r go mod download" + flag + " </opt/cordon/modules && xargs -r go list -e -deps -- </opt/cordon/imports >/dev/null"
 	}
 	workspace := tree{"go.work": "use (\n.\n./x/a\n\"./x/$b\"\n)\n", "go.mod": app, "x/a/go.mod": "module x.test/a\nrequire app.test/app v1.0.0\n", "x/$b/go.mod": "", "y/go.mod": app}
 	for name, c := range map[string]struct {
@@ -69,17 +69,17 @@ func TestPlan(t *testing.T) {
 		"go.mod above":             {"a/b", tree{"go.mod": app}, bare, "./...", ""},
 		"as saved on Windows":      {".", tree{"go.mod": "\ufeff" + strings.ReplaceAll(app, "\n", "\r\n\r\n")}, bare, "./...", ""},
 		"a future directive":       {".", tree{"go.mod": app + "novel thing\n"}, bare, "./...", ""},
-		"no dependencies":          {".", tree{"go.mod": "module m\n"}, "", "./...", ""},
-		"an unpruned graph":        {".", tree{"go.mod": strings.Replace(app, "1.21", "1.16", 1)}, listed(" -modfile=/opt/cordon/go.mod", "./..."), "./...", ""},
-		"vendored":                 {".", tree{"go.mod": app, "vendor/modules.txt": "# dep"}, "", "./...", ""},
-		"vendored for a member":    {".", tree{"go.work": "use .", "go.mod": app, "vendor/modules.txt": "# dep"}, listed("", "./..."), "./...", ""},
-		"a vendored workspace":     {".", tree{"go.work": "use .", "go.mod": app, "vendor/modules.txt": "## workspace\n"}, "", "./...", ""},
-		"a workspace":              {".", workspace, listed("", "./... ./x/a/... './x/$b/...'"), "./... ./x/a/... './x/$b/...'", "--workdir: y."},
-		"within a member":          {"x/a/p", workspace, listed("", "./..."), "./...", ""},
+		"no dependencies":          {".", tree{"go.mod": "module m\n"}, "go version", "./...", ""},
+		"an unpruned graph":        {".", tree{"go.mod": strings.Replace(app, "1.21", "1.16", 1)}, listed(" -modfile=/opt/cordon/go.mod"), "./...", ""},
+		"vendored":                 {".", tree{"go.mod": app, "vendor/modules.txt": "# dep"}, "go version", "./...", ""},
+		"vendored for a member":    {".", tree{"go.work": "use .", "go.mod": app, "vendor/modules.txt": "# dep"}, listed(""), "./...", ""},
+		"a vendored workspace":     {".", tree{"go.work": "use .", "go.mod": app, "vendor/modules.txt": "## workspace\n"}, "go version", "./...", ""},
+		"a workspace":              {".", workspace, listed(""), "./... ./x/a/... './x/$b/...'", "--workdir: y."},
+		"within a member":          {"x/a/p", workspace, listed(""), "./...", ""},
 		"a module it does not use": {"y", workspace, bare, "./...", "GOWORK=off"},
 		"a replacement outside":    {".", tree{"go.mod": app + "replace dep.test/a => ../a\n"}, bare, "./...", "dep.test/a is replaced by ../a, which is outside"},
 		"a replacement inside":     {"b", tree{"b/go.mod": app + "replace dep.test/a => ../a\nreplace unused.test/u => /u\n"}, bare, "./...", ""},
-		"a member outside":         {".", tree{"go.work": "use ../a"}, "", "./...", "go.work uses ../a"},
+		"a member outside":         {".", tree{"go.work": "use ../a"}, "go version", "./...", "go.work uses ../a"},
 	} {
 		recipe, err := plan(t, c.dir, c.head, nil)
 		testbed.Must(t, err)
@@ -95,6 +95,51 @@ func TestPlan(t *testing.T) {
 			t.Errorf("%s: says %q, want %q", name, said, c.says)
 		}
 	}
+}
+
+func TestImports(t *testing.T) {
+	isolate(t)
+	file := func(names ...string) string {
+		return "package p\nimport (\n\"" + strings.Join(names, "\"\n\"") + "\"\n)\nfunc broken("
+	}
+	head := tree{
+		"go.mod": strings.Replace(app, "1.21", "1.16", 1) + "replace local.test/l v1.0.0 => ./_l\n", "_l/go.mod": "", "apart/go.mod": "",
+		"a.go":                   "\ufeff" + strings.ReplaceAll(file("fmt", "dep.test/a", "dep.test/a/internal/i", "local.test/l", "app.test/app/apart"), "\n", "\r\n"),
+		"hostile.go":             file("-toolexec=x", "all", "std", "net/...", "a...b", "./x", "/etc", "a b", "a'b", `a\nb`, "a@v1", "$(x)"),
+		"sub/a_test.go":          file("os", "app.test/app/sub/testdata/used"),
+		"sub/tagged.go":          "//go:build slow\n\n" + file("tagged.test/t"),
+		"a_windows.go":           file("windows.test/w"),
+		"gen.go":                 "//go:build ignore\n\n" + file("no.test/ignored"),
+		"_l/l.go":                file("C"),
+		"_l/l_test.go":           file("no.test/untested"),
+		"apart/a.go":             file("no.test/apart"),
+		"testdata/a.go":          file("no.test/data"),
+		"vendor/v/v.go":          file("no.test/vendor"),
+		"unreadable.go":          "\x00",
+		"sub/testdata/used/a.go": file("sort"),
+	}
+	planned := func(dir string) *ecosystem.Recipe {
+		recipe, err := plan(t, dir, head, nil)
+		testbed.Must(t, err)
+		return recipe
+	}
+	words := func(dir, name string) string {
+		return strings.Join(strings.Fields(string(planned(dir).Files[name])), " ")
+	}
+	equal(t, "to download", words(".", "imports"), "app.test/app/apart dep.test/a dep.test/a/internal/i fmt os runtime/cgo sort syscall tagged.test/t windows.test/w")
+	equal(t, "to compile", words(".", "compile"), "app.test/app/apart dep.test/a fmt os runtime/cgo sort syscall testing")
+	equal(t, "in a folder", words("sub", "compile"), "os sort testing")
+	inputs, err := planned("sub").Reuse.Inputs(t.Context())
+	testbed.Must(t, err)
+	equal(t, "inputs", inputs, []string{"sub/go.mod", "go.mod", "go.sum", "_l/go.mod", "_l/go.sum"})
+
+	head["link"], head["b.go"] = "elsewhere", file("app.test/app/link/p")
+	if recipe := planned("."); recipe.Reuse != nil || !strings.Contains(recipe.Install, "-test ./...") {
+		t.Errorf("with imports that could not be followed, the install is %q and may be kept", recipe.Install)
+	}
+
+	head = tree{"go.mod": app, "a.go": file("dep.test/a", "absent.test/a"), "vendor/modules.txt": "", "vendor/dep.test/a/a.go": file("io"), "vendor/dep.test/b/b.go": file("net")}
+	equal(t, "vendored", words(".", "compile"), "io")
 }
 
 func TestBadFiles(t *testing.T) {

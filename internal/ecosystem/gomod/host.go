@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -69,6 +70,13 @@ func (h *host) guestEnv(modules []string) map[string]string {
 	}), ",")
 	return env
 }
+
+// origin stands for where modules come from. A new password is no new origin.
+func (h *host) origin() (string, error) {
+	return login.ReplaceAllString(fmt.Sprintf("%q", []string{h.Proxy, h.NoProxy, h.SumDB, h.NoSumDB}), "//"), h.err
+}
+
+var login = regexp.MustCompile(`//[^/,|"]*@`)
 
 // sumDB splits GOSUMDB into "name" or "name+key", and an address that may be empty.
 func (h *host) sumDB() (key, address string) {

@@ -40,6 +40,10 @@ type layout struct {
 	own, required, replacements map[string]bool
 	// folders maps a module that a folder stands in for to that folder.
 	folders map[string]string
+	// homes maps a module to the folder that may hold its packages, a member's included.
+	// standIns has the folder of every replace line.
+	homes    map[string]string
+	standIns []string
 	// outside lists the go.work's members that lie outside the repository.
 	outside []string
 	// requires and replaces hold the lines themselves. A later replacement wins.
@@ -71,7 +75,7 @@ func readLayout(ctx context.Context, tree ecosystem.Tree, dir string) (*layout, 
 func newLayout(root string) *layout {
 	return &layout{
 		root: root, own: map[string]bool{}, required: map[string]bool{}, replacements: map[string]bool{}, folders: map[string]string{},
-		replaces: map[module.Version]module.Version{},
+		replaces: map[module.Version]module.Version{}, homes: map[string]string{},
 	}
 }
 
@@ -137,7 +141,7 @@ func (l *layout) addModule(ctx context.Context, tree ecosystem.Tree, dir string)
 	}
 	l.members = append(l.members, dir)
 	if file.Module != nil {
-		l.own[file.Module.Mod.Path] = true
+		l.own[file.Module.Mod.Path], l.homes[file.Module.Mod.Path] = true, dir
 	}
 	l.requires = append(l.requires, file.Require...)
 	for _, r := range file.Require {
@@ -159,8 +163,14 @@ func (l *layout) add(dir string, goLine *modfile.Go, toolchain *modfile.Toolchai
 		if l.replaces[r.Old] = r.New; r.New.Version != "" {
 			l.replacements[r.New.Path] = true
 			delete(l.folders, r.Old.Path)
-		} else if r.Old.Version == "" {
-			l.folders[r.Old.Path] = resolve(dir, r.New.Path)
+			continue
+		}
+		folder := resolve(dir, r.New.Path)
+		if l.standIns = append(l.standIns, folder); r.Old.Version == "" {
+			l.folders[r.Old.Path] = folder
+		}
+		if !l.own[r.Old.Path] && fs.ValidPath(folder) {
+			l.homes[r.Old.Path] = folder
 		}
 	}
 }
