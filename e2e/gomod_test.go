@@ -21,6 +21,14 @@ const (
 	goUseDep = "package app\n\nimport \"dep.test/Answer\"\n\nconst N = answer.N\n"
 )
 
+// goTraced tests the packages that follow it, and then says what Go had to compile
+// and vet. It fails if a cache entry can age, and so be copied out of the layer.
+const goTraced = `traced() {
+	test -z "$(find ~/.cache/go-build -name '*-[ad]' '(' -mtime +0 -o -mtime 0 ')')"
+	set -x; go test -x -v "$@" 2>/tmp/trace; set +x
+	echo compiled: $(grep -o '/compile .* -p [^ ]*' /tmp/trace | sed 's/.* //' | LC_ALL=C sort -u) "vetted: $(grep -c '/vet .*vet.cfg$' /tmp/trace)."
+}; traced`
+
 var goAnswer = files{"a.go": "package answer\n\nconst N = 42\n"}
 
 func goTestFile(pkg, body string) string {
@@ -49,7 +57,7 @@ func TestGoWorkspacePasses(t *testing.T) {
 		"apart/go.mod":   "module app.test/apart\n",
 		"package.json":   `{"scripts": {"lint": "true"}}`,
 	})
-	r := w.Check(report.Passed, repo.Dir)
+	r := w.Check(report.Passed, repo.Dir, "--env", "GOFLAGS=-vet=off")
 	equal(t, "tests", r.Tests, &report.Tests{Passed: 2, Skipped: 1, Failures: []report.Failure{}, Runners: []string{"go test"}})
 	equal(t, "packages", r.Packages, 1)
 	equal(t, "install's egress", r.Stages[install].Egress, &policy.Policy{Mode: policy.Allowlist, Allow: []string{"@go"}})
@@ -57,12 +65,8 @@ func TestGoWorkspacePasses(t *testing.T) {
 	testbed.Contains(t, proxy.Asked(), "/sumdb/sum.test/lookup/dep.test/!answer@v1.0.0")
 	testbed.Contains(t, strings.Join(r.Warnings, " "), "are not tested; check each with --workdir: apart.")
 
-	// Go lists each compiler and vet that it starts. An entry that can age would be copied out of the layer.
-	const traced = `test -z "$(find ~/.cache/go-build -name '*-[ad]' -mtime +0 -o -name '*-[ad]' -mtime 0)" || exit
-		go test -x -v ./... './c go/...' 2>/tmp/trace; set +e
-		echo "compiled:" $(grep -o '/compile .* -p [^ ]*' /tmp/trace | sed 's/.* //' | LC_ALL=C sort -u) "vetted: $(grep -c '/vet .*vet.cfg$' /tmp/trace)."`
-	const own = "compiled: app.test/app app.test/app/off app.test/c local.test/l main vetted: 4."
-	again := w.Check(report.Passed, repo.Dir, "--test", "set -x; "+traced)
+	const own = "compiled: app.test/app app.test/app/off app.test/c local.test/l main vetted: 0."
+	again := w.Check(report.Passed, repo.Dir, "--env", "GOFLAGS=-vet=off", "--test", goTraced+" ./... './c go/...'")
 	equal(t, "cached", []bool{*r.Stages[install].Cached, *again.Stages[install].Cached}, []bool{false, true})
 	equal(t, "tests again", again.Tests, r.Tests)
 	if testbed.Contains(t, again.Stages[tests].OutputTail, own); strings.Contains(again.Stages[tests].OutputTail, "(cached)") {
@@ -92,7 +96,7 @@ func TestGoMistakesFail(t *testing.T) {
 	}
 	proxy.Break(http.StatusServiceUnavailable)
 	repo.OpenPR("5", files{"b.go": "package app\n\nimport _ \"unicode/utf8\"\n"})
-	testbed.Contains(t, w.Check(report.Passed, repo.Dir, "--pr", "5", "--test", "go build -v . 2>&1 | xargs echo built").Stages[tests].OutputTail, "built app.test/app\n")
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--pr", "5", "--test", goTraced).Stages[tests].OutputTail, "compiled: app.test/app vetted: 1.")
 	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--no-cache").Reason, "could not download dep.test/Answer", "503")
 }
 
@@ -106,9 +110,9 @@ func TestGoVendorWithNoTests(t *testing.T) {
 	r := w.Check(report.Inconclusive, repo.Dir, "--workdir", "sub")
 	equal(t, "reason", r.Reason, "no test ran")
 	equal(t, "stages", statuses(r), "ok ok skipped ok")
-	r = w.Check(report.Passed, repo.Dir, "--workdir", "sub", "--test", "go build -v . 2>&1 | xargs echo built")
+	r = w.Check(report.Inconclusive, repo.Dir, "--workdir", "sub", "--test", goTraced)
 	equal(t, "cached", *r.Stages[install].Cached, true)
-	testbed.Contains(t, r.Stages[tests].OutputTail, "built dep.test/Answer app.test/app/sub\n")
+	testbed.Contains(t, r.Stages[tests].OutputTail, "compiled: app.test/app/sub dep.test/Answer vetted: 2.")
 	equal(t, "asked", proxy.Asked(), "")
 }
 

@@ -2,6 +2,7 @@ package online
 
 import (
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -60,6 +61,14 @@ snapshots:
 		t.Errorf("tests %+v, refused %+v", r.Tests, r.Refused())
 	}
 	testbed.Contains(t, strings.Join(r.Warnings, " "), "--ignore-pnpmfile")
+	sameWhenCached(t, r, w.Check(report.Passed, repo.Dir))
+}
+
+func sameWhenCached(t *testing.T, first, second *report.Report) {
+	t.Helper()
+	if *first.Stages[1].Cached || !*second.Stages[1].Cached || !reflect.DeepEqual(first.Tests, second.Tests) {
+		t.Errorf("cached %v and then %v, with tests %+v and then %+v", *first.Stages[1].Cached, *second.Stages[1].Cached, first.Tests, second.Tests)
+	}
 }
 
 // The lockfile is pnpm's own. The scope's registry and the git server are on loopback.

@@ -151,6 +151,10 @@ func TestYarn(t *testing.T) {
 				pr["plugin.cjs"] = `if (process.env.npm_config_registry?.includes('cordon')) process.exit(8)
 					module.exports = { name: 'own', factory: () => ({ hooks: { setupScriptEnvironment(_, env) { env.FROM_PLUGIN = '1' } } }) }`
 			}
+			kept := version[0] > '2'
+			if kept {
+				dependencies["copied"] = "portal:./copied" // With a file: package, nothing is kept.
+			}
 			project["test.js"] = yarnSuite(checks...)
 			repo := y.locked(object{"dependencies": dependencies, "scripts": object{"test": "node test.js", "postinstall": `mkdir -p .yarn && node -e "fs.appendFileSync('.yarn/own', 'x')"`}}, project)
 			pr["yarn.lock"] = strings.NewReplacer(
@@ -160,7 +164,11 @@ func TestYarn(t *testing.T) {
 			repo.OpenPR("1", pr)
 
 			before := y.downloads.Load()
-			warnings := strings.Join(y.passes(len(checks), repo.Dir, "--pr", "1").Warnings, "\n")
+			first := y.passes(len(checks), repo.Dir, "--pr", "1")
+			if kept {
+				sameWhenCached(t, first, y.passes(len(checks), repo.Dir, "--pr", "1"))
+			}
+			warnings := strings.Join(first.Warnings, "\n")
 			testbed.Contains(t, warnings, "its lockfile names elsewhere.invalid", "not the project's own copy")
 			if linker != "" {
 				testbed.Contains(t, warnings, "plugins were off during the install, and on afterwards: plugin.cjs")
@@ -214,7 +222,7 @@ func TestYarnWorkspacesAndPrivateScope(t *testing.T) {
 			files{".yarnrc.yml": "npmRegistries:\n  \"" + key + "\":\n    npmAuthToken: \"${MY_TOKEN}\"\n"}.Write(t, y.Dir)
 		}
 		repo := y.locked(object{"workspaces": []string{"packages/*"}}, project)
-		y.passes(3, repo.Dir)
+		sameWhenCached(t, y.passes(3, repo.Dir), y.passes(3, repo.Dir))
 		y.passes(2, repo.Dir, "--workdir", "packages/a")
 	})
 }
@@ -256,7 +264,7 @@ func TestYarnZeroInstall(t *testing.T) {
 		"test.js": yarnSuite("require('plain') == 'plain'", "sh('git status --porcelain') == ''"),
 	})
 	before := y.downloads.Load()
-	if y.passes(2, repo.Dir); y.downloads.Load() != before {
+	if sameWhenCached(t, y.passes(2, repo.Dir), y.passes(2, repo.Dir)); y.downloads.Load() != before {
 		t.Error("a package in the committed cache was downloaded")
 	}
 }

@@ -81,6 +81,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	recipe.Install = node.InRoot(project, yarn.Root, install)
 	// A second install finds everything in the cache, and builds what the first did not.
 	recipe.Scripts = node.InRoot(project, yarn.Root, frozen+" --inline-builds")
+	yarn.Reusable(recipe, lock.packages)
 	return recipe, nil
 }
 

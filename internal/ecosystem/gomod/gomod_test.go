@@ -1,8 +1,10 @@
 package gomod
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -30,6 +32,15 @@ func (t tree) ReadFile(_ context.Context, path string, _ int64) ([]byte, error) 
 		return nil, fs.ErrNotExist
 	}
 	return []byte(t[path]), nil
+}
+
+func (t tree) WritePart(_ context.Context, w io.Writer, files map[string]bool) (err error) {
+	archive := tar.NewWriter(w)
+	for name := range files {
+		err = errors.Join(err, archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(t[name]))}))
+		_, _ = io.WriteString(archive, t[name]) // Closing reports it.
+	}
+	return errors.Join(err, archive.Close())
 }
 
 func plan(t *testing.T, dir string, head tree, base ecosystem.Tree) (*ecosystem.Recipe, error) {
@@ -69,17 +80,17 @@ func TestPlan(t *testing.T) {
 		"go.mod above":             {"a/b", tree{"go.mod": app}, bare, "./...", ""},
 		"as saved on Windows":      {".", tree{"go.mod": "\ufeff" + strings.ReplaceAll(app, "\n", "\r\n\r\n")}, bare, "./...", ""},
 		"a future directive":       {".", tree{"go.mod": app + "novel thing\n"}, bare, "./...", ""},
-		"no dependencies":          {".", tree{"go.mod": "module m\n"}, "go version", "./...", ""},
+		"no dependencies":          {".", tree{"go.mod": "module m\n"}, "", "./...", ""},
 		"an unpruned graph":        {".", tree{"go.mod": strings.Replace(app, "1.21", "1.16", 1)}, listed(" -modfile=/opt/cordon/go.mod"), "./...", ""},
-		"vendored":                 {".", tree{"go.mod": app, "vendor/modules.txt": "# dep"}, "go version", "./...", ""},
+		"vendored":                 {".", tree{"go.mod": app, "vendor/modules.txt": "# dep"}, "", "./...", ""},
 		"vendored for a member":    {".", tree{"go.work": "use .", "go.mod": app, "vendor/modules.txt": "# dep"}, listed(""), "./...", ""},
-		"a vendored workspace":     {".", tree{"go.work": "use .", "go.mod": app, "vendor/modules.txt": "## workspace\n"}, "go version", "./...", ""},
+		"a vendored workspace":     {".", tree{"go.work": "use .", "go.mod": app, "vendor/modules.txt": "## workspace\n"}, "", "./...", ""},
 		"a workspace":              {".", workspace, listed(""), "./... ./x/a/... './x/$b/...'", "--workdir: y."},
 		"within a member":          {"x/a/p", workspace, listed(""), "./...", ""},
 		"a module it does not use": {"y", workspace, bare, "./...", "GOWORK=off"},
 		"a replacement outside":    {".", tree{"go.mod": app + "replace dep.test/a => ../a\n"}, bare, "./...", "dep.test/a is replaced by ../a, which is outside"},
 		"a replacement inside":     {"b", tree{"b/go.mod": app + "replace dep.test/a => ../a\nreplace unused.test/u => /u\n"}, bare, "./...", ""},
-		"a member outside":         {".", tree{"go.work": "use ../a"}, "go version", "./...", "go.work uses ../a"},
+		"a member outside":         {".", tree{"go.work": "use ../a"}, "", "./...", "go.work uses ../a"},
 	} {
 		recipe, err := plan(t, c.dir, c.head, nil)
 		testbed.Must(t, err)
@@ -140,6 +151,7 @@ func TestImports(t *testing.T) {
 
 	head = tree{"go.mod": app, "a.go": file("dep.test/a", "absent.test/a"), "vendor/modules.txt": "", "vendor/dep.test/a/a.go": file("io"), "vendor/dep.test/b/b.go": file("net")}
 	equal(t, "vendored", words(".", "compile"), "io")
+	equal(t, "its install", planned(".").Install, "go version")
 }
 
 func TestBadFiles(t *testing.T) {

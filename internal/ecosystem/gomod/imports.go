@@ -1,8 +1,10 @@
 package gomod
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
+	"errors"
 	"go/build"
 	"go/parser"
 	"go/token"
@@ -14,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/mod/module"
 
@@ -22,9 +25,9 @@ import (
 
 // Limits on what is read to learn the imports.
 const (
-	maxSourceSize  = 16 << 20
+	maxSourceTop   = 256 << 10
 	maxSourceTotal = 256 << 20
-	maxSources     = 20_000
+	maxRounds      = 50
 	maxImports     = 20_000
 	maxImportPath  = 500
 )
@@ -64,8 +67,7 @@ type scan struct {
 	sources  map[string][]string
 	queue    []visit
 	seen     map[visit]bool
-	// files and bytes count what has been read.
-	files, bytes int
+	bytes    int64
 }
 
 // readImports only parses the tops of files, and leaves their mistakes to the tests.
@@ -90,9 +92,10 @@ func (l *layout) readImports(ctx context.Context, project ecosystem.Project, ven
 			s.add(visit{dir, true, true})
 		}
 	}
-	for i := 0; i < len(s.queue) && ctx.Err() == nil; i++ {
-		for _, file := range s.sources[s.queue[i].dir] {
-			s.read(ctx, file, s.queue[i])
+	for round := 0; len(s.queue) > 0; round++ {
+		if round == maxRounds || s.readQueue(ctx) != nil {
+			s.partial = true
+			break
 		}
 	}
 	return &s.imports, ctx.Err()
@@ -111,21 +114,55 @@ func (s *scan) add(v visit) {
 
 var neverBuilt = regexp.MustCompile(`(?m)^//(go:build| \+build) (ignore|tools)\s*$`)
 
-func (s *scan) read(ctx context.Context, file string, v visit) {
-	isTest := strings.HasSuffix(file, "_test.go")
-	if isTest && !v.tests {
-		return
+// archiver is a tree that gives many files for the price of one, as a tar stream.
+type archiver interface {
+	WritePart(ctx context.Context, w io.Writer, files map[string]bool) error
+}
+
+// readQueue reads the folders that are waiting, which may add more.
+func (s *scan) readQueue(ctx context.Context) error {
+	tree, ok := s.tree.(archiver)
+	if !ok {
+		return errors.ErrUnsupported
 	}
-	if s.files++; s.files > maxSources || s.bytes > maxSourceTotal {
-		s.partial = true
-		return
+	wanted, visits := map[string]bool{}, map[string][]visit{}
+	for _, v := range s.queue {
+		for _, file := range s.sources[v.dir] {
+			if v.tests || !strings.HasSuffix(file, "_test.go") {
+				wanted[file], visits[file] = true, append(visits[file], v)
+			}
+		}
 	}
-	text, err := s.tree.ReadFile(ctx, file, maxSourceSize)
-	if s.bytes += len(text); err != nil {
-		s.partial = true
-		return
+	s.queue = nil
+	r, w := io.Pipe()
+	var writer sync.WaitGroup
+	writer.Go(func() { _ = w.CloseWithError(tree.WritePart(ctx, w, wanted)) })
+	defer writer.Wait()
+	defer r.Close()
+	for archive := tar.NewReader(r); ; {
+		entry, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if s.bytes += entry.Size; s.bytes > maxSourceTotal {
+			return errors.New("too much source")
+		}
+		s.partial = s.partial || entry.Typeflag == tar.TypeSymlink
+		top := make([]byte, min(entry.Size, maxSourceTop))
+		if _, err := io.ReadFull(archive, top); err != nil {
+			return err
+		}
+		for _, v := range visits[entry.Name] {
+			s.read(entry.Name, top, v)
+		}
 	}
-	parsed, _ := parser.ParseFile(token.NewFileSet(), "", text, parser.ImportsOnly|parser.SkipObjectResolution)
+}
+
+func (s *scan) read(file string, text []byte, v visit) {
+	parsed, err := parser.ParseFile(token.NewFileSet(), "", text, parser.ImportsOnly|parser.SkipObjectResolution)
+	s.partial = s.partial || (err != nil && len(text) == maxSourceTop)
 	if parsed == nil || !parsed.Package.IsValid() || neverBuilt.Match(text[:parsed.Package-1]) {
 		return
 	}
@@ -134,7 +171,7 @@ func (s *scan) read(ctx context.Context, file string, v visit) {
 		OpenFile: func(string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil },
 	}
 	untagged, _ := guest.MatchFile(".", path.Base(file))
-	untagged, s.hasTests = untagged && v.untagged, s.hasTests || isTest
+	untagged, s.hasTests = untagged && v.untagged, s.hasTests || strings.HasSuffix(file, "_test.go")
 	for _, spec := range parsed.Imports {
 		name, _ := strconv.Unquote(spec.Path.Value)
 		s.follow(name, untagged)

@@ -28,8 +28,9 @@ func (l *layout) planInstall(ctx context.Context, project ecosystem.Project, rec
 	}
 	recipe.Files = map[string][]byte{}
 	if vendored || len(l.required) == 0 {
-		// There is nothing to download, but the stage still compiles the standard library.
-		recipe.Install = "go version"
+		if imported.hasTests || len(imported.external) > 0 {
+			recipe.Install = "go version" // There is nothing to download, but the stage also compiles.
+		}
 		l.reusable(recipe, project, imported, true)
 		return nil
 	}

@@ -108,6 +108,15 @@ func (y *Yarn) Recipe(ctx context.Context, head []Locked, read ReadLock) (*ecosy
 	return recipe, err
 }
 
+// Reusable lets the install be kept, unless Yarn would copy a local package: its
+// lockfiles give such a one's place only in relation to whoever asked for it.
+func (y *Yarn) Reusable(recipe *ecosystem.Recipe, head []Locked) {
+	if y.Locked && !slices.ContainsFunc(head, func(l Locked) bool { return strings.HasPrefix(l.Source, "file:") }) {
+		// Nothing is discarded, since the build installs again from Yarn's cache.
+		Reusable(recipe, y.Project, y.Root, head)
+	}
+}
+
 // PacksGit prepares a recipe for git dependencies that Yarn builds as it fetches
 // them. Without their scripts they would lack their built files.
 func (y *Yarn) PacksGit(recipe *ecosystem.Recipe, names []string) {

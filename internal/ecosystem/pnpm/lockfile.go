@@ -24,6 +24,8 @@ type lockfile struct {
 	entries []node.Locked
 	// scripted is empty from version 9, which no longer records it.
 	scripted []string
+	// copiesFolder says that a package is injected, or a `file:` folder.
+	copiesFolder bool
 }
 
 // readLockfile returns an empty one if the folder has none.
@@ -61,6 +63,7 @@ func (l *lockfile) parse(text []byte) error {
 		}
 		entry.Name, entry.Version = cmp.Or(node.Field[string](p, "name"), entry.Name), cmp.Or(node.Field[string](p, "version"), entry.Version)
 		entry.Source = source(node.Field[any](p, "resolution"))
+		l.copiesFolder = l.copiesFolder || node.Field[string](node.Field[any](p, "resolution"), "type") == "directory"
 		entry.Elsewhere = !node.Platform{OS: node.Field[any](p, "os"), CPU: node.Field[any](p, "cpu"), Libc: node.Field[any](p, "libc")}.Here()
 		entry.Digest = node.Field[string](node.Field[any](p, "resolution"), "integrity")
 		entry.Indirect = entry.Source == "" && !imported[entry.String()]

@@ -68,9 +68,22 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 		}
 	}
 	recipe.Install = node.InRoot(project, root, install)
+	if locked {
+		reusable(ctx, recipe, project, root, lock)
+	}
 	notePnpmfile(recipe, project, root)
 	node.AddExplanation(recipe, func(_, output string) string { return unprepared(recipe.Git, output) })
 	return recipe, addScripts(ctx, recipe, project, root)
+}
+
+// reusable lets the install be kept, with the store, which the rebuild reads.
+func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string, lock lockfile) {
+	manifest, _ := node.ReadManifest(ctx, project.Head, root)
+	// pnpm hard-links a copied folder to its source, and a layer would part the two.
+	// A config dependency can bring patches and settings that cordon has not seen.
+	if manifest != nil && !lock.copiesFolder && node.Field[any](manifest.Fields["pnpm"], "configDependencies") == nil {
+		node.Reusable(recipe, project, root, lock.entries)
+	}
 }
 
 // addScripts sets the commands that run the project's code.

@@ -60,7 +60,49 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	// Yarn 1 has no rebuild. Without that file it takes every package for new, and
 	// runs the scripts of a first install, in their order.
 	recipe.Scripts = node.InRoot(project, yarn.Root, "rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile --offline")
+	if yarn.Reusable(recipe, packages); recipe.Reuse != nil {
+		inputs := recipe.Reuse.Inputs
+		recipe.Reuse.Inputs = func(ctx context.Context) ([]string, error) {
+			if err := checkLocked(ctx, yarn, packages); err != nil {
+				return nil, err
+			}
+			return inputs(ctx)
+		}
+	}
 	return recipe, nil
+}
+
+// checkLocked returns an error if the lockfile leaves a dependency open. In a
+// workspace, --frozen-lockfile lets that pass and takes whatever is newest.
+func checkLocked(ctx context.Context, yarn *node.Yarn, packages []node.Locked) error {
+	dirs, err := node.Workspaces(ctx, yarn.Project, yarn.Root)
+	if err != nil || len(dirs) == 0 {
+		return err
+	}
+	var manifests []*node.Manifest
+	locked, own := map[string]bool{}, map[string]string{}
+	for _, p := range packages {
+		for _, wanted := range p.Wanted {
+			locked[wanted] = true
+		}
+	}
+	for _, dir := range append(dirs, yarn.Root) {
+		manifest, err := node.ReadManifest(ctx, yarn.Head, dir)
+		if err != nil {
+			return err
+		}
+		if manifests = append(manifests, manifest); manifest != nil && dir != yarn.Root {
+			own[node.Field[string](manifest.Fields, "name")] = node.Field[string](manifest.Fields, "version")
+		}
+	}
+	for _, manifest := range manifests {
+		for name, spec := range manifest.Dependencies() {
+			if !locked[name+"@"+spec] && !node.Satisfies(own[name], spec) {
+				return fmt.Errorf("%s@%s is not in %s", name, spec, node.YarnLock)
+			}
+		}
+	}
+	return nil
 }
 
 var scopeKey = regexp.MustCompile(`^@[\w.~-]{1,214}:registry$`)
