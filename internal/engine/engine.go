@@ -16,6 +16,8 @@ type Engine interface {
 	// Start boots a machine whose first process is the guest agent. The machine
 	// dies with this process; ctx bounds only the start.
 	Start(ctx context.Context, spec Spec) (Machine, error)
+	// Build changes whenever the engine might no longer restore what it saved before.
+	Build() (string, error)
 }
 
 // Machine is one running guest.
@@ -30,6 +32,9 @@ type Machine interface {
 	// OutOfMemory reports whether the host has killed any part of the machine for
 	// want of memory. The guest may answer a last call before the rest ends.
 	OutOfMemory() bool
+	// Save writes the machine into Spec.SaveTo, with all that has been written to
+	// Agent, and lets it go on. If ctx ends first, so does the machine.
+	Save(ctx context.Context) error
 	// Wait returns once all of the machine's processes have ended, with the
 	// reason: ErrMemory, or a failure of the engine.
 	Wait() error
@@ -52,6 +57,18 @@ type Spec struct {
 	// on guest ones sizes its own bound by it.
 	Processes int
 	Scratch   Scratch
+	// Disks are empty file systems besides the root's.
+	Disks []Disk
+	// SaveTo, if set, is a folder for the engine to make, and for Save to fill.
+	SaveTo string
+	// RestoreFrom, if set, has what Save wrote for a machine of the same Spec, to go on from.
+	RestoreFrom string
+}
+
+// Disk is a file system of the guest that has a size limit of its own.
+type Disk struct {
+	Path string `json:"path"`
+	MiB  int64  `json:"mib"`
 }
 
 // Scratch is a folder on the host that is removed after the machine, even

@@ -53,6 +53,18 @@ func (n *names) name(addr netip.Addr) (string, bool) {
 	return name, ok
 }
 
+// Names lists the names that have made-up addresses, in the order of those. A guest
+// that is restored still holds the addresses, so its new gateway must agree on them.
+func (g *Gateway) Names() (all []string) {
+	for addr := madeUp.Addr().Next(); ; addr = addr.Next() {
+		name, known := g.names.name(addr)
+		if !known {
+			return all
+		}
+		all = append(all, name)
+	}
+}
+
 func (g *Gateway) startDNS() error {
 	conn, err := gonet.DialUDP(g.stack, &tcpip.FullAddress{NIC: nic, Addr: address(wire.GatewayIPv4), Port: 53}, nil, ipv4.ProtocolNumber)
 	if err != nil {

@@ -27,6 +27,8 @@ type Options struct {
 	// Services maps names under policy.InternalDomain to the handlers that answer
 	// on their port 80, when the rules allow it.
 	Services map[string]http.Handler
+	// Known is what an earlier gateway's Names returned.
+	Known []string
 }
 
 // Gateway serves one guest. It denies everything until it is given rules.
@@ -54,6 +56,9 @@ type Gateway struct {
 func New(link io.ReadWriteCloser, options Options) (*Gateway, error) {
 	g := &Gateway{Options: options, link: link, rules: policy.Rules{}, flows: map[*flow]struct{}{}}
 	g.ctx, g.stop = context.WithCancel(context.Background())
+	for _, name := range options.Known {
+		g.names.addr(name)
+	}
 	if err := g.startStack(link); err != nil {
 		g.Close()
 		return nil, err

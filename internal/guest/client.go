@@ -20,18 +20,39 @@ import (
 // Client is a connection to one agent.
 type Client struct {
 	session *yamux.Session
+	frames  *wire.Session
 }
 
 // Connect takes over the byte stream that leads to an agent.
 func Connect(stream io.ReadWriteCloser) (*Client, error) {
+	return connectTo(wire.NewReader(stream), stream)
+}
+
+// Reconnect is Connect for an agent that has been restored. It waits for the agent.
+func Reconnect(stream io.ReadWriteCloser) (*Client, error) {
+	from := wire.NewReader(stream)
+	if err := wire.Resynchronise(from, stream); err != nil {
+		return nil, err
+	}
+	return connectTo(from, stream)
+}
+
+// Hold keeps the stream to the agent between two frames until release is called.
+func (c *Client) Hold() (release func()) {
+	c.frames.Writing.Lock()
+	return c.frames.Writing.Unlock
+}
+
+func connectTo(from *bufio.Reader, to io.WriteCloser) (*Client, error) {
+	frames := &wire.Session{From: from, To: to, Inspect: answersOnly}
 	config := wire.Multiplexing()
 	// Frees an agent that is still writing to a call which the host has left.
 	config.StreamCloseTimeout = time.Second
-	session, err := yamux.Client(&wire.Session{From: wire.NewReader(stream), To: stream, Inspect: answersOnly}, config)
+	session, err := yamux.Client(frames, config)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{session: session}, nil
+	return &Client{session, frames}, nil
 }
 
 // answersOnly fails at a frame with which the agent opens a stream or pings. yamux

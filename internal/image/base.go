@@ -33,8 +33,9 @@ type Image struct {
 	Prefixes map[string]string
 	// Versions maps the same names to versions such as "20.11.1", where known.
 	Versions map[string]string
-	// Defaults is zero for template base.
+	// These are zero for template base.
 	Defaults oci.Defaults
+	Pulled   *Pulled
 }
 
 // Base describes template base as the host is now. The user's home and the

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 
@@ -65,16 +66,29 @@ func load(ctx context.Context, ref string, state *store.Store, needDefaults bool
 		return nil, errors.Join(err, lease.Close())
 	}
 
+	img := At(e.root(), &Pulled{*d, source.Digest.String()})
+	img.Root.Packed.Lease = lease
+	return img, nil
+}
+
+// Pulled describes an OCI image's packed file.
+type Pulled struct {
+	oci.Description
+	Digest string `json:"digest"`
+}
+
+// At returns the image whose packed file is at a path.
+func At(path string, d *Pulled) *Image {
 	var base Image
 	defaults := *cmp.Or(d.Defaults, &oci.Defaults{})
 	base.addEtc(defaults.Certificates)
 	return &Image{
 		Root: engine.Root{
-			Packed: &engine.Packed{Path: e.root(), Digest: source.Digest.String(), Lease: lease},
+			Packed: &engine.Packed{Path: path, Digest: d.Digest, Lease: io.NopCloser(nil)},
 			Files:  slices.DeleteFunc(base.Root.Files, func(f engine.File) bool { return !slices.Contains(supplied, f.Path) }),
 		},
-		User: d.User, Home: d.Home, Env: d.Env, Prefixes: d.Prefixes, Versions: d.Versions, Defaults: defaults,
-	}, nil
+		User: d.User, Home: d.Home, Env: d.Env, Prefixes: d.Prefixes, Versions: d.Versions, Defaults: defaults, Pulled: d,
+	}
 }
 
 // Digest is the digest that the image's reference resolved to, or "" for template base.

@@ -86,18 +86,7 @@ func Make(state *store.Store, record Record, limit int64, export func(io.Writer)
 		return nil, err
 	}
 	l := &Layer{Path: filepath.Join(scratch.Path(), contentFile), Record: record, release: scratch.Remove}
-	r, w := io.Pipe()
-	packed := make(chan error, 1)
-	go func() {
-		err := pack(l.Path, r, limit)
-		_ = r.CloseWithError(err)
-		packed <- err
-	}()
-	err = export(w)
-	_ = w.CloseWithError(err)
-	if packing := <-packed; err == nil {
-		err = packing
-	}
+	err = Write(l.Path, limit, export)
 	if err == nil {
 		l.Sum, err = l.sum()
 	}

@@ -18,6 +18,23 @@ const entryCost = 4096
 // The tree is held in the host's memory, where a node costs about nodeCost besides its names.
 const maxTree, nodeCost = 512 << 20, 256
 
+// Write is Make for a layer that is no part of the cache.
+func Write(file string, limit int64, export func(io.Writer) error) (err error) {
+	r, w := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := pack(file, r, limit)
+		_ = r.CloseWithError(err)
+		packed <- err
+	}()
+	err = export(w)
+	_ = w.CloseWithError(err)
+	if packing := <-packed; err == nil || (packing != nil && errors.Is(err, packing)) {
+		err = packing
+	}
+	return err
+}
+
 // pack builds the tree in memory, so no name in the stream ever reaches the host's kernel.
 func pack(file string, stream io.Reader, limit int64) error {
 	// The engine may run as another user.

@@ -38,7 +38,7 @@ func TestLayersGiveBackWhatWasWritten(t *testing.T) {
 		third := create(t, frozen(t, second))
 		want(t, third, describe, files)
 		want(t, third, "cat gone/f again/old again/sub/old moved/f 2>&1 | grep -c 'No such file'", "4")
-		if named, _ := filepath.Glob(filepath.Join(third.scratch.Path(), "disk", "*")); len(named) > 0 {
+		if named, _ := filepath.Glob(filepath.Join(third.scratch.Path(), "disk", "*", "*")); len(named) > 0 {
 			t.Errorf("the disk has a name on the host, and would outlive a crash: %v", named)
 		}
 

@@ -16,7 +16,7 @@ import (
 // Process is a command that has started. Its Wait must be called.
 type Process struct {
 	sandbox *Sandbox
-	id      int
+	id, pid int
 	call    *guest.Conversation
 	output  io.Writer
 	clock   *time.Timer
@@ -34,17 +34,44 @@ var ErrNoInput = errors.New("the command's input is closed")
 // the memory limit or an agent that stops answering.
 func (s *Sandbox) Start(cmd Command) (*Process, error) {
 	req := s.request(cmd)
-	defer time.AfterFunc(agentTimeout, s.machine.Destroy).Stop()
-	call, err := s.agent.Open(wire.Request{Exec: req})
+	return s.follow(wire.Request{Exec: req}, req.ID, cmd)
+}
+
+// Attach takes up, in a restored sandbox, the command whose Process had an ID. Of
+// cmd it uses the writers, the time limit, and whether there is input.
+func (s *Sandbox) Attach(id int, cmd Command) (*Process, error) {
+	return s.follow(wire.Request{Attach: id}, id, cmd)
+}
+
+// ID names the command for Attach.
+func (p *Process) ID() int { return p.id }
+
+// PID is the process's number in the guest, or zero for a program that could not be run.
+func (p *Process) PID() int { return p.pid }
+
+// expect ends the machine unless done is called within the time that a sound agent needs.
+func (s *Sandbox) expect() (done func()) {
+	s.saving.RLock()
+	late := time.AfterFunc(agentTimeout, s.machine.Destroy)
+	return func() {
+		late.Stop()
+		s.saving.RUnlock()
+	}
+}
+
+func (s *Sandbox) follow(req wire.Request, id int, cmd Command) (*Process, error) {
+	defer s.expect()()
+	call, err := s.agent.Open(req)
 	if err != nil {
 		return nil, s.outcome(wire.Reply{}, err)
 	}
-	if reply, err := call.Reply(nil); err != nil {
+	started, err := call.Reply(nil)
+	if err != nil {
 		call.Close()
-		return nil, s.outcome(reply, err)
+		return nil, s.outcome(started, err)
 	}
 	call.Errors = cmd.Errors
-	p := &Process{sandbox: s, id: req.ID, call: call, output: cmd.Output, takesInput: cmd.Input || cmd.Terminal != nil}
+	p := &Process{sandbox: s, id: id, pid: started.PID, call: call, output: cmd.Output, takesInput: cmd.Input || cmd.Terminal != nil}
 	if cmd.Timeout > 0 {
 		p.clock = time.AfterFunc(cmd.Timeout, func() {
 			p.overdue.Store(true)
@@ -112,7 +139,7 @@ func (p *Process) Signal(ctx context.Context, name string) error {
 // Kill returns once the command and every process that it started have gone. If
 // the agent does not see to that, the whole sandbox ends.
 func (p *Process) Kill() {
-	defer time.AfterFunc(agentTimeout, p.sandbox.machine.Destroy).Stop()
+	defer p.sandbox.expect()()
 	err := p.Signal(context.Background(), wire.Kill)
 	if refusal, ok := errors.AsType[*guest.RefusedError](err); ok && refusal.Fault != wire.Missing {
 		p.sandbox.machine.Destroy()

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,11 @@ type Config struct {
 	// entries that a policy may use. See gateway.Options and policy.Presets.
 	Services map[string]http.Handler
 	Presets  policy.Presets
+	// Disks are as in engine.Spec.
+	Disks []engine.Disk
+	// Keep, if set, lets the sandbox be saved and restored. It is a folder in which the
+	// sandbox makes one of its own. After a crash, emptying it is the caller's job.
+	Keep string
 }
 
 // Sandbox is a running guest. Its egress policy starts as deny.
@@ -56,6 +62,10 @@ type Sandbox struct {
 	agent   *guest.Client
 	// commands counts the commands started.
 	commands atomic.Int64
+	// fingerprint is as it was at the start, if the sandbox can be saved.
+	fingerprint func() (string, error)
+	// saving is locked while the engine saves, during which the agent cannot answer.
+	saving sync.RWMutex
 
 	deleting sync.Mutex
 	deleted  bool
@@ -63,12 +73,14 @@ type Sandbox struct {
 }
 
 // Create boots a sandbox. It dies with this process, if not deleted before.
-func Create(ctx context.Context, config Config) (*Sandbox, error) {
+func Create(ctx context.Context, config Config) (*Sandbox, error) { return start(ctx, config, nil) }
+
+func start(ctx context.Context, config Config, from *saved) (*Sandbox, error) {
 	s := &Sandbox{config: config}
 	s.stop = sync.OnceFunc(s.tearDown)
 	ctx, cancel := withAgentTimeout(ctx)
 	defer cancel()
-	if err := s.boot(ctx); err != nil {
+	if err := s.boot(ctx, from); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a sandbox on %s: %w", config.Engine.Name(), err), s.Delete())
 	}
 	return s, nil
@@ -78,28 +90,59 @@ func withAgentTimeout(ctx context.Context) (context.Context, context.CancelFunc)
 	return context.WithTimeoutCause(ctx, agentTimeout, fmt.Errorf("the guest did not answer within %v", agentTimeout))
 }
 
-func (s *Sandbox) boot(ctx context.Context) (err error) {
-	c := s.config
-	if s.scratch, err = c.Store.NewScratch(); err != nil {
+func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
+	if s.scratch, err = s.config.Store.NewScratch(); err != nil {
 		return err
 	}
-	s.machine, err = c.Engine.Start(ctx, engine.Spec{
-		Root: c.Image.Root, Layers: c.Layers, Scratch: s.scratch,
-		CPUs: c.Limits.CPUs, MemoryMiB: c.Limits.MemoryMiB, DiskMiB: c.Limits.DiskMiB, Processes: c.Limits.Processes,
-	})
+	spec, err := s.prepare(from)
 	if err != nil {
 		return err
 	}
-	if s.gateway, err = gateway.New(s.machine.Link(), gateway.Options{Network: c.Network, Services: c.Services}); err != nil {
+	c := s.config
+	if s.machine, err = c.Engine.Start(ctx, spec); err != nil {
 		return err
 	}
-	if s.agent, err = guest.Connect(s.machine.Agent()); err != nil {
+	options := gateway.Options{Network: c.Network, Services: c.Services}
+	setup := wire.Setup{Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User}
+	if from != nil {
+		options.Known, setup.Folders = from.Names, nil
+	}
+	if s.gateway, err = gateway.New(s.machine.Link(), options); err != nil {
 		return err
 	}
-	_, err = s.call(ctx, wire.Request{Setup: &wire.Setup{
-		Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User,
-	}}, nil, io.Discard)
+	if spec.RestoreFrom != "" {
+		defer context.AfterFunc(ctx, s.machine.Destroy)()
+		if s.agent, err = guest.Reconnect(s.machine.Agent()); err != nil {
+			return s.causeOf(err)
+		}
+		return nil
+	}
+	if s.agent, err = guest.Connect(s.machine.Agent()); err == nil {
+		_, err = s.call(ctx, wire.Request{Setup: &setup}, nil, io.Discard)
+	}
 	return err
+}
+
+// prepare settles the machine's files.
+func (s *Sandbox) prepare(from *saved) (spec engine.Spec, err error) {
+	if s.config.Keep != "" {
+		spec.SaveTo, err = s.own("out"), os.MkdirAll(s.own(""), 0o700)
+	}
+	if err == nil && from != nil {
+		spec.RestoreFrom, err = s.adopt(from)
+	}
+	c := s.config
+	if s.fingerprint = sync.OnceValues(c.fingerprint); err == nil && c.Keep != "" {
+		go s.fingerprint() //nolint:errcheck // Whoever needs it asks again.
+	}
+	if err == nil && spec.RestoreFrom != "" {
+		if now, _ := s.fingerprint(); now != from.Fingerprint {
+			err = ErrStale
+		}
+	}
+	spec.Root, spec.Layers, spec.Disks, spec.Scratch = c.Image.Root, c.Layers, c.Disks, s.scratch
+	spec.CPUs, spec.MemoryMiB, spec.DiskMiB, spec.Processes = c.Limits.CPUs, c.Limits.MemoryMiB, c.Limits.DiskMiB, c.Limits.Processes
+	return spec, err
 }
 
 // call makes one request of the agent. Any failure but the agent's own refusal
@@ -183,7 +226,10 @@ func (s *Sandbox) Delete() (err error) {
 	s.deleting.Lock()
 	defer s.deleting.Unlock()
 	if s.stop(); s.scratch != nil && !s.deleted {
-		err = s.scratch.Remove()
+		if s.config.Keep != "" {
+			err = os.RemoveAll(s.own(""))
+		}
+		err = errors.Join(err, s.scratch.Remove())
 		s.deleted = err == nil
 	}
 	return err

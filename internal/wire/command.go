@@ -1,6 +1,6 @@
 package wire
 
-// Exec runs a command. The agent sends an empty Reply once it has started, then
+// Exec runs a command. The agent sends a Reply once it has started, then
 // its output, then the closing Reply. If it cannot start, the first Reply is the
 // last. The command does not end with its stream: that takes a Control.
 type Exec struct {

@@ -14,6 +14,11 @@ type Request struct {
 	Control *Control `json:"control,omitempty"`
 	File    *File    `json:"file,omitempty"`
 	Export  *Export  `json:"export,omitempty"`
+	// Attach is the ID of a running command. The call goes on as its Exec would have.
+	Attach int `json:"attach,omitempty"`
+	// Freeze stops every process but the agent, and Thaw lets those go on.
+	Freeze bool `json:"freeze,omitempty"`
+	Thaw   bool `json:"thaw,omitempty"`
 	// EndAll ends every process but the agent.
 	EndAll bool `json:"end_all,omitempty"`
 }
@@ -23,6 +28,8 @@ type Reply struct {
 	Error string `json:"error,omitempty"`
 	// Fault is set if the Error is the request's doing.
 	Fault Fault `json:"fault,omitempty"`
+	// PID is that of a command that has started.
+	PID int `json:"pid,omitempty"`
 	// Killed says that a Control ended the command.
 	Killed bool `json:"killed,omitempty"`
 	// ExitCode is the command's, or 128 plus the signal that ended it.

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
@@ -26,8 +25,15 @@ const (
 	layerPath = "/.cordon/layer"
 )
 
-// diskFile is what runsc calls the file that holds the disk.
-const diskFile = ".gvisor.filestore.sandbox"
+// diskFile is what runsc calls the file that holds a disk.
+const diskFile = ".gvisor.filestore." + containerID
+
+const containerID = "sandbox"
+
+// disks lists the root's disk first.
+func disks(spec engine.Spec) []engine.Disk {
+	return append([]engine.Disk{{Path: diskPath, MiB: spec.DiskMiB}}, spec.Disks...)
+}
 
 // packedFiles lists the EROFS files of the root, the topmost first.
 func packedFiles(spec engine.Spec) []string {
@@ -53,7 +59,7 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 		return jail.Config{}, err
 	}
 	config := jail.Config{
-		Args: runscArgs,
+		Args: append(slices.Clone(runscFlags), "run", "--bundle="+layout.Bundle, containerID),
 		Files: []engine.File{
 			{Path: "/tmp", Mode: fs.ModeDir | 0o755},
 			{Path: layout.Spec, Mode: 0o644, Data: bundle},
@@ -67,6 +73,13 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 			{Host: disk, Path: layout.Disk, Writable: true},
 			{Host: os.DevNull, Path: os.DevNull, Writable: true},
 		},
+	}
+	if spec.SaveTo != "" {
+		config.Mounts = append(config.Mounts, jail.Mount{Host: spec.SaveTo, Path: layout.SaveTo, Writable: true})
+	}
+	if spec.RestoreFrom != "" {
+		config.Mounts = append(config.Mounts, jail.Mount{Host: spec.RestoreFrom, Path: layout.RestoreFrom})
+		config.Args = append(slices.Clone(runscFlags), "restore", "--background", "--image-path="+layout.RestoreFrom, "--bundle="+layout.Bundle, containerID)
 	}
 	// Older official releases are a single file.
 	if sidecars := filepath.Join(filepath.Dir(runsc), "gvisor-bin"); e.Runsc == "" || exists(sidecars) {
@@ -93,7 +106,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-var runscArgs = []string{
+var runscFlags = []string{
 	"--root=" + layout.State,
 	"--platform=systrap",
 	"--network=sandbox",
@@ -106,7 +119,6 @@ var runscArgs = []string{
 	"--file-access-mounts=exclusive",
 	"--overlay2=none", // The agent makes the overlay, since runsc's takes only one layer.
 	"--panic-log=/proc/self/fd/2",
-	"run", "--bundle=" + layout.Bundle, "sandbox",
 }
 
 func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
@@ -116,7 +128,6 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 		"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETGID", "CAP_SETUID",
 		"CAP_SETPCAP", "CAP_SYS_ADMIN",
 	}
-	diskOptions := []string{"rw", fmt.Sprintf("size=%dm", machine.DiskMiB)}
 	spec := specs.Spec{
 		Version:  specs.Version,
 		Hostname: wire.Hostname,
@@ -130,15 +141,8 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 		Mounts: []specs.Mount{
 			{Destination: "/dev/shm", Type: "tmpfs", Options: []string{"mode=1777"}},
 			{Destination: "/sys/fs/cgroup", Type: "cgroup2"},
-			{Destination: diskPath, Source: layout.Disk, Type: "bind", Options: diskOptions},
 		},
-		// These turn the disk into a file system of gVisor's own, kept in one file on the host.
-		Annotations: map[string]string{
-			"dev.gvisor.spec.mount.disk.source":  layout.Disk,
-			"dev.gvisor.spec.mount.disk.type":    "tmpfs",
-			"dev.gvisor.spec.mount.disk.share":   "container",
-			"dev.gvisor.spec.mount.disk.options": strings.Join(diskOptions, ","),
-		},
+		Annotations: map[string]string{},
 		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{
 			{Type: specs.NetworkNamespace, Path: "/proc/1/ns/net"},
 			{Type: specs.PIDNamespace},
@@ -146,6 +150,17 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 		}},
 	}
 	root := wire.Root{Disk: diskPath, Mounts: []string{"/proc", "/dev", "/sys"}}
+	for i, disk := range disks(machine) {
+		source, size := fmt.Sprintf("%s/%d", layout.Disk, i), fmt.Sprintf("size=%dm", disk.MiB)
+		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: disk.Path, Source: source, Type: "bind", Options: []string{"rw", size}})
+		// These make it a file system of gVisor's own, kept in one file on the host.
+		for key, value := range map[string]string{"source": source, "type": "tmpfs", "share": "container", "options": "rw," + size} {
+			spec.Annotations[fmt.Sprintf("dev.gvisor.spec.mount.disk%d.%s", i, key)] = value
+		}
+		if i > 0 {
+			root.Mounts = append(root.Mounts, disk.Path)
+		}
+	}
 	for i := range packedFiles(machine) {
 		root.Lower = append(root.Lower, layerPath+strconv.Itoa(i))
 		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: root.Lower[i], Source: layout.Packed + strconv.Itoa(i), Type: "erofs", Options: []string{"ro"}})

@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -39,8 +40,19 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 		return nil, err
 	}
 	disk := filepath.Join(spec.Scratch.Path(), "disk")
-	if err := errors.Join(os.Mkdir(disk, 0o700), os.Chown(disk, owner.uid, owner.gid)); err != nil {
-		return nil, err
+	var diskFiles []string
+	folders := []string{disk}
+	for i := range disks(spec) {
+		folders = append(folders, filepath.Join(disk, strconv.Itoa(i)))
+		diskFiles = append(diskFiles, filepath.Join(folders[i+1], diskFile))
+	}
+	if spec.SaveTo != "" {
+		folders = append(folders, spec.SaveTo)
+	}
+	for _, dir := range folders {
+		if err := errors.Join(os.Mkdir(dir, 0o700), os.Chown(dir, owner.uid, owner.gid)); err != nil {
+			return nil, err
+		}
 	}
 	config, err := e.jailConfig(spec, disk)
 	if err != nil {
@@ -51,8 +63,12 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, m.Destroy)()
-	// Once gVisor has the disk open it needs no name, and without one it cannot outlive a crash.
-	m.agent = &afterFirstRead{ReadWriteCloser: m.agent, do: sync.OnceFunc(func() { _ = os.Remove(filepath.Join(disk, diskFile)) })}
+	// Once gVisor has a disk open it needs no name, and without one it cannot outlive a crash.
+	m.agent = &afterFirstRead{ReadWriteCloser: m.agent, do: sync.OnceFunc(func() {
+		for _, file := range diskFiles {
+			_ = os.Remove(file)
+		}
+	})}
 
 	// The jail does nothing until it has its configuration, so the limits are in
 	// place before anything else starts.
@@ -87,7 +103,8 @@ func (a *afterFirstRead) Read(p []byte) (int, error) {
 // configure sets the jail going and takes the link from it. After an error, it
 // is the jail's last words that say why.
 func (m *machine) configure(config jail.Config) (err error) {
-	if err = gob.NewEncoder(m.control).Encode(config); err == nil {
+	m.orders, m.answers = gob.NewEncoder(m.control), gob.NewDecoder(io.LimitReader(m.control, 1<<24))
+	if err = m.orders.Encode(config); err == nil {
 		m.link, err = receiveFile(m.control)
 	}
 	return err

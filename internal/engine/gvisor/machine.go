@@ -2,6 +2,7 @@ package gvisor
 
 import (
 	"bytes"
+	"encoding/gob"
 	"fmt"
 	"io"
 	"net"
@@ -20,6 +21,9 @@ const watchInterval = 50 * time.Millisecond
 type machine struct {
 	jail    *exec.Cmd
 	control *net.UnixConn
+	// orders and answers travel on control.
+	orders  *gob.Encoder
+	answers *gob.Decoder
 	agent   io.ReadWriteCloser
 	link    *os.File
 	stderr  *os.File

@@ -20,6 +20,7 @@ import (
 type agent struct {
 	children *reaper
 	groups   groups
+	freezer  freezer
 	layers   layers
 	// running holds each *command by its ID.
 	running sync.Map
@@ -46,24 +47,43 @@ func Serve(conn io.ReadWriteCloser, root wire.Root) error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	unix.Umask(0o022)
 
-	session, err := yamux.Server(&wire.Session{From: wire.NewReader(conn), To: conn, Inspect: func([]byte) error { return nil }}, wire.Multiplexing())
-	if err != nil {
-		return err
-	}
 	a := &agent{children: newReaper()}
+	var err error
 	if a.layers, err = assemble(root); err != nil {
 		return fmt.Errorf("making the root file system: %w", err)
 	}
-	for {
-		call, err := session.Accept()
+	for input := wire.NewReader(conn); ; {
+		err := a.serve(&wire.Session{From: input, To: keptOpen{conn}, Inspect: wire.SpotResync})
+		if marker, restored := errors.AsType[wire.Resync](err); restored {
+			_, err = conn.Write(marker)
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
+	}
+}
+
+// serve returns once the session writes no more.
+func (a *agent) serve(conn *wire.Session) error {
+	session, err := yamux.Server(conn, wire.Multiplexing())
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	for {
+		call, err := session.Accept()
+		if err != nil {
+			return err
+		}
 		go a.answer(call)
 	}
 }
+
+type keptOpen struct{ io.Writer }
+
+func (keptOpen) Close() error { return nil }
 
 func (a *agent) answer(call io.ReadWriteCloser) {
 	defer call.Close()
@@ -82,6 +102,12 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 			err = stream.Receive(io.Discard, &struct{}{})
 		}
 		reply.DiskFull = errors.Is(err, unix.ENOSPC)
+	case req.Attach != 0:
+		reply, err = a.attach(req.Attach, stream)
+	case req.Freeze:
+		err = a.freezer.freeze()
+	case req.Thaw:
+		a.freezer.thaw()
 	case req.Control != nil:
 		err = a.control(req.Control)
 	case req.File != nil:
@@ -107,8 +133,8 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 }
 
 func (a *agent) setUp(req *wire.Setup) error {
-	// An image's /tmp has a file in it.
-	if err := errors.Join(os.RemoveAll("/tmp"), os.Mkdir("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
+	_ = os.Remove("/tmp/.keep") // Or gVisor would have covered the folder with a tmpfs.
+	if err := errors.Join(os.MkdirAll("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
 		return err
 	}
 	for _, dir := range req.Folders {

@@ -22,6 +22,9 @@ type command struct {
 	group  group
 	stdio  *stdio
 	exited <-chan int
+	// reply is set before replied is closed.
+	reply   wire.Reply
+	replied chan struct{}
 
 	// mu keeps the command from being reported as ended while it is being killed.
 	mu            sync.Mutex
@@ -45,8 +48,10 @@ func (a *agent) exec(req *wire.Exec, stream *wire.Stream) (reply wire.Reply, err
 	defer c.stdio.close()
 	a.running.Store(req.ID, c)
 	defer a.running.Delete(req.ID)
-	_ = stream.Send(wire.Reply{})
+	defer close(c.replied)
+	_ = stream.Send(wire.Reply{PID: c.pid})
 	c.stdio.connect(stream)
+	c.stdio.copyOut()
 
 	// A command may free the space again before it exits, so look while it runs.
 	tick := time.NewTicker(100 * time.Millisecond)
@@ -64,7 +69,23 @@ func (a *agent) exec(req *wire.Exec, stream *wire.Stream) (reply wire.Reply, err
 	c.mu.Unlock()
 	reply.ProcessesFull = a.groups.refusedForks() != refusedBefore
 	c.stdio.flush()
+	c.reply = reply
 	return reply, nil
+}
+
+var errEnded = fault{wire.Missing, errors.New("the command has ended")}
+
+// attach moves a command from the stream of a host that has gone to this one.
+func (a *agent) attach(id int, stream *wire.Stream) (wire.Reply, error) {
+	found, ok := a.running.Load(id)
+	if !ok {
+		return wire.Reply{}, errEnded
+	}
+	c := found.(*command)
+	_ = stream.Send(wire.Reply{PID: c.pid})
+	c.stdio.connect(stream)
+	<-c.replied
+	return c.reply, nil
 }
 
 func explain(req *wire.Exec, stream *wire.Stream, why error) wire.Reply {
@@ -95,7 +116,7 @@ func (a *agent) start(req *wire.Exec) (c *command, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c = new(command)
+	c = &command{replied: make(chan struct{})}
 	if c.stdio, err = newStdio(req, who); err != nil {
 		return nil, err
 	}
@@ -172,7 +193,6 @@ func findProgram(name string, req *wire.Exec) string {
 }
 
 func (a *agent) control(req *wire.Control) error {
-	errEnded := fault{wire.Missing, errors.New("the command has ended")}
 	found, ok := a.running.Load(req.ID)
 	if !ok {
 		return errEnded

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,7 @@ type stdio struct {
 	in, out, errs *os.File
 	terminal      bool
 	copying       sync.WaitGroup
+	stream        atomic.Pointer[wire.Stream]
 }
 
 func newStdio(req *wire.Exec, who account) (*stdio, error) {
@@ -100,23 +102,35 @@ func (s *stdio) closeTheirs() {
 	}
 }
 
-// connect carries the command's input and output over the stream.
+// connect makes a stream the source of the command's input, and the way out for its output.
 func (s *stdio) connect(stream *wire.Stream) {
-	s.copying.Go(func() { copyOutput(tolerant{stream}, s.out) })
-	if s.errs != nil {
-		s.copying.Go(func() { copyOutput(tolerant{stream.ErrorWriter()}, s.errs) })
-	}
-	if s.in == nil {
+	if s.stream.Store(stream); s.in == nil {
 		return
 	}
 	go func() {
-		switch err := stream.Receive(tolerant{s.in}, &struct{}{}); {
-		case !s.terminal:
-			_ = s.in.Close()
-		case err == nil:
+		switch err := stream.Receive(sender(func(p []byte) { _, _ = s.in.Write(p) }), &struct{}{}); {
+		case err != nil: // The next host may have more.
+		case s.terminal:
 			_, _ = s.in.Write([]byte{'D' & 0x1f})
+		default:
+			_ = s.in.Close()
 		}
 	}()
+}
+
+func (s *stdio) copyOut() {
+	s.copying.Go(func() { copyOutput(sender(func(p []byte) { _, _ = s.stream.Load().Write(p) }), s.out) })
+	if s.errs != nil {
+		s.copying.Go(func() { copyOutput(sender(func(p []byte) { _, _ = s.stream.Load().ErrorWriter().Write(p) }), s.errs) })
+	}
+}
+
+// sender is a writer that never fails, so that a command never blocks on a host that has gone.
+type sender func([]byte)
+
+func (send sender) Write(p []byte) (int, error) {
+	send(p)
+	return len(p), nil
 }
 
 // flush sends what the command wrote before it exited. A process left behind may
@@ -138,14 +152,6 @@ func (s *stdio) close() {
 			}()
 		}
 	}
-}
-
-// tolerant drops what cannot be written, so that its writer never blocks on a reader that has gone.
-type tolerant struct{ w io.Writer }
-
-func (t tolerant) Write(p []byte) (int, error) {
-	_, _ = t.w.Write(p)
-	return len(p), nil
 }
 
 // copyOutput copies until the file ends or its deadline passes, and then what is waiting in it.

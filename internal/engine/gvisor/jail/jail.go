@@ -7,7 +7,6 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 
@@ -18,7 +17,8 @@ import (
 )
 
 // ControlFD is the jail's end of a socket pair. The Config arrives on it, the
-// gateway's end of the link goes back on it, and when it closes the jail exits.
+// gateway's end of the link goes back on it, further orders follow, and when it
+// closes the jail exits.
 const ControlFD = 3
 
 // Config is everything that the jail will hold, by its path in the jail.
@@ -42,7 +42,8 @@ func Run() error {
 	}
 	control := os.NewFile(ControlFD, "control")
 	var config Config
-	if err := gob.NewDecoder(control).Decode(&config); err != nil {
+	orders := gob.NewDecoder(control)
+	if err := orders.Decode(&config); err != nil {
 		return fmt.Errorf("reading the configuration: %w", err)
 	}
 	unix.Umask(0o022)
@@ -62,8 +63,26 @@ func Run() error {
 	ended := make(chan error, 2)
 	go func() { ended <- runsc.Run() }()
 	go func() {
-		_, err := io.Copy(io.Discard, control)
-		ended <- err
+		obey(orders, gob.NewEncoder(control))
+		ended <- nil
 	}()
 	return <-ended
+}
+
+// obey runs runsc with each list of arguments that cordon sends, and answers with
+// what went wrong, or "". It returns when cordon has gone, even in the middle of one.
+func obey(orders *gob.Decoder, answers *gob.Encoder) {
+	for {
+		var args []string
+		if orders.Decode(&args) != nil {
+			return
+		}
+		go func() {
+			var failure string
+			if said, err := exec.Command(layout.Runsc, args...).CombinedOutput(); err != nil {
+				failure = fmt.Sprintf("%v: %.2000s", err, said)
+			}
+			_ = answers.Encode(failure)
+		}()
+	}
 }

@@ -4,13 +4,15 @@ package layout
 
 // Paths inside the jail.
 const (
-	Runsc     = "/engine/runsc"
-	Sidecars  = "/engine/gvisor-bin"
-	Bundle    = "/bundle"
-	Spec      = Bundle + "/config.json"
-	BootFlags = Bundle + "/boot-flags"
-	Rootfs    = "/rootfs"
-	Packed    = "/packed-" // And a number.
-	Disk      = "/disk"
-	State     = "/state"
+	Runsc       = "/engine/runsc"
+	Sidecars    = "/engine/gvisor-bin"
+	Bundle      = "/bundle"
+	Spec        = Bundle + "/config.json"
+	BootFlags   = Bundle + "/boot-flags"
+	Rootfs      = "/rootfs"
+	Packed      = "/packed-" // And a number.
+	Disk        = "/disk"    // With a folder for each.
+	SaveTo      = "/save"
+	RestoreFrom = "/restore"
+	State       = "/state"
 )

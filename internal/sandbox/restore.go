@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"cordon/internal/image"
+	"cordon/internal/store"
+)
+
+// ErrStale means that a memory image was made by another build of the engine, on
+// other toolchains or under other limits.
+var ErrStale = errors.New("the engine, the host's toolchains or the limits have changed since its memory was saved")
+
+// saved is what a sandbox starts from.
+type saved struct {
+	State
+	dir    string
+	memory bool
+}
+
+// Restore starts a sandbox from a saved folder, which it does not need afterwards.
+// config gives an Image only if the state has none. The processes are frozen, and
+// lost says why if the sandbox has started from its files instead.
+func Restore(ctx context.Context, config Config, dir string, state State) (s *Sandbox, lost, err error) {
+	if lost = errors.New("its memory was not saved"); len(state.Memory) > 0 {
+		if s, lost = start(ctx, config, &saved{state, dir, true}); lost == nil {
+			return s, nil, nil
+		}
+	}
+	if state.Files == "" || ctx.Err() != nil {
+		return nil, nil, errors.Join(context.Cause(ctx), lost)
+	}
+	s, err = start(ctx, config, &saved{state, dir, false})
+	return s, lost, err
+}
+
+// adopt links the saved files into the sandbox's own folder, and returns the folder of its memory, if any.
+func (s *Sandbox) adopt(from *saved) (memory string, err error) {
+	c := &s.config
+	link := func(name, as string) string {
+		err = errors.Join(err, store.LinkOrCopy(filepath.Join(from.dir, name), s.own(as)))
+		return s.own(as)
+	}
+	if from.Image != nil {
+		c.Image = image.At(link(imageFile, imageFile), from.Image)
+	}
+	layers := from.Layers
+	if !from.memory {
+		layers = append([]string{from.Files}, layers...)
+	}
+	c.Layers = nil
+	for i, name := range layers {
+		c.Layers = append(c.Layers, link(name, fmt.Sprint("layer-", i)))
+	}
+	if !from.memory {
+		return "", err
+	}
+	// The engine may run as another user.
+	err = errors.Join(err, os.Mkdir(s.own("memory"), 0o755), os.Chmod(s.own("memory"), 0o755))
+	for _, name := range from.Memory {
+		link(memoryPrefix+name, filepath.Join("memory", name))
+	}
+	s.commands.Store(from.Commands)
+	return s.own("memory"), err
+}
+
+// Image is the image that the sandbox runs on.
+func (s *Sandbox) Image() *image.Image { return s.config.Image }

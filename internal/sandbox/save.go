@@ -1,0 +1,123 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"cordon/internal/engine"
+	"cordon/internal/image"
+	"cordon/internal/layer"
+	"cordon/internal/report"
+	"cordon/internal/store"
+	"cordon/internal/wire"
+)
+
+// State describes a folder that Save has filled. It is stored as JSON.
+type State struct {
+	Limits report.Limits `json:"limits"`
+	Disks  []engine.Disk `json:"disks,omitempty"`
+	// Image is nil on template base. Otherwise the folder has the image too.
+	Image *image.Pulled `json:"image,omitempty"`
+	// Layers names the files that the sandbox started from, the topmost first.
+	Layers []string `json:"layers,omitempty"`
+	// Files names the layer of what it wrote, which any engine and any release can start from.
+	Files string `json:"files,omitempty"`
+	// Memory names the engine's own files, which are of use only while Fingerprint holds.
+	Memory      []string `json:"memory,omitempty"`
+	Fingerprint string   `json:"fingerprint,omitempty"`
+	// Names are those that the gateway had given addresses to, and Commands counts those started.
+	Names    []string `json:"names,omitempty"`
+	Commands int64    `json:"commands"`
+}
+
+// The names in a saved folder.
+const (
+	imageFile    = "image.erofs"
+	filesFile    = "files.erofs"
+	memoryPrefix = "memory-"
+)
+
+// Parts says what to save.
+type Parts struct{ Files, Memory bool }
+
+// Freeze stops every process until Thaw.
+func (s *Sandbox) Freeze(ctx context.Context) error {
+	return s.brief(ctx, wire.Request{Freeze: true})
+}
+
+// Thaw lets the processes go on, after Freeze or Restore.
+func (s *Sandbox) Thaw(ctx context.Context) error { return s.brief(ctx, wire.Request{Thaw: true}) }
+
+// brief makes a call that only a broken agent is slow to answer.
+func (s *Sandbox) brief(ctx context.Context, req wire.Request) error {
+	ctx, cancel := withAgentTimeout(ctx)
+	defer cancel()
+	reply, err := s.call(ctx, req, nil, nil)
+	return asLimit(err, reply)
+}
+
+// Save fills an empty folder, on the file system of Config.Keep, from a frozen
+// sandbox. The sandbox lives on, whether or not that works, unless ctx ends.
+func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state State, err error) {
+	c := s.config
+	if c.Keep == "" {
+		return state, errors.New("this sandbox cannot be saved")
+	}
+	state = State{Limits: c.Limits, Disks: c.Disks, Image: c.Image.Pulled, Names: s.gateway.Names(), Commands: s.commands.Load()}
+	if state.Image != nil {
+		err = store.LinkOrCopy(c.Image.Root.Packed.Path, filepath.Join(dir, imageFile))
+	}
+	for i, file := range c.Layers {
+		state.Layers = append(state.Layers, fmt.Sprintf("layer-%d.erofs", len(c.Layers)-i))
+		err = errors.Join(err, store.LinkOrCopy(file, filepath.Join(dir, state.Layers[i])))
+	}
+	if err == nil && parts.Files {
+		state.Files = filesFile
+		// Small files take more room there than on the sandbox's disk.
+		err = layer.Write(filepath.Join(dir, filesFile), 2*c.Limits.DiskMiB<<20+1<<30, func(w io.Writer) error { return s.Export(ctx, w, "/.cordon") })
+	}
+	if err == nil && parts.Memory {
+		// As it was at the start: after an upgrade, the memory rests on files that are gone.
+		if state.Fingerprint, err = s.fingerprint(); err == nil {
+			state.Memory, err = s.saveMemory(ctx, dir)
+		}
+	}
+	return state, err
+}
+
+// fingerprint stands for all that a memory image rests on.
+func (c Config) fingerprint() (string, error) {
+	build, err := c.Engine.Build()
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.Engine.Name(), build, c.Image.Fingerprint(), c.Limits, c.Disks))), err
+}
+
+func (s *Sandbox) saveMemory(ctx context.Context, dir string) (names []string, err error) {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	release := s.agent.Hold()
+	err = s.machine.Save(ctx)
+	release()
+	// The engine wrote these, and it may have been taken over.
+	written, _ := os.ReadDir(s.own("out"))
+	for _, entry := range written {
+		from, to := filepath.Join(s.own("out"), entry.Name()), filepath.Join(dir, memoryPrefix+entry.Name())
+		if err == nil {
+			names, err = append(names, entry.Name()), os.Rename(from, to)
+		}
+		if info, _ := os.Lstat(to); err == nil && (info == nil || !info.Mode().IsRegular()) {
+			err = errors.New("the engine saved something that is not a file")
+		}
+		_ = os.RemoveAll(from)
+	}
+	return names, asLimit(err, wire.Reply{})
+}
+
+// own is a path in the sandbox's folder under Config.Keep.
+func (s *Sandbox) own(name string) string {
+	return filepath.Join(s.config.Keep, filepath.Base(s.scratch.Path()), name)
+}
