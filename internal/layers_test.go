@@ -12,12 +12,12 @@ import (
 var layers = [][]string{
 	{"cmd"},
 	{"cli"},
-	{"rest", "mcp", "client"},
+	{"rest", "mcp", "e2b", "client"},
 	{"service", "queue"},
 	{"check", "doctor", "render", "note", "publish"},
 	{"sandbox"},
 	{"engine/gvisor"},
-	{"engine", "gateway", "mirror", "guest", "image", "layer", "source", "forge", "ecosystem", "audit", "settings", "testout", "store", "hostnet", "hostpath"},
+	{"engine", "gateway", "mirror", "guest", "image", "layer", "shelf", "volume", "source", "forge", "ecosystem", "audit", "settings", "testout", "store", "hostnet", "hostpath"},
 	{"api", "policy", "report", "wire", "plain"},
 }
 

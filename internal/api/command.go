@@ -30,6 +30,8 @@ type StreamExec struct {
 	OpenStdin     bool      `json:"open_stdin,omitempty" doc:"Keep standard input open for the command's stdin route."`
 	Terminal      *Terminal `json:"terminal,omitempty" doc:"Run on a terminal, whose input stays open. All output then comes as stdout."`
 	DeleteSandbox bool      `json:"delete_sandbox,omitempty" doc:"Delete the sandbox once the command ends or this connection drops."`
+	// Annex is as in CreateSandbox.
+	Annex string `json:"-"`
 }
 
 // Terminal is a terminal's size.

@@ -11,16 +11,17 @@ import (
 type CreateSandbox struct {
 	Name      string `json:"name,omitempty" maxLength:"128" pattern:"^[A-Za-z0-9][A-Za-z0-9_.-]*$" doc:"Works wherever the ID does. No two live sandboxes share one."`
 	Replace   bool   `json:"replace,omitempty" doc:"Delete any sandbox of this name first."`
-	Template  string `json:"template,omitempty" maxLength:"1024" doc:"base, which is the default, or an OCI reference."`
+	Template  string `json:"template,omitempty" maxLength:"1024" doc:"base, which is the default, the name of a snapshot, or an OCI reference."`
 	Engine    string `json:"engine,omitempty" maxLength:"64"`
 	VCPU      int    `json:"vcpu,omitempty" minimum:"1" maximum:"1024" doc:"Default: 2."`
 	MemoryMiB int64  `json:"memory_mib,omitempty" minimum:"64" maximum:"16777216" doc:"Default: 1024."`
 	DiskMiB   int64  `json:"disk_mib,omitempty" minimum:"8" maximum:"16777216" doc:"Default: 4096."`
 
-	TimeoutS     int64  `json:"timeout_s,omitempty" minimum:"1" maximum:"31536000" doc:"Seconds until the deadline. Default: 300."`
-	NoDeadline   bool   `json:"no_deadline,omitempty" doc:"Live until deleted, in place of timeout_s."`
-	IdleTimeoutS int64  `json:"idle_timeout_s,omitempty" minimum:"1" maximum:"31536000" doc:"Also end after this long with no command or transfer."`
-	OnTimeout    string `json:"on_timeout,omitempty" enum:"kill,pause"`
+	TimeoutS       int64  `json:"timeout_s,omitempty" minimum:"1" maximum:"31536000" doc:"Seconds until the deadline. Default: 300."`
+	NoDeadline     bool   `json:"no_deadline,omitempty" doc:"Live until deleted, in place of timeout_s."`
+	IdleTimeoutS   int64  `json:"idle_timeout_s,omitempty" minimum:"1" maximum:"31536000" doc:"Also end after this long with no command or transfer."`
+	OnTimeout      string `json:"on_timeout,omitempty" enum:"kill,pause"`
+	PauseFilesOnly bool   `json:"pause_files_only,omitempty" doc:"A pause at the deadline saves no memory."`
 
 	Egress  *Egress           `json:"egress,omitempty" doc:"Default: public."`
 	Env     map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command. Their values are never stored or shown."`
@@ -30,6 +31,9 @@ type CreateSandbox struct {
 	User          string `json:"user,omitempty" maxLength:"256" doc:"Who runs commands: a name, UID or UID:GID. Default: the template's ordinary user."`
 	Cwd           string `json:"cwd,omitempty" maxLength:"4096" doc:"Where commands run; it is made if missing. Default: /workspace."`
 	ImageDefaults bool   `json:"image_defaults,omitempty" doc:"Take the defaults of user and cwd from the image, where no user means root."`
+
+	// Annex is a face's own note on the sandbox. It is saved and forked with it, and REST never shows it.
+	Annex string `json:"-"`
 }
 
 // Egress is a policy to put in force.
@@ -48,6 +52,7 @@ type Status string
 // The statuses.
 const (
 	Running Status = "running"
+	Paused  Status = "paused"
 	Deleted Status = "deleted"
 )
 
@@ -77,6 +82,11 @@ type Sandbox struct {
 	CreatedAt time.Time  `json:"created_at"`
 	ExpiresAt *time.Time `json:"expires_at" doc:"Null if it has no deadline."`
 	DeletedAt *time.Time `json:"deleted_at,omitempty"`
+
+	ProcessesPreserved bool   `json:"processes_preserved" doc:"False if it last started from its files alone or, while paused, will have to."`
+	ForkedFrom         string `json:"forked_from,omitempty"`
+	SavedBytes         int64  `json:"saved_bytes,omitempty" doc:"What it takes on the disk while paused."`
+	Annex              string `json:"-"`
 }
 
 // KeepAlive moves a deadline.

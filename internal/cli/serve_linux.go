@@ -32,6 +32,7 @@ type serveOptions struct {
 	Process
 	listen, key, certFile, keyFile string
 	home, maxMemory, logLevel      string
+	maxSaved                       string
 	spares                         int
 	onDemand                       bool
 	engine                         gvisor.Engine
@@ -63,6 +64,7 @@ start. Its sandboxes end when it does.`,
 	f.StringVar(&o.key, "api-key", "", "the `KEY` that requests must bear; prefer the variable, which other users cannot see")
 	f.IntVar(&o.service.MaxSandboxes, "max-sandboxes", o.service.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
 	f.StringVar(&o.maxMemory, "max-memory", "", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
+	f.StringVar(&o.maxSaved, "max-saved", "50G", "refuse a pause or a snapshot once those on the disk add up to this `SIZE`")
 	f.IntVar(&o.spares, "spares", 2, "keep this `NUMBER` of sandboxes of the default kind booted")
 	o.checks.addFlags(f)
 	addAuditFlags(f, &o.audit)
@@ -112,6 +114,11 @@ func (o *serveOptions) wire() (err error) {
 		}
 		o.service.MaxMemoryMiB = size >> 20
 	}
+	saved, err := parseSize(o.maxSaved)
+	if err != nil {
+		return fmt.Errorf("--max-saved: %w", err)
+	}
+	o.service.MaxSavedMiB = max(1, saved>>20)
 	if o.service.MaxSandboxes < 1 || o.service.MaxMemoryMiB < 128 {
 		return errors.New("--max-sandboxes and --max-memory must leave room for one sandbox of 128M")
 	}

@@ -23,11 +23,11 @@ const (
 
 // entry is a name, a wildcard or a block of addresses.
 type entry struct {
-	// written is the entry, or the preset, as the policy has it.
-	written  string
-	name     string
-	wildcard bool
-	block    netip.Prefix
+	// written is the entry, or the preset, as the policy has it, and text is what was parsed.
+	written, text string
+	name          string
+	wildcard      bool
+	block         netip.Prefix
 	// The ports are 0 when none was given: 80 and 443 for a name, any for an address.
 	firstPort, lastPort uint16
 	// floor is the lowest class of address that the entry reaches.

@@ -58,7 +58,7 @@ func (p Policy) Compile(presets Presets) (Rules, error) {
 			if err != nil {
 				return Rules{}, fmt.Errorf("cannot allow %q: %w", text, err)
 			}
-			e.written, e.floor = written, e.lowest()
+			e.written, e.text, e.floor = written, text, e.lowest()
 			rules.entries = append(rules.entries, e)
 		}
 	}

@@ -58,6 +58,7 @@ func New(options Options) *Server {
 	s.serveSandboxes()
 	s.serveCommands()
 	s.serveFiles()
+	s.serveSaved()
 	return s
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"cordon/internal/engine"
 	"cordon/internal/image"
@@ -33,6 +34,21 @@ type State struct {
 	// Names are those that the gateway had given addresses to, and Commands counts those started.
 	Names    []string `json:"names,omitempty"`
 	Commands int64    `json:"commands"`
+}
+
+// Without gives up the parts that rest on damaged files, and reports whether enough is left to start from.
+func (s *State) Without(damaged []string) bool {
+	for _, name := range damaged {
+		switch {
+		case name == s.Files:
+			s.Files = ""
+		case strings.HasPrefix(name, memoryPrefix):
+			s.Memory = nil
+		default:
+			return false
+		}
+	}
+	return s.Files != "" || len(s.Memory) > 0
 }
 
 // The names in a saved folder.
@@ -81,8 +97,7 @@ func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state Stat
 		// Small files take more room there than on the sandbox's disk.
 		err = layer.Write(filepath.Join(dir, filesFile), 2*c.Limits.DiskMiB<<20+1<<30, func(w io.Writer) error { return s.Export(ctx, w, "/.cordon") })
 	}
-	if err == nil && parts.Memory {
-		// As it was at the start: after an upgrade, the memory rests on files that are gone.
+	if err == nil && parts.Memory && (!parts.Files || !s.Stale()) {
 		if state.Fingerprint, err = s.fingerprint(); err == nil {
 			state.Memory, err = s.saveMemory(ctx, dir)
 		}
@@ -94,6 +109,14 @@ func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state Stat
 func (c Config) fingerprint() (string, error) {
 	build, err := c.Engine.Build()
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.Engine.Name(), build, c.Image.Fingerprint(), c.Limits, c.Disks))), err
+}
+
+// Stale reports whether the engine or the toolchains have changed since the sandbox
+// started, so that its memory could not be restored.
+func (s *Sandbox) Stale() bool {
+	then, _ := s.fingerprint()
+	now, _ := s.config.fingerprint()
+	return now != then
 }
 
 func (s *Sandbox) saveMemory(ctx context.Context, dir string) (names []string, err error) {

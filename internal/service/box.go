@@ -20,6 +20,8 @@ import (
 
 var likeAnID = regexp.MustCompile(`^sbx[a-z2-7]{17}$`)
 
+var fitName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+
 func newID() string { return "sbx" + strings.ToLower(rand.Text()[:17]) }
 
 // maxCalls bounds the commands and transfers that one sandbox has at once.
@@ -36,6 +38,11 @@ type box struct {
 	// env is the creator's, and may be secret; defaults are cordon's and give way to it.
 	env, defaults map[string]string
 	timeout, idle time.Duration
+	// lent says that it is a check's.
+	lent, pauseFilesOnly bool
+	// earlier is the network log from before its last pause.
+	earlier api.List[api.Request]
+	service *Sandboxes
 	// ctx ends when the sandbox is to be deleted, and gone closes once it has been.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -53,7 +60,11 @@ type box struct {
 	deadline, idleEnd time.Time
 	alarm             *time.Timer
 	calls, commands   int
-	running           map[int]*Command
+	// saving is not nil while it is seized, and closes afterwards.
+	saving chan struct{}
+	// unwanted says that a request has deleted it.
+	unwanted bool
+	running  map[int]*Command
 }
 
 func (b *box) describe() api.Sandbox {
@@ -80,9 +91,15 @@ func (b *box) endLocked(reason string) {
 // watch sees a sandbox from its start to its last trace.
 func (s *Sandboxes) watch(b *box) {
 	defer s.release(b)
-	defer context.AfterFunc(s.ctx, func() { b.end("the service stopped") })()
+	defer context.AfterFunc(s.ctx, func() {
+		if b.awaitSaving(); b.describe().OnTimeout == "pause" {
+			s.warnIf(s.pauseUnasked(b), "could not pause a sandbox", "sandbox", b.id)
+		}
+		b.end("the service stopped")
+	})()
 	go func() { b.end(deathOf(b.sandbox.Wait())) }()
 	<-b.ctx.Done()
+	b.awaitSaving() // Which settles whether it is paused or deleted.
 	b.mu.Lock()
 	b.setAlarm()
 	b.mu.Unlock()
@@ -91,8 +108,8 @@ func (s *Sandboxes) watch(b *box) {
 	s.warnIf(b.leak, "could not remove all of a sandbox", "sandbox", b.id)
 	info := b.describe()
 	s.warnIf(s.records.put(info, new(b.requests())), "could not record the end of a sandbox", "sandbox", b.id)
-	s.Log.Info("sandbox deleted", "sandbox", b.id, "reason", info.Reason)
-	s.Metrics.GetOrCreateCounter("cordon_sandboxes_deleted_total").Inc()
+	s.Log.Info("sandbox "+string(info.Status), "sandbox", b.id, "reason", info.Reason)
+	s.Metrics.GetOrCreateCounter("cordon_sandboxes_" + string(info.Status) + "_total").Inc()
 }
 
 func deathOf(cause error) string {
@@ -118,15 +135,29 @@ func (b *box) free() (err error) {
 
 // Delete returns once the sandbox's processes and files are gone.
 func (s *Sandboxes) Delete(ctx context.Context, ref string) (api.Sandbox, error) {
+	const reason = "it was deleted on request"
+	if info, was, err := s.deletePaused(ctx, ref, reason); was || err != nil {
+		return info, err
+	}
 	b, err := s.find(ctx, ref)
-	if err != nil {
+	if api.Is(err, api.Conflict) || (err == nil && !b.unwant(reason)) {
+		return s.Delete(ctx, ref) // It was paused just now.
+	} else if err != nil {
 		return api.Sandbox{}, err
 	}
-	b.end("it was deleted on request")
 	if <-b.gone; b.leak != nil {
 		return api.Sandbox{}, api.Errorf(api.Internal, "the sandbox %s has ended, but not all of it could be removed; the service will keep trying: %v", b.id, b.leak)
 	}
 	return b.describe(), nil
+}
+
+// unwant ends a sandbox even in the middle of a pause. It reports false if it is too late for that.
+func (b *box) unwant(reason string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.endLocked(reason)
+	b.unwanted = b.info.Status == api.Deleted
+	return b.unwanted
 }
 
 // explain turns what came of a call to the guest into the service's answer.
@@ -149,6 +180,8 @@ func (b *box) explain(err error) error {
 	}
 	if info := b.describe(); info.Status == api.Deleted {
 		return api.Errorf(api.Conflict, "the sandbox %s was deleted meanwhile: %s", b.id, info.Reason)
+	} else if info.Status == api.Paused {
+		return api.Errorf(api.Conflict, "the sandbox %s was paused meanwhile; a command goes on in the background when it resumes", b.id)
 	}
 	return err
 }

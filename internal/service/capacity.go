@@ -14,12 +14,14 @@ type Capacity struct {
 	MaxSandboxes int
 	// MaxMemoryMiB bounds the sum of their limits.
 	MaxMemoryMiB int64
+	// MaxSavedMiB bounds paused sandboxes and snapshots.
+	MaxSavedMiB int64
 }
 
 // DefaultCapacity promises more memory than there is, because few sandboxes are
 // near their limits at once. admit also looks at what is really free.
 func DefaultCapacity() Capacity {
-	return Capacity{MaxSandboxes: 128, MaxMemoryMiB: 4 * hostMemoryMiB("MemTotal")}
+	return Capacity{MaxSandboxes: 128, MaxMemoryMiB: 4 * hostMemoryMiB("MemTotal"), MaxSavedMiB: 50 << 10}
 }
 
 // reserveMiB is the free memory below which no sandbox starts.
@@ -54,7 +56,7 @@ func (s *Sandboxes) admit(b *box) error {
 	switch {
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
-	case s.holder(b.name) != nil:
+	case s.holder(b.name) != nil || (s.sleeper(b.name) != nil && s.paused[b.id] == nil):
 		return api.Errorf(api.Conflict, "name: there is a sandbox %s already; delete it, or ask to replace it", b.name)
 	case len(s.held) >= s.MaxSandboxes:
 		return api.Errorf(api.Full, "the host is full: it has %d sandboxes (--max-sandboxes); delete one, or try again later", len(s.held))
@@ -72,8 +74,11 @@ func (s *Sandboxes) admit(b *box) error {
 
 // release undoes admit.
 func (s *Sandboxes) release(b *box) {
+	info := b.describe()
 	s.mu.Lock()
-	delete(s.held, b.id)
+	if delete(s.held, b.id); info.Status == api.Paused {
+		s.paused[b.id] = &sleeper{info: info}
+	}
 	s.mu.Unlock()
 	close(b.gone)
 	s.work.Done()

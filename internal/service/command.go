@@ -31,6 +31,37 @@ type Command struct {
 	ended   chan struct{}
 	// feeding keeps one source of input from cutting into another.
 	feeding sync.Mutex
+
+	request api.StreamExec
+	// since is when its time limit began.
+	since    time.Time
+	watchers watchers
+	// exit and err are set before settled closes.
+	exit    api.Exit
+	err     error
+	settled chan struct{}
+}
+
+func (s *Sandboxes) newCommand(b *box, req api.StreamExec, release func()) *Command {
+	return &Command{service: s, box: b, request: req, since: time.Now(), release: release, ended: make(chan struct{}), settled: make(chan struct{})}
+}
+
+// wire describes the command to its sandbox, and leads its output to all who want it.
+func (c *Command) wire(stdout, stderr io.Writer) (sandbox.Command, [2]*source) {
+	b, mask := c.box, masker(c.box.env, c.request.Env)
+	cmd, kept := b.command(c.request), [2]*source{{name: "stdout", mask: mask}, {name: "stderr", mask: mask}}
+	if c.request.Stdin = ""; cmd.Terminal != nil {
+		kept[0].name = "output"
+	}
+	cmd.Output = io.MultiWriter(b.output.writer(kept[0]), watchersWriter{&c.watchers, 0}, stdout)
+	cmd.Errors = io.MultiWriter(b.output.writer(kept[1]), watchersWriter{&c.watchers, 1}, stderr)
+	return cmd, kept
+}
+
+// enrol lists a command that has started. The caller holds the box's lock.
+func (c *Command) enrol(started api.Command, kept [2]*source) {
+	c.started, kept[0].command, kept[1].command, c.box.running[started.ID] = started, started.ID, started.ID, c
+	c.box.output.say(started.ID, "$ "+started.Cmd)
 }
 
 // Start starts a command. The writers are used only during its Wait.
@@ -39,12 +70,12 @@ func (s *Sandboxes) Start(ctx context.Context, ref string, req api.StreamExec, s
 	if err != nil {
 		return nil, err
 	}
-	c := &Command{service: s, box: b, ended: make(chan struct{}), release: func() {
+	c := s.newCommand(b, req, func() {
 		if done(); req.DeleteSandbox {
 			b.end("its command ended")
 			<-b.gone
 		}
-	}}
+	})
 	if err = vetExec(req.Exec); err == nil {
 		err = c.start(req, stdout, stderr)
 	}
@@ -59,13 +90,7 @@ func (s *Sandboxes) Start(ctx context.Context, ref string, req api.StreamExec, s
 
 func (c *Command) start(req api.StreamExec, stdout, stderr io.Writer) (err error) {
 	b := c.box
-	kept := &source{name: "stdout", mask: masker(b.env, req.Env)}
-	keptErrors := &source{name: "stderr", mask: kept.mask}
-	cmd := b.command(req)
-	if cmd.Terminal != nil {
-		kept.name = "output"
-	}
-	cmd.Output, cmd.Errors = io.MultiWriter(b.output.writer(kept), stdout), io.MultiWriter(b.output.writer(keptErrors), stderr)
+	cmd, kept := c.wire(stdout, stderr)
 	began := time.Now()
 	if c.process, err = b.sandbox.Start(cmd); err != nil {
 		return b.explain(err)
@@ -78,22 +103,20 @@ func (c *Command) start(req api.StreamExec, stdout, stderr io.Writer) (err error
 		}
 	}()
 
-	line := kept.mask.Replace(req.Cmd)
+	line := kept[0].mask.Replace(req.Cmd)
 	for _, arg := range req.Args {
 		// Quoting first could change a value so that the mask missed it.
-		if line += ecosystem.Quote(kept.mask.Replace(arg)) + " "; len(line) > 1<<14 {
+		if line += ecosystem.Quote(kept[0].mask.Replace(arg)) + " "; len(line) > 1<<14 {
 			break
 		}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.commands++
-	c.started = api.Command{
+	c.enrol(api.Command{
 		ID: b.commands, Cmd: fmt.Sprintf("%.4096s", strings.TrimSuffix(line, " ")), User: cmp.Or(req.User, b.info.User), Cwd: cmd.Dir,
 		EnvNames: append([]string{}, slices.Sorted(maps.Keys(req.Env))...), StartedAt: began.UTC(), Running: true,
-	}
-	kept.command, keptErrors.command, b.running[b.commands] = b.commands, b.commands, c
-	b.output.say(b.commands, "$ "+c.started.Cmd)
+	}, kept)
 	return nil
 }
 
@@ -138,11 +161,15 @@ func (c *Command) Wait(ctx context.Context) (api.Exit, error) {
 		entry.ExitCode, summary = &exit.ExitCode, fmt.Sprint("exit code ", exit.ExitCode)
 	}
 	b.output.say(entry.ID, summary)
-	c.service.warnIf(c.service.records.putCommand(b.id, entry), "could not record a command", "sandbox", b.id)
+	if b.describe().Status != api.Paused {
+		c.service.warnIf(c.service.records.putCommand(b.id, entry), "could not record a command", "sandbox", b.id)
+	}
 	b.mu.Lock()
 	delete(b.running, entry.ID)
 	b.mu.Unlock()
-	return exit, b.explain(err)
+	c.exit, c.err = exit, b.explain(err)
+	close(c.settled)
+	return c.exit, c.err
 }
 
 // Exec runs a command to its end, and keeps the head and the tail of its output.

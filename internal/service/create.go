@@ -16,6 +16,7 @@ import (
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/settings"
+	"cordon/internal/shelf"
 )
 
 // Create boots a sandbox.
@@ -28,44 +29,63 @@ func (s *Sandboxes) Create(ctx context.Context, req api.CreateSandbox) (api.Sand
 }
 
 func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, err error) {
+	var doc document
+	var draft shelf.Draft
+	if s.Shelf.Get(shelf.Snapshots, req.Template) != nil {
+		if doc, draft, err = s.borrow(shelf.Snapshots, req.Template); err != nil {
+			return nil, err
+		}
+		defer draft.Discard()
+		req = doc.inherit(req)
+	}
 	req.MemoryMiB = cmp.Or(req.MemoryMiB, s.defaultMemoryMiB())
 	if err := s.vet(req); err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.ctx, cancel)()
 	b = newBox(req)
 	egress := *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public})
 	if b.egress, err = s.compile(ctx, "egress.", egress); err != nil {
 		return nil, err
 	}
 	// Before the replacing, so that a mistyped image costs nobody their sandbox.
-	if !s.takeSpare(b) {
+	if draft == "" && !s.takeSpare(b) {
 		if b.image, err = s.loadImage(ctx, b.info.Template); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.admitAs(ctx, b, req.Replace); err != nil {
-		return nil, errors.Join(err, b.free())
+	return b, s.launch(ctx, b, req.Replace, func(ctx context.Context) (err error) {
+		if draft != "" {
+			err = s.revive(ctx, b, doc, draft)
+		} else if b.sandbox == nil {
+			err = s.boot(ctx, b)
+		}
+		if err != nil {
+			return err
+		}
+		return b.furnish(ctx, req)
+	})
+}
+
+// launch admits a box, has start give it a sandbox, and publishes it. After an error nothing of it is left.
+func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func(context.Context) error) error {
+	began := time.Now()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	if err := s.admitAs(ctx, b, replace); err != nil {
+		return errors.Join(err, b.free())
 	}
-	if b.sandbox == nil {
-		err = s.boot(ctx, b)
-	}
-	if err == nil {
-		err = b.furnish(ctx, req)
-	}
+	err := start(ctx)
 	if err == nil {
 		err = s.publish(b)
 	}
 	if err != nil {
 		s.warnIf(b.free(), "could not remove a sandbox that did not start", "sandbox", b.id)
 		s.release(b)
-		return nil, cmp.Or(context.Cause(s.ctx), err)
+		return cmp.Or(context.Cause(s.ctx), err)
 	}
 	s.Metrics.GetOrCreatePrometheusHistogram("cordon_sandbox_create_seconds").UpdateDuration(began)
-	return b, nil
+	return nil
 }
 
 // vet checks what the request's schema cannot.
@@ -73,8 +93,6 @@ func (s *Sandboxes) vet(req api.CreateSandbox) error {
 	switch most := s.mostMemoryMiB(); {
 	case req.Engine != "" && !strings.EqualFold(req.Engine, s.Engine.Name()):
 		return api.Errorf(api.Invalid, "engine: this release has no engine %q; use %s", req.Engine, s.Engine.Name())
-	case req.OnTimeout == "pause":
-		return api.Errorf(api.Invalid, "on_timeout: this release cannot pause a sandbox; use kill")
 	case len(req.Volumes) > 0:
 		return api.Errorf(api.Invalid, "volumes: this release has none")
 	case req.NoDeadline && req.TimeoutS != 0:
@@ -94,7 +112,7 @@ func (s *Sandboxes) vet(req api.CreateSandbox) error {
 
 func newBox(req api.CreateSandbox) *box {
 	b := &box{
-		id: newID(), name: req.Name, memoryMiB: req.MemoryMiB, user: req.User,
+		id: newID(), name: req.Name, memoryMiB: req.MemoryMiB, user: req.User, pauseFilesOnly: req.PauseFilesOnly,
 		env:  map[string]string{},
 		idle: time.Duration(req.IdleTimeoutS) * time.Second,
 		gone: make(chan struct{}), started: make(chan struct{}), running: map[int]*Command{},
@@ -104,7 +122,7 @@ func newBox(req api.CreateSandbox) *box {
 		b.timeout = time.Duration(cmp.Or(req.TimeoutS, 300)) * time.Second
 	}
 	b.info = api.Sandbox{
-		ID: b.id, Name: b.name, Template: cmp.Or(req.Template, settings.BaseImage), OnTimeout: "kill", Labels: map[string]string{},
+		ID: b.id, Name: b.name, Template: cmp.Or(req.Template, settings.BaseImage), OnTimeout: cmp.Or(req.OnTimeout, "kill"), ProcessesPreserved: true, Annex: req.Annex, Labels: map[string]string{},
 		VCPU: min(cmp.Or(req.VCPU, 2), runtime.NumCPU()), MemoryMiB: b.memoryMiB, DiskMiB: cmp.Or(req.DiskMiB, 4096),
 	}
 	maps.Copy(b.info.Labels, req.Labels)
@@ -133,16 +151,21 @@ func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
 			return err
 		}
 		s.mu.Lock()
-		old := s.holder(b.name)
+		old, asleep := s.holder(b.name), s.sleeper(b.name) != nil
 		s.mu.Unlock()
-		if old == nil {
+		if old == nil && asleep && !replace {
+			return err
+		} else if old == nil {
+			if _, _, err := s.deletePaused(ctx, b.name, "it was replaced"); err != nil && !api.Is(err, api.NotFound) {
+				return err
+			}
 			continue
 		} else if !replace && old.describe().Status != api.Deleted {
 			return err
 		}
 		select {
 		case <-old.started:
-			old.end("it was replaced")
+			old.unwant("it was replaced")
 			<-old.gone
 		case <-old.gone:
 		case <-ctx.Done():
@@ -151,18 +174,25 @@ func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
 	}
 }
 
-func (s *Sandboxes) boot(ctx context.Context, b *box) (err error) {
+func (s *Sandboxes) boot(ctx context.Context, b *box) error {
+	return s.inTurn(ctx, func() (err error) {
+		b.sandbox, err = sandbox.Create(ctx, s.config(b))
+		return err
+	})
+}
+
+func (s *Sandboxes) inTurn(ctx context.Context, boot func() error) error {
 	select {
 	case s.booting <- struct{}{}:
 		defer func() { <-s.booting }()
+		return boot()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	b.sandbox, err = sandbox.Create(ctx, sandbox.Config{
-		Engine: s.Engine, Store: s.Store, Network: s.Network, Image: b.image,
-		Limits: b.limits(),
-	})
-	return err
+}
+
+func (s *Sandboxes) config(b *box) sandbox.Config {
+	return sandbox.Config{Engine: s.Engine, Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Keep: s.Shelf.Work()}
 }
 
 func (b *box) limits() report.Limits {
@@ -201,7 +231,7 @@ func (s *Sandboxes) publish(b *box) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.enforce(b.egress)
-	b.info.Engine, b.info.Limits, b.info.CreatedAt = s.Engine.Name(), b.sandbox.Limits(), time.Now().UTC()
+	b.service, b.info.Engine, b.info.Limits, b.info.CreatedAt = s, s.Engine.Name(), b.sandbox.Limits(), cmp.Or(b.info.CreatedAt, time.Now().UTC())
 	b.setDeadline(b.timeout)
 	info := b.info
 	info.Status = api.Running
@@ -224,7 +254,7 @@ func (s *Sandboxes) Adopt(lent *sandbox.Sandbox, command sandbox.Command, labels
 	limits := lent.Limits()
 	b := newBox(api.CreateSandbox{Template: "check", VCPU: limits.CPUs, MemoryMiB: limits.MemoryMiB, DiskMiB: limits.DiskMiB, Labels: labels})
 	// Its memory is the check's already.
-	b.sandbox, b.defaults, b.timeout, b.memoryMiB = lent, command.Env, timeout, 0
+	b.sandbox, b.lent, b.defaults, b.timeout, b.memoryMiB = lent, true, command.Env, timeout, 0
 	b.egress.Egress, b.info.Cwd = api.Egress{Mode: policy.Deny, Lock: true}, sandbox.Within(sandbox.Workspace, command.Dir)
 	if err := s.admit(b); err != nil {
 		return api.Sandbox{}, nil, err

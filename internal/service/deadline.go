@@ -19,15 +19,12 @@ func (s *Sandboxes) KeepAlive(ctx context.Context, ref string, req api.KeepAlive
 
 // change edits a running sandbox under its lock, and records the result.
 func (s *Sandboxes) change(ctx context.Context, ref string, edit func(*box) error) (api.Sandbox, error) {
-	b, err := s.find(ctx, ref)
+	b, err := s.lock(ctx, ref)
 	if err != nil {
 		return api.Sandbox{}, err
 	}
-	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.info.Status != api.Running {
-		return api.Sandbox{}, api.Errorf(api.NotFound, "the sandbox %s is deleted: %s", ref, b.info.Reason)
-	} else if err := edit(b); err != nil {
+	if err := edit(b); err != nil {
 		return api.Sandbox{}, err
 	}
 	s.warnIf(s.records.put(b.info, nil), "could not record a change", "sandbox", b.id)
@@ -36,22 +33,31 @@ func (s *Sandboxes) change(ctx context.Context, ref string, edit func(*box) erro
 
 // use finds a sandbox, and keeps it from being idle until done is called.
 func (s *Sandboxes) use(ctx context.Context, ref string) (b *box, done func(), err error) {
-	if b, err = s.find(ctx, ref); err != nil {
+	if b, err = s.lock(ctx, ref); err != nil {
 		return nil, nil, err
 	}
-	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.calls >= maxCalls {
 		return nil, nil, api.Errorf(api.Full, "the sandbox has %d commands and transfers going; try again when one has ended", maxCalls)
 	}
 	b.calls++
 	b.rest()
-	return b, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.calls--
-		b.rest()
-	}, nil
+	return b, b.unuse, nil
+}
+
+func (b *box) unuse() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.calls--
+	b.rest()
+}
+
+// SetAnnex replaces a running sandbox's annex.
+func (s *Sandboxes) SetAnnex(ctx context.Context, ref, annex string) (api.Sandbox, error) {
+	return s.change(ctx, ref, func(b *box) error {
+		b.info.Annex = annex
+		return nil
+	})
 }
 
 // The callers of the rest hold b.mu.
@@ -81,7 +87,7 @@ func (b *box) setAlarm() {
 	if !b.idleEnd.IsZero() && (at.IsZero() || b.idleEnd.Before(at)) {
 		at, reason = b.idleEnd, "it was idle for too long"
 	}
-	if at.IsZero() || b.info.Status != api.Running {
+	if at.IsZero() || b.info.Status != api.Running || b.saving != nil {
 		return
 	}
 	var alarm *time.Timer
@@ -89,7 +95,7 @@ func (b *box) setAlarm() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.alarm == alarm { // Or it was put off just as it rang.
-			b.endLocked(reason)
+			b.expire(reason)
 		}
 	})
 	b.alarm = alarm

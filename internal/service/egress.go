@@ -77,9 +77,15 @@ func (s *Sandboxes) Requests(ctx context.Context, ref string) (api.List[api.Requ
 	return s.records.requests(ctx, id)
 }
 
+// maxEarlier bounds the decisions that are kept from before a pause.
+const maxEarlier = 1000
+
 func (b *box) requests() api.List[api.Request] {
 	decisions, dropped := b.sandbox.Network()
-	list := api.List[api.Request]{Items: []api.Request{}, Dropped: dropped}
+	list := api.List[api.Request]{Items: append([]api.Request{}, b.earlier.Items...), Dropped: b.earlier.Dropped + dropped}
+	if extra := len(list.Items) - maxEarlier; extra > 0 {
+		list.Items, list.Dropped = list.Items[extra:], list.Dropped+extra
+	}
 	for _, d := range decisions {
 		list.Items = append(list.Items, api.Request{
 			Host: plain.Line(d.Host, 255), Port: d.Port, Protocol: d.Protocol, Allowed: d.Allowed, Reason: d.Reason, Unreachable: d.Unreachable, Count: d.Count,

@@ -29,7 +29,7 @@ func (r records) put(info api.Sandbox, requests *api.List[api.Request]) error {
 		log = db.JSON{Of: requests}
 	}
 	_, err := r.db.Exec(`INSERT INTO sandboxes VALUES (?1, ?2, ?3, ?4)
-		ON CONFLICT DO UPDATE SET deleted_at = ?2, document = ?3, requests = ?4`, info.ID, deletedAt, db.JSON{Of: info}, log)
+		ON CONFLICT DO UPDATE SET deleted_at = ?2, document = ?3, requests = CASE WHEN ?2 IS NULL THEN ?4 ELSE coalesce(?4, requests) END`, info.ID, deletedAt, db.JSON{Of: info}, log)
 	return err
 }
 

@@ -7,9 +7,11 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -21,6 +23,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/engine"
 	"cordon/internal/hostnet"
+	"cordon/internal/shelf"
 	"cordon/internal/store"
 )
 
@@ -38,6 +41,7 @@ type Options struct {
 // Sandboxes is the set of sandboxes. An error that is the request's doing is an *api.Error.
 type Sandboxes struct {
 	Options
+	Shelf      *shelf.Shelf
 	records    records
 	registries registries
 	spares     spares
@@ -50,7 +54,8 @@ type Sandboxes struct {
 
 	mu sync.Mutex
 	// held has every sandbox from its admission until all of it is freed.
-	held map[string]*box
+	held   map[string]*box
+	paused map[string]*sleeper
 }
 
 var errStopping = api.Errorf(api.Unavailable, "the service is stopping")
@@ -59,14 +64,19 @@ var errStopping = api.Errorf(api.Unavailable, "the service is stopping")
 func Open(options Options) (*Sandboxes, error) {
 	s := &Sandboxes{
 		Options: options, records: records{options.DB},
-		booting: make(chan struct{}, 2*runtime.NumCPU()), held: map[string]*box{},
+		booting: make(chan struct{}, 2*runtime.NumCPU()), held: map[string]*box{}, paused: map[string]*sleeper{},
 		spares: spares{taken: make(chan struct{}, 1)},
 	}
-	if err := s.records.endAll("the service was killed"); err != nil {
+	var err error
+	if s.Shelf, err = shelf.Open(filepath.Join(s.Store.ServiceFolder(), "saved"), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20); err == nil {
+		err = errors.Join(s.records.endAll("the service was killed"), s.loadPaused())
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading the service's state: %w", err)
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.Metrics.NewGauge("cordon_sandboxes", func() float64 { return float64(s.Count()) })
+	s.Metrics.NewGauge("cordon_saved_bytes", func() float64 { return float64(s.Shelf.Used()) })
 	s.tidy()
 	s.work.Go(func() {
 		for tick := time.Tick(time.Minute); ; s.tidy() {
@@ -91,7 +101,7 @@ func (s *Sandboxes) warnIf(err error, what string, details ...any) {
 	}
 }
 
-// Close deletes every sandbox, and refuses new ones.
+// Close ends every running sandbox as its deadline would, and refuses new ones.
 func (s *Sandboxes) Close() {
 	s.mu.Lock()
 	s.stop(errStopping)
@@ -106,49 +116,30 @@ func (s *Sandboxes) Count() int {
 	return len(s.held)
 }
 
-func (s *Sandboxes) all() []*box {
+// all describes the sandboxes that have started, by their IDs.
+func (s *Sandboxes) all() map[string]api.Sandbox {
+	all := map[string]api.Sandbox{}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.held))
-}
-
-// holder returns the sandbox that has an ID or a name, in any state. The caller holds s.mu.
-func (s *Sandboxes) holder(ref string) *box {
-	if b := s.held[ref]; b != nil || ref == "" {
-		return b
+	held := slices.Collect(maps.Values(s.held))
+	for id, p := range s.paused {
+		all[id] = p.info
 	}
-	for _, b := range s.held {
-		if b.name == ref {
-			return b
-		}
-	}
-	return nil
-}
-
-// find returns the running sandbox that has an ID or a name.
-func (s *Sandboxes) find(ctx context.Context, ref string) (*box, error) {
-	s.mu.Lock()
-	b := s.holder(ref)
 	s.mu.Unlock()
-	var last api.Sandbox
-	if b != nil {
-		if last = b.describe(); last.Status == api.Running {
-			return b, nil
+	for _, b := range held {
+		if info := b.describe(); info.Status != "" {
+			all[b.id] = info
 		}
-	} else {
-		last, _ = s.records.last(ctx, ref)
 	}
-	if last.Status == api.Deleted {
-		return nil, api.Errorf(api.NotFound, "the sandbox %s is deleted: %s", ref, last.Reason)
-	}
-	return nil, api.Errorf(api.NotFound, "there is no sandbox %.200q", ref)
+	return all
 }
 
-// Get describes a running sandbox. Like every call but KeepAlive, it leaves the deadline alone.
+// Get describes a running or paused sandbox. Like every call but KeepAlive, it leaves the deadline alone.
 func (s *Sandboxes) Get(ctx context.Context, ref string) (api.Sandbox, error) {
-	b, err := s.find(ctx, ref)
+	b, p, err := s.lookUp(ctx, ref)
 	if err != nil {
 		return api.Sandbox{}, err
+	} else if p != nil {
+		return p.info, nil
 	}
 	return b.describe(), nil
 }
@@ -159,8 +150,8 @@ func (s *Sandboxes) List(ctx context.Context, status api.Status, labels []string
 	if list.Items = []api.Sandbox{}; status == api.Deleted {
 		list.Items, err = s.records.deleted(ctx)
 	} else {
-		for _, b := range s.all() {
-			if info := b.describe(); info.Status == cmp.Or(status, api.Running) {
+		for _, info := range s.all() {
+			if info.Status == status || (status == "" && info.Status != api.Deleted) {
 				list.Items = append(list.Items, info)
 			}
 		}

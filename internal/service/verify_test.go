@@ -91,7 +91,10 @@ func TestThrowawayOnAFaultyEngine(t *testing.T) {
 		{faulty{onStart: func(engine.Spec) error { return errors.New("no boot") }}, report.ProofInconclusive, "no boot"},
 		{faulty{onProbe: func(p []byte) []byte { return bytes.Replace(p, []byte("control."), []byte("nowhere."), 1) }}, report.ProofInconclusive, "control never arrived"},
 		{faulty{onProbe: func(p []byte) []byte {
-			s.all()[0].sandbox.SetRules(everything)
+			for id := range s.all() {
+				b, _ := s.find(t.Context(), id)
+				b.sandbox.SetRules(everything)
+			}
 			return p
 		}}, report.Open, ""},
 	} {

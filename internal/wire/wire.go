@@ -14,6 +14,8 @@ type Request struct {
 	Control *Control `json:"control,omitempty"`
 	File    *File    `json:"file,omitempty"`
 	Export  *Export  `json:"export,omitempty"`
+	Volume  *Volume  `json:"volume,omitempty"`
+	Inspect *Inspect `json:"inspect,omitempty"`
 	// Attach is the ID of a running command. The call goes on as its Exec would have.
 	Attach int `json:"attach,omitempty"`
 	// Freeze stops every process but the agent, and Thaw lets those go on.

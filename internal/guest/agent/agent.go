@@ -102,6 +102,10 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 			err = stream.Receive(io.Discard, &struct{}{})
 		}
 		reply.DiskFull = errors.Is(err, unix.ENOSPC)
+	case req.Volume != nil:
+		reply, err = a.volume(req.Volume, stream)
+	case req.Inspect != nil:
+		reply, err = a.inspect(req.Inspect, stream)
 	case req.Attach != 0:
 		reply, err = a.attach(req.Attach, stream)
 	case req.Freeze:
