@@ -118,7 +118,7 @@ func untilSignal() (context.Context, func()) {
 // share only the service's, so that a check's CORDON_ENV never enters one.
 func variableOf(cmd *cobra.Command, flag string) string {
 	if cmd.Annotations[ownVariables] != "" && flag != "url" && flag != "api-key" && flag != "home" {
-		flag = cmd.Name() + "-" + flag
+		flag = strings.Join(append(strings.Fields(cmd.CommandPath())[1:], flag), "-")
 	}
 	name := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 	if strings.HasPrefix(name, "GITHUB_") {

@@ -32,6 +32,15 @@ func (c *connection) connect(ctx context.Context) (*client.Client, error) {
 	return service, err
 }
 
+// keeper starts a service only if it would find something saved, and so may return errNoService.
+func (c *connection) keeper(ctx context.Context) (*client.Client, error) {
+	service, err := c.existing(ctx)
+	if errors.Is(err, errNoService) && anythingSaved(c.home) {
+		return startLocalService(ctx, c.home)
+	}
+	return service, err
+}
+
 // existing starts none, and so may return errNoService.
 func (c *connection) existing(ctx context.Context) (*client.Client, error) {
 	if c.url != "" {

@@ -21,11 +21,12 @@ import (
 // createOptions are the flags that run and create share.
 type createOptions struct {
 	commandOptions
-	request api.CreateSandbox
-	network msb.Network
-	shell   string
-	grace   time.Duration
-	patches []patch
+	request  api.CreateSandbox
+	network  msb.Network
+	shell    string
+	snapshot string
+	grace    time.Duration
+	patches  []patch
 	// creation holds the flags that do nothing to a sandbox that exists.
 	creation *pflag.FlagSet
 }
@@ -69,6 +70,7 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 
 	f := o.creation
 	f.SortFlags = false
+	f.Var(filled(&o.snapshot), "from-snapshot", "start from the snapshot `NAME`, in place of an IMAGE")
 	f.VarP(parsed(&r.VCPU, func(text string) (int, error) {
 		if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
 			return n, nil
@@ -84,6 +86,7 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 	}), "root-disk", "write at most this `SIZE` (default 4G)")
 	f.Var(parsed(&r.TimeoutS, msb.Seconds), "max-duration", "remove the sandbox after this `TIME`")
 	f.Var(parsed(&r.IdleTimeoutS, msb.Seconds), "idle-timeout", "remove it after this `TIME` with no command or transfer")
+	f.Var(oneOf(&r.OnTimeout, "kill", "pause"), "on-timeout", "`pause` it at those times, and at shutdown, or kill it (the default)")
 	f.Var(repeated(func(text string) error {
 		key, value, _ := strings.Cut(text, "=")
 		if r.Labels[key] = value; key == "" {
@@ -115,9 +118,11 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 func (o *createOptions) create(ctx context.Context, image []string) (service *client.Client, box api.Sandbox, fresh bool, err error) {
 	req := o.request
 	egress, err := o.network.Policy()
-	req.Template, req.NoDeadline = cmp.Or(strings.Join(image, ""), "base"), req.TimeoutS == 0
+	req.Template, req.NoDeadline = cmp.Or(o.snapshot, strings.Join(image, ""), "base"), req.TimeoutS == 0
 	if req.Replace && req.Name == "" {
 		err = errors.New("--replace needs --name")
+	} else if o.snapshot != "" && len(image) > 0 {
+		err = errors.New("give --from-snapshot or an IMAGE, not both")
 	}
 	for _, patch := range o.patches {
 		if strings.HasPrefix(patch.flag, "script") && req.Template == "base" {
@@ -135,6 +140,11 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	if service, err = o.connect(ctx); err != nil {
 		return nil, box, false, err
 	}
+	if o.snapshot != "" { // Or a mistyped name would be pulled as an image.
+		if _, err := service.GetSnapshot(ctx, o.snapshot); err != nil {
+			return nil, box, false, err
+		}
+	}
 	if o.grace > 0 {
 		endCommands(ctx, service, req.Name, o.grace)
 	}
@@ -145,6 +155,9 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 		return service, box, false, err
 	} else if err != nil {
 		return nil, box, false, err
+	}
+	if o.snapshot != "" {
+		o.warnOfLoss(box)
 	}
 	o.exec.Env, o.exec.User, o.exec.Cwd = nil, "", "" // They are the sandbox's defaults now.
 	for _, patch := range o.patches {
@@ -167,6 +180,9 @@ func (o *createOptions) warnOfReuse(box api.Sandbox, image []string) {
 	without := ""
 	if len(unused) > 0 {
 		without = ", without " + strings.Join(unused, ", ")
+	}
+	if box.Status == api.Paused {
+		without += ", and is paused"
 	}
 	o.warn("warning: sandbox %s exists and is reused as it is (egress: %s)%s; --replace starts a new one", nameOf(box), describePolicy(box), without)
 }

@@ -29,12 +29,14 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 		"copy -q a:/x ./a:b", "remove -f -q --label k=v a", "list --running --stopped --label k -q --format json",
 		"logs a --tail 1 --since 1d --until 2026-01-01T00:00:00Z -f --timestamps --grep x --json --source stdout,system --color never --no-color --show-id",
 		"egress --lock a allow a.test", "verify --json", "shutdown",
+		"create --from-snapshot s --on-timeout pause", "pause --files-only a", "resume --max-duration 1m --json a", "fork -n b a",
+		"snap create s --from a -f --integrity -q", "snapshot ls --format json -q", "snapshot inspect --verify s", "snapshot verify s", "snapshot rm -f -q s",
 	} {
 		if code, stderr, reached := call(t, line); !reached || code == 0 {
 			t.Errorf("%s: exit %d: %s", line, code, stderr)
 		}
 	}
-	for flag := range strings.FieldsSeq(`from-snapshot detach-keys hostname log-level max-cpus max-memory cpu-placement placement-profile thp
+	for flag := range strings.FieldsSeq(`detach-keys hostname log-level max-cpus max-memory cpu-placement placement-profile thp
 		init init-arg init-env deployment-profile volume mount-dir mount-file mount-disk mount-named tmpfs port dns-nameserver
 		no-dns-rebind-protection max-connections net-egress-bandwidth net-ingress-ops-burst tls-intercept tls-bypass trust-host-cas vsock secret on-secret-violation`) {
 		if code, stderr, _ := call(t, "run --"+flag+" x base -- true"); code != exitCordonFailed || !strings.Contains(stderr, "--"+flag+": not supported: ") {
@@ -51,7 +53,9 @@ func TestBadCalls(t *testing.T) {
 		"exec": "usage", "exec a -- \xff": "UTF-8", "exec -- true": "usage", "exec -t --stream a": "--stream", "exec --timeout 0 a": "--timeout", "exec -e =secret a": "--env: write",
 		"create --entrypoint x": "--entrypoint", "create --net all": "--net all", "cp a:b c": "absolute", "cp a b": "neither", "rm": "name a sandbox", "rm --label=": "--label",
 		"logs --color always a": "plain text", "egress a allow": "ENTRY", "egress a deny a.test": "no entries", "egress --lock a": "--lock", "egress a off": "no policy",
-		"pause a": "cordon pause", "snap ls -q": "cordon snapshot", "volume create v": "cordon volume",
+		"pause": "usage", "snapshot create s": "--from", "snapshot create s --from a --label k": "--label", "snapshot load x": "not supported", "snapshot bogus": "bogus",
+		"run --from-snapshot s base": "not both", "run --on-timeout pause": "--name",
+		"volume create v": "cordon volume",
 	} {
 		wantCode := exitBadInput
 		if strings.HasPrefix(line, "run") || strings.HasPrefix(line, "exec") {

@@ -28,7 +28,7 @@ func newListCommand(p Process) *cobra.Command {
 	f := cmd.Flags()
 	f.Var(labelFilter(&labels), "label", "list only those with this `KEY[=VALUE]`")
 	f.BoolVar(&running, "running", false, "list only those that run")
-	f.BoolVar(&stopped, "stopped", false, "list only those that do not; a sandbox that ends is removed")
+	f.BoolVar(&stopped, "stopped", false, "list only those that are paused; a sandbox that ends is removed")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print only names")
 	f.BoolVar(&json, "json", false, "print them as the REST API describes them")
 	f.Var(oneOf(&format, "json"), "format", "`json`: print them as microsandbox does")
@@ -54,14 +54,15 @@ func newListCommand(p Process) *cobra.Command {
 			}
 			return nil
 		}
-		rows := [][]string{{"NAME", "STATUS", "IMAGE", "EGRESS", "CREATED", "LABELS"}}
+		rows := [][]string{{"NAME", "STATUS", "IMAGE", "EGRESS", "CREATED", "SAVED", "LABELS"}}
 		for _, box := range all {
 			var labels []string
 			for _, key := range slices.Sorted(maps.Keys(box.Labels)) {
 				labels = append(labels, strings.TrimSuffix(key+"="+box.Labels[key], "="))
 			}
 			rows = append(rows, []string{
-				nameOf(box), string(box.Status), box.Template, string(box.Egress.Mode), box.CreatedAt.Local().Format(time.DateTime), strings.Join(labels, ","),
+				nameOf(box), string(box.Status), box.Template, string(box.Egress.Mode), box.CreatedAt.Local().Format(time.DateTime),
+				diskSize(box.SavedBytes), strings.Join(labels, ","),
 			})
 		}
 		return failure(s.printTable(rows))
@@ -78,9 +79,8 @@ func labelFilter(into *[]string) eachValue {
 	})
 }
 
-// list starts no service: where none runs, there is no sandbox.
 func (s *session) list(ctx context.Context, labels []string) ([]api.Sandbox, error) {
-	service, err := s.existing(ctx)
+	service, err := s.keeper(ctx)
 	if errors.Is(err, errNoService) {
 		return nil, nil
 	} else if err != nil {

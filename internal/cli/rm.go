@@ -18,7 +18,7 @@ func newRemoveCommand(p Process) *cobra.Command {
 		labels []string
 		force  bool
 	)
-	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove sandboxes", Args: takes(0, -1)}
+	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove sandboxes, running or paused", Args: takes(0, -1)}
 	f := cmd.Flags()
 	f.BoolVarP(&force, "force", "f", false, "remove one in which a command runs too, and pass over one that is missing")
 	f.Var(labelFilter(&labels), "label", "also remove those with every such `KEY[=VALUE]`")
@@ -68,7 +68,13 @@ func (s *session) remove(ctx context.Context, name string, force bool) error {
 
 func newShutdownCommand(p Process) *cobra.Command {
 	s := &session{Process: p}
-	cmd := &cobra.Command{Use: "shutdown [flags]", Short: "Remove every sandbox, and stop the service", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use: "shutdown [flags]", Short: "End every running sandbox, and stop the service", Args: takes(0, 0),
+		Long: `End every running sandbox, and stop the service.
+
+A running sandbox is removed, or paused if it has --on-timeout pause. Paused
+sandboxes, snapshots and volumes stay.`,
+	}
 	return s.define(cmd, func(ctx context.Context, _ []string) error {
 		service, err := s.existing(ctx)
 		if errors.Is(err, errNoService) {

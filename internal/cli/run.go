@@ -45,7 +45,9 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 			return errors.New("--tty cannot go with --detach")
 		}
 		throwaway := o.request.Name == "" && !detach
-		if throwaway && o.request.IdleTimeoutS == 0 {
+		if throwaway && o.request.OnTimeout == "pause" {
+			return errors.New("--on-timeout pause needs --name or --detach, since the sandbox is otherwise removed")
+		} else if throwaway && o.request.IdleTimeoutS == 0 {
 			// This covers a client that is killed before its command has started.
 			o.request.IdleTimeoutS = 60
 		}
@@ -56,6 +58,8 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 		}
 		if entrypoint != nil {
 			box.Entrypoint, box.Command = entrypoint, nil
+		} else if o.snapshot != "" && box.ProcessesPreserved && detach && len(o.exec.Args) == 0 {
+			box.Entrypoint, box.Command = nil, nil // What the snapshot ran is running already.
 		}
 		if len(o.exec.Args) > 0 {
 			box.Command = o.exec.Args

@@ -33,12 +33,13 @@ func sandboxCommands(p Process) []*cobra.Command {
 	commands := []*cobra.Command{
 		newRunCommand(p), newCreateCommand(p), newExecCommand(p), newCopyCommand(p), newListCommand(p),
 		newLogsCommand(p), newRemoveCommand(p), newEgressCommand(p), newVerifyCommand(p), newShutdownCommand(p),
+		newPauseCommand(p), newResumeCommand(p), newForkCommand(p), newSnapshotCommand(p),
 	}
-	for _, names := range [][]string{{"pause"}, {"resume"}, {"fork"}, {"snapshot", "snap"}, {"volume", "vol"}} {
+	for _, names := range [][]string{{"volume", "vol"}} {
 		commands = append(commands, &cobra.Command{
 			Use: names[0], Aliases: names[1:], Hidden: true, DisableFlagParsing: true,
 			RunE: func(*cobra.Command, []string) error {
-				return fmt.Errorf("this release has no `cordon %s`: a sandbox cannot be paused or saved, and has no volumes", names[0])
+				return fmt.Errorf("this release has no `cordon %s`: a sandbox has no volumes", names[0])
 			},
 		})
 	}
@@ -72,9 +73,9 @@ func (s *session) define(cmd *cobra.Command, run func(context.Context, []string)
 	return cmd
 }
 
-// holder returns the service that could hold the sandbox of a name, and starts none.
+// holder returns the service that could hold the sandbox of a name.
 func (s *session) holder(ctx context.Context, name string) (*client.Client, error) {
-	service, err := s.existing(ctx)
+	service, err := s.keeper(ctx)
 	if errors.Is(err, errNoService) {
 		err = api.Errorf(api.NotFound, "there is no sandbox %q; `cordon ls` lists them", name)
 	}

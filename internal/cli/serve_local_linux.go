@@ -36,6 +36,11 @@ func localService(_ context.Context, home string) (*client.Client, error) {
 	return serviceIn(service.Folder(state.ServiceFolder()))
 }
 
+func anythingSaved(home string) bool {
+	state, err := store.Open(home)
+	return err == nil && service.AnythingSaved(state)
+}
+
 func serviceIn(folder service.Folder) (*client.Client, error) {
 	conn, err := folder.Dial()
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {

@@ -17,6 +17,8 @@ func localService(context.Context, string) (*client.Client, error) { return nil,
 
 func startLocalService(context.Context, string) (*client.Client, error) { return nil, errNeedsLinux }
 
+func anythingSaved(string) bool { return false }
+
 func newServeCommand(Process) *cobra.Command {
 	return &cobra.Command{
 		Use: "serve", Short: "Serve sandboxes and checks over REST and MCP (Linux only)", DisableFlagParsing: true,

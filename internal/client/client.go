@@ -131,7 +131,7 @@ func (c *Client) Health(ctx context.Context) (api.Health, error) {
 	return call[api.Health](ctx, c, http.MethodGet, "/healthz", nil)
 }
 
-// Shutdown asks the service to delete its sandboxes and stop. With ifIdle, only
+// Shutdown asks the service to end its running sandboxes and stop. With ifIdle, only
 // one that was started on demand and has no work does.
 func (c *Client) Shutdown(ctx context.Context, ifIdle bool) error {
 	_, err := call[api.Health](ctx, c, http.MethodPost, fmt.Sprintf("/v1/shutdown?if_idle=%t", ifIdle), nil)

@@ -54,6 +54,7 @@ func hints(title string, e effect) sdk.ToolAnnotations {
 }
 
 func (s *Server) addTools() {
+	s.addSavingTools()
 	// replace deletes a sandbox, and a template may be pulled.
 	add(s, "sandbox_create", hints("Create a sandbox", destroys|reachesOut),
 		"Start an isolated Linux sandbox with an empty /workspace; the default template has the host's toolchains. "+
@@ -80,7 +81,7 @@ func (s *Server) addTools() {
 	add(s, "sandbox_delete", hints("Delete a sandbox", destroys|repeatable),
 		"End a sandbox and discard its files. Do this when you are done with it.",
 		func(ctx context.Context, c *call, in Ref) (api.Sandbox, error) { return c.Delete(ctx, in.ID) })
-	add(s, "sandbox_list", hints("List sandboxes", 0), "List the live sandboxes, with their policies and deadlines.",
+	add(s, "sandbox_list", hints("List sandboxes", 0), "List the running and paused sandboxes, with their policies and deadlines.",
 		func(ctx context.Context, c *call, in listArguments) (api.List[api.Sandbox], error) {
 			items, err := c.List(ctx, "", in.Labels...)
 			return api.List[api.Sandbox]{Items: items}, err

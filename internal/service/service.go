@@ -60,6 +60,11 @@ type Sandboxes struct {
 
 var errStopping = api.Errorf(api.Unavailable, "the service is stopping")
 
+func shelfFolder(state *store.Store) string { return filepath.Join(state.ServiceFolder(), "saved") }
+
+// AnythingSaved reports whether a service would start with a paused sandbox or a snapshot.
+func AnythingSaved(state *store.Store) bool { return !shelf.Empty(shelfFolder(state)) }
+
 // Open marks as deleted the sandboxes that died with an earlier run, and sweeps up after them.
 func Open(options Options) (*Sandboxes, error) {
 	s := &Sandboxes{
@@ -68,7 +73,7 @@ func Open(options Options) (*Sandboxes, error) {
 		spares: spares{taken: make(chan struct{}, 1)},
 	}
 	var err error
-	if s.Shelf, err = shelf.Open(filepath.Join(s.Store.ServiceFolder(), "saved"), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20); err == nil {
+	if s.Shelf, err = shelf.Open(shelfFolder(s.Store), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20); err == nil {
 		err = errors.Join(s.records.endAll("the service was killed"), s.loadPaused())
 	}
 	if err != nil {

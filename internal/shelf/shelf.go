@@ -61,6 +61,14 @@ func Open(root string, quota int64) (*Shelf, error) {
 	return s, nil
 }
 
+// Empty reports, without opening it, whether a shelf is known to have no entry.
+func Empty(root string) bool {
+	return !slices.ContainsFunc([]Kind{Paused, Snapshots}, func(kind Kind) bool {
+		names, err := os.ReadDir(filepath.Join(root, string(kind)))
+		return len(names) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist))
+	})
+}
+
 // Work is a folder on the shelf's file system that the next Open empties.
 func (s *Shelf) Work() string { return filepath.Join(s.root, "work") }
 

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/api"
+	"cordon/internal/client"
+	"cordon/internal/plain"
+)
+
+func newSnapshotCommand(p Process) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "snapshot", Aliases: []string{"snap"}, Short: "Keep sandboxes as templates",
+		Example: "  cordon snapshot create warm --from box\n  cordon run --no-net --from-snapshot warm -- npm test",
+		// Without these, a mistyped command would print the help and succeed.
+		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newSnapshotCreate(p), newSnapshotList(p), newSnapshotInspect(p), newSnapshotVerify(p), newSnapshotRemove(p), &cobra.Command{
+		Use: "save", Aliases: []string{"load", "reindex"}, Hidden: true, DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return fmt.Errorf("snapshot %s: not supported: a snapshot is a folder in service-v1/saved/snapshots; copy it while the service is stopped", cmd.CalledAs())
+		},
+	})
+	return cmd
+}
+
+func newSnapshotCreate(p Process) *cobra.Command {
+	s, req, from := &session{Process: p}, api.CreateSnapshot{}, ""
+	cmd := &cobra.Command{Use: "create [flags] NAME --from SANDBOX", Short: "Keep a running or paused sandbox as a template", Args: takes(1, 1)}
+	f := cmd.Flags()
+	f.Var(filled(&from), "from", "the `SANDBOX` to keep, which stays as it is")
+	f.BoolVarP(&req.Replace, "force", "f", false, "replace any snapshot of that name")
+	f.Bool("integrity", true, "record digests, as cordon does anyway")
+	f.BoolVarP(&s.quiet, "quiet", "q", false, "do not say what was done")
+	refuse(f, refusal{"dest-dir", "snapshots are kept in the service's folder"}, refusal{"label", "a snapshot has only its name"})
+	return s.define(cmd, func(ctx context.Context, args []string) error {
+		if req.Name = args[0]; from == "" {
+			return errors.New("name the sandbox to keep with --from")
+		}
+		service, err := s.holder(ctx, from)
+		if err != nil {
+			return failure(err)
+		}
+		made, err := service.Snapshot(ctx, from, req)
+		if err == nil {
+			s.say("saved %s as %s, in %s", from, made.Name, diskSize(made.SavedBytes))
+		}
+		return failure(err)
+	})
+}
+
+func newSnapshotList(p Process) *cobra.Command {
+	s, format, json := &session{Process: p}, "", false
+	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: "List snapshots, and what they take on the disk", Args: takes(0, 0)}
+	f := cmd.Flags()
+	f.BoolVarP(&s.quiet, "quiet", "q", false, "print only names")
+	f.BoolVar(&json, "json", false, "print them as the REST API describes them")
+	f.Var(oneOf(&format, "json"), "format", "`json`, likewise")
+	return s.define(cmd, func(ctx context.Context, _ []string) error {
+		all, storage := []api.Snapshot{}, api.Storage{}
+		service, err := s.keeper(ctx)
+		if err == nil {
+			if all, err = service.Snapshots(ctx); err == nil {
+				storage, err = service.Storage(ctx)
+			}
+		}
+		switch {
+		case err != nil && !errors.Is(err, errNoService):
+			return failure(err)
+		case json || format == "json":
+			return failure(s.printJSON(all))
+		case s.quiet:
+			for _, snapshot := range all {
+				fmt.Fprintln(s.Stdout, plain.Line(snapshot.Name, 256))
+			}
+			return nil
+		}
+		rows := [][]string{{"NAME", "IMAGE", "HOLDS", "SAVED", "CREATED"}}
+		for _, snapshot := range all {
+			holds := map[bool]string{true: "memory and files", false: "files"}[snapshot.HasMemory]
+			if snapshot.Error != "" {
+				holds = "nothing readable"
+			}
+			rows = append(rows, []string{snapshot.Name, snapshot.Template, holds, diskSize(snapshot.SavedBytes), snapshot.CreatedAt.Local().Format(time.DateTime)})
+		}
+		if err = s.printTable(rows); storage.SavedBytes > 0 {
+			s.say("snapshots and paused sandboxes take %s of %s", diskSize(storage.SavedBytes), diskSize(storage.QuotaBytes))
+		}
+		return failure(err)
+	})
+}
+
+func newSnapshotInspect(p Process) *cobra.Command {
+	s, verify := &session{Process: p}, false
+	cmd := &cobra.Command{Use: "inspect [flags] NAME", Short: "Describe a snapshot, as JSON", Args: takes(1, 1)}
+	cmd.Flags().BoolVar(&verify, "verify", false, "also read it against its digests")
+	return s.define(cmd, func(ctx context.Context, names []string) error {
+		return s.eachSnapshot(ctx, names, false, func(service *client.Client, name string) error {
+			snapshot, err := service.GetSnapshot(ctx, name)
+			if err == nil {
+				err = s.printJSON(snapshot)
+			}
+			if err == nil && verify {
+				err = s.verifySnapshot(ctx, service, name)
+			}
+			return err
+		})
+	})
+}
+
+func newSnapshotVerify(p Process) *cobra.Command {
+	s := &session{Process: p}
+	cmd := &cobra.Command{Use: "verify [flags] NAME...", Short: "Read snapshots against their digests; exit 1 if one is damaged", Args: takes(1, -1)}
+	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "name only those that are damaged")
+	return s.define(cmd, func(ctx context.Context, names []string) error {
+		return s.eachSnapshot(ctx, names, false, func(service *client.Client, name string) error { return s.verifySnapshot(ctx, service, name) })
+	})
+}
+
+func (s *session) verifySnapshot(ctx context.Context, service *client.Client, name string) error {
+	found, err := service.VerifySnapshot(ctx, name)
+	if err != nil {
+		return err
+	} else if !found.OK {
+		return fmt.Errorf("the snapshot %s is damaged, in %s; make it again with `cordon snapshot create --force`", name, strings.Join(found.Damaged, ", "))
+	}
+	s.say("the snapshot %s matches its digests", name)
+	return nil
+}
+
+func newSnapshotRemove(p Process) *cobra.Command {
+	s, force := &session{Process: p}, false
+	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove snapshots; sandboxes that started from them run on", Args: takes(1, -1)}
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "pass over one that is missing")
+	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
+	return s.define(cmd, func(ctx context.Context, names []string) error {
+		return s.eachSnapshot(ctx, names, force, func(service *client.Client, name string) error {
+			_, err := service.DeleteSnapshot(ctx, name)
+			if err == nil {
+				s.say("removed %s", name)
+			}
+			return err
+		})
+	})
+}
+
+// eachSnapshot goes on after a failure, and reports each.
+func (s *session) eachSnapshot(ctx context.Context, names []string, mayBeMissing bool, do func(*client.Client, string) error) (failed error) {
+	service, err := s.keeper(ctx)
+	if err != nil && !errors.Is(err, errNoService) {
+		return failure(err)
+	}
+	for _, name := range names {
+		if err = api.Errorf(api.NotFound, "there is no snapshot %q", name); service != nil {
+			err = do(service, name)
+		}
+		if err != nil && (!mayBeMissing || !api.Is(err, api.NotFound)) {
+			s.warn("%v", err)
+			failed = &exit{code: exitFailed}
+		}
+	}
+	return failed
+}
