@@ -53,6 +53,9 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 	}
 	// Not the request's context, whose end would be the sandbox's.
 	if err = b.sandbox.Freeze(b.ctx); err == nil {
+		err = b.storeVolumes(b.ctx)
+	}
+	if err == nil {
 		b.mu.Lock()
 		doc = document{
 			Sandbox: b.info, Annex: b.info.Annex, SavedAt: time.Now().UTC(), User: b.user, Env: b.env, Defaults: b.defaults,

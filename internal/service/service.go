@@ -45,6 +45,7 @@ type Sandboxes struct {
 	records    records
 	registries registries
 	spares     spares
+	volumes    volumes
 	// booting bounds the boots in progress, which would otherwise all be late together.
 	booting chan struct{}
 	// ctx ends when the service begins to stop.
@@ -74,7 +75,7 @@ func Open(options Options) (*Sandboxes, error) {
 	}
 	var err error
 	if s.Shelf, err = shelf.Open(shelfFolder(s.Store), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20); err == nil {
-		err = errors.Join(s.records.endAll("the service was killed"), s.loadPaused())
+		err = errors.Join(s.records.endAll("the service was killed"), s.loadPaused(), s.volumes.open(s.Store.ServiceFolder()))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the service's state: %w", err)
@@ -112,6 +113,7 @@ func (s *Sandboxes) Close() {
 	s.stop(errStopping)
 	s.mu.Unlock()
 	s.work.Wait()
+	s.volumes.close()
 }
 
 // Count is the number of sandboxes, those that are starting or ending included.
