@@ -184,7 +184,7 @@ func TestMCPOverStdio(t *testing.T) {
 		}
 		testbed.Contains(t, read(t, testbed.Root(t), "docs/mcp.md"), "`"+tool.Name+"`")
 	}
-	if want := []string{"actions_call", "sandbox_list", "sandbox_read_file", "sandbox_requests", "sandbox_verify"}; !slices.Equal(readOnly, want) {
+	if want := []string{"actions_call", "sandbox_list", "sandbox_read_file", "sandbox_requests", "sandbox_verify", "snapshot_list"}; !slices.Equal(readOnly, want) {
 		t.Errorf("the read-only tools are %v, want %v", readOnly, want)
 	}
 	if _, err := os.Stat(folder.Database()); err == nil {
