@@ -24,9 +24,9 @@ type CreateSandbox struct {
 	PauseFilesOnly bool   `json:"pause_files_only,omitempty" doc:"A pause at the deadline saves no memory."`
 
 	Egress  *Egress           `json:"egress,omitempty" doc:"Default: public."`
-	Env     map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command. Their values are never stored or shown."`
+	Env     map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command. Their values are never shown, and are stored only with a pause or a snapshot."`
 	Labels  map[string]string `json:"labels,omitempty" maxProperties:"64"`
-	Volumes map[string]string `json:"volumes,omitempty" maxProperties:"16"`
+	Volumes map[string]string `json:"volumes,omitempty" maxProperties:"16" doc:"The name of a volume for each absolute path at which to mount one."`
 
 	User          string `json:"user,omitempty" maxLength:"256" doc:"Who runs commands: a name, UID or UID:GID. Default: the template's ordinary user."`
 	Cwd           string `json:"cwd,omitempty" maxLength:"4096" doc:"Where commands run; it is made if missing. Default: /workspace."`
@@ -77,6 +77,7 @@ type Sandbox struct {
 	Egress       policy.Policy     `json:"egress"`
 	EgressLocked bool              `json:"egress_locked"`
 	Labels       map[string]string `json:"labels"`
+	Volumes      map[string]string `json:"volumes,omitempty" doc:"Each mount path, with its volume's name."`
 
 	OnTimeout string     `json:"on_timeout" enum:"kill,pause"`
 	CreatedAt time.Time  `json:"created_at"`
