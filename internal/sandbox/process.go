@@ -21,6 +21,7 @@ type Process struct {
 	output  io.Writer
 	clock   *time.Timer
 	overdue atomic.Bool
+	signal  int
 
 	feeding sync.Mutex
 	// takesInput is guarded by feeding.
@@ -48,6 +49,9 @@ func (p *Process) ID() int { return p.id }
 
 // PID is the process's number in the guest, or zero for a program that could not be run.
 func (p *Process) PID() int { return p.pid }
+
+// DiedOf is, once Wait has returned, the number of the signal that ended the process, or zero.
+func (p *Process) DiedOf() int { return p.signal }
 
 // expect ends the machine unless done is called within the time that a sound agent needs.
 func (s *Sandbox) expect() (done func()) {
@@ -91,6 +95,7 @@ func (p *Process) Wait() (Exit, error) {
 	if err != nil {
 		p.Kill()
 	}
+	p.signal = reply.Signal
 	exit := Exit{Code: reply.ExitCode}
 	switch {
 	case reply.Killed && p.overdue.Load():

@@ -77,12 +77,19 @@ func (p Path) WriteArchive(ctx context.Context, archive io.Reader) (wire.Entry, 
 func (p Path) List(ctx context.Context) (entries []wire.Entry, omitted int, err error) {
 	var listing boundedBuffer
 	reply, err := p.do(ctx, wire.ListFolder, nil, &listing)
-	for lines := json.NewDecoder(&listing.bytes); err == nil && lines.More() && len(entries) < wire.MaxEntries; {
+	if err == nil {
+		entries, err = decodeEntries(&listing.bytes)
+	}
+	return entries, reply.Omitted, err
+}
+
+func decodeEntries(listing io.Reader) (entries []wire.Entry, err error) {
+	for lines := json.NewDecoder(listing); err == nil && lines.More() && len(entries) < wire.MaxEntries; {
 		var entry wire.Entry
 		err = lines.Decode(&entry)
 		entries = append(entries, entry)
 	}
-	return entries, reply.Omitted, err
+	return entries, err
 }
 
 type boundedBuffer struct{ bytes bytes.Buffer }

@@ -34,14 +34,16 @@ func (w watchersWriter) Write(p []byte) (int, error) {
 }
 
 // Watch passes on the command's output from now on, until it ends or ctx does.
-// Neither that nor a writer's failure harms the command.
-func (c *Command) Watch(ctx context.Context, stdout, stderr io.Writer) (api.Exit, error) {
+// Neither that nor a writer's failure harms the command. No output falls between
+// the call of began and the first write. A writer must not block for ever.
+func (c *Command) Watch(ctx context.Context, stdout, stderr io.Writer, began func()) (api.Exit, error) {
 	w, watcher := &c.watchers, &[2]io.Writer{stdout, stderr}
 	w.mu.Lock()
 	if w.all == nil {
 		w.all = map[*[2]io.Writer]bool{}
 	}
 	w.all[watcher] = true
+	began()
 	w.mu.Unlock()
 	defer func() {
 		w.mu.Lock()
@@ -71,6 +73,9 @@ func (s *Sandboxes) RunningCommands(ctx context.Context, ref string) (all []*Com
 
 // PID is the command's number in the guest, or zero if its program could not be run.
 func (c *Command) PID() int { return c.process.PID() }
+
+// DiedOf is, for a command that has ended, the number of the signal that ended it, or zero.
+func (c *Command) DiedOf() int { return c.process.DiedOf() }
 
 // Request is what the command was started with, but for its Stdin.
 func (c *Command) Request() api.StreamExec { return c.request }

@@ -34,8 +34,9 @@ type Reply struct {
 	PID int `json:"pid,omitempty"`
 	// Killed says that a Control ended the command.
 	Killed bool `json:"killed,omitempty"`
-	// ExitCode is the command's, or 128 plus the signal that ended it.
+	// ExitCode is the command's, or 128 plus the Signal that ended it.
 	ExitCode int `json:"exit_code,omitempty"`
+	Signal   int `json:"signal,omitempty"`
 	// DiskFull and ProcessesFull say that the call ran into that limit.
 	DiskFull      bool `json:"disk_full,omitempty"`
 	ProcessesFull bool `json:"processes_full,omitempty"`

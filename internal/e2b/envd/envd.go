@@ -5,10 +5,14 @@ package envd
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
+	"time"
 
+	"cordon/internal/api"
 	"cordon/internal/service"
 )
 
@@ -32,20 +36,102 @@ type Options struct {
 // Server is the handler of envd's routes, for every sandbox.
 type Server struct {
 	Options
-	mux *http.ServeMux
+	routes map[string]func(*call) error
+	// patience is how long a client may neither read nor send while it is waited for. Then it is cut off.
+	patience time.Duration
+	// turns has a channel for each command that was sent input, which is full while some is on its way.
+	turns sync.Map
 }
 
 // New serves the sandboxes.
-func New(options Options) *Server { return &Server{options, http.NewServeMux()} }
+func New(options Options) *Server {
+	const process, filesystem = "POST /process.Process/", "POST /filesystem.Filesystem/"
+	s := &Server{Options: options, patience: time.Minute}
+	s.routes = map[string]func(*call) error{
+		"GET /files": download, "POST /files": upload,
+
+		process + "Start": streaming(start), process + "Connect": streaming(connect), process + "List": unary(list),
+		process + "SendInput": unary(sendInput), process + "CloseStdin": unary(closeStdin),
+		process + "SendSignal": unary(sendSignal), process + "Update": unary(update),
+
+		filesystem + "Stat": unary(stat), filesystem + "MakeDir": unary(makeDir), filesystem + "Move": unary(move),
+		filesystem + "ListDir": unary(listDir), filesystem + "Remove": unary(remove), filesystem + "WatchDir": streaming(watchDir),
+	}
+	return s
+}
 
 // Takes reports whether a request is for envd, and not for a guest's port or another face.
 func (s *Server) Takes(r *http.Request) bool {
 	if port := r.Header.Get("E2b-Sandbox-Port"); port != "" {
 		return port == Port
 	}
-	path := r.URL.Path
-	return path == "/files" || path == "/health" || strings.HasPrefix(path, "/process.Process/") || strings.HasPrefix(path, "/filesystem.Filesystem/")
+	return r.URL.Path == "/files" || r.URL.Path == "/health" || isRPC(r)
 }
 
-// ServeHTTP implements http.Handler.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+func isRPC(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/process.Process/") || strings.HasPrefix(r.URL.Path, "/filesystem.Filesystem/")
+}
+
+// call is one request. Its Read and Write are those of the body and the answer, with the server's patience.
+type call struct {
+	*Server
+	w   http.ResponseWriter
+	r   *http.Request
+	ctx context.Context
+	// sandbox and user are set once the request is admitted.
+	sandbox api.Sandbox
+	user    string
+	// answering is set once the status has gone.
+	answering bool
+}
+
+// ServeHTTP implements http.Handler. It cuts off an answer that it cannot finish, by a panic with http.ErrAbortHandler.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// What a sandbox wrote must never be taken for a page of this origin.
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	w.Header().Set("Cache-Control", "no-store")
+	c := &call{Server: s, w: w, r: r, ctx: r.Context()}
+	if err := c.serve(); err != nil && c.answering {
+		panic(http.ErrAbortHandler)
+	} else if err != nil {
+		c.refuse(c.failureOf(err))
+	}
+}
+
+func (c *call) serve() error {
+	route := c.r.Method + " " + c.r.URL.Path
+	if route == "GET /health" {
+		// It wakes nothing, since the SDK asks whenever a pause has cut a stream.
+		if info, err := c.find(c.r.Header.Get(idHeader)); err != nil || info.Status != api.Running {
+			return errNotRunning
+		}
+		c.w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	if err := c.admit(); err != nil {
+		return err
+	} else if c.routes[route] == nil {
+		return failf(unimplemented, "cordon does not serve %.100q of envd", route)
+	}
+	return c.routes[route](c)
+}
+
+func (c *call) tree() service.Tree { return c.Sandboxes.Tree(c.sandbox.ID, c.user) }
+
+func (c *call) Read(p []byte) (int, error) {
+	control := http.NewResponseController(c.w)
+	_ = control.SetReadDeadline(time.Now().Add(c.patience))
+	n, err := c.r.Body.Read(p)
+	if err == nil || err == io.EOF { //nolint:errorlint // A reader returns io.EOF itself.
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	return n, err
+}
+
+func (c *call) Write(p []byte) (int, error) {
+	c.answering = true
+	// The server lifts the deadline when the request ends.
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(c.patience))
+	return c.w.Write(p)
+}

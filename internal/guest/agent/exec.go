@@ -21,7 +21,7 @@ type command struct {
 	pid    int
 	group  group
 	stdio  *stdio
-	exited <-chan int
+	exited <-chan unix.WaitStatus
 	// reply is set before replied is closed.
 	reply   wire.Reply
 	replied chan struct{}
@@ -58,8 +58,10 @@ func (a *agent) exec(req *wire.Exec, stream *wire.Stream) (reply wire.Reply, err
 	defer tick.Stop()
 	for done := false; !done; {
 		select {
-		case reply.ExitCode = <-c.exited:
-			done = true
+		case status := <-c.exited:
+			if done, reply.ExitCode = true, status.ExitStatus(); status.Signaled() {
+				reply.Signal, reply.ExitCode = int(status.Signal()), 128+int(status.Signal())
+			}
 		case <-tick.C:
 		}
 		reply.DiskFull = reply.DiskFull || diskFull()
@@ -109,9 +111,7 @@ func (a *agent) start(req *wire.Exec) (c *command, err error) {
 	if info, err := os.Stat(req.Dir); err != nil || !info.IsDir() {
 		return nil, unfit("cwd: %s is not a folder of the sandbox", req.Dir)
 	}
-	if who.Uid == 0 && who.Home != "" {
-		_ = os.Mkdir(who.Home, 0o700) // Template base has none.
-	}
+	who.furnish()
 	program, args, err := commandLine(req)
 	if err != nil {
 		return nil, err

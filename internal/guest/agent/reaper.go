@@ -12,11 +12,11 @@ import (
 // reaper waits for all children, since orphans come to the first process too.
 type reaper struct {
 	mu      sync.Mutex
-	waiting map[int]chan<- int
+	waiting map[int]chan<- unix.WaitStatus
 }
 
 func newReaper() *reaper {
-	r := &reaper{waiting: map[int]chan<- int{}}
+	r := &reaper{waiting: map[int]chan<- unix.WaitStatus{}}
 	died := make(chan os.Signal, 1)
 	signal.Notify(died, unix.SIGCHLD)
 	go func() {
@@ -27,15 +27,15 @@ func newReaper() *reaper {
 	return r
 }
 
-// start starts a process. The channel gets its exit code.
-func (r *reaper) start(program string, args []string, attr *syscall.ProcAttr) (int, <-chan int, error) {
+// start starts a process. The channel gets how it ended.
+func (r *reaper) start(program string, args []string, attr *syscall.ProcAttr) (int, <-chan unix.WaitStatus, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	pid, err := syscall.ForkExec(program, args, attr)
 	if err != nil {
 		return 0, nil, err
 	}
-	exited := make(chan int, 1)
+	exited := make(chan unix.WaitStatus, 1)
 	r.waiting[pid] = exited
 	return pid, exited, nil
 }
@@ -49,12 +49,8 @@ func (r *reaper) reap() {
 		if err != nil || pid <= 0 {
 			return
 		}
-		code := status.ExitStatus()
-		if status.Signaled() {
-			code = 128 + int(status.Signal())
-		}
 		if exited, ok := r.waiting[pid]; ok {
-			exited <- code
+			exited <- status
 			delete(r.waiting, pid)
 		}
 	}

@@ -22,10 +22,26 @@ func file(req *wire.File, stream *wire.Stream) (reply wire.Reply, err error) {
 	if err != nil {
 		return reply, err
 	}
-	path, err := resolve(req.Path)
+	find, look := resolve, newDescriber(req.Detailed)
+	switch req.Op {
+	case wire.FindHome:
+		owner.furnish()
+		return wire.Reply{Entry: &wire.Entry{Name: owner.Home}}, nil
+	case wire.StatLink, wire.MoveFile, wire.RemoveTree:
+		find = resolveFolder
+	}
+	path, err := find(req.Path)
 	if err == nil {
 		switch req.Op {
-		case wire.StatFile:
+		case wire.StatFile, wire.StatLink:
+		case wire.MoveFile:
+			path, err = move(path, req.To, owner)
+		case wire.RemoveTree:
+			return reply, classify(removeTree(path))
+		case wire.WalkFolder:
+			return reply, classify(walkFolder(path, req.Depth, look, stream))
+		case wire.WatchFolder:
+			return reply, classify(watchFolder(path, req, look, stream))
 		case wire.ReadFile:
 			return reply, classify(readFile(path, stream))
 		case wire.ListFolder:
@@ -35,7 +51,7 @@ func file(req *wire.File, stream *wire.Stream) (reply wire.Reply, err error) {
 		case wire.MakeFolder:
 			err = makeFolders(path, owner)
 		case wire.WriteFile:
-			err = writeFile(path, owner, stream)
+			err = writeFile(path, owner, req.Attributes, stream)
 		case wire.WriteArchive:
 			err = extract(path, owner, stream)
 		default:
@@ -43,7 +59,7 @@ func file(req *wire.File, stream *wire.Stream) (reply wire.Reply, err error) {
 		}
 	}
 	if err == nil {
-		reply.Entry, err = describe(path)
+		reply.Entry, err = look(path)
 	}
 	reply.DiskFull = errors.Is(err, unix.ENOSPC)
 	return reply, classify(err)
@@ -54,7 +70,10 @@ func classify(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault{wire.Missing, err}
 	}
-	for _, errno := range []error{unix.ENOTDIR, unix.EISDIR, unix.EEXIST, unix.ELOOP, unix.EROFS, unix.EBUSY, unix.ENXIO, unix.ENAMETOOLONG, unix.EINVAL, fs.ErrPermission} {
+	for _, errno := range []error{
+		unix.ENOTDIR, unix.EISDIR, unix.EEXIST, unix.ELOOP, unix.EROFS, unix.EBUSY, unix.ENXIO, unix.ENAMETOOLONG, unix.EINVAL,
+		unix.EXDEV, unix.ENOTEMPTY, unix.E2BIG, unix.ERANGE, unix.ENOTSUP, fs.ErrPermission,
+	} {
 		if errors.Is(err, errno) {
 			return fault{wire.Unfit, err}
 		}
@@ -108,7 +127,7 @@ func readFile(path string, w io.Writer) error {
 	return err
 }
 
-func writeFile(path string, owner account, stream *wire.Stream) error {
+func writeFile(path string, owner account, attributes map[string]string, stream *wire.Stream) error {
 	mode := fs.FileMode(0o644)
 	if err := makeFolders(filepath.Dir(path), owner); err != nil {
 		return err
@@ -119,18 +138,32 @@ func writeFile(path string, owner account, stream *wire.Stream) error {
 		}
 		mode, owner.Uid, owner.Gid = old.Mode.Perm(), old.Owner.UID, old.Owner.GID
 	}
-	return replace(path, mode, owner, func(w io.Writer) error { return stream.Receive(w, &struct{}{}) })
+	return replaceWith(path, mode, owner, attributes, func(w io.Writer) error { return stream.Receive(w, &struct{}{}) })
 }
+
+// A file is written as a draft, whose name tells a watch what its renaming will mean.
+const (
+	draftOfOld = ".cordon-draft-"
+	draftOfNew = draftOfOld + "new-"
+)
 
 // replace leaves the old file as it was unless fill succeeds.
 func replace(path string, mode fs.FileMode, owner account, fill func(io.Writer) error) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".cordon-")
+	return replaceWith(path, mode, owner, nil, fill)
+}
+
+func replaceWith(path string, mode fs.FileMode, owner account, attributes map[string]string, fill func(io.Writer) error) error {
+	draft := draftOfOld
+	if _, err := os.Lstat(path); err != nil {
+		draft = draftOfNew
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), draft)
 	if err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)}
 	}
 	w := bufio.NewWriterSize(struct{ io.Writer }{f}, 64<<10)
 	if err = fill(w); err == nil {
-		err = errors.Join(w.Flush(), f.Chown(owner.Uid, owner.Gid), f.Chmod(mode))
+		err = errors.Join(w.Flush(), setAttributes(f, attributes), f.Chown(owner.Uid, owner.Gid), f.Chmod(mode))
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)

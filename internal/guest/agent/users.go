@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,13 @@ func lookUp(who wire.User) (account, error) {
 	}
 	entry, _ := user.LookupUid(found.Uid)
 	return account{*found, cmp.Or(entry.Name, first)}, nil
+}
+
+// furnish gives root the home that template base lacks.
+func (a account) furnish() {
+	if a.Uid == 0 && a.Home != "" {
+		_ = os.Mkdir(a.Home, 0o700)
+	}
 }
 
 // complete adds the variables that describe the account, where env lacks them.

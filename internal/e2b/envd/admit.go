@@ -1,0 +1,88 @@
+package envd
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"cordon/internal/api"
+)
+
+const idHeader = "E2b-Sandbox-Id"
+
+// find takes no name for an ID, since anyone may ask and a name can be guessed.
+func (c *call) find(id string) (api.Sandbox, error) {
+	info, err := c.Sandboxes.Get(c.ctx, id)
+	if err != nil || info.ID != id {
+		return api.Sandbox{}, errNotRunning
+	}
+	return info, nil
+}
+
+// admit settles the sandbox and the user, and only then wakes the sandbox.
+func (c *call) admit() (err error) {
+	query, token := c.r.URL.Query(), c.r.Header.Get("X-Access-Token")
+	if c.user = query.Get("username"); isRPC(c.r) {
+		c.user, _, _ = c.r.BasicAuth()
+	}
+	if c.r.URL.Path == "/files" && token == "" && query.Has("signature") {
+		c.sandbox, err = c.signer()
+	} else if c.sandbox, err = c.find(c.r.Header.Get(idHeader)); err == nil && !same(token, c.Token(c.sandbox.ID)) {
+		err = failf(unauthenticated, "the sandbox's access token (X-Access-Token) is wrong or missing")
+	}
+	if err != nil {
+		return err
+	}
+	// A pause that is under way must end before it can be woken from.
+	if err = c.Sandboxes.Ready(c.ctx, c.sandbox.ID); !api.Is(err, api.Conflict) {
+		return err
+	} else if err = c.Wake(c.ctx, c.sandbox.ID); err != nil {
+		return failf(unavailable, "the sandbox is paused, and could not be resumed: %v", err)
+	} else if c.Sandboxes.Ready(c.ctx, c.sandbox.ID) != nil {
+		return errNotRunning
+	}
+	return nil
+}
+
+func same(given, secret string) bool {
+	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(secret))
+	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && secret != ""
+}
+
+// signer finds the sandbox whose token signed the URL, which does not name it.
+func (c *call) signer() (api.Sandbox, error) {
+	query, operation := c.r.URL.Query(), "read"
+	if c.r.Method != http.MethodGet {
+		operation = "write"
+	}
+	suffix, expiry := "", query.Get("signature_expiration")
+	seconds, err := strconv.ParseInt(expiry, 10, 64)
+	// With a colon in the user, the end of a signed path could pass for another operation and user.
+	if (expiry != "" && err != nil) || strings.Contains(c.user, ":") {
+		return api.Sandbox{}, failf(unauthenticated, "invalid signature")
+	} else if expiry != "" {
+		suffix = ":" + expiry
+	}
+	prefix := query.Get("path") + ":" + operation + ":" + c.user + ":"
+	all, err := c.Sandboxes.List(c.ctx, "", nil)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
+	for _, info := range all.Items {
+		token, named := c.Token(info.ID), c.r.Header.Get(idHeader)
+		sum := sha256.Sum256([]byte(prefix + token + suffix))
+		if token == "" || (named != "" && named != info.ID) || !same(query.Get("signature"), "v1_"+base64.RawStdEncoding.EncodeToString(sum[:])) {
+			continue
+		}
+		// Signed URLs are made for browsers, and one is all the credential there is.
+		if c.w.Header().Set("Access-Control-Allow-Origin", "*"); expiry != "" && seconds < time.Now().Unix() {
+			return api.Sandbox{}, failf(unauthenticated, "signature is already expired")
+		}
+		return info, nil
+	}
+	return api.Sandbox{}, failf(unauthenticated, "invalid signature")
+}
