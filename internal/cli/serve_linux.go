@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/audit"
 	"cordon/internal/client"
+	"cordon/internal/e2b"
 	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
 	"cordon/internal/mcp"
@@ -32,7 +34,7 @@ type serveOptions struct {
 	Process
 	listen, key, certFile, keyFile string
 	home, maxMemory, logLevel      string
-	maxSaved                       string
+	maxSaved, domain               string
 	spares                         int
 	onDemand                       bool
 	engine                         gvisor.Engine
@@ -48,7 +50,7 @@ func newServeCommand(p Process) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve sandboxes and checks over REST and MCP",
-		Long: `Serve sandboxes and checks over REST and MCP.
+		Long: `Serve sandboxes and checks over REST and MCP, and sandboxes to E2B's SDK.
 
 It first proves, in a throwaway sandbox, that egress is filtered. Requests bear
 the key in CORDON_API_KEY, or else the one that it makes and stores at its first
@@ -62,6 +64,7 @@ start. Its sandboxes end when it does.`,
 	f.StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with the certificates in this PEM `FILE`")
 	f.StringVar(&o.keyFile, "tls-key", "", "the PEM `FILE` with their private key")
 	f.StringVar(&o.key, "api-key", "", "the `KEY` that requests must bear; prefer the variable, which other users cannot see")
+	f.StringVar(&o.domain, "domain", "", "tell E2B's SDK that a sandbox's port is at PORT-ID.`DOMAIN` (default: localhost, with the port of --listen)")
 	f.IntVar(&o.service.MaxSandboxes, "max-sandboxes", o.service.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
 	f.StringVar(&o.maxMemory, "max-memory", "", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
 	f.StringVar(&o.maxSaved, "max-saved", "50G", "refuse a pause or a snapshot once those on the disk add up to this `SIZE`")
@@ -155,6 +158,7 @@ func (o *serveOptions) openPort(folder service.Folder) (port net.Listener, err e
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	addr := port.Addr().(*net.TCPAddr)
+	o.domain = cmp.Or(o.domain, fmt.Sprint("localhost:", addr.Port))
 	o.service.Network = hostnet.Guarded{Network: o.service.Network, Port: uint16(addr.Port)}
 	if o.listen = "http://" + addr.String(); secure != nil {
 		port, o.listen = tls.NewListener(port, secure), "https://"+addr.String()
@@ -180,12 +184,18 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 		return err
 	}
 
+	secret, err := folder.Secret()
+	if err != nil {
+		return err
+	}
+
 	sandboxes.KeepSpares(min(o.spares, o.service.MaxSandboxes))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	idle := func() bool { return o.onDemand && sandboxes.Count() == 0 && !o.checks.busy() }
 	routes := rest.New(rest.Options{
 		Key: o.key, Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
+		Other:  e2b.New(e2b.Options{Key: o.key, Secret: secret, Domain: o.domain, Sandboxes: sandboxes, Log: log}).Route,
 		Health: func() api.Health { return health(ctx, o.Version, proof) },
 		Shutdown: func(ifIdle bool) error {
 			if ifIdle && !idle() {

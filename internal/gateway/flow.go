@@ -48,7 +48,7 @@ type flow struct {
 
 func (f *flow) allowedBy(rules Rules) []netip.Addr {
 	return slices.DeleteFunc(slices.Clone(f.addrs), func(addr netip.Addr) bool {
-		return !rules.Allows(policy.Flow{Name: f.name, Addr: addr, Port: f.port, Own: f.own})
+		return !rules.Allows(policy.Flow{Name: f.name, Addr: addr, Port: f.port, Own: f.own, StandIn: f.handler != nil})
 	})
 }
 

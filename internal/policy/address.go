@@ -25,6 +25,7 @@ const (
 
 var (
 	private = blocks("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7", "fec0::/10")
+	local   = blocks("127.0.0.0/8", "169.254.0.0/16", "fe80::/10")
 	special = blocks("0.0.0.0/8", "240.0.0.0/4", "192.0.0.0/24",
 		// Teredo and local NAT64 wrap an address in ways that cannot be read from here.
 		"2001::/32", "64:ff9b:1::/48",
@@ -50,15 +51,7 @@ func anyContains(all []netip.Prefix, addr netip.Addr) bool {
 // host's addresses.
 func Classify(addr netip.Addr, own []netip.Addr) Class {
 	addr = addr.WithZone("")
-	inner := addr
-	switch b := addr.As16(); {
-	case addr.IsLoopback():
-	case anyContains(endInIPv4, addr):
-		inner = netip.AddrFrom4([4]byte(b[12:]))
-	case sixToFour.Contains(addr):
-		inner = netip.AddrFrom4([4]byte(b[2:]))
-	}
-	switch {
+	switch inner := unwrap(addr); {
 	case inner.IsLoopback():
 		return LoopbackAddr
 	case !inner.IsGlobalUnicast() || anyContains(special, inner):
@@ -69,6 +62,32 @@ func Classify(addr netip.Addr, own []netip.Addr) Class {
 		return PrivateAddr
 	}
 	return PublicAddr
+}
+
+// unwrap returns the IPv4 address within an IPv6 one, or else the address itself.
+func unwrap(addr netip.Addr) netip.Addr {
+	switch b := addr.As16(); {
+	case addr.IsLoopback():
+	case anyContains(endInIPv4, addr):
+		return netip.AddrFrom4([4]byte(b[12:]))
+	case sixToFour.Contains(addr):
+		return netip.AddrFrom4([4]byte(b[2:]))
+	}
+	return addr
+}
+
+// Unreached returns a part of a block that an entry for the block would not open.
+func Unreached(block netip.Prefix) (netip.Prefix, bool) {
+	if Classify(block.Addr(), nil) < OwnAddr {
+		return block, true
+	} else if !insidePrivate(block) {
+		for _, part := range slices.Concat(private, local) {
+			if part.Overlaps(block) {
+				return part, true
+			}
+		}
+	}
+	return netip.Prefix{}, false
 }
 
 func insidePrivate(block netip.Prefix) bool {

@@ -64,15 +64,8 @@ func parseEntry(text string) (e entry, err error) {
 		}
 		text = host
 	}
-	if block, err := netip.ParsePrefix(text); err == nil {
-		// Flows are matched by their unmapped address.
-		if e.block = block.Masked(); e.block.Addr().Is4In6() {
-			e.block = netip.PrefixFrom(e.block.Addr().Unmap(), e.block.Bits()-96)
-		}
-		return e, nil
-	}
-	if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
-		e.block = netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
+	if block, ok := ParseBlock(text); ok {
+		e.block = block
 		return e, nil
 	}
 	text, e.wildcard = strings.CutPrefix(text, "*.")
@@ -86,6 +79,19 @@ func parseEntry(text string) (e entry, err error) {
 		return e, errors.New("name the port too, as in " + HostLoopback + ":5432")
 	}
 	return e, nil
+}
+
+// ParseBlock reads an address or a CIDR block.
+func ParseBlock(text string) (netip.Prefix, bool) {
+	if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
+		return netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen()), true
+	}
+	block, err := netip.ParsePrefix(text)
+	// Flows are matched by their unmapped address.
+	if block = block.Masked(); block.Addr().Is4In6() {
+		block = netip.PrefixFrom(block.Addr().Unmap(), block.Bits()-96)
+	}
+	return block, err == nil
 }
 
 // parsePorts reads N, LOW-HIGH or *.

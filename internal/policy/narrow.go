@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"slices"
 )
 
@@ -15,7 +16,12 @@ func (r Rules) Narrow(next Rules) (Rules, error) {
 	if next.public && !r.public {
 		return Rules{}, errors.New("mode public allows more")
 	}
-	narrowed := Rules{public: next.public}
+	for _, old := range r.denied {
+		if next.public && !slices.ContainsFunc(next.denied, func(b netip.Prefix) bool { return b.Contains(old.Addr()) && b.Bits() <= old.Bits() }) {
+			return Rules{}, fmt.Errorf("%s is no longer denied", old)
+		}
+	}
+	narrowed := Rules{public: next.public, denied: next.denied}
 	for _, e := range next.entries {
 		// Cut down to public addresses, such an entry would allow nothing that was asked for.
 		highest := PublicAddr
@@ -35,7 +41,7 @@ func (r Rules) Narrow(next Rules) (Rules, error) {
 
 // covers reports whether r allows all that e does, with several entries if need be.
 func (r Rules) covers(e entry) bool {
-	if r.public && e.floor == PublicAddr && !isInternal(e.name) {
+	if r.public && e.floor == PublicAddr && !isInternal(e.name) && !slices.ContainsFunc(r.denied, e.mayEnter) {
 		return true
 	}
 	var have [][2]int
@@ -56,6 +62,13 @@ func (r Rules) covers(e entry) bool {
 		}
 	}
 	return true
+}
+
+// mayEnter reports whether the entry could lead into a block. A name may resolve
+// to any address, and an IPv6 address may wrap an IPv4 one.
+func (e entry) mayEnter(block netip.Prefix) bool {
+	wraps := e.block.Overlaps(sixToFour) || slices.ContainsFunc(endInIPv4, e.block.Overlaps)
+	return !e.block.IsValid() || e.block.Overlaps(block) || (wraps && block.Addr().Is4())
 }
 
 func (e entry) ports() [][2]int {

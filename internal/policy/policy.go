@@ -24,6 +24,8 @@ const (
 type Policy struct {
 	Mode  Mode     `json:"mode"`
 	Allow []string `json:"allow,omitempty"`
+	// Deny lists the addresses and blocks that Public leaves out. An entry of Allow wins.
+	Deny []string `json:"deny,omitempty"`
 }
 
 // Presets maps an entry such as "@npm" to the entries that it stands for.
@@ -33,6 +35,7 @@ type Presets map[string][]string
 type Rules struct {
 	public  bool
 	entries []entry
+	denied  []netip.Prefix
 }
 
 // Compile checks the policy and expands its presets.
@@ -47,6 +50,13 @@ func (p Policy) Compile(presets Presets) (Rules, error) {
 		return Rules{}, fmt.Errorf("unknown egress mode %q; use deny, allowlist or public", p.Mode)
 	}
 	rules := Rules{public: p.Mode == Public}
+	for _, text := range p.Deny {
+		block, ok := ParseBlock(strings.TrimSpace(text))
+		if !ok || !rules.public {
+			return Rules{}, fmt.Errorf("cannot deny %.100q: only mode public takes that, and only an address or a CIDR block", text)
+		}
+		rules.denied = append(rules.denied, block)
+	}
 	for _, written := range p.Allow {
 		written = strings.ToLower(strings.TrimSpace(written))
 		expanded, isPreset := presets[written]
@@ -75,6 +85,8 @@ type Flow struct {
 	Port uint16
 	// Own lists the host machine's addresses.
 	Own []netip.Addr
+	// StandIn says that the flow stands for one to any public host, so that no denied block holds it.
+	StandIn bool
 }
 
 // AnyPort asks MayReach about a name on whichever port.
@@ -94,8 +106,25 @@ func (r Rules) Allows(f Flow) bool {
 		return false
 	}
 	class := Classify(f.Addr, f.Own)
-	if r.public && class == PublicAddr && !isInternal(f.Name) {
+	if r.public && class == PublicAddr && !isInternal(f.Name) && !r.denies(f) {
 		return true
 	}
 	return slices.ContainsFunc(r.entries, func(e entry) bool { return e.allows(f, class) })
+}
+
+// denies reports whether a flow falls in a denied block, and in no allowed one.
+func (r Rules) denies(f Flow) bool {
+	addr := f.Addr.WithZone("").Unmap()
+	if f.StandIn || (!anyContains(r.denied, addr) && !anyContains(r.denied, unwrap(addr))) {
+		return false
+	}
+	return !slices.ContainsFunc(r.entries, func(e entry) bool { return e.block.Contains(addr) && e.matchesPort(f.Port) })
+}
+
+// Denied returns the policy's Deny, in its plain form.
+func (r Rules) Denied() (blocks []string) {
+	for _, block := range r.denied {
+		blocks = append(blocks, block.String())
+	}
+	return blocks
 }

@@ -1,11 +1,15 @@
 package policy
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"net/netip"
+)
 
 // storedRules keeps what a Policy cannot say: where presets led, and how far Narrow cut each entry down.
 type storedRules struct {
-	Public  bool          `json:"public"`
-	Entries []storedEntry `json:"entries"`
+	Public  bool           `json:"public"`
+	Entries []storedEntry  `json:"entries"`
+	Denied  []netip.Prefix `json:"denied,omitempty"`
 }
 
 type storedEntry struct {
@@ -16,7 +20,7 @@ type storedEntry struct {
 
 // MarshalJSON implements json.Marshaler.
 func (r Rules) MarshalJSON() ([]byte, error) {
-	stored := storedRules{Public: r.public}
+	stored := storedRules{Public: r.public, Denied: r.denied}
 	for _, e := range r.entries {
 		stored.Entries = append(stored.Entries, storedEntry{e.written, e.text, e.floor})
 	}
@@ -29,7 +33,7 @@ func (r *Rules) UnmarshalJSON(text []byte) error {
 	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
 	}
-	read := Rules{public: stored.Public}
+	read := Rules{public: stored.Public, denied: stored.Denied}
 	for _, s := range stored.Entries {
 		e, err := parseEntry(s.Text)
 		if err != nil {

@@ -32,8 +32,11 @@ type Options struct {
 	Health    func() api.Health
 	// Shutdown begins to stop the service, or says why it will not.
 	Shutdown func(ifIdle bool) error
-	Log      *slog.Logger
-	Metrics  *metrics.Set
+	// Other gets the first look at each request. If it returns a handler, that one checks
+	// the credentials, and the route's name is logged in place of the path.
+	Other   func(*http.Request) (route string, _ http.Handler)
+	Log     *slog.Logger
+	Metrics *metrics.Set
 }
 
 // Server is the handler of every route.
@@ -100,10 +103,18 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.inFlight.Add(-1)
 	defer func() { s.lastEnded.Store(time.Now().UnixNano()) }()
 	_, pattern := s.mux.Handler(r)
+	path, other := plain.Line(r.URL.Path, 300), http.Handler(nil)
+	if s.Other != nil {
+		if route, handler := s.Other(r); handler != nil {
+			pattern, path, other = route, route, handler
+		}
+	}
 	// What a sandbox wrote must never be taken for a page of this origin.
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	served := httpsnoop.CaptureMetricsFn(w, func(w http.ResponseWriter) {
 		switch {
+		case other != nil:
+			other.ServeHTTP(w, r)
 		case pattern != "GET /healthz" && !s.admits(r):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeFailure(w, failureOf(api.Errorf(api.Unauthorized, "the key is wrong or missing; send `Authorization: Bearer KEY`, or set CORDON_API_KEY")))
@@ -119,7 +130,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if pattern == "GET /healthz" || pattern == "GET /metrics" {
 		level = slog.LevelDebug
 	}
-	s.Log.Log(r.Context(), level, "request", "method", r.Method, "path", plain.Line(r.URL.Path, 300), "status", served.Code, "duration_ms", served.Duration.Milliseconds())
+	s.Log.Log(r.Context(), level, "request", "method", plain.Line(r.Method, 20), "path", path, "status", served.Code, "duration_ms", served.Duration.Milliseconds())
 }
 
 func (s *Server) admits(r *http.Request) bool {

@@ -35,7 +35,9 @@ func (s *Sandboxes) compile(ctx context.Context, prefix string, asked api.Egress
 			maps.Copy(e.env, found.env)
 		}
 	}
-	if e.rules, err = asked.Policy().Compile(presets); err != nil {
+	if _, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Policy().Deny}).Compile(nil); err != nil && len(asked.Policy().Deny) > 0 {
+		return e, api.Errorf(api.Invalid, "%sdeny: %v", prefix, err)
+	} else if e.rules, err = asked.Policy().Compile(presets); err != nil {
 		return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
 	}
 	return e, nil
@@ -64,6 +66,7 @@ func (s *Sandboxes) SetEgress(ctx context.Context, ref string, asked api.Egress)
 func (b *box) enforce(e egress) {
 	b.sandbox.SetRules(e.rules)
 	b.egress, b.info.Egress, b.info.EgressLocked = e, e.Policy(), e.Lock
+	b.info.Egress.Deny = e.rules.Denied()
 }
 
 // Requests returns the network log, of a deleted sandbox too.

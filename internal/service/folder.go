@@ -50,14 +50,22 @@ func (f Folder) Claim() (*flock.Flock, error) {
 
 // Key returns the stored key, and makes one the first time.
 func (f Folder) Key() (string, error) {
-	text, err := os.ReadFile(f.KeyFile())
+	return kept(f.KeyFile(), "e2b_") // Some of E2B's SDKs take no other form.
+}
+
+// Secret returns what tokens are derived from, and makes it the first time.
+func (f Folder) Secret() (string, error) { return kept(f.file("token-secret"), "v1_") }
+
+// kept returns the random text in a file.
+func kept(path, prefix string) (string, error) {
+	text, err := os.ReadFile(path)
 	if key := strings.TrimSpace(string(plain.Decode(text))); key != "" || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
 		return key, err
 	}
 	random := make([]byte, 24)
 	_, _ = rand.Read(random)
-	key := "e2b_" + hex.EncodeToString(random) // Some of E2B's SDKs take no other form.
-	return key, os.WriteFile(f.KeyFile(), []byte(key+"\n"), 0o600)
+	key := prefix + hex.EncodeToString(random)
+	return key, os.WriteFile(path, []byte(key+"\n"), 0o600)
 }
 
 // Listen opens the socket. The caller has claimed the folder.

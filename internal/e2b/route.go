@@ -1,0 +1,137 @@
+package e2b
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"cordon/internal/api"
+	"cordon/internal/plain"
+)
+
+// failure is the body of every error. The SDK reads the status from it.
+type failure struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (f *failure) Error() string { return f.Message }
+
+func failureOf(err error) *failure {
+	f, ok := errors.AsType[*failure](err)
+	if !ok {
+		e := api.AsError(err)
+		f = &failure{api.Statuses[e.Code], e.Message}
+	}
+	return &failure{f.Code, plain.Line(f.Message, 2000)}
+}
+
+// handler returns an error only if it has written nothing.
+type handler func(http.ResponseWriter, *http.Request) error
+
+func (s *Server) answer(serve handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		err := serve(w, r)
+		if err == nil {
+			return
+		}
+		f := failureOf(err)
+		if f.Code == http.StatusInternalServerError && r.Context().Err() == nil {
+			s.Log.Error("a request failed", "error", err)
+		} else if f.Code == http.StatusTooManyRequests {
+			w.Header().Set("Retry-After", "5")
+		}
+		_ = reply(w, f.Code, f)
+	})
+}
+
+// reply is a handler's last word. A client that has gone is no error.
+func reply(w http.ResponseWriter, status int, body any) error {
+	w.Header().Set("Content-Type", "application/json")
+	if w.WriteHeader(status); body != nil {
+		_ = json.NewEncoder(w).Encode(body)
+	}
+	return nil
+}
+
+// done answers for a call that gives nothing back.
+func done(w http.ResponseWriter, err error) error {
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusNoContent, nil)
+}
+
+const (
+	maxBody     = 4 << 20
+	bodyTimeout = time.Minute
+)
+
+// withBody holds a JSON body to the tags of T. A field that T lacks is refused, since it may be a rule.
+func withBody[T any](s *Server, serve func(http.ResponseWriter, *http.Request, T) error) handler {
+	schema := s.schemas.Schema(reflect.TypeFor[T](), true, "")
+	return func(w http.ResponseWriter, r *http.Request) error {
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
+		raw, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+		if err != nil {
+			return api.Errorf(api.Invalid, "body: it did not arrive whole within %v", bodyTimeout)
+		} else if len(raw) > maxBody {
+			// A client that is still sending would take an early answer for a broken connection.
+			_, _ = io.CopyN(io.Discard, r.Body, 16*maxBody)
+			return api.Errorf(api.TooLarge, "body: it is larger than %d MiB", maxBody>>20)
+		}
+		_ = control.SetReadDeadline(time.Time{})
+		var body T
+		if err := s.decode(bytes.TrimSpace(plain.Decode(raw)), schema, &body); err != nil {
+			return err
+		}
+		return serve(w, r, body)
+	}
+}
+
+// decode names fields and leaves out their values, which may be secret.
+func (s *Server) decode(text []byte, schema *huma.Schema, body any) error {
+	var value any = map[string]any{}
+	if len(text) > 0 && json.Unmarshal(text, &value) != nil {
+		return api.Errorf(api.Invalid, "body: it is not JSON")
+	}
+	var found huma.ValidateResult
+	huma.Validate(s.schemas, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &found)
+	var faults []string
+	for _, err := range found.Errors[:min(len(found.Errors), 5)] {
+		detail, _ := errors.AsType[*huma.ErrorDetail](err)
+		field, _, _ := strings.Cut(detail.Location, "=") // NAME=VALUE, given as a name.
+		faults = append(faults, strings.TrimPrefix(plain.Line(field, 200)+": "+detail.Message, ": "))
+	}
+	if len(faults) > 0 {
+		return api.Errorf(api.Invalid, "%s", strings.Join(faults, "; "))
+	}
+	// From what was checked, since a field that came twice would otherwise be merged.
+	text, _ = json.Marshal(value)
+	if err := json.Unmarshal(text, body); err != nil {
+		return api.Errorf(api.Invalid, "body: %v", err)
+	}
+	return nil
+}
+
+// number reads a parameter of the query.
+func number(r *http.Request, name string, otherwise, least, most int64) (int64, error) {
+	text := r.URL.Query().Get(name)
+	if text == "" {
+		return otherwise, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, api.Errorf(api.Invalid, "%s: expected a whole number from %d to %d", name, least, most)
+	}
+	return n, nil
+}

@@ -1,0 +1,50 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"time"
+
+	"cordon/internal/guest"
+	"cordon/internal/wire"
+)
+
+// Usage asks the guest what it uses.
+func (s *Sandbox) Usage(ctx context.Context) (used wire.Usage, err error) {
+	var answer boundedBuffer
+	if _, err = s.ask(ctx, wire.Request{Inspect: &wire.Inspect{}}, nil, &answer); err == nil {
+		err = json.Unmarshal(answer.bytes.Bytes(), &used)
+	}
+	return used, err
+}
+
+// Dial connects to a port in the guest. It goes through the agent, so it reaches
+// the guest's loopback, and opens no way in through the gateway.
+func (s *Sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
+	call, err := s.agent.Open(wire.Request{Inspect: &wire.Inspect{Port: port}})
+	if err != nil {
+		return nil, s.outcome(wire.Reply{}, err)
+	}
+	defer context.AfterFunc(ctx, call.Close)()
+	if reply, err := call.Reply(nil); err != nil {
+		call.Close()
+		return nil, s.outcome(reply, err)
+	}
+	return guestConn{call}, nil
+}
+
+// guestConn has no deadlines. Close fails whatever waits on it.
+type guestConn struct{ *guest.Conversation }
+
+func (c guestConn) Close() error {
+	c.Conversation.Close()
+	return nil
+}
+
+func (guestConn) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (guestConn) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (guestConn) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
+func (guestConn) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
+func (guestConn) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
