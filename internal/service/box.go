@@ -35,6 +35,7 @@ type box struct {
 	sandbox   *sandbox.Sandbox
 	image     *image.Image
 	user      string
+	mounts    []*mount
 	// env is the creator's, and may be secret; defaults are cordon's and give way to it.
 	env, defaults map[string]string
 	timeout, idle time.Duration
@@ -49,9 +50,10 @@ type box struct {
 	gone   chan struct{}
 	// started closes once it runs. For one that fails to start, only gone does.
 	started chan struct{}
-	// leak is why not all of it could be removed. It is set before gone closes.
-	leak   error
-	output output
+	// leak is why not all of it could be removed, and unstored why its volumes lack
+	// its last changes. They are set before gone closes.
+	leak, unstored error
+	output         output
 
 	mu sync.Mutex
 	// info has no status until the sandbox has started.
@@ -98,12 +100,20 @@ func (s *Sandboxes) watch(b *box) {
 		b.end("the service stopped")
 	})()
 	go func() { b.end(deathOf(b.sandbox.Wait())) }()
+	if len(b.mounts) > 0 {
+		s.work.Go(func() { s.syncVolumes(b) })
+	}
 	<-b.ctx.Done()
 	b.awaitSaving() // Which settles whether it is paused or deleted.
 	b.mu.Lock()
 	b.setAlarm()
 	b.mu.Unlock()
 
+	if b.unstored = b.storeLast(); b.unstored != nil {
+		b.mu.Lock()
+		b.info.Reason += "; " + plain.Line(b.unstored.Error(), 500)
+		b.mu.Unlock()
+	}
 	b.leak = b.free()
 	s.warnIf(b.leak, "could not remove all of a sandbox", "sandbox", b.id)
 	info := b.describe()
@@ -147,6 +157,8 @@ func (s *Sandboxes) Delete(ctx context.Context, ref string) (api.Sandbox, error)
 	}
 	if <-b.gone; b.leak != nil {
 		return api.Sandbox{}, api.Errorf(api.Internal, "the sandbox %s has ended, but not all of it could be removed; the service will keep trying: %v", b.id, b.leak)
+	} else if b.unstored != nil {
+		return api.Sandbox{}, api.Errorf(api.AsError(b.unstored).Code, "the sandbox %s is deleted, but %v", b.id, b.unstored)
 	}
 	return b.describe(), nil
 }
@@ -171,6 +183,8 @@ func (b *box) explain(err error) error {
 		return api.Errorf(api.NotFound, "%s", plain.Line(refusal.Message, 500))
 	case refused && refusal.Fault == wire.Unfit:
 		return api.Errorf(api.Invalid, "%s", plain.Line(refusal.Message, 500))
+	case limited && hit.Limit == report.LimitDisk && len(b.mounts) > 0:
+		return api.Errorf(api.DiskFull, "the sandbox's disk (disk_mib) or the volume (size_mib) is full")
 	case limited && hit.Limit == report.LimitDisk:
 		return api.Errorf(api.DiskFull, "the sandbox's disk is full (disk_mib)")
 	case errors.Is(err, wire.ErrTooLong):

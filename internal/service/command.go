@@ -14,6 +14,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/ecosystem"
+	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/wire"
@@ -77,6 +78,9 @@ func (s *Sandboxes) Start(ctx context.Context, ref string, req api.StreamExec, s
 		}
 	})
 	if err = vetExec(req.Exec); err == nil {
+		err = b.explain(b.readyVolumes())
+	}
+	if err == nil {
 		err = c.start(req, stdout, stderr)
 	}
 	if err != nil {
@@ -160,6 +164,12 @@ func (c *Command) Wait(ctx context.Context) (api.Exit, error) {
 	if entry.Running, entry.TimedOut, entry.DurationMS = false, exit.TimedOut, exit.DurationMS; err == nil {
 		entry.ExitCode, summary = &exit.ExitCode, fmt.Sprint("exit code ", exit.ExitCode)
 	}
+	if err == nil && exit.Limit != report.LimitMemory {
+		if err = b.settleVolumes(ctx); err != nil {
+			err = explainAfter(summary, err)
+			summary = plain.Line(err.Error(), 1000)
+		}
+	}
 	b.output.say(entry.ID, summary)
 	if b.describe().Status != api.Paused {
 		c.service.warnIf(c.service.records.putCommand(b.id, entry), "could not record a command", "sandbox", b.id)
@@ -170,6 +180,11 @@ func (c *Command) Wait(ctx context.Context) (api.Exit, error) {
 	c.exit, c.err = exit, b.explain(err)
 	close(c.settled)
 	return c.exit, c.err
+}
+
+// explainAfter keeps a command's outcome in the error that takes its place.
+func explainAfter(outcome string, err error) error {
+	return api.Errorf(api.AsError(err).Code, "the command ended with %s, but %v", outcome, err)
 }
 
 // Exec runs a command to its end, and keeps the head and the tail of its output.

@@ -42,6 +42,12 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 	if err := s.vet(req); err != nil {
 		return nil, err
 	}
+	onBase := cmp.Or(req.Template, settings.BaseImage) == settings.BaseImage || (draft != "" && doc.Machine.Image == nil)
+	if req.Volumes, err = s.vetVolumes(ctx, req.Volumes, onBase); err != nil {
+		return nil, err
+	} else if !maps.Equal(req.Volumes, doc.Sandbox.Volumes) {
+		doc.Machine.Memory = nil // Its processes belong with the volumes that it had.
+	}
 	b = newBox(req)
 	egress := *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public})
 	if b.egress, err = s.compile(ctx, "egress.", egress); err != nil {
@@ -75,7 +81,13 @@ func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func
 	if err := s.admitAs(ctx, b, replace); err != nil {
 		return errors.Join(err, b.free())
 	}
-	err := start(ctx)
+	err := s.claimVolumes(b)
+	if err == nil {
+		err = start(ctx)
+	}
+	if err == nil {
+		err = b.readyVolumes()
+	}
 	if err == nil {
 		err = s.publish(b)
 	}
@@ -93,8 +105,6 @@ func (s *Sandboxes) vet(req api.CreateSandbox) error {
 	switch most := s.mostMemoryMiB(); {
 	case req.Engine != "" && !strings.EqualFold(req.Engine, s.Engine.Name()):
 		return api.Errorf(api.Invalid, "engine: this release has no engine %q; use %s", req.Engine, s.Engine.Name())
-	case len(req.Volumes) > 0:
-		return api.Errorf(api.Invalid, "volumes: this release has none")
 	case req.NoDeadline && req.TimeoutS != 0:
 		return api.Errorf(api.Invalid, "timeout_s: give it or no_deadline, not both")
 	case likeAnID.MatchString(req.Name):
@@ -123,7 +133,7 @@ func newBox(req api.CreateSandbox) *box {
 	}
 	b.info = api.Sandbox{
 		ID: b.id, Name: b.name, Template: cmp.Or(req.Template, settings.BaseImage), OnTimeout: cmp.Or(req.OnTimeout, "kill"), ProcessesPreserved: true, Annex: req.Annex, Labels: map[string]string{},
-		VCPU: min(cmp.Or(req.VCPU, 2), runtime.NumCPU()), MemoryMiB: b.memoryMiB, DiskMiB: cmp.Or(req.DiskMiB, 4096),
+		VCPU: min(cmp.Or(req.VCPU, 2), runtime.NumCPU()), MemoryMiB: b.memoryMiB, DiskMiB: cmp.Or(req.DiskMiB, 4096), Volumes: req.Volumes,
 	}
 	maps.Copy(b.info.Labels, req.Labels)
 	return b
@@ -192,7 +202,7 @@ func (s *Sandboxes) inTurn(ctx context.Context, boot func() error) error {
 }
 
 func (s *Sandboxes) config(b *box) sandbox.Config {
-	return sandbox.Config{Engine: s.Engine, Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Keep: s.Shelf.Work()}
+	return sandbox.Config{Engine: s.Engine, Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Disks: b.disks(), Keep: s.Shelf.Work()}
 }
 
 func (b *box) limits() report.Limits {
@@ -219,8 +229,9 @@ func (b *box) furnish(ctx context.Context, req api.CreateSandbox) error {
 		b.info.User = "root"
 	}
 	b.mu.Unlock()
-	if cwd == sandbox.Workspace && b.user == "" {
-		return nil
+	// The folder may be in a volume.
+	if err := b.readyVolumes(); err != nil || (cwd == sandbox.Workspace && b.user == "") {
+		return err
 	}
 	_, err := b.sandbox.At(cwd, b.user).MakeFolder(ctx)
 	return b.explain(err)

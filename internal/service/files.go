@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,9 +13,31 @@ import (
 	"cordon/internal/wire"
 )
 
-// at acts on a path, absolute or relative to the sandbox's cwd, and describes it
-// with the entry that act returns.
-func (s *Sandboxes) at(ctx context.Context, ref, name string, act func(sandbox.Path) (wire.Entry, error)) (api.Entry, error) {
+// action describes a path with the entry that it returns.
+type action = func(sandbox.Path) (wire.Entry, error)
+
+// at acts on a path, absolute or relative to the sandbox's cwd. What that leaves in a volume is stored on return.
+func (s *Sandboxes) at(ctx context.Context, ref, name string, act action) (api.Entry, error) {
+	return s.visit(ctx, ref, name, func(b *box, p sandbox.Path) (wire.Entry, error) {
+		if err := b.readyVolumes(); err != nil {
+			return wire.Entry{}, err
+		}
+		entry, err := act(p)
+		return entry, cmp.Or(err, b.settleVolumes(ctx))
+	})
+}
+
+// look is at for an action that changes nothing.
+func (s *Sandboxes) look(ctx context.Context, ref, name string, act action) (api.Entry, error) {
+	return s.visit(ctx, ref, name, func(b *box, p sandbox.Path) (wire.Entry, error) {
+		if err := b.loadVolumes(); err != nil {
+			return wire.Entry{}, err
+		}
+		return act(p)
+	})
+}
+
+func (s *Sandboxes) visit(ctx context.Context, ref, name string, act func(*box, sandbox.Path) (wire.Entry, error)) (api.Entry, error) {
 	if err := vetText("path", name); err != nil {
 		return api.Entry{}, err
 	}
@@ -24,7 +47,7 @@ func (s *Sandboxes) at(ctx context.Context, ref, name string, act func(sandbox.P
 	}
 	defer done()
 	name = sandbox.Within(b.describe().Cwd, name)
-	entry, err := act(b.sandbox.At(name, b.user))
+	entry, err := act(b, b.sandbox.At(name, b.user))
 	if err = b.explain(err); api.Is(err, api.Invalid) {
 		err = api.Errorf(api.Invalid, "path: %v", err)
 	}
@@ -45,7 +68,7 @@ func describe(dir string, e wire.Entry) api.Entry {
 
 // Stat describes what a path leads to.
 func (s *Sandboxes) Stat(ctx context.Context, ref, name string) (api.Entry, error) {
-	return s.at(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return p.Stat(ctx) })
+	return s.look(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return p.Stat(ctx) })
 }
 
 // WriteFile replaces a file whole or not at all, and makes its folders.
@@ -60,13 +83,13 @@ func (s *Sandboxes) WriteArchive(ctx context.Context, ref, dir string, archive i
 
 // ReadFile copies a regular file.
 func (s *Sandboxes) ReadFile(ctx context.Context, ref, name string, w io.Writer) error {
-	_, err := s.at(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Read(ctx, w) })
+	_, err := s.look(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Read(ctx, w) })
 	return err
 }
 
 // ReadArchive writes a tar stream of a file or a folder.
 func (s *Sandboxes) ReadArchive(ctx context.Context, ref, name string, w io.Writer) error {
-	_, err := s.at(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.ReadArchive(ctx, w) })
+	_, err := s.look(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.ReadArchive(ctx, w) })
 	return err
 }
 
@@ -74,7 +97,7 @@ func (s *Sandboxes) ReadArchive(ctx context.Context, ref, name string, w io.Writ
 func (s *Sandboxes) Dir(ctx context.Context, ref, name string) (api.List[api.Entry], error) {
 	list := api.List[api.Entry]{Items: []api.Entry{}}
 	var entries []wire.Entry
-	dir, err := s.at(ctx, ref, name, func(p sandbox.Path) (_ wire.Entry, err error) {
+	dir, err := s.look(ctx, ref, name, func(p sandbox.Path) (_ wire.Entry, err error) {
 		entries, list.Dropped, err = p.List(ctx)
 		return wire.Entry{}, err
 	})

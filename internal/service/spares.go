@@ -48,7 +48,7 @@ func (s *Sandboxes) takeSpare(b *box) bool {
 	s.spares.mu.Lock()
 	defer s.spares.mu.Unlock()
 	i := slices.IndexFunc(s.spares.ready, func(p spare) bool {
-		return b.info.Template == settings.BaseImage && p.limits() == b.limits() && p.fresh()
+		return b.info.Template == settings.BaseImage && len(b.info.Volumes) == 0 && p.limits() == b.limits() && p.fresh()
 	})
 	if i < 0 {
 		return false

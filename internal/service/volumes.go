@@ -90,6 +90,3 @@ func (s *Sandboxes) describeVolume(ctx context.Context, v *volume.Volume) api.Vo
 	info.Sandboxes = append([]string{}, slices.Sorted(maps.Keys(all))...)
 	return info
 }
-
-// storeVolumes stores what the guest has changed in its volumes.
-func (*box) storeVolumes(context.Context) error { return nil }

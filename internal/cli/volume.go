@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cordon/internal/api"
+	"cordon/internal/cli/msb"
+	"cordon/internal/plain"
+)
+
+// likeAHostPath matches what other tools would take for a folder to share.
+var likeAHostPath = regexp.MustCompile(`^([.~]|[^:]*[/\\]|[A-Za-z]:(\\|/.*:/))`)
+
+func addVolumeFlags(f *pflag.FlagSet, into *map[string]string) {
+	mount := repeated(func(text string) error {
+		name, path, _ := strings.Cut(text, ":")
+		path, options, _ := strings.Cut(path, ":")
+		switch {
+		case likeAHostPath.MatchString(text):
+			return errors.New("not supported: a sandbox shares no file with the host; name a volume, or use --copy or `cordon cp`")
+		case name == "" || !strings.HasPrefix(path, "/"):
+			return errors.New("write NAME:PATH, with an absolute path")
+		case options != "" && options != "rw":
+			return errors.New("not supported: a volume takes no options, and can always be written")
+		case (*into)[path] != "":
+			return fmt.Errorf("%s has a volume already", path)
+		}
+		*into = merged(*into, map[string]string{path: name})
+		return nil
+	})
+	f.VarP(mount, "volume", "v", "mount a volume, as `NAME:PATH`")
+	f.Var(mount, "mount-named", "`NAME:PATH`, likewise")
+}
+
+func newVolumeCommand(p Process) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "volume", Aliases: []string{"vol"}, Short: "Keep files that outlive sandboxes",
+		Example: "  cordon volume create data --size 2G\n  cordon run -v data:/data -- touch /data/kept",
+		// Without these, a mistyped command would print the help and succeed.
+		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newVolumeCreate(p), newVolumeList(p), newVolumeRemove(p))
+	return cmd
+}
+
+func newVolumeCreate(p Process) *cobra.Command {
+	s, req := &session{Process: p}, api.CreateVolume{}
+	cmd := &cobra.Command{Use: "create [flags] NAME", Short: "Create an empty volume", Args: takes(1, 1)}
+	cmd.Flags().Var(parsed(&req.SizeMiB, msb.MiB), "size", "hold at most this `SIZE` (default 1G)")
+	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not say what was done")
+	return s.define(cmd, func(ctx context.Context, args []string) error {
+		service, err := s.connect(ctx)
+		if req.Name = args[0]; err != nil {
+			return failure(err)
+		}
+		made, err := service.CreateVolume(ctx, req)
+		if err == nil {
+			s.say("created %s, which holds up to %s", made.Name, diskSize(made.SizeMiB<<20))
+		}
+		return failure(err)
+	})
+}
+
+func newVolumeList(p Process) *cobra.Command {
+	s, format, json := &session{Process: p}, "", false
+	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: "List volumes, and what they hold", Args: takes(0, 0)}
+	f := cmd.Flags()
+	f.BoolVarP(&s.quiet, "quiet", "q", false, "print only names")
+	f.BoolVar(&json, "json", false, "print them as the REST API describes them")
+	f.Var(oneOf(&format, "json"), "format", "`json`, likewise")
+	return s.define(cmd, func(ctx context.Context, _ []string) error {
+		all := []api.Volume{}
+		service, err := s.keeper(ctx)
+		if err == nil {
+			all, err = service.Volumes(ctx)
+		}
+		if err != nil && !errors.Is(err, errNoService) {
+			return failure(err)
+		} else if json || format == "json" {
+			return failure(s.printJSON(all))
+		}
+		rows := [][]string{{"NAME", "USED", "SIZE", "CREATED", "SANDBOXES"}}
+		for _, v := range all {
+			rows = append(rows, []string{v.Name, diskSize(v.UsedBytes), diskSize(v.SizeMiB << 20), v.CreatedAt.Local().Format(time.DateTime), strings.Join(v.Sandboxes, ",")})
+			if s.quiet {
+				fmt.Fprintln(s.Stdout, plain.Line(v.Name, 256))
+			} else if v.Error != "" {
+				s.warn("%s", v.Error)
+			}
+		}
+		if s.quiet {
+			return nil
+		}
+		return failure(s.printTable(rows))
+	})
+}
+
+func newVolumeRemove(p Process) *cobra.Command {
+	s, force := &session{Process: p}, false
+	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove volumes that no sandbox has, with their files", Args: takes(1, -1)}
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "pass over one that is missing")
+	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
+	return s.define(cmd, func(ctx context.Context, names []string) (failed error) {
+		service, err := s.keeper(ctx)
+		if err != nil && !errors.Is(err, errNoService) {
+			return failure(err)
+		}
+		for _, name := range names {
+			if err = api.Errorf(api.NotFound, "there is no volume %q", name); service != nil {
+				_, err = service.DeleteVolume(ctx, name)
+			}
+			if err == nil {
+				s.say("removed %s", name)
+			} else if !force || !api.Is(err, api.NotFound) {
+				s.warn("%v", err)
+				failed = &exit{code: exitFailed}
+			}
+		}
+		return failed
+	})
+}
