@@ -101,6 +101,7 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 	f.Var(oneOf(&o.network.DefaultEgress, "deny", "allow"), "net-default-egress", "`deny`, likewise")
 	f.Var(oneOf(&o.network.DefaultIngress, "deny", "allow"), "net-default-ingress", "`deny`, likewise; no connection ever enters")
 	f.Var(filled(&o.shell), "shell", "the `PROGRAM` for --script, and for when no command is given")
+	addVolumeFlags(f, &r.Volumes)
 	o.addPatchFlags(f)
 	f.Var(filled(&r.Engine), "engine", "the `ENGINE` that runs the sandbox (default gvisor)")
 	f.Var(eachValue{set: func(text string) error {

@@ -64,7 +64,6 @@ func refuse(f *pflag.FlagSet, refusals ...refusal) {
 
 // refusedAtCreation applies to run and create.
 var refusedAtCreation = []refusal{
-	{"volume/v mount-named", "this release has no volumes; use --copy or `cordon cp`"},
 	{"mount-dir mount-file mount-disk", "a sandbox shares no file with the host; use --copy or `cordon cp`"},
 	{"tmpfs", "a sandbox has one writable layer, which --root-disk bounds"},
 	{"hostname/H", "every sandbox has the same host name"},

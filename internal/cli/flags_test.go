@@ -28,6 +28,7 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 		"create img --net-default-egress deny --net-default-ingress deny", "exec a --stream -q -e A=b -w /w -u u -- x", "exec -t a",
 		"copy -q a:/x ./a:b", "remove -f -q --label k=v a", "list --running --stopped --label k -q --format json",
 		"logs a --tail 1 --since 1d --until 2026-01-01T00:00:00Z -f --timestamps --grep x --json --source stdout,system --color never --no-color --show-id",
+		"volume create v --size 2G -q", "vol ls --format json", "volume rm -f v", "create -v a:/a -v b:/b:rw --mount-named c:/c",
 		"egress --lock a allow a.test", "verify --json", "shutdown",
 		"create --from-snapshot s --on-timeout pause", "pause --files-only a", "resume --max-duration 1m --json a", "fork -n b a",
 		"snap create s --from a -f --integrity -q", "snapshot ls --format json -q", "snapshot inspect --verify s", "snapshot verify s", "snapshot rm -f -q s",
@@ -37,7 +38,7 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 		}
 	}
 	for flag := range strings.FieldsSeq(`detach-keys hostname log-level max-cpus max-memory cpu-placement placement-profile thp
-		init init-arg init-env deployment-profile volume mount-dir mount-file mount-disk mount-named tmpfs port dns-nameserver
+		init init-arg init-env deployment-profile mount-dir mount-file mount-disk tmpfs port dns-nameserver
 		no-dns-rebind-protection max-connections net-egress-bandwidth net-ingress-ops-burst tls-intercept tls-bypass trust-host-cas vsock secret on-secret-violation`) {
 		if code, stderr, _ := call(t, "run --"+flag+" x base -- true"); code != exitCordonFailed || !strings.Contains(stderr, "--"+flag+": not supported: ") {
 			t.Errorf("--%s: exit %d: %s", flag, code, stderr)
@@ -47,7 +48,7 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 
 func TestBadCalls(t *testing.T) {
 	for line, want := range map[string]string{
-		"run -v a:/b": "--volume", "run -p80:80": "--port", "run -m 1GB": "--memory", "run --root-disk tmpfs:2G": "--root-disk", "run --pull never": "--pull",
+		"run -p80:80": "--port", "run -m 1GB": "--memory", "run --root-disk tmpfs:2G": "--root-disk", "run --pull never": "--pull",
 		"run --rm base": "--rm", "run base true": "must follow --", "run --replace": "--name", "run --name=": "--name", "run -dt": "--tty", "run --script a=b": "--script",
 		"run --net-rule allow@a.test:udp": "only TCP", "run --copy-dir cli.go:/a": "not a folder", "run --bogus": "--bogus",
 		"exec": "usage", "exec a -- \xff": "UTF-8", "exec -- true": "usage", "exec -t --stream a": "--stream", "exec --timeout 0 a": "--timeout", "exec -e =secret a": "--env: write",
@@ -55,7 +56,8 @@ func TestBadCalls(t *testing.T) {
 		"logs --color always a": "plain text", "egress a allow": "ENTRY", "egress a deny a.test": "no entries", "egress --lock a": "--lock", "egress a off": "no policy",
 		"pause": "usage", "snapshot create s": "--from", "snapshot create s --from a --label k": "--label", "snapshot load x": "not supported", "snapshot bogus": "bogus",
 		"run --from-snapshot s base": "not both", "run --on-timeout pause": "--name",
-		"volume create v": "cordon volume",
+		"volume create": "usage", "volume bogus": "bogus", "volume create v --size 0": "--size", "run -v a": "NAME:PATH", "run -v a:b": "NAME:PATH", "run -v a:/b:ro": "no options",
+		"run -v ./a:/b": "shares no file", "run -v /a:/b": "shares no file", "run -v a/b:/b": "shares no file", "run -v C:/a:/b": "shares no file", "run -v a:/b -v c:/b": "already",
 	} {
 		wantCode := exitBadInput
 		if strings.HasPrefix(line, "run") || strings.HasPrefix(line, "exec") {

@@ -30,20 +30,11 @@ const (
 )
 
 func sandboxCommands(p Process) []*cobra.Command {
-	commands := []*cobra.Command{
+	return []*cobra.Command{
 		newRunCommand(p), newCreateCommand(p), newExecCommand(p), newCopyCommand(p), newListCommand(p),
 		newLogsCommand(p), newRemoveCommand(p), newEgressCommand(p), newVerifyCommand(p), newShutdownCommand(p),
-		newPauseCommand(p), newResumeCommand(p), newForkCommand(p), newSnapshotCommand(p),
+		newPauseCommand(p), newResumeCommand(p), newForkCommand(p), newSnapshotCommand(p), newVolumeCommand(p),
 	}
-	for _, names := range [][]string{{"volume", "vol"}} {
-		commands = append(commands, &cobra.Command{
-			Use: names[0], Aliases: names[1:], Hidden: true, DisableFlagParsing: true,
-			RunE: func(*cobra.Command, []string) error {
-				return fmt.Errorf("this release has no `cordon %s`: a sandbox has no volumes", names[0])
-			},
-		})
-	}
-	return commands
 }
 
 // session is what every command on sandboxes has.

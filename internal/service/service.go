@@ -64,7 +64,9 @@ var errStopping = api.Errorf(api.Unavailable, "the service is stopping")
 func shelfFolder(state *store.Store) string { return filepath.Join(state.ServiceFolder(), "saved") }
 
 // AnythingSaved reports whether a service would start with a paused sandbox or a snapshot.
-func AnythingSaved(state *store.Store) bool { return !shelf.Empty(shelfFolder(state)) }
+func AnythingSaved(state *store.Store) bool {
+	return !shelf.Empty(shelfFolder(state)) || anyVolume(state)
+}
 
 // Open marks as deleted the sandboxes that died with an earlier run, and sweeps up after them.
 func Open(options Options) (*Sandboxes, error) {

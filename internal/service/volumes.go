@@ -3,14 +3,18 @@ package service
 import (
 	"context"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"cordon/internal/api"
+	"cordon/internal/store"
 	"cordon/internal/volume"
 )
+
+const volumeFolder = "volumes"
 
 // volumes are the service's volumes.
 type volumes struct {
@@ -20,11 +24,16 @@ type volumes struct {
 }
 
 func (v *volumes) open(folder string) (err error) {
-	v.Store, err = volume.Open(filepath.Join(folder, "volumes"))
+	v.Store, err = volume.Open(filepath.Join(folder, volumeFolder))
 	return err
 }
 
 func (v *volumes) close() { v.Close() }
+
+func anyVolume(state *store.Store) bool {
+	all, _ := os.ReadDir(filepath.Join(state.ServiceFolder(), volumeFolder))
+	return len(all) > 0
+}
 
 // CreateVolume makes an empty volume.
 func (s *Sandboxes) CreateVolume(ctx context.Context, req api.CreateVolume) (api.Volume, error) {
