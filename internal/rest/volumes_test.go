@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -62,26 +63,19 @@ func TestSandboxesShareAVolume(t *testing.T) {
 
 	r.sh(a, mapFile+"/data/put b pass")
 	same(t, "a write through memory", stored(t, v, "put"), "bent")
-	r.sh(a, mapFile+`/data/put w 'time.sleep(600)' >/dev/null 2>&1 & until grep -q went /data/put; do sleep 0.05; done`)
-	same(t, "one that is still mapped", stored(t, v, "put"), "went")
-	r.sh(a, "pkill python3")
 
-	// Each is held up until the other's write has been stored.
-	whileHeld := func(first, second string) {
-		held := sure(r.server.Sandboxes.Start(ctx, a, api.StreamExec{Exec: api.Exec{Cmd: first + "; touch /tmp/held; until rm /tmp/go; do sleep 0.02; done; rm /tmp/held"}}, &bytes.Buffer{}, &bytes.Buffer{}))
-		r.sh(b, second)
-		r.sh(a, "until test -e /tmp/held; do sleep 0.02; done; touch /tmp/go")
-		sure(held.Wait(ctx))
-	}
-	whileHeld("echo a >/data/from-a; : <>/data/put", "echo b >/data/from-b; echo last >/data/put")
+	held := sure(r.server.Sandboxes.Start(ctx, a, api.StreamExec{OpenStdin: true, Exec: api.Exec{Cmd: "cat; echo a >/data/from-a; : <>/data/put"}}, io.Discard, io.Discard))
+	r.sh(b, "echo b >/data/from-b; echo last >/data/put")
+	testbed.Must(t, held.Feed(strings.NewReader(""), true))
+	sure(held.Wait(ctx))
 	same(t, "both writers' files, and no undoing by one that only opened", r.sh(a, "cd /data; cat from-a from-b put")+r.sh(b, "cat /data/from-a"), "a\nb\nlasta")
 
-	r.sh(a, "(until rm /tmp/go; do sleep 0.02; done; sleep 0.2; echo late >/data/late) >/dev/null 2>&1 & touch /tmp/go")
+	sure(r.server.Sandboxes.Background(ctx, a, api.Exec{Cmd: "echo late >/data/late; exec sleep 600"}))
 	eventually(t, "a background write is stored unasked", func() bool { return stored(t, v, "late") == "late" })
 
 	same(t, "the guest's limit", r.sh(a, "head -c 5M /dev/zero 2>&1 >/data/big | grep -c 'No space'; rm /data/big"), "1")
 	for _, line := range []string{"truncate -s 1T sparse", "mkdir sparse; cd sparse; seq 1100 | xargs touch"} {
-		refused(t, errOf(r.Exec(ctx, a, api.Exec{Cmd: "cd /data; echo lost >with; " + line})), api.DiskFull, "exit code 0, but /data has changes that are not stored")
+		refused(t, errOf(r.Exec(ctx, a, api.Exec{Cmd: "cd /data; " + line + "; echo lost >/data/with"})), api.DiskFull, "exit code 0, but /data has changes that are not stored")
 		same(t, "nothing of a refused change", stored(t, v, "with"), "not_found")
 		r.sh(a, "rm -r /data/sparse")
 		same(t, "the rest, once it fits", stored(t, v, "with"), "lost")
@@ -89,7 +83,7 @@ func TestSandboxesShareAVolume(t *testing.T) {
 	}
 
 	// What each has would fit, but not both.
-	refused(t, errOf(r.Exec(ctx, a, api.Exec{Cmd: "head -c 3M /dev/zero >/data/mine; truncate -s 1T /data/sparse"})), api.DiskFull, "is full")
+	refused(t, errOf(r.Exec(ctx, a, api.Exec{Cmd: "truncate -s 1T /data/sparse; head -c 3M /dev/zero >/data/mine"})), api.DiskFull, "is full")
 	r.sh(b, "head -c 3M /dev/zero >/data/theirs")
 	same(t, "a command can still make room", r.sh(a, "rm /data/mine /data/sparse")+r.sh(a, "wc -c </data/theirs"), "3145728")
 
@@ -110,8 +104,7 @@ func TestVolumesThroughALife(t *testing.T) {
 
 	// It writes with no command's end to store it.
 	writeUnseen := func(id, text string) {
-		r.sh(id, "mkfifo /tmp/"+text+"; (cat /tmp/"+text+"; echo "+text+" >/workspace/unseen; touch /tmp/did-"+text+"; exec sleep 600) >/dev/null 2>&1 &")
-		sure(r.Background(ctx, id, api.Exec{Cmd: ": >/tmp/" + text + "; exec sleep 600"}))
+		sure(r.server.Sandboxes.Background(ctx, id, api.Exec{Cmd: "echo " + text + " >unseen; touch /tmp/did-" + text + "; exec sleep 600"}))
 		eventually(t, "it has written", func() bool { return errOf(r.server.Sandboxes.Stat(ctx, id, "/tmp/did-"+text)) == nil })
 	}
 	id := r.create(api.CreateSandbox{Volumes: map[string]string{"/workspace": v.ID}})
@@ -125,15 +118,15 @@ func TestVolumesThroughALife(t *testing.T) {
 
 	twin := sure(r.Fork(ctx, id, api.Fork{})).ID
 	same(t, "a fork shares it", r.sh(twin, "echo twin >twin")+r.sh(id, "cat twin")+stored(t, v, "unseen"), "twinMeanwhile")
-	writeUnseen(twin, "deleted")
+	r.sh(twin, mapFile+`twin T 'time.sleep(600)' >/dev/null 2>&1 & until grep -q T twin; do sleep 0.05; done`)
 	sure(r.Delete(ctx, twin))
-	same(t, "stored by a delete", stored(t, v, "unseen"), "deleted")
+	same(t, "stored by a delete, though still mapped", stored(t, v, "twin"), "Twin")
 
 	r.sh(id, "echo own >/tmp/own")
 	sure(r.Snapshot(ctx, id, api.CreateSnapshot{Name: "snap"}))
 	sure(r.Pause(ctx, id, api.Pause{FilesOnly: true}))
 	sure(r.Resume(ctx, id, api.Resume{}))
-	same(t, "resumed from its files", r.sh(id, "cat twin"), "twin")
+	same(t, "resumed from its files", r.sh(id, "cat twin"), "Twin")
 	sure(r.Delete(ctx, id))
 	sure(other.Write(ctx, "others", strings.NewReader(""), volume.Options{}))
 	for want, volumes := range map[string]map[string]string{"own": nil, "own\nothers": {"/workspace": "other"}} {

@@ -65,10 +65,13 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 		} else if b.sandbox == nil {
 			err = s.boot(ctx, b)
 		}
+		if err == nil {
+			err = b.furnish(ctx, req)
+		}
 		if err != nil {
 			return err
 		}
-		return b.furnish(ctx, req)
+		return b.replaceVolumes(ctx, doc.Sandbox.Volumes)
 	})
 }
 

@@ -66,7 +66,7 @@ func (s *Sandboxes) vetVolumes(ctx context.Context, asked map[string]string, onB
 			return nil, api.Errorf(api.Invalid, "volumes: %.300q is no place for one; give an absolute path of up to 255 bytes, such as /data", given)
 		}
 		for _, other := range taken {
-			if strings.HasPrefix(at+"/", other+"/") || strings.HasPrefix(other, at+"/") {
+			if within(at, other) || within(other, at) {
 				return nil, api.Errorf(api.Invalid, "volumes: %s overlaps %s, which is the system's or another volume's", at, other)
 			}
 		}
@@ -104,6 +104,20 @@ func (s *Sandboxes) claimVolumes(b *box) error {
 	}
 	return nil
 }
+
+// replaceVolumes leaves an empty folder where a snapshot's sandbox had a volume and this one has none.
+func (b *box) replaceVolumes(ctx context.Context, former map[string]string) error {
+	for at := range former {
+		if !slices.ContainsFunc(b.mounts, func(m *mount) bool { return within(at, m.path) }) {
+			if _, err := b.sandbox.At(at, b.user).MakeFolder(ctx); err != nil {
+				return b.explain(err)
+			}
+		}
+	}
+	return nil
+}
+
+func within(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
 
 func (b *box) disks() (disks []engine.Disk) {
 	for _, m := range b.mounts {

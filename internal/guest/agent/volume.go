@@ -64,6 +64,12 @@ func (a *agent) volume(req *wire.Volume, stream *wire.Stream) (reply wire.Reply,
 	defer d.closeDir()
 	switch req.Op {
 	case wire.SendChanges:
+		// Frozen processes may never run again, to close what they have mapped.
+		a.freezer.mu.Lock()
+		frozen := len(a.freezer.stopped) > 0
+		if a.freezer.mu.Unlock(); frozen {
+			d.mapped.doubt(d.agreed, true)
+		}
 		err = d.sendChanges(stream)
 	case wire.ChangesStored:
 		maps.Copy(d.agreed, d.sent)
@@ -94,7 +100,7 @@ func openDisk(req *wire.Volume) (*disk, error) {
 		top.Mode |= 0o1777
 	}
 	d.agreed = map[string]node{wire.Top: {Node: top}}
-	return d, errors.Join(setOwnerAndMode(d.top, top), d.mapped.open(d.top))
+	return d, errors.Join(setOwnerAndMode(d.top, top), d.mapped.open())
 }
 
 // at returns the folder that holds a path, which is good until the next call, and the name in it.
@@ -155,7 +161,7 @@ func nodeOf(name string, stat *unix.Stat_t) node {
 
 // survey describes every file, folder and link. Sockets and pipes are the sandbox's own.
 func (d *disk) survey() (map[string]node, error) {
-	d.mapped.doubt(d.agreed)
+	d.mapped.doubt(d.agreed, false)
 	found := make(map[string]node, len(d.agreed))
 	return found, d.walk(d.top, wire.Top, wire.Top, found)
 }

@@ -4,32 +4,24 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"os"
 	"path"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // mappedWrites finds the files that may have been written through memory, which
-// changes none of their times. Such a file is either mapped still, or has been
-// closed after being open for writing.
+// changes none of their times: those that have been closed after being open for
+// writing. Which are mapped still, the agent lacks the right to see.
 type mappedWrites struct {
-	// device is the disk's, as /proc/PID/maps spells it.
-	device string
 	closes int
 	// watches has each folder's watch by its inode, and folders each watch's path.
 	watches map[uint64]int
 	folders map[int]string
 }
 
-func (m *mappedWrites) open(top int) (err error) {
-	var stat unix.Stat_t
-	if err = unix.Fstat(top, &stat); err == nil {
-		m.closes, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-	}
-	m.device, m.watches, m.folders = fmt.Sprintf("%02x:%02x", unix.Major(stat.Dev), unix.Minor(stat.Dev)), map[uint64]int{}, map[int]string{}
+func (m *mappedWrites) open() (err error) {
+	m.watches, m.folders = map[uint64]int{}, map[int]string{}
+	m.closes, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	return err
 }
 
@@ -45,9 +37,9 @@ func (m *mappedWrites) watch(fd int, folder node) (err error) {
 	return nil
 }
 
-// doubt spoils the stamps of those files. It looks at the mappings first, so that one which ends meanwhile is not missed.
-func (m *mappedWrites) doubt(agreed map[string]node) {
-	inodes, all := m.stillMapped(), false
+// doubt spoils the stamps of those files, or of all.
+func (m *mappedWrites) doubt(agreed map[string]node, all bool) {
+	inodes := map[uint64]bool{}
 	for events := make([]byte, 64<<10); ; {
 		size, _ := unix.Read(m.closes, events)
 		if size <= 0 {
@@ -69,22 +61,4 @@ func (m *mappedWrites) doubt(agreed map[string]node) {
 			agreed[name] = n
 		}
 	}
-}
-
-func (m *mappedWrites) stillMapped() map[uint64]bool {
-	inodes := map[uint64]bool{}
-	processes, _ := os.ReadDir("/proc")
-	for _, process := range processes {
-		if pid, _ := strconv.Atoi(process.Name()); pid <= 1 {
-			continue
-		}
-		mappings, _ := os.ReadFile("/proc/" + process.Name() + "/maps") // Or it has ended.
-		for line := range strings.Lines(string(mappings)) {
-			if fields := strings.Fields(line); len(fields) > 4 && fields[3] == m.device && strings.Contains(fields[1], "w") && strings.HasSuffix(fields[1], "s") {
-				inode, _ := strconv.ParseUint(fields[4], 10, 64)
-				inodes[inode] = true
-			}
-		}
-	}
-	return inodes
 }
