@@ -40,11 +40,14 @@ type CreateSandbox struct {
 type Egress struct {
 	Mode  policy.Mode `json:"mode" enum:"deny,allowlist,public"`
 	Allow []string    `json:"allow,omitempty" maxItems:"1024"`
+	Deny  []string    `json:"deny,omitempty" maxItems:"1024" doc:"Addresses and CIDR blocks that mode public leaves out. An entry of allow wins."`
 	Lock  bool        `json:"lock,omitempty" doc:"From now on, take only policies that allow no more than the one in force."`
 }
 
 // Policy returns the policy alone.
-func (e Egress) Policy() policy.Policy { return policy.Policy{Mode: e.Mode, Allow: e.Allow} }
+func (e Egress) Policy() policy.Policy {
+	return policy.Policy{Mode: e.Mode, Allow: e.Allow, Deny: e.Deny}
+}
 
 // Status is where a sandbox is in its life.
 type Status string

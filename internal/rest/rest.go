@@ -62,6 +62,7 @@ func New(options Options) *Server {
 	s.serveCommands()
 	s.serveFiles()
 	s.serveSaved()
+	s.serveVolumes()
 	return s
 }
 
