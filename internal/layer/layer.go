@@ -86,7 +86,7 @@ func Make(state *store.Store, record Record, limit int64, export func(io.Writer)
 		return nil, err
 	}
 	l := &Layer{Path: filepath.Join(scratch.Path(), contentFile), Record: record, release: scratch.Remove}
-	err = Write(l.Path, limit, export)
+	err = write(l.Path, limit, false, export)
 	if err == nil {
 		l.Sum, err = l.sum()
 	}

@@ -18,12 +18,20 @@ const entryCost = 4096
 // The tree is held in the host's memory, where a node costs about nodeCost besides its names.
 const maxTree, nodeCost = 512 << 20, 256
 
-// Write is Make for a layer that is no part of the cache.
-func Write(file string, limit int64, export func(io.Writer) error) (err error) {
+// maxHoles bounds the zeros of sparse files, which take no room but must be read.
+const maxHoles = 32 << 30
+
+// Write is Make for a user's own files, which are no part of the cache. It also
+// keeps holes, exact times, and the setuid and setgid bits.
+func Write(file string, limit int64, export func(io.Writer) error) error {
+	return write(file, limit, true, export)
+}
+
+func write(file string, limit int64, exact bool, export func(io.Writer) error) (err error) {
 	r, w := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		err := pack(file, r, limit)
+		err := pack(file, r, limit, exact)
 		_ = r.CloseWithError(err)
 		packed <- err
 	}()
@@ -36,7 +44,7 @@ func Write(file string, limit int64, export func(io.Writer) error) (err error) {
 }
 
 // pack builds the tree in memory, so no name in the stream ever reaches the host's kernel.
-func pack(file string, stream io.Reader, limit int64) error {
+func pack(file string, stream io.Reader, limit int64, exact bool) error {
 	// The engine may run as another user.
 	f, err := os.OpenFile(file, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o444)
 	if err != nil {
@@ -44,6 +52,9 @@ func pack(file string, stream io.Reader, limit int64) error {
 	}
 	defer f.Close()
 	out := erofs.NewWriter(f)
+	if exact {
+		out, limit = erofs.NewSparseWriter(f, limit), limit+maxHoles
+	}
 	root := &erofs.Node{Mode: syscall.S_IFDIR | 0o755, Children: map[string]*erofs.Node{}}
 	nodes := map[string]*erofs.Node{"/": root}
 	for archive, left, memory := tar.NewReader(stream), limit, maxTree; ; {
@@ -64,6 +75,9 @@ func pack(file string, stream io.Reader, limit int64) error {
 			return fmt.Errorf("the entry %.200q is out of place", entry.Name)
 		}
 		node := &erofs.Node{Mode: uint16(entry.Mode & 0o1777), UID: uint32(entry.Uid), GID: uint32(entry.Gid), Time: entry.ModTime.Unix()}
+		if exact {
+			node.Mode, node.Nanos = uint16(entry.Mode&0o7777), uint32(uint64(entry.Devminor)%1e9)
+		}
 		switch entry.Typeflag {
 		case tar.TypeDir:
 			node.Mode, node.Children = node.Mode|syscall.S_IFDIR, map[string]*erofs.Node{}

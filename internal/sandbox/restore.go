@@ -49,7 +49,9 @@ func (s *Sandbox) adopt(from *saved) (memory string, err error) {
 		c.Image = image.At(link(imageFile, imageFile), from.Image)
 	}
 	layers := from.Layers
-	if !from.memory {
+	if !from.memory && from.Merged {
+		layers = []string{from.Files}
+	} else if !from.memory {
 		layers = append([]string{from.Files}, layers...)
 	}
 	c.Layers = nil

@@ -28,6 +28,8 @@ type State struct {
 	Layers []string `json:"layers,omitempty"`
 	// Files names the layer of what it wrote, which any engine and any release can start from.
 	Files string `json:"files,omitempty"`
+	// Merged says that Files has all of the Layers too, which only Memory then needs.
+	Merged bool `json:"merged,omitempty"`
 	// Memory names the engine's own files, which are of use only while Fingerprint holds.
 	Memory      []string `json:"memory,omitempty"`
 	Fingerprint string   `json:"fingerprint,omitempty"`
@@ -88,27 +90,67 @@ func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state Stat
 	if state.Image != nil {
 		err = store.LinkOrCopy(c.Image.Root.Packed.Path, filepath.Join(dir, imageFile))
 	}
-	for i, file := range c.Layers {
-		state.Layers = append(state.Layers, fmt.Sprintf("layer-%d.erofs", len(c.Layers)-i))
-		err = errors.Join(err, store.LinkOrCopy(file, filepath.Join(dir, state.Layers[i])))
-	}
 	if err == nil && parts.Files {
-		state.Files = filesFile
-		// Small files take more room there than on the sandbox's disk.
-		err = layer.Write(filepath.Join(dir, filesFile), 2*c.Limits.DiskMiB<<20+1<<30, func(w io.Writer) error { return s.Export(ctx, w, "/.cordon") })
+		state.Files, state.Merged = filesFile, len(c.Layers) >= maxLayers
+		err = s.saveFiles(ctx, filepath.Join(dir, filesFile), state.Merged)
 	}
 	if err == nil && parts.Memory && (!parts.Files || !s.Stale()) {
 		if state.Fingerprint, err = s.fingerprint(); err == nil {
 			state.Memory, err = s.saveMemory(ctx, dir)
 		}
 	}
+	if err != nil || (state.Merged && len(state.Memory) == 0) {
+		return state, err
+	}
+	for i, file := range c.Layers {
+		state.Layers = append(state.Layers, fmt.Sprintf("layer-%d.erofs", len(c.Layers)-i))
+		err = errors.Join(err, store.LinkOrCopy(file, filepath.Join(dir, state.Layers[i])))
+	}
 	return state, err
 }
 
+// maxLayers bounds the layers, of which each start from files adds one.
+const maxLayers = 3
+
+// mostSaved is more than a sound guest or engine writes for so many MiB, although small things take more room saved.
+func mostSaved(mib int64) int64 { return 2*mib<<20 + 1<<30 }
+
+func (s *Sandbox) saveFiles(ctx context.Context, to string, merge bool) error {
+	req, limit := wire.Export{Skip: []string{"/.cordon"}}, mostSaved(s.config.Limits.DiskMiB)
+	for _, file := range s.config.Layers {
+		if info, err := os.Stat(file); merge && err != nil {
+			return err
+		} else if merge {
+			req.Merge, limit = req.Merge+1, limit+info.Size()
+		}
+	}
+	defer context.AfterFunc(ctx, s.machine.Destroy)()
+	if err := layer.Write(to, limit, func(w io.Writer) error {
+		_, err := s.ask(ctx, wire.Request{Export: &req}, nil, w)
+		return err
+	}); err != nil {
+		return fmt.Errorf("saving what the sandbox wrote: %w", err)
+	}
+	return nil
+}
+
 // fingerprint stands for all that a memory image rests on.
-func (c Config) fingerprint() (string, error) {
+func (c Config) fingerprint() (string, error) { return c.fingerprintOn(c.Image.Fingerprint()) }
+
+func (c Config) fingerprintOn(image string) (string, error) {
 	build, err := c.Engine.Build()
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.Engine.Name(), build, c.Image.Fingerprint(), c.Limits, c.Disks))), err
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.Engine.Name(), build, image, c.Limits, c.Disks))), err
+}
+
+// Fits reports whether the saved memory could be restored now. base gives the Fingerprint of template base.
+func (s State) Fits(e engine.Engine, base func() string) bool {
+	if len(s.Memory) == 0 {
+		return false
+	} else if s.Image != nil {
+		base = image.At("", s.Image).Fingerprint
+	}
+	now, err := Config{Engine: e, Limits: s.Limits, Disks: s.Disks}.fingerprintOn(base())
+	return err == nil && now == s.Fingerprint
 }
 
 // Stale reports whether the engine or the toolchains have changed since the sandbox
@@ -127,13 +169,22 @@ func (s *Sandbox) saveMemory(ctx context.Context, dir string) (names []string, e
 	release()
 	// The engine wrote these, and it may have been taken over.
 	written, _ := os.ReadDir(s.own("out"))
+	room := mostSaved(s.config.Limits.MemoryMiB + s.config.Limits.DiskMiB)
+	for _, disk := range s.config.Disks {
+		room += disk.MiB << 20
+	}
+	if err == nil && (len(written) == 0 || len(written) > 64) {
+		err = fmt.Errorf("the engine saved %d files", len(written))
+	}
 	for _, entry := range written {
 		from, to := filepath.Join(s.own("out"), entry.Name()), filepath.Join(dir, memoryPrefix+entry.Name())
 		if err == nil {
 			names, err = append(names, entry.Name()), os.Rename(from, to)
 		}
-		if info, _ := os.Lstat(to); err == nil && (info == nil || !info.Mode().IsRegular()) {
-			err = errors.New("the engine saved something that is not a file")
+		if info, _ := os.Lstat(to); err == nil && (info == nil || !info.Mode().IsRegular() || info.Size() > room) {
+			err = errors.New("the engine saved something that is not a file, or more than the sandbox can hold")
+		} else if err == nil {
+			room -= info.Size()
 		}
 		_ = os.RemoveAll(from)
 	}

@@ -13,8 +13,11 @@ type Root struct {
 
 // Export sends, in data frames, a tar stream of all that differs from the
 // read-only layers, each folder before its content. A character device stands for
-// a name that was removed.
+// a name that was removed. A header's Devminor holds the nanoseconds of its time, for
+// which tar itself would need two more blocks.
 type Export struct {
 	// Skip lists paths to leave out.
 	Skip []string `json:"skip"`
+	// Merge is how many of the topmost read-only layers count as written too.
+	Merge int `json:"merge,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -22,37 +23,71 @@ type exporter struct {
 	archive *tar.Writer
 	buf     []byte
 	// linked holds the first name of each file that has several.
-	linked map[uint64]string
+	linked map[inode]string
 }
 
+type inode struct {
+	layer  int
+	number uint64
+}
+
+// source is an open folder of one of the layers that are exported. Layer 0 is the writable one.
+type source struct{ layer, fd int }
+
 func (l layers) export(req *wire.Export, w io.Writer) error {
+	var roots []source
+	for i, root := range append([]string{l.upper}, l.lower[:req.Merge]...) {
+		fd, err := unix.Open(root, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		roots = append(roots, source{i, fd})
+	}
 	buffered := bufio.NewWriterSize(w, 512<<10)
-	e := &exporter{req.Skip, tar.NewWriter(buffered), make([]byte, 512<<10), map[uint64]string{}}
-	if err := e.folder(unix.AT_FDCWD, l.upper, "", l.lower, false); err != nil {
+	e := &exporter{req.Skip, tar.NewWriter(buffered), make([]byte, 512<<10), map[inode]string{}}
+	if err := e.folder(roots, ".", "", l.lower[req.Merge:], false); err != nil {
 		return err
 	}
 	return errors.Join(e.archive.Close(), buffered.Flush())
 }
 
-// folder writes what is in a folder of the writable layer. lower lists the layers
-// that may have it too, and opaque says that their content is hidden.
-func (e *exporter) folder(parent int, name, path string, lower []string, opaque bool) error {
-	fd, err := unix.Openat(parent, name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("opening %s: %w", path, err)
-	}
-	dir := os.NewFile(uintptr(fd), path)
-	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
-	if err != nil {
-		return err
-	}
-	slices.Sort(names)
+// folder writes what the exported layers have in a folder, as the overlay shows it. lower
+// lists the other layers that may have it too, and opaque says that their content is hidden.
+func (e *exporter) folder(parents []source, name, path string, lower []string, opaque bool) error {
 	lower = slices.DeleteFunc(slices.Clone(lower), func(layer string) bool { return unix.Access(layer+path, unix.F_OK) != nil })
-	if len(lower) > 0 && !opaque {
-		n, _ := unix.Fgetxattr(fd, "trusted.overlay.opaque", e.buf[:1])
-		opaque = n == 1
+	var dirs []source
+	topmost := map[string]source{}
+	for _, parent := range parents {
+		fd, err := unix.Openat(parent.fd, name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if errors.Is(err, unix.ENOENT) {
+			continue
+		} else if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+			opaque = true
+			break
+		} else if err != nil {
+			return fmt.Errorf("opening %s: %w", path, err)
+		}
+		dir := os.NewFile(uintptr(fd), path)
+		defer dir.Close()
+		names, err := dir.Readdirnames(-1)
+		if err != nil {
+			return err
+		}
+		dirs = append(dirs, source{parent.layer, fd})
+		for _, name := range names {
+			if _, covered := topmost[name]; !covered {
+				topmost[name] = source{parent.layer, fd}
+			}
+		}
+		if parent.layer == 0 && (len(parents) > 1 || (len(lower) > 0 && !opaque)) {
+			if n, _ := unix.Fgetxattr(fd, "trusted.overlay.opaque", e.buf[:1]); n == 1 {
+				opaque = true
+				break
+			}
+		}
 	}
+	names := slices.Sorted(maps.Keys(topmost))
 	if opaque {
 		if err := e.hide(path, names, lower); err != nil {
 			return err
@@ -63,9 +98,9 @@ func (e *exporter) folder(parent int, name, path string, lower []string, opaque 
 		if slices.Contains(e.skip, child) {
 			continue
 		}
-		isFolder, err := e.entry(fd, name, child)
+		isFolder, err := e.entry(topmost[name], name, child)
 		if err == nil && isFolder {
-			err = e.folder(fd, name, child, lower, opaque)
+			err = e.folder(dirs, name, child, lower, opaque)
 		}
 		if err != nil {
 			return err
@@ -95,13 +130,16 @@ func (e *exporter) hide(path string, kept, lower []string) error {
 	return nil
 }
 
-func (e *exporter) entry(dir int, name, path string) (isFolder bool, err error) {
+func (e *exporter) entry(dir source, name, path string) (isFolder bool, err error) {
 	var stat unix.Stat_t
-	if err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+	if err := unix.Fstatat(dir.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
+		return false, nil // A transfer's draft, since the agent itself is never frozen.
+	} else if err != nil {
 		return false, fmt.Errorf("looking at %s: %w", path, err)
 	}
 	header := &tar.Header{
-		Name: path, Mode: int64(stat.Mode & 0o7777), Uid: int(stat.Uid), Gid: int(stat.Gid), ModTime: time.Unix(stat.Mtim.Sec, 0), Format: tar.FormatGNU,
+		Name: path, Mode: int64(stat.Mode & 0o7777), Uid: int(stat.Uid), Gid: int(stat.Gid),
+		ModTime: time.Unix(stat.Mtim.Sec, 0), Devminor: stat.Mtim.Nsec, Format: tar.FormatGNU,
 	}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
@@ -109,24 +147,24 @@ func (e *exporter) entry(dir int, name, path string) (isFolder bool, err error) 
 	case unix.S_IFCHR:
 		header.Typeflag = tar.TypeChar
 	case unix.S_IFLNK:
-		n, err := unix.Readlinkat(dir, name, e.buf)
+		n, err := unix.Readlinkat(dir.fd, name, e.buf)
 		if err != nil {
 			return false, fmt.Errorf("reading %s: %w", path, err)
 		}
 		header.Typeflag, header.Linkname = tar.TypeSymlink, string(e.buf[:n])
 	case unix.S_IFREG:
-		if header.Linkname = e.linked[stat.Ino]; header.Linkname != "" {
+		if header.Linkname = e.linked[inode{dir.layer, stat.Ino}]; header.Linkname != "" {
 			header.Typeflag = tar.TypeLink
 			break
 		} else if stat.Nlink > 1 {
-			e.linked[stat.Ino] = path
+			e.linked[inode{dir.layer, stat.Ino}] = path
 		}
 		header.Typeflag, header.Size = tar.TypeReg, stat.Size
 	default:
 		return false, nil // A socket or a pipe means nothing without its process.
 	}
 	if err = e.archive.WriteHeader(header); err == nil && header.Size > 0 {
-		err = e.content(dir, name, header.Size)
+		err = e.content(dir.fd, name, header.Size)
 	}
 	if err != nil {
 		return false, fmt.Errorf("exporting %s: %w", path, err)

@@ -31,7 +31,8 @@ func (f *freezer) freeze() error {
 			return err
 		}
 		for _, pid := range moving {
-			if !signalled[pid] && unix.Kill(pid, unix.SIGSTOP) == nil {
+			// Every time, since one that had not stopped yet may have woken another.
+			if unix.Kill(pid, unix.SIGSTOP) == nil && !signalled[pid] {
 				signalled[pid], f.stopped = true, append(f.stopped, pid)
 			}
 		}

@@ -28,8 +28,9 @@ type Node struct {
 	// Mode is as in stat(2).
 	Mode     uint16
 	UID, GID uint32
-	// Time is in Unix seconds.
+	// Time is in Unix seconds, and Nanos is the rest.
 	Time     int64
+	Nanos    uint32
 	Target   string
 	Children map[string]*Node
 	Content  Extent
@@ -105,7 +106,7 @@ func (w *Writer) Finish(root *Node) (err error) {
 		}
 		const extendedAndFlat = 1
 		table = record(table, inodeSize, uint16(extendedAndFlat), uint16(0), n.Mode, uint16(0), n.Content.Size, n.Content.block,
-			n.number, n.UID, n.GID, n.Time, uint32(0), n.links)
+			n.number, n.UID, n.GID, n.Time, n.Nanos, n.links)
 	}
 	inodes, err := w.Store(bytes.NewReader(table))
 	if err != nil {
