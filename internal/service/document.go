@@ -51,6 +51,7 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 	} else if draft, err = s.Shelf.NewDraft(); err != nil {
 		return doc, "", b.explain(explainDisk(err))
 	}
+	b.awaitCalls()
 	// Not the request's context, whose end would be the sandbox's.
 	if err = b.sandbox.Freeze(b.ctx); err == nil {
 		err = b.storeVolumes(b.ctx)
@@ -142,11 +143,15 @@ func (s *Sandboxes) revive(ctx context.Context, b *box, doc document, draft shel
 	b.mu.Unlock()
 	if lost != nil {
 		s.Log.Warn("a sandbox starts from its files, with no processes", "sandbox", b.id, "why", lost)
-		return nil
 	}
 	b.sandbox.SetRules(b.egress.rules)
 	for _, command := range doc.Running {
-		s.attach(b, command)
+		if lost == nil {
+			s.attach(b, command)
+		}
+		if b.running[command.Started.ID] == nil {
+			s.warnIf(s.records.endCommand(b.id, command.Started.ID), "could not record a command", "sandbox", b.id)
+		}
 	}
 	return b.sandbox.Thaw(ctx)
 }

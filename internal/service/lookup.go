@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"sync"
+	"time"
 
 	"cordon/internal/api"
 )
@@ -76,7 +77,7 @@ func (s *Sandboxes) lookUp(ctx context.Context, ref string) (*box, *sleeper, err
 func (s *Sandboxes) find(ctx context.Context, ref string) (*box, error) {
 	b, p, err := s.lookUp(ctx, ref)
 	if p != nil {
-		return nil, api.Errorf(api.Conflict, "the sandbox %s is paused; resume it first", ref)
+		return nil, api.Errorf(api.Conflict, "the sandbox %s is paused; resume it first, as with `cordon resume %[1]s`", ref)
 	}
 	return b, err
 }
@@ -109,15 +110,31 @@ func (s *Sandboxes) seize(ctx context.Context, ref string) (b *box, release func
 		return nil, nil, err
 	}
 	defer b.mu.Unlock()
+	return b, b.seizeLocked(), nil
+}
+
+func (b *box) seizeLocked() (release func()) {
 	b.saving = make(chan struct{})
 	b.setAlarm()
-	return b, sync.OnceFunc(func() {
+	return sync.OnceFunc(func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		close(b.saving)
 		b.saving = nil
 		b.setAlarm()
-	}), nil
+	})
+}
+
+// awaitCalls gives the calls that came before a seizing a moment: a command to be
+// listed, or it would be saved with nobody to take it up, and a transfer to end.
+func (b *box) awaitCalls() {
+	for began := time.Now(); time.Since(began) < time.Second && b.ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		b.mu.Lock()
+		settled := b.calls <= len(b.running)
+		if b.mu.Unlock(); settled {
+			return
+		}
+	}
 }
 
 // awaitSaving returns once the sandbox is not being saved.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"sync"
 	"time"
 
 	"cordon/internal/api"
 	"cordon/internal/sandbox"
+	"cordon/internal/settings"
 	"cordon/internal/shelf"
 )
 
@@ -26,12 +28,12 @@ func (s *Sandboxes) loadPaused() error {
 			s.warnIf(err, "a paused sandbox cannot be read, and is left as it is", "sandbox", entry.Name)
 			doc.Sandbox, _ = s.records.last(context.Background(), entry.Name)
 			doc.Sandbox.ID, doc.Sandbox.Reason, doc.Sandbox.DeletedAt = entry.Name, "", nil
+			doc.Requests.Items = []api.Request{}
 		}
 		info := pausedAs(doc, entry)
 		s.paused[info.ID] = &sleeper{info: info}
-		if err := s.records.put(info, &doc.Requests); err != nil {
-			return err
-		}
+		// Only a warning, so that on a full disk the service still starts and can delete.
+		s.warnIf(s.records.put(info, &doc.Requests), "could not record a paused sandbox", "sandbox", info.ID)
 	}
 	return nil
 }
@@ -92,22 +94,55 @@ func (b *box) expire(reason string) {
 		b.endLocked(reason)
 		return
 	}
+	// Seized here and now, so that no keep-alive is granted and then overtaken.
+	s, release := b.service, b.seizeLocked()
 	go func() {
-		if err := b.service.pauseUnasked(b); err != nil {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			if b.info.Status == api.Running {
-				b.service.Log.Error("could not pause a sandbox at its deadline; trying again in a minute", "sandbox", b.id, "error", err)
-				b.deadline, b.idleEnd = time.Now().Add(time.Minute), time.Time{}
-				b.setAlarm()
-			}
+		_, _, _ = s.lookUp(context.Background(), b.id) // The resume that started it may not have let go.
+		_, err := s.pause(b, func() { b.putOff(); release() }, api.Pause{FilesOnly: b.pauseFilesOnly})
+		if err != nil && b.describe().Status == api.Running {
+			s.Log.Error("could not pause a sandbox at its deadline; trying again in a minute", "sandbox", b.id, "error", err)
 		}
 	}()
 }
 
+// putOff gives a sandbox that still runs another minute for each of its times that is up.
+func (b *box) putOff() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.info.Status == api.Running && !b.deadline.IsZero() && time.Until(b.deadline) <= 0 {
+		b.setDeadline(time.Minute)
+	}
+	if !b.idleEnd.IsZero() && time.Until(b.idleEnd) <= 0 {
+		b.idleEnd = time.Now().Add(time.Minute)
+	}
+}
+
+// pauseUnasked leaves alone a sandbox that a request has paused or deleted first.
 func (s *Sandboxes) pauseUnasked(b *box) error {
 	_, err := s.Pause(context.Background(), b.id, api.Pause{FilesOnly: b.pauseFilesOnly})
+	if b.describe().Status != api.Running {
+		return nil
+	}
 	return err
+}
+
+// foretell settles, for each paused sandbox, whether a resume would keep its processes, which an upgrade may have changed.
+func (s *Sandboxes) foretell(ctx context.Context, all ...api.Sandbox) []api.Sandbox {
+	base := sync.OnceValue(func() string {
+		if img, err := s.loadImage(ctx, settings.BaseImage); err == nil {
+			return img.Fingerprint()
+		}
+		return ""
+	})
+	for i, info := range all {
+		if info.Status != api.Paused || !info.ProcessesPreserved {
+			continue
+		} else if entry := s.Shelf.Get(shelf.Paused, info.ID); entry != nil {
+			doc, _ := documentOf(entry)
+			all[i].ProcessesPreserved = doc.Machine.Fits(s.Engine, base)
+		}
+	}
+	return all
 }
 
 // take gives one request a paused sandbox. It returns nil if the sandbox runs.

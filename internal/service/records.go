@@ -79,6 +79,12 @@ func (r records) putCommand(sandbox string, command api.Command) error {
 	return err
 }
 
+// endCommand is for one that did not outlast a pause. Any outcome that was recorded stays.
+func (r records) endCommand(sandbox string, id int) error {
+	_, err := r.db.Exec(`UPDATE commands SET document = json_set(document, '$.running', json('false')) WHERE sandbox = ? AND id = ?`, sandbox, id)
+	return err
+}
+
 func (r records) commands(ctx context.Context, sandbox string) ([]api.Command, error) {
 	return db.Documents[api.Command](ctx, r.db, `SELECT document FROM commands WHERE sandbox = ? ORDER BY id`, sandbox)
 }

@@ -148,7 +148,7 @@ func (s *Sandboxes) Get(ctx context.Context, ref string) (api.Sandbox, error) {
 	if err != nil {
 		return api.Sandbox{}, err
 	} else if p != nil {
-		return p.info, nil
+		return s.foretell(ctx, p.info)[0], nil
 	}
 	return b.describe(), nil
 }
@@ -172,6 +172,7 @@ func (s *Sandboxes) List(ctx context.Context, status api.Status, labels []string
 			return !has || (exact && value != wanted)
 		})
 	}
+	s.foretell(ctx, list.Items...)
 	slices.SortFunc(list.Items, func(a, b api.Sandbox) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return list, err
 }

@@ -139,7 +139,7 @@ func (s *Sandboxes) DeleteSnapshot(ctx context.Context, name string) (api.Snapsh
 	snapshot, err := s.GetSnapshot(ctx, name)
 	if err == nil {
 		if err = s.Shelf.Remove(shelf.Snapshots, name); errors.Is(err, fs.ErrNotExist) {
-			return s.GetSnapshot(ctx, name)
+			err = api.Errorf(api.NotFound, "%s has just been deleted", name)
 		}
 	}
 	return snapshot, err
@@ -154,7 +154,9 @@ func (s *Sandboxes) VerifySnapshot(ctx context.Context, name string) (api.Verifi
 		return api.Verification{Name: name, Damaged: []string{"manifest.json"}}, nil
 	}
 	entry, draft, err := s.Shelf.Borrow(shelf.Snapshots, name)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return found, api.Errorf(api.NotFound, "%s has just been deleted", name)
+	} else if err != nil {
 		return found, err
 	}
 	defer draft.Discard()

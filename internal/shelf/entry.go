@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,8 +33,9 @@ type Entry struct {
 type Manifest struct {
 	Version int             `json:"version"`
 	Files   map[string]File `json:"files"`
-	// Document is the caller's.
+	// Document is the caller's, and Digest is that of its bytes.
 	Document json.RawMessage `json:"document"`
+	Digest   string          `json:"digest"`
 }
 
 // File is a file of an entry. Its digest catches damage, and is no defence against whoever can write here.
@@ -41,6 +43,8 @@ type File struct {
 	Size   int64  `json:"size"`
 	Digest string `json:"digest"`
 	inode  uint64
+	// stored is its size without its holes.
+	stored int64
 }
 
 func read(dir string) *Entry {
@@ -51,6 +55,8 @@ func read(dir string) *Entry {
 	}
 	if err == nil && e.Version != version {
 		err = fmt.Errorf("it has version %d, and this cordon reads %d", e.Version, version)
+	} else if err == nil && (len(e.Files) == 0 || e.Digest != digest(xxhash.Sum64(e.Document))) {
+		err = errors.New("it is damaged")
 	}
 	if err != nil {
 		return &Entry{Name: e.Name, Err: fmt.Errorf("cannot read %s: %w", filepath.Join(dir, manifestFile), err)}
@@ -58,13 +64,19 @@ func read(dir string) *Entry {
 	for name, f := range e.Files {
 		var stat syscall.Stat_t
 		_ = syscall.Stat(filepath.Join(dir, name), &stat)
-		f.inode = stat.Ino
-		e.Files[name] = f
+		e.Files[name] = f.at(stat)
 	}
 	return e
 }
 
-// Bytes is the size of the entry's files.
+func (f File) at(stat syscall.Stat_t) File {
+	f.inode, f.stored = stat.Ino, min(stat.Size, stat.Blocks*512)
+	return f
+}
+
+func digest(sum uint64) string { return fmt.Sprintf("xxh64:%016x", sum) }
+
+// Bytes is what the entry's files take on the disk.
 func (e *Entry) Bytes() int64 { return used(map[string]*Entry{"": e}) }
 
 // seal describes the files in a folder, and brings all of it to the disk.
@@ -73,7 +85,7 @@ func (e *Entry) seal(dir string) error {
 	if err != nil {
 		return err
 	}
-	e.Files = map[string]File{}
+	e.Files, e.Digest = map[string]File{}, digest(xxhash.Sum64(e.Document))
 	var mu sync.Mutex
 	var all errgroup.Group
 	for _, name := range names {
@@ -117,16 +129,20 @@ func describe(path string) (File, error) {
 	sum := xxhash.New()
 	size, err := io.CopyBuffer(sum, struct{ io.Reader }{f}, make([]byte, 256<<10))
 	err = errors.Join(err, syscall.Fstat(int(f.Fd()), &stat))
-	return File{size, fmt.Sprintf("xxh64:%016x", sum.Sum64()), stat.Ino}, err
+	return File{Size: size, Digest: digest(sum.Sum64())}.at(stat), err
 }
 
 // Damaged reads the draft that Borrow made, and names the files that are not as they were saved.
 func (e *Entry) Damaged(borrowed Draft) (names []string) {
-	for name, was := range e.Files {
-		if is, err := describe(filepath.Join(string(borrowed), name)); err != nil || is.Size != was.Size || is.Digest != was.Digest {
-			names = append(names, name)
-		}
+	names = slices.Sorted(maps.Keys(e.Files))
+	var all sync.WaitGroup
+	for i, name := range names {
+		all.Go(func() {
+			if is, err := describe(filepath.Join(string(borrowed), name)); err == nil && is.Size == e.Files[name].Size && is.Digest == e.Files[name].Digest {
+				names[i] = ""
+			}
+		})
 	}
-	slices.Sort(names)
-	return names
+	all.Wait()
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

@@ -108,7 +108,7 @@ func (s *Shelf) Put(draft Draft, kind Kind, name string, document any, replace b
 	} else if old != nil {
 		how = unix.RENAME_EXCHANGE
 	}
-	if need := used(after); need > s.Quota {
+	if need := used(after); need > s.Quota && need > used(s.entries) {
 		return nil, fmt.Errorf("%w: with this, %d MiB would be saved, and %d may be", ErrQuota, need>>20, s.Quota>>20)
 	} else if err := unix.Renameat2(unix.AT_FDCWD, string(draft), unix.AT_FDCWD, path, how); err != nil {
 		return nil, &fs.PathError{Op: "rename", Path: path, Err: err}
@@ -174,6 +174,8 @@ func (s *Shelf) Borrow(kind Kind, name string) (*Entry, Draft, error) {
 func (s *Shelf) Remove(kind Kind, name string) error {
 	doomed := filepath.Join(s.Work(), "gone-"+rand.Text())
 	defer Draft(doomed).Discard()
+	// First, or a power cut could bring back an entry without its files.
+	defer syncPath(s.path(kind, "")) //nolint:errcheck // It is gone either way.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.find(kind, name) == nil {
@@ -185,7 +187,7 @@ func (s *Shelf) Remove(kind Kind, name string) error {
 	return nil
 }
 
-// Used is the size of all entries. A file that several share counts once.
+// Used is what all entries take on the disk. A file that several share counts once.
 func (s *Shelf) Used() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -197,7 +199,7 @@ func used(entries map[string]*Entry) (total int64) {
 	for _, e := range entries {
 		for _, f := range e.Files {
 			if !seen[f.inode] {
-				seen[f.inode], total = true, total+f.Size
+				seen[f.inode], total = true, total+f.stored
 			}
 		}
 	}
