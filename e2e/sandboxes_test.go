@@ -71,8 +71,10 @@ func (c console) started(script string) (*exec.Cmd, *bufio.Reader) {
 }
 
 // documented returns the shell lines of the first example after a heading of docs/sandboxes.md.
-func documented(t *testing.T, heading string) string {
-	page, err := os.ReadFile(filepath.Join(testbed.Root(t), "docs/sandboxes.md"))
+func documented(t *testing.T, heading string) string { return documentedIn(t, "sandboxes.md", heading) }
+
+func documentedIn(t *testing.T, name, heading string) string {
+	page, err := os.ReadFile(filepath.Join(testbed.Root(t), "docs", name))
 	testbed.Must(t, err)
 	_, text, _ := strings.Cut(string(page), "# "+heading+"\n")
 	_, text, _ = strings.Cut(text, "```sh\n")

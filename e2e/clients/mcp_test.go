@@ -124,6 +124,13 @@ func (a *agent) useTools() {
 		t.Errorf("the pages add up to %d bytes that are not the file's", len(got))
 	}
 
+	a.call("sandbox_pause", object{"id": id}, `"status":"paused"`)
+	a.call("sandbox_snapshot", object{"id": id, "name": "kept"}, `"has_memory":true`)
+	a.call("snapshot_list", nil, `"name":"kept"`)
+	a.call("snapshot_delete", object{"name": "kept"})
+	a.call("sandbox_delete", object{"id": a.call("sandbox_fork", object{"id": id}, `"egress_locked":true`)["id"]})
+	a.call("sandbox_resume", object{"id": id}, `"processes_preserved":true`)
+
 	a.refused("sandbox_read_file", object{"id": id, "path": "missing"}, `"code":"not_found"`)
 	a.refused("sandbox_write_file", object{"id": id, "path": "long"}, "content")
 	a.refused("sandbox_write_file", object{"id": id, "path": "long", "content": "!", "encoding": "base64"}, "content: illegal base64")
