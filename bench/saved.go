@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,41 +15,43 @@ import (
 	"cordon/internal/api"
 )
 
-// nodeServer builds an index, as a server does at its start, and answers from it.
-const nodeServer = `const index = new Map(Array.from({length: 200000}, (_, i) => ['key' + i, {i}]))
+// server is a Node server that builds an index of so many entries at its start, and answers from it.
+type server int
+
+const nodeServer = `const index = new Map(Array.from({length: %d}, (_, i) => ['key' + i, {i}]))
 require('http').createServer((_, res) => res.end('has ' + index.size)).listen(8000)`
 
 // askServer fails unless the server answers. It waits for one that is starting.
-func (s *service) askServer(id string) error {
+func (s *service) askServer(id string, entries server) error {
 	said, err := s.run(id, api.Exec{TimeoutMS: 30000, Cmd: `until { exec 3<>/dev/tcp/127.0.0.1/8000; } 2>/dev/null; do sleep 0.01; done
 		printf 'GET / HTTP/1.0\r\n\r\n' >&3; cat <&3`})
-	if err == nil && !strings.HasSuffix(said, "has 200000") {
+	if err == nil && !strings.HasSuffix(said, fmt.Sprint("has ", entries)) {
 		err = errors.New("the server said: " + tail(said))
 	}
 	return err
 }
 
 // startServer creates a sandbox, and returns once the server in it has answered.
-func (s *service) startServer() (string, error) {
+func (s *service) startServer(entries server) (string, error) {
 	box, err := s.Create(s.bench.ctx, reaching())
 	if err == nil {
-		_, err = s.Start(s.bench.ctx, box.ID, api.Exec{Args: []string{"node", "-e", nodeServer}})
+		_, err = s.Start(s.bench.ctx, box.ID, api.Exec{Args: []string{"node", "-e", fmt.Sprintf(nodeServer, entries)}})
 	}
 	if err == nil {
-		err = s.askServer(box.ID)
+		err = s.askServer(box.ID, entries)
 	}
 	return box.ID, err
 }
 
 // withServer is a side whose every run gets a new sandbox with a warm server, on an idle service.
-func (b *bench) withServer(name string, run func(s *service, id string) (time.Duration, error)) *side {
+func (b *bench) withServer(name string, entries server, run func(s *service, id string) (time.Duration, error)) *side {
 	return &side{name: name, repeat: 3, prepare: func() (trial, error) {
 		s, err := b.serve(0)
 		if err != nil {
 			return nil, err
 		}
 		return warmed(func() (sample, error) {
-			id, err := s.startServer()
+			id, err := s.startServer(entries)
 			if err == nil {
 				_, err = settle(s.pid)
 			}
@@ -73,32 +76,32 @@ func preserved(box api.Sandbox, err error) error {
 	return err
 }
 
-func (b *bench) savingRows() []row {
-	pause := b.withServer("cordon", func(s *service, id string) (time.Duration, error) {
+func (b *bench) savingRows(suffix, what string, entries server) []row {
+	pause := b.withServer("cordon", entries, func(s *service, id string) (time.Duration, error) {
 		start := time.Now()
 		err := preserved(s.Pause(b.ctx, id, api.Pause{}))
 		return time.Since(start), err
 	})
-	resume := b.withServer("cordon", func(s *service, id string) (time.Duration, error) {
+	resume := b.withServer("cordon", entries, func(s *service, id string) (time.Duration, error) {
 		if err := preserved(s.Pause(b.ctx, id, api.Pause{})); err != nil {
 			return 0, err
 		}
 		start := time.Now()
-		err := errors.Join(preserved(s.Resume(b.ctx, id, api.Resume{})), s.askServer(id))
+		err := errors.Join(preserved(s.Resume(b.ctx, id, api.Resume{})), s.askServer(id, entries))
 		return time.Since(start), err
 	})
-	fork := b.withServer("cordon", func(s *service, id string) (time.Duration, error) {
+	fork := b.withServer("cordon", entries, func(s *service, id string) (time.Duration, error) {
 		start := time.Now()
 		twin, err := s.Fork(b.ctx, id, api.Fork{})
 		took := time.Since(start)
-		return took, errors.Join(preserved(twin, err), s.askServer(twin.ID))
+		return took, errors.Join(preserved(twin, err), s.askServer(twin.ID, entries))
 	})
-	cold := b.withServer("create and start", func(s *service, _ string) (time.Duration, error) {
+	cold := b.withServer("create and start", entries, func(s *service, _ string) (time.Duration, error) {
 		start := time.Now()
-		_, err := s.startServer()
+		_, err := s.startServer(entries)
 		return time.Since(start), err
 	})
-	allowance := b.withServer("2 writes and a start", func(s *service, id string) (time.Duration, error) {
+	allowance := b.withServer("2 writes and a start", entries, func(s *service, id string) (time.Duration, error) {
 		paused, err := s.Pause(b.ctx, id, api.Pause{})
 		if err != nil {
 			return 0, err
@@ -109,9 +112,9 @@ func (b *bench) savingRows() []row {
 		return 2*writing + time.Since(start), errors.Join(err, starting)
 	})
 	return []row{
-		{name: "resume", title: "Resume, to a Node server's answer", subject: resume, against: cold, target: target{atMost, 0.5}},
-		{name: "pause", title: "Pause, with that server", subject: pause, against: allowance, target: target{atMost, 1}},
-		{name: "fork", title: "Fork, with that server", subject: fork, against: allowance, target: target{atMost, 1}},
+		{name: "resume" + suffix, title: "Resume, to the answer of " + what, subject: resume, against: cold, target: target{atMost, 0.5}},
+		{name: "pause" + suffix, title: "Pause, with " + what, subject: pause, against: allowance, target: target{atMost, 1}},
+		{name: "fork" + suffix, title: "Fork, with " + what, subject: fork, against: allowance, target: target{atMost, 1}},
 	}
 }
 

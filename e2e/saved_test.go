@@ -44,10 +44,10 @@ func TestWhatIsSavedOutlivesTheService(t *testing.T) {
 
 		// Another toolchain comes first on the PATH.
 		c.sh("cordon pause box; cordon shutdown").Want(0)
-		tools := publicFolder(t)
-		files{"bin/node": "#!/bin/sh\necho v99.0.0\n"}.Write(t, tools)
-		c.sh("export PATH="+tools+"/bin:$PATH; cordon ls --json | grep -c 'preserved.: false' | grep -x 2; cordon resume box; cordon exec box -- sh -c 'cat f; node -v; pgrep -fc [m]kfifo || true'").
-			Want(0, "keeps its files but not its processes", "file v99.0.0 0")
+		tools := publicFolder(t) + "/bin"
+		c.sh("install -D /bin/echo "+tools+"/node; export PATH="+tools+`:$PATH; cordon ls --json | grep -c 'preserved": false'
+			cordon resume box; cordon exec box -- sh -c 'cat f; node new; pgrep -fc "[m]kfifo" || true'`).
+			Want(0, "2 file new 0", "keeps its files but not its processes")
 		flipByte(t, savedFiles(w, "snapshots/warm/files.erofs")[0])
 		c.sh("cordon snapshot verify warm").Want(1, "damaged, in files.erofs")
 		c.sh("cordon shutdown; cordon rm spared; cordon snapshot rm warm").Want(0, "removed spared", "removed warm")

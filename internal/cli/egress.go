@@ -97,6 +97,9 @@ func (s *session) egress(ctx context.Context, service *client.Client, name strin
 // describePolicy uses the words that `cordon egress` takes.
 func describePolicy(box api.Sandbox) string {
 	text := strings.Join(append([]string{strings.TrimSuffix(string(box.Egress.Mode), "list")}, box.Egress.Allow...), " ")
+	if len(box.Egress.Deny) > 0 {
+		text += " except " + strings.Join(box.Egress.Deny, " ")
+	}
 	if box.EgressLocked {
 		text += " (locked)"
 	}

@@ -98,6 +98,25 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 	if err != nil {
 		return err
 	}
+	if spec.RestoreFrom != "" {
+		// The fingerprint is taken while the engine starts. Every process of the guest's is frozen meanwhile.
+		var giveUp context.CancelFunc
+		ctx, giveUp = context.WithCancel(ctx)
+		stale := sync.OnceValue(func() bool {
+			now, _ := s.fingerprint()
+			return now != from.Fingerprint
+		})
+		go func() {
+			if stale() {
+				giveUp()
+			}
+		}()
+		defer func() {
+			if giveUp(); stale() {
+				err = ErrStale
+			}
+		}()
+	}
 	c := s.config
 	if s.machine, err = c.Engine.Start(ctx, spec); err != nil {
 		return err
@@ -134,11 +153,6 @@ func (s *Sandbox) prepare(from *saved) (spec engine.Spec, err error) {
 	c := s.config
 	if s.fingerprint = sync.OnceValues(c.fingerprint); err == nil && c.Keep != "" {
 		go s.fingerprint() //nolint:errcheck // Whoever needs it asks again.
-	}
-	if err == nil && spec.RestoreFrom != "" {
-		if now, _ := s.fingerprint(); now != from.Fingerprint {
-			err = ErrStale
-		}
 	}
 	spec.Root, spec.Layers, spec.Disks, spec.Scratch = c.Image.Root, c.Layers, c.Disks, s.scratch
 	spec.CPUs, spec.MemoryMiB, spec.DiskMiB, spec.Processes = c.Limits.CPUs, c.Limits.MemoryMiB, c.Limits.DiskMiB, c.Limits.Processes
