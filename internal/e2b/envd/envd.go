@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"cordon/internal/api"
@@ -39,23 +38,23 @@ type Server struct {
 	routes map[string]func(*call) error
 	// patience is how long a client may neither read nor send while it is waited for. Then it is cut off.
 	patience time.Duration
-	// turns has a channel for each command that was sent input, which is full while some is on its way.
-	turns sync.Map
+	queues   queues
 }
 
 // New serves the sandboxes.
 func New(options Options) *Server {
 	const process, filesystem = "POST /process.Process/", "POST /filesystem.Filesystem/"
-	s := &Server{Options: options, patience: time.Minute}
+	s := &Server{Options: options, patience: time.Minute, queues: queues{all: map[any]*queue{}}}
 	s.routes = map[string]func(*call) error{
-		"GET /files": download, "POST /files": upload,
+		"GET /files": queued(download), "POST /files": queued(upload),
 
 		process + "Start": streaming(start), process + "Connect": streaming(connect), process + "List": unary(list),
 		process + "SendInput": unary(sendInput), process + "CloseStdin": unary(closeStdin),
 		process + "SendSignal": unary(sendSignal), process + "Update": unary(update),
 
-		filesystem + "Stat": unary(stat), filesystem + "MakeDir": unary(makeDir), filesystem + "Move": unary(move),
-		filesystem + "ListDir": unary(listDir), filesystem + "Remove": unary(remove), filesystem + "WatchDir": streaming(watchDir),
+		filesystem + "Stat": queued(unary(stat)), filesystem + "MakeDir": queued(unary(makeDir)), filesystem + "Move": queued(unary(move)),
+		filesystem + "ListDir": queued(unary(listDir)), filesystem + "Remove": queued(unary(remove)),
+		filesystem + "WatchDir": streaming(watchDir),
 	}
 	return s
 }

@@ -5,7 +5,9 @@ import (
 	"compress/gzip"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -56,6 +58,25 @@ func TestFiles(t *testing.T) {
 		want(r, "more than the disk, skipped", r.put("path=z", bomb, "Content-Encoding", "gzip", "Content-Type", form).status, 507)
 		want(r, "more than the disk, stored", r.put("path=z", bomb, "Content-Encoding", "gzip").status, 507)
 		want(r, "the file after those", r.sh("cat z"), "whole")
+	})
+	r.run("a batch of more than the service takes at once", func(r rig) {
+		var batch sync.WaitGroup
+		var ends []io.Closer
+		for i := range 300 {
+			body, end := io.Pipe()
+			ends = append(ends, end)
+			batch.Go(func() {
+				resp := r.send(fmt.Sprint("POST /files?path=batch/", i), body, "Content-Type", "application/octet-stream")
+				defer resp.Body.Close()
+				want(r, "one of them", resp.StatusCode, 200)
+			})
+			sure(end.Write([]byte("x")))
+		}
+		for _, end := range ends {
+			_ = end.Close()
+		}
+		batch.Wait()
+		want(r, "the files", len(r.ok("ListDir", object{"path": "batch"}).Entries), 300)
 	})
 	r.run("entries", func(r rig) {
 		r.put("path=t/b/file", "1234", "X-Metadata-Author", "someone")

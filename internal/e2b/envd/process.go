@@ -203,23 +203,9 @@ func closeStdin(c *call, req selection) (object, error) {
 	})
 }
 
-// feed queues requests where they can give up, so that a command which never reads holds one of them at most.
+// feed queues requests, so that a command which never reads holds one of them at most.
 func (c *call) feed(cmd *service.Command, input []byte, end bool) error {
-	found, known := c.turns.LoadOrStore(cmd, make(chan struct{}, 1))
-	if turns := &c.turns; !known {
-		go func() {
-			<-cmd.Ended()
-			turns.Delete(cmd)
-		}()
-	}
-	turn := found.(chan struct{})
-	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-		return cmd.Feed(bytes.NewReader(input), end)
-	case <-c.ctx.Done():
-		return c.ctx.Err()
-	}
+	return c.queues.do(c.ctx, cmd, 1, func() error { return cmd.Feed(bytes.NewReader(input), end) })
 }
 
 func sendSignal(c *call, req struct {

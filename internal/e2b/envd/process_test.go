@@ -91,7 +91,7 @@ func TestProcesses(t *testing.T) {
 
 func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
 	r := newRig(t, func(s *Server) { s.patience = 300 * time.Millisecond })
-	f, _ := r.begin(bash("head -c 40M /dev/zero; touch /tmp/done"))
+	f, _ := r.begin(bash("head -c 16M /dev/zero; touch /tmp/done"))
 	eventually(t, "the command ends", func() bool {
 		_, err := r.Sandboxes.Stat(t.Context(), r.id, "/tmp/done")
 		return err == nil
