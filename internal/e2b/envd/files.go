@@ -9,6 +9,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"path"
+	"regexp"
 	"strings"
 )
 
@@ -95,21 +96,36 @@ func eachFile(form *multipart.Reader, only string, visit func(name string, conte
 			return nil
 		} else if err != nil {
 			return badBody(err)
-		} else if part.FormName() != "file" {
+		}
+		field, name, err := namesOf(part)
+		if err != nil {
+			return badBody(err)
+		} else if field != "file" {
 			continue
 		} else if files++; files > 1 && only != "" {
 			return failf(invalid, "the URL names one path, but the form has several files")
-		}
-		// Part.FileName would drop the folders. Forms escape these three characters and no others.
-		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
-		if err := visit(cmp.Or(only, formEscapes.Replace(params["filename"])), part); err != nil {
+		} else if err := visit(cmp.Or(only, name), part); err != nil {
 			return err
 		}
 	}
 	return failf(tooLarge, "the form has more than %d parts", maxParts)
 }
 
-var formEscapes = strings.NewReplacer("%22", `"`, "%0D", "\r", "%0A", "\n")
+// A web form escapes three characters of a name, and unlike in MIME a backslash stands for itself.
+var (
+	webForm     = regexp.MustCompile(`^form-data; name="([^"]*)"; filename="([^"]*)"$`)
+	formEscapes = strings.NewReplacer("%22", `"`, "%0D", "\r", "%0A", "\n")
+)
+
+// namesOf keeps the folders of a file's name, which Part.FileName would drop.
+func namesOf(part *multipart.Part) (field, file string, err error) {
+	header := part.Header.Get("Content-Disposition")
+	if names := webForm.FindStringSubmatch(header); names != nil {
+		return names[1], formEscapes.Replace(names[2]), nil
+	}
+	_, params, err := mime.ParseMediaType(header)
+	return params["name"], params["filename"], err
+}
 
 // blamed marks a failure to read the request as the client's.
 type blamed struct{ io.Reader }

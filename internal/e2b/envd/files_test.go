@@ -45,11 +45,12 @@ func TestFiles(t *testing.T) {
 	r.run("forms and gzip", func(r rig) {
 		const form, tail = "multipart/form-data; boundary=B", "--B--\r\n"
 		part := func(name, file, content string) string {
-			return fmt.Sprintf("--B\r\nContent-Disposition: form-data; name=%q; filename=%q\r\n\r\n%s\r\n", name, file, content)
+			return fmt.Sprintf("--B\r\nContent-Disposition: form-data; name=%q; filename=\"%s\"\r\n\r\n%s\r\n", name, file, content)
 		}
-		two := part("file", "d/%22é", "1\r\n") + part("other", "x", "") + part("file", "/tmp/two", "2") + tail
+		two := part("file", `d/%22é\`, "1\r\n") + part("other", "x", "") + part("file", "/tmp/two", "2") + tail
 		want(r, "two files", r.put("", two, "Content-Type", form).status, 200)
-		want(r, "their bytes", r.sh(`cat 'd/"é' /tmp/two`), "1\r\n2")
+		want(r, "their bytes", r.sh(`cat 'd/"é\' /tmp/two`), "1\r\n2")
+		want(r, "a name that cannot be read", r.put("", part("file", `a"b`, "")+two, "Content-Type", form).status, 400)
 		want(r, "two files for one path", r.put("path=one", two, "Content-Type", form).status, 400)
 		want(r, "gzip", r.put("path=z", zipped("whole"), "Content-Encoding", "gzip").status, 200)
 		want(r, "gzip cut short", r.put("path=z", zipped("not whole")[:20], "Content-Encoding", "gzip").status, 400)
