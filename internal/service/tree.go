@@ -48,11 +48,20 @@ func (t Tree) Resolve(ctx context.Context, name string) (string, error) {
 	return path.Join(home, name), b.explain(err)
 }
 
-func (t Tree) at(ctx context.Context, name string, act func(sandbox.Path) (wire.Entry, error)) (entry wire.Entry, err error) {
+// at and look are as the service's.
+func (t Tree) at(ctx context.Context, name string, act action) (wire.Entry, error) {
+	return t.visit(ctx, t.service.at, name, act)
+}
+
+func (t Tree) look(ctx context.Context, name string, act action) (wire.Entry, error) {
+	return t.visit(ctx, t.service.look, name, act)
+}
+
+func (t Tree) visit(ctx context.Context, via func(context.Context, string, string, action) (api.Entry, error), name string, act action) (entry wire.Entry, err error) {
 	if name, err = t.Resolve(ctx, name); err != nil {
 		return entry, err
 	}
-	_, err = t.service.at(ctx, t.ref, name, func(p sandbox.Path) (_ wire.Entry, err error) {
+	_, err = via(ctx, t.ref, name, func(p sandbox.Path) (_ wire.Entry, err error) {
 		entry, err = act(p.For(t.user).Detailed(true))
 		return entry, err
 	})
@@ -62,7 +71,7 @@ func (t Tree) at(ctx context.Context, name string, act func(sandbox.Path) (wire.
 
 // Stat describes a file, a folder, or a link itself.
 func (t Tree) Stat(ctx context.Context, name string) (wire.Entry, error) {
-	return t.at(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return p.StatLink(ctx) })
+	return t.look(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return p.StatLink(ctx) })
 }
 
 // MakeFolder makes a folder and those above it. If it is there already, that is a Conflict.
@@ -77,7 +86,7 @@ func (t Tree) MakeFolder(ctx context.Context, name string) (wire.Entry, error) {
 
 // Read copies a regular file.
 func (t Tree) Read(ctx context.Context, name string, w io.Writer) error {
-	_, err := t.at(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Read(ctx, w) })
+	_, err := t.look(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Read(ctx, w) })
 	return err
 }
 
@@ -103,7 +112,7 @@ func (t Tree) Remove(ctx context.Context, name string) error {
 
 // Walk lists a folder down to a depth, depth first and by name.
 func (t Tree) Walk(ctx context.Context, name string, depth int) (entries []wire.Entry, err error) {
-	dir, err := t.at(ctx, name, func(p sandbox.Path) (_ wire.Entry, err error) {
+	dir, err := t.look(ctx, name, func(p sandbox.Path) (_ wire.Entry, err error) {
 		entries, err = p.Walk(ctx, depth)
 		return wire.Entry{}, err
 	})
@@ -118,7 +127,7 @@ func (t Tree) Watch(ctx context.Context, name string, depth int, withEntries boo
 	if name, err = t.Resolve(ctx, name); err != nil {
 		return err
 	}
-	_, err = t.at(ctx, name, func(p sandbox.Path) (wire.Entry, error) {
+	_, err = t.look(ctx, name, func(p sandbox.Path) (wire.Entry, error) {
 		return wire.Entry{}, p.Detailed(withEntries).Watch(ctx, depth, func(change wire.Change) error {
 			if change.Entry != nil {
 				change.Entry.Name = path.Join(name, change.Name)
