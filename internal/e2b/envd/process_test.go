@@ -44,7 +44,7 @@ func TestProcesses(t *testing.T) {
 		r.ok("SendSignal", object{"process": process, "signal": "SIGNAL_SIGKILL"})
 	})
 	r.run("time", func(r rig) {
-		f, _ := r.begin(bash("sleep 100"), "Connect-Timeout-Ms", "2000", "Keepalive-Ping-Interval", "1")
+		f := r.open("Start", bash("sleep 100"), "Connect-Timeout-Ms", "1000")
 		waiting, process := r.begin(bash("sleep 100"), "Keepalive-Ping-Interval", "1")
 		want(r, "a keepalive", waiting.next().Event.Keepalive != nil, true)
 		want(r, "a watcher's limit", r.open("Connect", object{"process": process}, "Connect-Timeout-Ms", "50").rest().Code, "deadline_exceeded")
