@@ -3,6 +3,8 @@ package e2b
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	"cordon/internal/api"
@@ -15,7 +17,6 @@ type annex struct {
 	Metadata map[string]string `json:"metadata,omitempty"`
 	Network  network           `json:"network"`
 	Internet *bool             `json:"internet,omitempty"`
-	Mounts   []mount           `json:"mounts,omitempty"`
 	// WakeFor is the seconds for which traffic resumes it, or zero if traffic does not.
 	WakeFor int64 `json:"wake_for_s,omitempty"`
 }
@@ -93,9 +94,13 @@ func (s *Server) describe(info api.Sandbox) detail {
 		a.Network.Outbound, a.Internet = outboundOf(info.Egress), nil
 	}
 	a.Network.AllowPublicTraffic = cmp.Or(a.Network.AllowPublicTraffic, new(true))
+	var mounts []mount
+	for _, path := range slices.Sorted(maps.Keys(info.Volumes)) {
+		mounts = append(mounts, mount{info.Volumes[path], path})
+	}
 	return detail{
 		identity: s.identify(info), Metadata: a.Metadata, StartedAt: info.CreatedAt, EndAt: end, State: info.Status,
-		CPUCount: info.VCPU, MemoryMB: info.MemoryMiB, DiskSizeMB: info.DiskMiB, VolumeMounts: a.Mounts,
+		CPUCount: info.VCPU, MemoryMB: info.MemoryMiB, DiskSizeMB: info.DiskMiB, VolumeMounts: mounts,
 		Internet: a.Internet, Network: a.Network, Lifecycle: lifecycle{info.OnTimeout, a.WakeFor > 0},
 	}
 }

@@ -47,6 +47,7 @@ func New(options Options) *Server {
 	s.envd = envd.New(envd.Options{Sandboxes: s.Sandboxes, Log: s.Log, Wake: s.wake, Token: func(id string) string { return s.token(forEnvd, id) }})
 	s.serveSandboxes()
 	s.serveSnapshots()
+	s.serveVolumes()
 	for _, path := range []string{"/templates", "/v2/templates", "/v3/templates"} {
 		s.refuse(path, "cordon builds no templates; use an OCI reference or a snapshot as the template")
 	}

@@ -91,7 +91,10 @@ func (o Outbound) egress(internet *bool) (e api.Egress, err error) {
 		e.Mode = policy.Public
 	case !closed:
 		// E2B's sandboxes have no IPv6, so no list of theirs thinks of that way round it.
-		return e, api.Errorf(api.Invalid, "denyOut: give %s, and allow what is needed", allTraffic)
+		e.Mode = policy.Public
+		for _, block := range append(denied, netip.MustParsePrefix("::/0")) {
+			e.Deny = append(e.Deny, block.String())
+		}
 	case len(e.Allow) > 0:
 		e.Mode = policy.Allowlist
 	default:
@@ -135,7 +138,7 @@ func coverIPv4(blocks []netip.Prefix) bool {
 
 func (o Outbound) means(internet *bool, p policy.Policy) bool {
 	e, err := o.egress(internet)
-	return err == nil && e.Mode == p.Mode && slices.Equal(e.Allow, p.Allow)
+	return err == nil && e.Mode == p.Mode && slices.Equal(e.Allow, p.Allow) && slices.Equal(e.Deny, p.Deny)
 }
 
 func outboundOf(p policy.Policy) Outbound {

@@ -75,26 +75,34 @@ const (
 	bodyTimeout = time.Minute
 )
 
-// withBody holds a JSON body to the tags of T. A field that T lacks is refused, since it may be a rule.
 func withBody[T any](s *Server, serve func(http.ResponseWriter, *http.Request, T) error) handler {
-	schema := s.schemas.Schema(reflect.TypeFor[T](), true, "")
+	read := bodyReader[T](s)
 	return func(w http.ResponseWriter, r *http.Request) error {
+		body, err := read(w, r)
+		if err != nil {
+			return err
+		}
+		return serve(w, r, body)
+	}
+}
+
+// bodyReader holds a JSON body to the tags of T. A field that T lacks is refused, since it may be a rule.
+func bodyReader[T any](s *Server) func(http.ResponseWriter, *http.Request) (T, error) {
+	schema := s.schemas.Schema(reflect.TypeFor[T](), true, "")
+	return func(w http.ResponseWriter, r *http.Request) (body T, _ error) {
 		control := http.NewResponseController(w)
 		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 		raw, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 		if err != nil {
-			return api.Errorf(api.Invalid, "body: it did not arrive whole within %v", bodyTimeout)
+			return body, api.Errorf(api.Invalid, "body: it did not arrive whole within %v", bodyTimeout)
 		} else if len(raw) > maxBody {
 			// A client that is still sending would take an early answer for a broken connection.
 			_, _ = io.CopyN(io.Discard, r.Body, 16*maxBody)
-			return api.Errorf(api.TooLarge, "body: it is larger than %d MiB", maxBody>>20)
+			return body, api.Errorf(api.TooLarge, "body: it is larger than %d MiB", maxBody>>20)
 		}
 		_ = control.SetReadDeadline(time.Time{})
-		var body T
-		if err := s.decode(bytes.TrimSpace(plain.Decode(raw)), schema, &body); err != nil {
-			return err
-		}
-		return serve(w, r, body)
+		err = s.decode(bytes.TrimSpace(plain.Decode(raw)), schema, &body)
+		return body, err
 	}
 }
 

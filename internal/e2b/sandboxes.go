@@ -127,7 +127,7 @@ func (c createRequest) translate() (req api.CreateSandbox, err error) {
 		req.Volumes[m.Path] = m.Name
 	}
 	egress, err := c.Network.egress(c.Internet)
-	a := annex{Metadata: c.Metadata, Network: c.Network, Internet: c.Internet, Mounts: c.VolumeMounts}
+	a := annex{Metadata: c.Metadata, Network: c.Network, Internet: c.Internet}
 	if c.AutoResume.Enabled {
 		a.WakeFor = max(req.TimeoutS, defaultTimeout)
 	}

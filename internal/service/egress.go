@@ -35,7 +35,7 @@ func (s *Sandboxes) compile(ctx context.Context, prefix string, asked api.Egress
 			maps.Copy(e.env, found.env)
 		}
 	}
-	if _, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Policy().Deny}).Compile(nil); err != nil && len(asked.Policy().Deny) > 0 {
+	if _, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Deny}).Compile(nil); err != nil && len(asked.Deny) > 0 {
 		return e, api.Errorf(api.Invalid, "%sdeny: %v", prefix, err)
 	} else if e.rules, err = asked.Policy().Compile(presets); err != nil {
 		return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
