@@ -60,7 +60,7 @@ func TestNoChainOfNarrowingsAllowsMore(t *testing.T) {
 		for _, addr := range []string{"10.0.0.1", "10.0.0.2", "11.0.0.1", "127.0.0.1"} {
 			for _, port := range []uint16{22, 80, 443} {
 				flow := Flow{Name: name, Addr: netip.MustParseAddr(addr), Port: port}
-				flows = append(flows, flow, Flow{name, flow.Addr, port, []netip.Addr{flow.Addr}})
+				flows = append(flows, flow, Flow{Name: name, Addr: flow.Addr, Port: port, Own: []netip.Addr{flow.Addr}})
 			}
 		}
 	}

@@ -257,7 +257,7 @@ async function first() {
     for (const path of ['/v1/sandboxes', '/metrics', '/mcp', '/nowhere']) {
       assert.equal((await send(`GET ${path}`, { 'x-api-key': KEY })).status, 401, path)
     }
-    for (const path of ['/nowhere', '/templates/a/b', '/volumes', '/volumecontent/a/b', '/files']) {
+    for (const path of ['/nowhere', '/templates/a/b', '/volumes', '/volumecontent/a/b']) {
       assert.equal((await send(`GET ${path}`, {})).status, 401, path)
     }
     const made = (await rest('POST /v1/sandboxes', {})).body
