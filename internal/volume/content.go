@@ -141,6 +141,8 @@ func (v *Volume) add(ctx context.Context, name string, mode uint32, content io.R
 		n := fresh(old.Path, mode, time.Now())
 		if err != nil {
 			return err
+		} else if err := n.Vet(); err != nil {
+			return api.Errorf(api.Invalid, "path: %v", err)
 		} else if old.Mode != 0 && (!o.Force || old.Kind() != n.Kind()) {
 			return api.Errorf(api.Conflict, "path: there is a %s %.200q already", kinds[old.Kind()], name)
 		} else if old.Mode != 0 {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 )
 
@@ -80,6 +81,12 @@ type nodeHeader struct {
 	PathBytes, TargetBytes uint16
 }
 
+// Unfinished knows the names under which the agent writes a file until it is whole. No volume holds such a file.
+func Unfinished(name string) bool {
+	number, is := strings.CutPrefix(name, ".cordon-")
+	return is && number != "" && strings.Trim(number, "0123456789") == ""
+}
+
 // Vet refuses a node that no file system could hold.
 func (n Node) Vet() error {
 	kind := n.Kind()
@@ -90,6 +97,8 @@ func (n Node) Vet() error {
 		return fmt.Errorf("%.100q has a NUL byte", n.Path)
 	case n.Mode>>16 != 0 || (n.Mode != 0 && kind != KindFile && kind != KindFolder && kind != KindLink) || (kind == KindLink) != (n.Target != ""):
 		return fmt.Errorf("%.100q is neither a file, a folder nor a link", n.Path)
+	case kind == KindFile && Unfinished(path.Base(n.Path)):
+		return fmt.Errorf("%.100q has a name that cordon keeps for itself", n.Path)
 	case n.Path == Top && kind == KindFolder:
 		return nil
 	}

@@ -180,7 +180,7 @@ func (d *disk) walk(dir int, base, name string, found map[string]node) error {
 			n.Target = string(target[:size])
 			found[name] = n
 		}
-	case n.Kind() == wire.KindFile && !unfinished(base):
+	case n.Kind() == wire.KindFile && !wire.Unfinished(base):
 		found[name] = n
 	case n.Kind() == wire.KindFolder:
 		found[name] = n
@@ -207,12 +207,6 @@ func (d *disk) walkFolder(dir int, base string, folder node, found map[string]no
 		err = d.walk(fd, names[i], path.Join(folder.Path, names[i]), found)
 	}
 	return err
-}
-
-// unfinished knows the names under which the agent writes a file until it is whole.
-func unfinished(name string) bool {
-	number, is := strings.CutPrefix(name, ".cordon-")
-	return is && number != "" && strings.Trim(number, "0123456789") == ""
 }
 
 // alike leaves out a folder's time, or two sandboxes that write in one folder would both have changed it.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"path"
 
 	"golang.org/x/sys/unix"
@@ -51,10 +52,13 @@ func (m *mappedWrites) doubt(agreed map[string]node, all bool) {
 			name := string(bytes.TrimRight(rest[start:start+int(event.Len)], "\x00"))
 			if n, known := agreed[path.Join(m.folders[int(event.Wd)], name)]; known && event.Mask&unix.IN_CLOSE_WRITE != 0 {
 				inodes[n.inode] = true
+			} else if event.Mask&unix.IN_IGNORED != 0 {
+				delete(m.folders, int(event.Wd))
 			}
 			all, rest = all || event.Mask&unix.IN_Q_OVERFLOW != 0, rest[start+int(event.Len):]
 		}
 	}
+	maps.DeleteFunc(m.watches, func(_ uint64, watch int) bool { return m.folders[watch] == "" })
 	for name, n := range agreed {
 		if all || inodes[n.inode] {
 			n.changed = 0
