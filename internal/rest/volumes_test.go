@@ -1,11 +1,14 @@
 package rest
 
 import (
+	"archive/tar"
 	"bytes"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"cordon/internal/api"
 	"cordon/internal/testbed"
@@ -141,4 +144,20 @@ func TestVolumesThroughALife(t *testing.T) {
 	same(t, "stored by the deadline", stored(t, v, "unseen"), "expired")
 	same(t, "what it held", sure(r.DeleteVolume(ctx, "kept")).UsedBytes, 8192)
 	same(t, "deleted", r.raw("GET /v1/volumes/kept", "").status, http.StatusNotFound)
+}
+
+func TestVolumesOnAnImage(t *testing.T) {
+	registry, logins := testbed.NewImageRegistry(t), t.TempDir()
+	links := testbed.Layer(t, testbed.File("srv/hidden", 0o644, ""), testbed.Special(tar.TypeSymlink, "via", 0o777, "/srv"), testbed.Special(tar.TypeSymlink, "top", 0o777, "/"))
+	ref, _ := registry.Push("test:1", testbed.Image(t, v1.Config{}, testbed.Layer(t, testbed.HostPrograms(t, "/bin", "bash", "stat")...), links))
+	testbed.Files{"config.json": testbed.Login(registry.Host, testbed.ImagePassword)}.Write(t, logins)
+	t.Setenv("DOCKER_CONFIG", logins)
+	r := newRig(t)
+	v := r.volume("v", 64)
+	if _, err := r.Create(t.Context(), api.CreateSandbox{Template: ref, Volumes: map[string]string{"/top": "v"}}); err == nil {
+		t.Error("a volume was mounted over the root")
+	}
+	id := r.create(api.CreateSandbox{Template: ref, User: "1234", Cwd: "/via/made", Volumes: map[string]string{"/via": "v"}})
+	same(t, "the user's, and over what the image has", r.exec(id, api.Exec{Args: []string{"/bin/bash", "-c", "echo in >f; stat -c '%n %u' /srv /srv/*"}}).Stdout, "/srv 1234\n/srv/made 1234\n")
+	same(t, "stored", stored(t, v, "made/f"), "in")
 }
