@@ -76,7 +76,7 @@ func newForkCommand(p Process) *cobra.Command {
 
 func (s *session) warnOfLoss(box api.Sandbox) {
 	if !box.ProcessesPreserved {
-		s.warn("warning: %s keeps its files but not its processes: no memory was saved that fits this engine, these toolchains and its limits", nameOf(box))
+		s.warn("warning: %s keeps its files but not its processes: no memory was saved that fits this engine, these toolchains, and its limits and volumes", nameOf(box))
 	}
 }
 

@@ -60,8 +60,8 @@ type Sandbox struct {
 	machine engine.Machine
 	gateway *gateway.Gateway
 	agent   *guest.Client
-	// commands counts the commands started.
-	commands atomic.Int64
+	// commands counts the commands started, and frozen those that Freeze came after.
+	commands, frozen atomic.Int64
 	// fingerprint is as it was at the start, if the sandbox can be saved.
 	fingerprint func() (string, error)
 	// saving is locked while the engine saves, during which the agent cannot answer.

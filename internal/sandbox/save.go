@@ -60,11 +60,15 @@ const (
 	memoryPrefix = "memory-"
 )
 
+// ErrNotFrozen means that a command started between Freeze and the end of Save.
+var ErrNotFrozen = errors.New("a command started while it was being saved")
+
 // Parts says what to save.
 type Parts struct{ Files, Memory bool }
 
 // Freeze stops every process until Thaw.
 func (s *Sandbox) Freeze(ctx context.Context) error {
+	s.frozen.Store(s.commands.Load())
 	return s.brief(ctx, wire.Request{Freeze: true})
 }
 
@@ -98,6 +102,9 @@ func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state Stat
 		if state.Fingerprint, err = s.fingerprint(); err == nil {
 			state.Memory, err = s.saveMemory(ctx, dir)
 		}
+	}
+	if err == nil && s.commands.Load() != s.frozen.Load() {
+		err = ErrNotFrozen
 	}
 	if err != nil || (state.Merged && len(state.Memory) == 0) {
 		return state, err

@@ -68,6 +68,9 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 		b.mu.Unlock()
 		doc.Machine, err = b.sandbox.Save(b.ctx, string(draft), parts)
 	}
+	if errors.Is(err, sandbox.ErrNotFrozen) {
+		err = api.Errorf(api.Conflict, "the sandbox %s runs on, since %v; try again", b.id, err)
+	}
 	if err != nil {
 		draft.Discard()
 	}
