@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
@@ -16,7 +17,7 @@ func TestTakes(t *testing.T) {
 		{"/files", ""}: true, {"/files", Port}: true, {"/files", "3000"}: false, {"/health", "8080"}: false,
 		{"/process.Process/List", ""}: true, {"/healthz", ""}: false, {"/sandboxes", ""}: false,
 	} {
-		r := httptest.NewRequest("GET", request[0], nil)
+		r := httptest.NewRequest(http.MethodGet, request[0], nil)
 		r.Header.Set("E2b-Sandbox-Port", request[1])
 		want(t, fmt.Sprint(request), New(Options{}).Takes(r), taken)
 	}

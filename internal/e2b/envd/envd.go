@@ -122,7 +122,7 @@ func (c *call) Read(p []byte) (int, error) {
 	control := http.NewResponseController(c.w)
 	_ = control.SetReadDeadline(time.Now().Add(c.patience))
 	n, err := c.r.Body.Read(p)
-	if err == nil || err == io.EOF { //nolint:errorlint // A reader returns io.EOF itself.
+	if err == nil || err == io.EOF {
 		_ = control.SetReadDeadline(time.Time{})
 	}
 	return n, err

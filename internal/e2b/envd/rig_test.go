@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -107,7 +108,7 @@ func (r rig) fetch(route, body string, headers ...string) answer {
 }
 
 func pathOf(method string) string {
-	if strings.Contains(" Stat MakeDir Move ListDir Remove WatchDir ", " "+method+" ") {
+	if slices.Contains(strings.Fields("Stat MakeDir Move ListDir Remove WatchDir"), method) {
 		return "POST /filesystem.Filesystem/" + method
 	}
 	return "POST /process.Process/" + method
@@ -152,9 +153,9 @@ func (r rig) rpc(method string, req object, headers ...string) (m message) {
 }
 
 // ok is rpc for a call that must succeed.
-func (r rig) ok(method string, req object, headers ...string) message {
+func (r rig) ok(method string, req object) message {
 	r.Helper()
-	m := r.rpc(method, req, headers...)
+	m := r.rpc(method, req)
 	if m.Code != nil {
 		r.Fatalf("%s %.200v: %v", method, req, m.Code)
 	}
