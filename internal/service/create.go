@@ -166,14 +166,15 @@ func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
 		s.mu.Lock()
 		old, asleep := s.holder(b.name), s.sleeper(b.name) != nil
 		s.mu.Unlock()
-		if old == nil && asleep && !replace {
+		switch {
+		case old == nil && asleep && !replace:
 			return err
-		} else if old == nil {
+		case old == nil:
 			if _, _, err := s.deletePaused(ctx, b.name, "it was replaced"); err != nil && !api.Is(err, api.NotFound) {
 				return err
 			}
 			continue
-		} else if !replace && old.describe().Status != api.Deleted {
+		case !replace && old.describe().Status != api.Deleted:
 			return err
 		}
 		select {

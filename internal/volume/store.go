@@ -81,7 +81,7 @@ func (s *Store) Create(req api.CreateVolume) (*Volume, error) {
 	}
 	id := "vol" + strings.ToLower(rand.Text()[:17])
 	draft, dir := filepath.Join(s.dir, unfinished+id), filepath.Join(s.dir, id+"-"+req.Name)
-	defer os.RemoveAll(draft)
+	defer func() { _ = os.RemoveAll(draft) }()
 	err := create(draft, cmp.Or(req.SizeMiB, defaultMiB))
 	if err == nil {
 		err = s.rename(draft, dir)

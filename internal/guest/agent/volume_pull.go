@@ -69,11 +69,12 @@ func (d *disk) tolerate(name string, err error) error {
 func (d *disk) takeNode(n wire.Node, now node) error {
 	was := d.agreed[n.Path]
 	bothMade := was.Mode == 0 && n.Kind() == wire.KindFolder && now.Kind() == wire.KindFolder
-	if alike(was.Node, n) && was.Digest == n.Digest {
+	switch {
+	case alike(was.Node, n) && was.Digest == n.Digest:
 		return nil
-	} else if !bothMade && d.changed(n.Path, now) {
+	case !bothMade && d.changed(n.Path, now):
 		return unix.EEXIST
-	} else if n.Kind() == wire.KindFile && was.Digest != n.Digest {
+	case n.Kind() == wire.KindFile && was.Digest != n.Digest:
 		d.wanted = append(d.wanted, node{n, now.stamp})
 		return nil
 	}
