@@ -21,7 +21,7 @@ type sleeper struct {
 }
 
 // loadPaused believes the shelf over the database, since the shelf is written first.
-func (s *Sandboxes) loadPaused() error {
+func (s *Sandboxes) loadPaused() {
 	for _, entry := range s.Shelf.List(shelf.Paused) {
 		doc, err := documentOf(entry)
 		if err != nil {
@@ -35,7 +35,6 @@ func (s *Sandboxes) loadPaused() error {
 		// Only a warning, so that on a full disk the service still starts and can delete.
 		s.warnIf(s.records.put(info, &doc.Requests), "could not record a paused sandbox", "sandbox", info.ID)
 	}
-	return nil
 }
 
 func pausedAs(doc document, entry *shelf.Entry) api.Sandbox {

@@ -77,11 +77,12 @@ func Open(options Options) (*Sandboxes, error) {
 	}
 	var err error
 	if s.Shelf, err = shelf.Open(shelfFolder(s.Store), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20); err == nil {
-		err = errors.Join(s.records.endAll("the service was killed"), s.loadPaused(), s.volumes.open(s.Store.ServiceFolder()))
+		err = errors.Join(s.records.endAll("the service was killed"), s.volumes.open(s.Store.ServiceFolder()))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the service's state: %w", err)
 	}
+	s.loadPaused()
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.Metrics.NewGauge("cordon_sandboxes", func() float64 { return float64(s.Count()) })
 	s.Metrics.NewGauge("cordon_saved_bytes", func() float64 { return float64(s.Shelf.Used()) })

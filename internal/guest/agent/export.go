@@ -62,7 +62,8 @@ func (e *exporter) folder(parents []source, name, path string, lower []string, o
 		fd, err := unix.Openat(parent.fd, name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		if errors.Is(err, unix.ENOENT) {
 			continue
-		} else if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		}
+		if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 			opaque = true
 			break
 		} else if err != nil {
