@@ -10,9 +10,10 @@ GZIP_LEVEL ?= 9
 LINT_VERSION := v2.15.0
 LINT := .tools/$(LINT_VERSION)/golangci-lint
 TSC := .tools/js/node_modules/.bin/tsc
+ACTIONLINT := .tools/actionlint-v1.7.12/actionlint
 SRT := .tools/srt/node_modules/.bin/srt
 
-.PHONY: build install uninstall dist demo bench test lint tools demo-tools bench-tools clean
+.PHONY: build install uninstall dist clients demo bench test lint tools demo-tools bench-tools clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon
@@ -42,16 +43,23 @@ bench: bench-tools build $(SRT)
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
 test: export TESTBED_BUILT := 1
-test: tools build
+test: tools build $(TSC)
 	CGO_ENABLED=1 go test -race -count=1 ./internal/...
 	go test -count=1 ./bench
 	go test -count=1 -timeout 15m ./e2e/...
 
-lint: tools $(LINT) $(TSC)
+lint: tools $(LINT) $(TSC) $(ACTIONLINT)
 	go vet ./...
 	$(LINT) run ./...
 	$(TSC) --project tsconfig.json
-	shellcheck .ci/run scripts/*.sh packaging/post*
+	mypy --strict --cache-dir=/dev/null examples/service
+	shellcheck .ci/run scripts/*.sh packaging/post* examples/service/*.sh
+	scripts/lint-workflows.sh $(ACTIONLINT)
+
+# The command line alone, for a service elsewhere.
+clients:
+	GOOS=darwin GOARCH=arm64 go build -ldflags '-s -w -X main.version=$(VERSION)' -o $(DIST)/cordon-darwin-arm64 ./cmd/cordon
+	GOOS=windows GOARCH=amd64 go build -ldflags '-s -w -X main.version=$(VERSION)' -o $(DIST)/cordon-windows-amd64.exe ./cmd/cordon
 
 $(TSC):
 	npm install --prefix .tools/js --no-save --ignore-scripts --no-audit typescript@5.9.3 @types/node@20.19.0 @types/ms@0.7.34
@@ -62,6 +70,9 @@ $(SRT):
 
 $(LINT):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(ACTIONLINT):
+	GOBIN=$(abspath $(dir $@)) go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 
 tools:
 	@scripts/tools.sh test

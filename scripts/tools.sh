@@ -26,7 +26,7 @@ need nodejs node
 need npm npm
 if [ "${1:-test}" = test ]; then
 	for pair in curl:curl script:bsdutils gcc:gcc g++:g++ git-lfs:git-lfs openssl:openssl dbus-daemon:dbus-daemon \
-		dpkg-deb:dpkg unshare:util-linux pgrep:procps shellcheck:shellcheck; do
+		dpkg-deb:dpkg unshare:util-linux pgrep:procps shellcheck:shellcheck chromium:chromium jq:jq mypy:mypy; do
 		need "${pair#*:}" "${pair%%:*}"
 	done
 	# A sandbox sees these only under /usr.
@@ -34,7 +34,7 @@ if [ "${1:-test}" = test ]; then
 	need postgresql /usr/lib/postgresql/*/bin/initdb /usr/bin/initdb
 fi
 if [ "${1:-test}" = bench ]; then
-	for pair in curl:curl bwrap:bubblewrap podman:podman crun:crun newuidmap:uidmap socat:socat rg:ripgrep; do
+	for pair in curl:curl bwrap:bubblewrap podman:podman runc:runc newuidmap:uidmap socat:socat rg:ripgrep; do
 		need "${pair#*:}" "${pair%%:*}"
 	done
 fi
