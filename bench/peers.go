@@ -109,7 +109,7 @@ func (b *bench) podman(copies map[string]string) (func(flags []string, command .
 	lasting.ctx = context.WithoutCancel(b.ctx)
 	podman := func(args ...string) *exec.Cmd {
 		cmd := lasting.command(home, []string{"HOME=" + home, "XDG_RUNTIME_DIR=" + home + "/run", "DBUS_SESSION_BUS_ADDRESS="},
-			append([]string{"podman", "--log-level=fatal", "--cgroup-manager=cgroupfs", "--storage-driver=vfs"}, args...)...)
+			append([]string{"podman", "--log-level=fatal", "--runtime=runc", "--cgroup-manager=cgroupfs", "--storage-driver=vfs"}, args...)...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 		return cmd
 	}

@@ -116,7 +116,7 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.settings.Workdir, Env: x.steps[2].env, Timeout: x.settings.Timeout / 2})
 		_ = x.sandbox.EndProcesses(ctx) // If the sandbox has gone, the export says so.
 	}
-	skip := []string{"/tmp", "/.cordon"}
+	skip := []string{"/.cordon"}
 	for _, dir := range reuse.Discard {
 		skip = append(skip, path.Join(x.image.Home, dir))
 	}

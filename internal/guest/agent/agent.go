@@ -107,8 +107,8 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 }
 
 func (a *agent) setUp(req *wire.Setup) error {
-	// An image's /tmp has a file in it.
-	if err := errors.Join(os.RemoveAll("/tmp"), os.Mkdir("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
+	_ = os.Remove("/tmp/.keep") // Or gVisor would have covered the folder with a tmpfs.
+	if err := errors.Join(os.MkdirAll("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
 		return err
 	}
 	for _, dir := range req.Folders {
