@@ -118,7 +118,7 @@ func (b *bench) podman(copies map[string]string) (func(flags []string, command .
 			log.Print("  ", err)
 		}
 	})
-	run := []string{"run", "--rm", "--network=none", "--cgroups=disabled", "-v", "/usr:/usr:ro", "-v", home + "/data:/data"}
+	run := []string{"run", "--rm", "--network=none", "-v", "/usr:/usr:ro", "-v", home + "/data:/data"}
 	return func(flags []string, command ...string) *exec.Cmd {
 		return podman(slices.Concat(run, flags, []string{"--rootfs", root}, command)...)
 	}, err

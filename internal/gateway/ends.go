@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -104,7 +105,7 @@ func (g *Gateway) dial(f *flow) (net.Conn, error) {
 // splice copies both ways until both directions have ended.
 func (f *flow) splice(guest, host net.Conn) {
 	pour := func(to, from net.Conn) {
-		_, err := io.Copy(to, from)
+		_, err := copyInBulk(to, from)
 		if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
 			_ = half.CloseWrite()
 		} else {
@@ -115,4 +116,18 @@ func (f *flow) splice(guest, host net.Conn) {
 	both.Go(func() { pour(host, guest) })
 	pour(guest, host)
 	both.Wait()
+}
+
+// copyInBulk moves whole frames at a time, once a flow has shown that it has that much to move.
+func copyInBulk(to io.Writer, from io.Reader) (int64, error) {
+	const small = 1 << 20
+	n, err := io.CopyN(to, from, small)
+	if errors.Is(err, io.EOF) {
+		return n, nil
+	} else if err != nil {
+		return n, err
+	}
+	// The wrappers hide ReadFrom and WriteTo, which would not use the buffer.
+	n, err = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, window/2))
+	return small + n, err
 }

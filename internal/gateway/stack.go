@@ -73,7 +73,8 @@ func (g *Gateway) startStack(link io.ReadWriter) error {
 type pointToPoint struct{ *ethernet.Endpoint }
 
 func (p pointToPoint) Capabilities() stack.LinkEndpointCapabilities {
-	return p.Endpoint.Capabilities() &^ stack.CapabilityResolutionRequired
+	// A frame crosses only memory, so its checksum needs no check.
+	return p.Endpoint.Capabilities()&^stack.CapabilityResolutionRequired | stack.CapabilityRXChecksumOffload
 }
 
 func (p pointToPoint) AddHeader(pkt *stack.PacketBuffer) {

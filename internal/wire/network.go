@@ -9,8 +9,8 @@ import (
 const Hostname = "cordon"
 
 // MTU is large because the link never touches a real network, and each frame
-// costs system calls on both sides.
-const MTU = 16384
+// costs system calls and wake-ups on both sides. gVisor reads no more than 65664 bytes at once.
+const MTU = 65000
 
 // The link between a guest and its gateway is private to the two, so every
 // sandbox uses the same addresses. They come from the ranges reserved for
