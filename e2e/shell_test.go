@@ -73,8 +73,10 @@ func useShell(t *testing.T, w *testbed.World, meanwhile func()) {
 	talk("", "│ reached", "can now write to your terminal", "install stage", "$ ")
 	meanwhile()
 	talk("echo $A $PWD $(cat behind) $(stty size); "+reach+"\r", "set /workspace/sub left 31 101", "refused")
+	// Not at a prompt, where readline may write the old size back.
+	talk(`echo wai''ting; until test "$(stty size)" = '40 120'; do sleep 0.05; done; sh -c 'echo re""sized; exec sleep 600'`+"\r", "waiting")
 	testbed.Must(t, pty.Setsize(keyboard, &pty.Winsize{Rows: 40, Cols: 120}))
-	talk(`until test "$(stty size)" = '40 120'; do sleep 0.05; done; sh -c 'echo re""sized; exec sleep 600'`+"\r", "resized")
+	talk("", "resized")
 	talk("\x03", "$ ")
 	talk("sleep 600 & exit 0\r")
 
