@@ -212,8 +212,9 @@ func TestOnATerminal(t *testing.T) {
 	sees("$ ")
 	types(`stty size; printf '\033[1m%s\n' bold` + "\r")
 	sees("31 101\r\n\x1b[1mbold")
+	types(`echo wai''ting; until test "$(stty size)" = '40 120'; do sleep 0.05; done; sh -c 'echo re""sized; exec sleep 600'` + "\r")
+	sees("waiting") // Not at a prompt, where readline may write the old size back.
 	testbed.Must(t, pty.Setsize(keyboard, &pty.Winsize{Rows: 40, Cols: 120}))
-	types(`until test "$(stty size)" = '40 120'; do sleep 0.05; done; sh -c 'echo re""sized; exec sleep 600'` + "\r")
 	sees("resized")
 	types("\x03")
 	sees("$ ")
