@@ -11,6 +11,7 @@ LINT_VERSION := v2.15.0
 LINT := .tools/$(LINT_VERSION)/golangci-lint
 TSC := .tools/js/node_modules/.bin/tsc
 ACTIONLINT := .tools/actionlint-v1.7.12/actionlint
+E2B := .tools/e2b/node_modules/e2b
 SRT := .tools/srt/node_modules/.bin/srt
 
 .PHONY: build install uninstall dist clients demo bench test lint tools demo-tools bench-tools clean
@@ -43,10 +44,10 @@ bench: bench-tools build $(SRT)
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
 test: export TESTBED_BUILT := 1
-test: tools build $(TSC)
-	CGO_ENABLED=1 go test -race -count=1 ./internal/...
+test: tools build $(TSC) $(E2B)
+	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./internal/...
 	go test -count=1 ./bench
-	go test -count=1 -timeout 15m ./e2e/...
+	go test -count=1 -timeout 40m ./e2e/...
 
 lint: tools $(LINT) $(TSC) $(ACTIONLINT)
 	go vet ./...
@@ -63,6 +64,9 @@ clients:
 
 $(TSC):
 	npm install --prefix .tools/js --no-save --ignore-scripts --no-audit typescript@5.9.3 @types/node@20.19.0 @types/ms@0.7.34
+
+$(E2B):
+	npm install --prefix .tools/e2b --no-save --ignore-scripts --no-audit e2b@2.51.0
 
 # The last release that runs on Node.js 20.
 $(SRT):
