@@ -14,6 +14,7 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
 
 	"cordon/internal/api"
 	"cordon/internal/audit"
@@ -124,6 +125,9 @@ func (o *serveOptions) wire() (err error) {
 	o.service.MaxSavedMiB = max(1, saved>>20)
 	if o.service.MaxSandboxes < 1 || o.service.MaxMemoryMiB < 128 {
 		return errors.New("--max-sandboxes and --max-memory must leave room for one sandbox of 128M")
+	}
+	if !httpguts.ValidHostHeader(o.domain) || strings.HasPrefix(o.domain, "*") || strings.HasPrefix(o.domain, ".") {
+		return fmt.Errorf("--domain: %q is not a name such as sandboxes.example.com, with or without a port", o.domain)
 	}
 	if err := o.audit.Validate(); err != nil {
 		return err

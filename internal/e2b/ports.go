@@ -22,7 +22,7 @@ const (
 	// maxVisits bounds the requests to one sandbox's ports, well below its share of calls, so
 	// that strangers cannot keep its owner from running commands.
 	maxVisits    = 128
-	maxAllVisits = 2048
+	maxAllVisits = 1024
 
 	trafficHeader = "E2b-Traffic-Access-Token"
 )
@@ -76,10 +76,13 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request) error {
 		return api.Errorf(api.Full, "too many connections are open to the sandbox's ports")
 	}
 	defer end()
-	if err := s.wake(r.Context(), id); err != nil {
-		s.Log.Warn("traffic could not resume a sandbox", "sandbox", id, "error", err)
-	}
 	conn, life, err := s.Sandboxes.Dial(r.Context(), id, uint16(port))
+	if api.Is(err, api.Conflict) {
+		if err := s.wake(r.Context(), id); err != nil {
+			s.Log.Warn("traffic could not resume a sandbox", "sandbox", id, "error", err)
+		}
+		conn, life, err = s.Sandboxes.Dial(r.Context(), id, uint16(port))
+	}
 	if api.Is(err, api.Invalid) {
 		return api.Errorf(api.Upstream, "The sandbox is running but port %d is not open", port)
 	} else if err != nil {
@@ -142,8 +145,10 @@ func (s *Server) relay(w http.ResponseWriter, r *http.Request, conn net.Conn, in
 // withhold takes out of a request what is the service's. A guest's own credentials may use the same headers.
 func (s *Server) withhold(header http.Header, ownOrigin bool) {
 	for name, values := range header {
-		words := strings.Fields(strings.Join(values, " "))
-		secret := slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, tokenPrefix) || matches(word, s.Key) })
+		secret := slices.ContainsFunc(values, func(value string) bool {
+			_, afterScheme, _ := strings.Cut(value, " ")
+			return strings.Contains(value, tokenPrefix) || matches(value, s.Key) || matches(strings.TrimSpace(afterScheme), s.Key)
+		})
 		if secret || name == idHeader || name == portHeader || (name == "Cookie" && !ownOrigin) {
 			delete(header, name)
 		}

@@ -19,7 +19,8 @@ type Timeout struct {
 // or never gives zero, which means "at once" to E2B and "the default" to the service.
 func (t Timeout) or(otherwise int64) int64 { return max(1, *cmp.Or(t.Timeout, &otherwise)) }
 
-const defaultTimeout = 300
+// These are E2B's.
+const defaultTimeout, forkTimeout = 300, 15
 
 type createRequest struct {
 	Timeout
@@ -199,7 +200,7 @@ func (s *Server) pause(w http.ResponseWriter, r *http.Request, asked pauseReques
 }
 
 func (s *Server) fork(w http.ResponseWriter, r *http.Request, asked forkRequest) error {
-	copies, errs, err := s.Sandboxes.ForkMany(r.Context(), r.PathValue("id"), api.Fork{TimeoutS: asked.or(defaultTimeout)}, max(1, asked.Count))
+	copies, errs, err := s.Sandboxes.ForkMany(r.Context(), r.PathValue("id"), api.Fork{TimeoutS: asked.or(forkTimeout)}, max(1, asked.Count))
 	if err != nil {
 		return err
 	}

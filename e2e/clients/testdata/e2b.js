@@ -201,7 +201,7 @@ async function first() {
   })
 
   await test('a fork keeps the processes, the policy and the lock', async () => {
-    const [fork] = await box.fork()
+    const [fork] = await box.fork({ timeoutMs: 120_000 })
     assert(fork instanceof Sandbox)
     assert((await send('GET /', { host: fork.getHost(8000) })).body.visits > 1)
     assert.equal(await reach(fork), 'reached refused refused')
