@@ -18,6 +18,7 @@ import (
 	"cordon/internal/wire"
 )
 
+//nolint:unparam // It has the shape of the other calls.
 func (a *agent) inspect(req *wire.Inspect, stream *wire.Stream) (wire.Reply, error) {
 	if req.Port != 0 {
 		return wire.Reply{}, connect(req.Port, stream)
