@@ -87,7 +87,7 @@ func TestPrivateNamesStayHome(t *testing.T) {
 	}
 	repo = w.Repo(files{"package.json": "{}", "package-lock.json": object{"packages": object{
 		"node_modules/secret": entry("corp.invalid", "secret"), "node_modules/listed": entry("other.invalid", "listed"),
-		"node_modules/x": entry("usual.invalid", "x"), "node_modules/y": entry("usual.invalid", "y"), "node_modules/z": entry("usual.invalid", "z"),
+		"node_modules/hush": entry("corp.invalid", "hush"),
 	}}.String()})
 	audited(t, w, 0, append(quick, repo.Dir)...)
 	equal(t, "the services heard secret, listed", []bool{services.Heard("secret"), services.Heard("listed")}, []bool{false, true})
@@ -108,6 +108,33 @@ func TestAuditWithoutALockfile(t *testing.T) {
 	equal(t, "flags", r.Dependencies[0].Flags, []report.Flag{report.NewInstallScript})
 	equal(t, "state", r.Audit.State, report.AuditFailed)
 	testbed.Contains(t, strings.Join(r.Warnings, "\n"), "counts as added, because the base cannot be read")
+}
+
+func TestAuditSeesPastTheLockfile(t *testing.T) {
+	w := world(t)
+	registry, services := w.Registry(), w.Advisories()
+	registry.Publish("inner", nil, files{})
+	needs := object{"dependencies": object{"inner": "1.0.0"}, "scripts": object{"postinstall": "true"}}
+	registry.Publish("outer", needs, files{"npm-shrinkwrap.json": object{"lockfileVersion": 3, "packages": object{
+		"": needs, "node_modules/inner": object{"version": "1.0.0", "resolved": registry.URL + "/inner/-/inner-1.0.0.tgz"},
+	}}.String()})
+	services.Add("inner@1.0.0", testbed.Advisory{ID: "GHSA-inner", Severity: "HIGH"})
+	wants := object{"dependencies": object{"outer": "1.0.0"}}
+	wrapped := files{"package.json": wants.String(), "package-lock.json": object{"lockfileVersion": 3, "packages": object{
+		"": wants, "node_modules/outer": object{"version": "1.0.0", "hasShrinkwrap": true},
+	}}.String()}
+	repo := w.Repo(registry.Project("", nodeTest))
+	repo.OpenPR("1", wrapped)
+	gate := []string{repo.Dir, "--fail-on", "advisory", "--test", quick[3], "--pr"}
+	r, rows := audited(t, w, 1, append(gate, "1")...)
+	equal(t, "brought in", rows, []string{"inner added ok 1", "outer added ok 0"})
+	equal(t, "the script that the lockfile leaves out", r.Dependencies[1].Flags, []report.Flag{report.NewInstallScript})
+
+	// The same install again, which a kept layer would answer with no download.
+	repo.Commit(wrapped)
+	repo.OpenPR("2", files{"README.md": "Words.\n"})
+	_, rows = audited(t, w, 0, append(gate, "2")...)
+	equal(t, "in the base too", rows, []string{"inner unchanged ok 1", "outer unchanged ok 0"})
 }
 
 func TestBadAuditCalls(t *testing.T) {

@@ -60,6 +60,9 @@ func AsError(err error) *Error {
 // Is reports whether err is an Error with the code.
 func Is(err error, code Code) bool { return err != nil && AsError(err).Code == code }
 
+// ErrOpen is why a service does not start when its own proof reads open.
+var ErrOpen = errors.New("refusing to serve, because egress is open")
+
 // Failure is the body of every answer whose status is 400 or more.
 type Failure struct {
 	Error Error `json:"error"`
@@ -77,4 +80,6 @@ type Health struct {
 	Status  string `json:"status" enum:"ok,stopping"`
 	Version string `json:"version"`
 	Egress  string `json:"egress" enum:"filtered,inconclusive" doc:"The proof that the service took when it started."`
+	// Settings stays off the network, since a service that has it opens no port.
+	Settings map[string]string `json:"settings,omitempty" doc:"Only from a service that was started on demand: a digest of each variable that its checks obey."`
 }

@@ -8,7 +8,7 @@ import (
 
 // CreateCheck asks for a check. Its fields are the flags of `cordon check`.
 type CreateCheck struct {
-	Target string `json:"target" minLength:"1" maxLength:"4096" doc:"A git URL, owner/repo#N, a pull or merge request's URL, or an absolute path on the service's machine. With upload, only the name for the report."`
+	Target string `json:"target" minLength:"1" maxLength:"4096" doc:"A git URL, owner/repo#N, owner/repo with pr, a pull or merge request's URL, or an absolute path on the service's machine. With upload, only the name for the report."`
 	Upload string `json:"upload,omitempty" minLength:"1" maxLength:"64" doc:"The ID of the upload that holds the commits. It serves one check."`
 	PR     int    `json:"pr,omitempty" minimum:"1" doc:"The pull or merge request of target."`
 	Head   string `json:"head,omitempty" minLength:"1" maxLength:"1024" doc:"The commit to check. A request that points elsewhere is refused."`

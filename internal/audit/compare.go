@@ -17,6 +17,12 @@ type Side struct {
 	Dependencies    []ecosystem.Dependency
 }
 
+// format is the same for the names that one kind of lockfile goes by.
+func (s Side) format() string {
+	name := path.Base(s.File)
+	return cmp.Or(map[string]string{"npm-shrinkwrap.json": "package-lock.json", "go.work": "go.mod"}[name], name)
+}
+
 // maxPrevious bounds a list that every version of a package repeats.
 const maxPrevious = 10
 
@@ -57,7 +63,7 @@ func (s Side) histories() map[string]*history {
 func Compare(head, base Side) (all []report.Dependency) {
 	now, before := head.histories(), base.histories()
 	// Another manager writes other addresses and digests for the same file.
-	sameFormat := path.Base(head.File) == path.Base(base.File)
+	sameFormat := head.format() == base.format()
 	gone := map[string][]string{}
 	for _, d := range base.Dependencies {
 		if name := base.Ecosystem + " " + d.Name; now[name] == nil || now[name].versions[d.Version] == nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"cordon/internal/audit"
@@ -65,9 +66,17 @@ func (r *run) startAudit(ctx context.Context, jobs []*job) (end func(outcome err
 
 func (a *auditor) audit(ctx context.Context, jobs []*job) {
 	defer a.anonymous.Close()
-	entries := a.inventory(ctx, jobs)
+	a.inventory(ctx, jobs)
+	a.examine(jobs[0].plan.settings)
+	if a.addUnlisted(ctx, jobs) {
+		a.examine(jobs[0].plan.settings)
+	}
+}
+
+// examine looks up what the projects hold.
+func (a *auditor) examine(chosen settings.Settings) {
 	began := time.Now()
-	a.dependencies = audit.Merge(entries)
+	a.dependencies = a.compare()
 	var sources []string
 	if a.NoAudit {
 		for i, d := range a.dependencies {
@@ -82,10 +91,19 @@ func (a *auditor) audit(ctx context.Context, jobs []*job) {
 		}
 		ctx, cancel := options.WithTimeout(a.lookups)
 		defer cancel()
+		// Beside the look-ups, so that a slow registry takes none of their time.
+		var learning sync.WaitGroup
+		learning.Go(func() {
+			for _, p := range a.projects {
+				a.learnScripts(p)
+			}
+		})
 		if options.OfflineDir == "" {
-			a.withholdPrivate(ctx, jobs[0].plan.settings)
+			a.withholdPrivate(ctx, chosen)
 		}
 		sources = audit.Look(ctx, options, a.dependencies)
+		learning.Wait()
+		a.updateFlags()
 	}
 	audit.Sort(a.dependencies)
 	if a.sum = audit.Sum(a.dependencies, sources, a.gaps); a.NoAudit {
@@ -93,6 +111,20 @@ func (a *auditor) audit(ctx context.Context, jobs []*job) {
 	}
 	a.sum.Reason = plain.Line(a.sum.Reason, maxSentence)
 	a.took += time.Since(began)
+}
+
+// updateFlags takes in what was learned of install scripts, which changes nothing else of an entry.
+func (a *auditor) updateFlags() {
+	id := func(d report.Dependency) [5]string {
+		return [5]string{d.Ecosystem, d.Name, d.Version, d.Source, string(d.Change)}
+	}
+	flags := map[[5]string][]report.Flag{}
+	for _, d := range a.compare() {
+		flags[id(d)] = union(flags[id(d)], d.Flags)
+	}
+	for i, d := range a.dependencies {
+		a.dependencies[i].Flags = flags[id(d)]
+	}
 }
 
 const noAudit = "--no-audit was given"

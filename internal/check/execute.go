@@ -80,6 +80,7 @@ func (x *execution) cleanUp() {
 	x.discardSandbox()
 	x.chores.Wait()
 	x.mirror.Close()
+	x.downloads = x.mirror.Served()
 	if err := x.deleting.Wait(); err != nil {
 		x.report.SandboxDeleted = false
 		x.warn("The sandbox has ended, but not all of it could be removed; the next check will try again: %v.", err)

@@ -131,7 +131,7 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		x.report.Network = x.report.Network[:decisions]
 		return nil, nil
 	}
-	if x.held = append(x.held, made); complete && !x.mirror.Missed() {
+	if x.held = append(x.held, made); complete && !x.mirror.Missed() && x.allListed(ctx) {
 		if err := made.Keep(ctx, x.Store); err != nil {
 			x.warn("The install could not be kept for later checks: %v.", err)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -35,6 +36,10 @@ type auditor struct {
 	// registries holds where each package comes from, in each project that has it.
 	registries map[[2]string][]ecosystem.Registry
 
+	// projects has each lockfile once, and projectOf says which one a job installs.
+	projects  []*project
+	projectOf map[*plan]*project
+
 	dependencies []report.Dependency
 	sum          report.Audit
 	// gaps say why dependencies may be missing from the list.
@@ -42,10 +47,16 @@ type auditor struct {
 	took           time.Duration
 }
 
-// inventory compares each project of the jobs with the same one before the pull request.
-func (a *auditor) inventory(ctx context.Context, jobs []*job) (entries []report.Dependency) {
-	a.registries = map[[2]string][]ecosystem.Registry{}
-	read := map[string]bool{}
+// project is one lockfile, or one install that has none, after and before the pull request.
+type project struct {
+	head, base audit.Side
+	registry   ecosystem.Registry
+}
+
+// inventory lists each project of the jobs, and the same one before the pull request.
+func (a *auditor) inventory(ctx context.Context, jobs []*job) {
+	a.projectOf = map[*plan]*project{}
+	read := map[string]*plan{}
 	for _, j := range jobs {
 		var err error
 		switch recipe := j.plan.recipe; {
@@ -53,20 +64,19 @@ func (a *auditor) inventory(ctx context.Context, jobs []*job) (entries []report.
 			err = errors.New("the project could not be read")
 		case recipe.Inventory == nil:
 			err = fmt.Errorf("there is no package.json or go.mod in %q", j.plan.settings.Workdir)
-		case recipe.Inventory.File == "" || !read[recipe.Inventory.File]:
-			var more []report.Dependency
-			more, err = a.compare(ctx, j.plan)
-			entries, read[recipe.Inventory.File] = append(entries, more...), true
+		case recipe.Inventory.File == "" || read[recipe.Inventory.File] == nil:
+			read[recipe.Inventory.File], err = j.plan, a.list(ctx, j.plan)
+		default:
+			a.projectOf[j.plan] = a.projectOf[read[recipe.Inventory.File]]
 		}
 		if err != nil {
 			a.gaps = append(a.gaps, inJob(j.job, err).Error())
 		}
 	}
-	return entries
 }
 
-// compare returns what it could list even with an error.
-func (a *auditor) compare(ctx context.Context, p *plan) (entries []report.Dependency, gap error) {
+// list adds what it could list even with an error.
+func (a *auditor) list(ctx context.Context, p *plan) (gap error) {
 	inventory := p.recipe.Inventory
 	var served []mirror.Download
 	if installed := false; inventory.File == "" {
@@ -77,23 +87,31 @@ func (a *auditor) compare(ctx context.Context, p *plan) (entries []report.Depend
 	defer func(began time.Time) { a.took += time.Since(began) }(time.Now())
 	dependencies, err := inventory.List(ctx, served)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	head := audit.Side{Ecosystem: inventory.Ecosystem, File: inventory.File, Dependencies: dependencies}
 	base, err := a.baseSide(ctx, p, head)
 	if err != nil && len(dependencies) > 0 {
 		a.warnings = union(a.warnings, []string{fmt.Sprintf("Every dependency in %s counts as added, because %v.", cmp.Or(head.File, "the install"), err)})
 	}
-	registry := inventory.Registry(a.lookups, a.anonymous)
-	if !a.NoAudit {
-		a.learnScripts(registry, head, base)
-	}
-	for _, d := range dependencies {
-		if name := [2]string{head.Ecosystem, d.Name}; !slices.Contains(a.registries[name], registry) {
-			a.registries[name] = append(a.registries[name], registry)
+	a.projectOf[p] = &project{head, base, inventory.Registry(a.lookups, a.anonymous)}
+	a.projects = append(a.projects, a.projectOf[p])
+	return gap
+}
+
+// compare says what the pull request does to each dependency, as the projects now stand.
+func (a *auditor) compare() []report.Dependency {
+	a.registries = map[[2]string][]ecosystem.Registry{}
+	var entries []report.Dependency
+	for _, p := range a.projects {
+		entries = append(entries, audit.Compare(p.head, p.base)...)
+		for _, d := range p.head.Dependencies {
+			if name := [2]string{p.head.Ecosystem, d.Name}; !slices.Contains(a.registries[name], p.registry) {
+				a.registries[name] = append(a.registries[name], p.registry)
+			}
 		}
 	}
-	return audit.Compare(head, base), gap
+	return audit.Merge(entries)
 }
 
 // baseSide plans the earlier commit in its own right, since it may use another manager.
@@ -122,33 +140,42 @@ func (a *auditor) baseSide(ctx context.Context, p *plan, head audit.Side) (audit
 	return audit.Side{Ecosystem: recipe.Inventory.Ecosystem, File: recipe.Inventory.File, Dependencies: dependencies}, nil
 }
 
-// learnScripts asks the registry what a lockfile does not record, for the packages with a new version.
-func (a *auditor) learnScripts(registry ecosystem.Registry, head, base audit.Side) {
+// learnScripts asks the registry about the packages with a new version. A lockfile
+// may not record install scripts, and one that does is the pull request's to edit.
+func (a *auditor) learnScripts(p *project) {
+	if p.head.Ecosystem == "go" {
+		return // A module has none.
+	}
 	old := map[mirror.Download]bool{}
-	for _, d := range base.Dependencies {
+	for _, d := range p.base.Dependencies {
 		old[mirror.Download{Name: d.Name, Version: d.Version}] = true
 	}
-	var names []string
-	for _, d := range head.Dependencies {
-		if d.Script == ecosystem.ScriptUnknown && d.Foreign == "" && !old[mirror.Download{Name: d.Name, Version: d.Version}] {
-			names = append(names, d.Name)
+	unrecorded := map[string]bool{}
+	for _, d := range p.head.Dependencies {
+		if d.Script != ecosystem.HasScript && d.Foreign == "" && !old[mirror.Download{Name: d.Name, Version: d.Version}] {
+			unrecorded[d.Name] = unrecorded[d.Name] || d.Script == ecosystem.ScriptUnknown
 		}
 	}
-	slices.Sort(names)
-	names = slices.Compact(names)
+	names := slices.Sorted(maps.Keys(unrecorded))
 	ctx, cancel := a.Audit.WithTimeout(a.lookups)
 	defer cancel()
 	answers := make([]map[string]ecosystem.Script, len(names))
-	inParallel(min(len(names), maxScriptLookups), func(i int) { answers[i] = registry.Scripts(ctx, names[i]) })
-	for _, list := range [][]ecosystem.Dependency{head.Dependencies, base.Dependencies} {
+	inParallel(min(len(names), maxScriptLookups), func(i int) { answers[i] = p.registry.Scripts(ctx, names[i]) })
+	for _, list := range [][]ecosystem.Dependency{p.head.Dependencies, p.base.Dependencies} {
 		for i, d := range list {
-			if at, asked := slices.BinarySearch(names, d.Name); asked && d.Script == ecosystem.ScriptUnknown && d.Foreign == "" {
-				list[i].Script = answers[at][d.Version]
+			if at, asked := slices.BinarySearch(names, d.Name); asked && d.Script != ecosystem.HasScript && d.Foreign == "" {
+				list[i].Script = cmp.Or(answers[at][d.Version], d.Script)
 			}
 		}
 	}
-	if unknown := len(slices.DeleteFunc(answers, func(versions map[string]ecosystem.Script) bool { return len(versions) > 0 })); unknown > 0 {
-		a.warnings = append(a.warnings, fmt.Sprintf("cordon could not tell whether %d of the %d new packages have an install script.", unknown, len(names)))
+	unknown := 0
+	for i, name := range names {
+		if len(answers[i]) == 0 && (unrecorded[name] || i >= maxScriptLookups) {
+			unknown++
+		}
+	}
+	if unknown > 0 {
+		a.warnings = union(a.warnings, []string{fmt.Sprintf("cordon could not tell whether %d of the %d new packages have an install script.", unknown, len(names))})
 	}
 }
 

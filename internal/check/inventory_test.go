@@ -164,3 +164,29 @@ func TestGoInventory(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherNameForTheLockfileHidesNothing(t *testing.T) {
+	const lock = `{"packages":{"node_modules/a":{"version":"1.0.0","integrity":"sha512-A"}}}`
+	base, head := testbed.Files{"package.json": "{}", "package-lock.json": lock}, testbed.Files{"package.json": "{}", "npm-shrinkwrap.json": lock}
+	wantLines(t, "renamed", changes(t, head, base))
+	wantLines(t, "with no digest", changes(t, replaced(head, "sha512-A", ""), base), "a@1.0.0 changed [] [digest_changed]")
+}
+
+func TestOnlyCordonsOwnManagerGoesUnlisted(t *testing.T) {
+	recipe := &ecosystem.Recipe{Mirror: &ecosystem.Mirror{Provided: []mirror.Download{{Name: "pnpm", Version: "9"}}}}
+	listed := []ecosystem.Dependency{{Name: "a", Version: "1.0.0"}, {Name: "git", Version: "1.0.0", Foreign: "it comes from git"}}
+	for downloads, want := range map[string]string{
+		"a@1.0.0 pnpm@9.1.0": "", "a@2.0.0 git@1.0.0 pnpm@90.0.0": "a@2.0.0 git@1.0.0 pnpm@90.0.0", "pnpm@9.1.0 pnpm@9.0.0": "pnpm@9.0.0 pnpm@9.1.0",
+	} {
+		var served []mirror.Download
+		for download := range strings.FieldsSeq(downloads) {
+			name, version, _ := strings.Cut(download, "@")
+			served = append(served, mirror.Download{Name: name, Version: version})
+		}
+		var got []string
+		for _, d := range unlisted(recipe, listed, served) {
+			got = append(got, d.Name+"@"+d.Version)
+		}
+		wantLines(t, downloads, []string{strings.Join(got, " ")}, want)
+	}
+}

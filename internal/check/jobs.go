@@ -137,12 +137,12 @@ func (r *run) add(j *job) {
 }
 
 // union keeps the order of first appearance.
-func union(list, more []string) []string {
-	have := map[string]bool{}
+func union[T comparable](list, more []T) []T {
+	have := map[T]bool{}
 	for _, item := range list {
 		have[item] = true
 	}
-	return append(list, slices.DeleteFunc(slices.Clone(more), func(item string) bool { return have[item] })...)
+	return append(list, slices.DeleteFunc(slices.Clone(more), func(item T) bool { return have[item] })...)
 }
 
 func (r *run) describe(jobs []*job) (*report.Plan, error) {

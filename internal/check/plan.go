@@ -27,6 +27,8 @@ type plan struct {
 	steps    []step
 	// served gets what the mirror served, if the install succeeds. It is closed when the jobs end.
 	served chan []mirror.Download
+	// downloads is what it served in all the stages. It may be read once served is closed.
+	downloads []mirror.Download
 }
 
 type step struct {

@@ -13,6 +13,9 @@ import (
 	"cordon/internal/source"
 )
 
+// keyVersion rises with the rules for keeping an install, so that none kept under older ones is used.
+const keyVersion = 2
+
 // keyed is an install that can be kept, with the key of all that goes into it.
 type keyed struct {
 	*plan
@@ -52,7 +55,7 @@ func keyOf(ctx context.Context, p *plan, commit *source.Commit) *keyed {
 	}
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode([]any{
-		p.image.Version(), p.image.Env, p.image.User, origin, p.settings.Workdir, p.settings.DiskMiB,
+		keyVersion, p.image.Version(), p.image.Env, p.image.User, origin, p.settings.Workdir, p.settings.DiskMiB,
 		install.lines, install.env, install.Egress, p.recipe.Files, reuse.Update, reuse.Prepare, reuse.Discard,
 		slices.Sorted(maps.Keys(reuse.Instead)),
 		p.steps[2].env, // Prepare runs with these.

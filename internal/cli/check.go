@@ -82,7 +82,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 			if cmd.Flags().Changed("pr") && o.Source.PR < 1 {
 				return errors.New("--pr takes a pull request's number, from 1 up")
 			}
-			o.Source.Target = args[0]
+			o.Source.Target = source.WithNumber(args[0], o.Source.PR)
 			if err := o.vetShell(); err != nil {
 				return err
 			}
@@ -160,6 +160,9 @@ func (o *checkOptions) run(ctx context.Context) error {
 	result, err := checker.run(ctx, progress)
 	if err != nil {
 		return err
+	}
+	if had := result.Engine.Limits.CPUs; had > 0 && had < o.Flags.CPUs {
+		fmt.Fprintf(o.Stderr, "cordon: warning: --cpus %d was cut to %d, which is all that the host has\n", o.Flags.CPUs, had)
 	}
 	if o.json {
 		err = render.JSON(o.Stdout, result)

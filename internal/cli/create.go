@@ -146,6 +146,9 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	} else if err != nil {
 		return nil, box, false, err
 	}
+	if box.VCPU < req.VCPU {
+		o.warn("warning: --cpus %d is cut to %d, which is all that the host has", req.VCPU, box.VCPU)
+	}
 	o.exec.Env, o.exec.User, o.exec.Cwd = nil, "", "" // They are the sandbox's defaults now.
 	for _, patch := range o.patches {
 		if err := patch.apply(ctx, service, box.ID); err != nil {

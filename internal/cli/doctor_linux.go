@@ -30,6 +30,7 @@ It boots a throwaway sandbox, reaches no network and changes no setting.
 Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			sayIfLocalOnly(p, "doctor")
 			if engine.Programs, err = programsDir(); err != nil {
 				return &exit{exitFailed, err}
 			}

@@ -121,7 +121,7 @@ Exit codes: 0 filtered, 1 open, 2 bad call, 3 inconclusive.`,
 		if api.Is(err, api.NotFound) || api.Is(err, api.Invalid) || (err != nil && ctx.Err() != nil) {
 			return err
 		} else if err != nil {
-			proof.Proof = report.Proof{State: report.ProofInconclusive, Detail: err.Error(), Remediation: "Run `cordon doctor` on the service's machine."}
+			proof.Proof = proofOfFailure(err)
 		}
 		if json {
 			err = s.printJSON(proof)
@@ -129,7 +129,7 @@ Exit codes: 0 filtered, 1 open, 2 bad call, 3 inconclusive.`,
 			_, err = fmt.Fprintln(s.Stdout, strings.TrimSpace(plain.Text(fmt.Sprintf("%s: %s\n%s", proof.State, proof.Detail, proof.Remediation))))
 		}
 		if proof.LeakedSandbox != "" {
-			s.warn("the throwaway sandbox %s could not be destroyed; remove it with `cordon rm -f %[1]s`", proof.LeakedSandbox)
+			s.warn("the throwaway sandbox %s could not be destroyed; the service tries again each minute, and `cordon gc` on its machine sweeps what it leaves", proof.LeakedSandbox)
 		}
 		switch {
 		case proof.State == report.Open:
@@ -139,6 +139,15 @@ Exit codes: 0 filtered, 1 open, 2 bad call, 3 inconclusive.`,
 		}
 		return nil
 	})
+}
+
+// proofOfFailure stands in for a proof that the service did not give.
+func proofOfFailure(err error) report.Proof {
+	proof := report.Proof{State: report.ProofInconclusive, Detail: err.Error(), Remediation: "Run `cordon doctor` on the service's machine."}
+	if errors.Is(err, api.ErrOpen) {
+		proof.State = report.Open
+	}
+	return proof
 }
 
 func (s *session) verify(ctx context.Context, name string) (_ api.Proof, err error) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -33,6 +34,7 @@ removed, so it is safe at any time.`,
 			if bounds.MaxAge, err = parseAge(age); err != nil {
 				return fmt.Errorf("--max-age: %w", err)
 			}
+			sayIfLocalOnly(p, "gc")
 			state, err := store.Open(home)
 			if err != nil {
 				return err
@@ -51,6 +53,13 @@ removed, so it is safe at any time.`,
 	f.BoolVar(&bounds.DryRun, "dry-run", false, "print what would be removed, and remove nothing")
 	f.StringVar(&home, "home", "", homeUsage)
 	return cmd
+}
+
+// sayIfLocalOnly is for the commands that no service offers.
+func sayIfLocalOnly(p Process, command string) {
+	if os.Getenv("CORDON_URL") != "" {
+		fmt.Fprintf(p.Stderr, "cordon: %s acts on this machine, not on the service at CORDON_URL; for that, run it there\n", command)
+	}
 }
 
 func printCollection(p Process, c store.Collection, dryRun bool) {

@@ -28,8 +28,10 @@ started when a tool needs it.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			server := mcp.New(p.Version, service.connect)
-			if server.Prepare = resolvePath; service.url != "" {
-				server.Prepare = uploadPath
+			if server.Prepare = uploadPath; service.url == "" {
+				server = mcp.New(p.Version, func(ctx context.Context) (*client.Client, error) { return service.connectAlike(ctx, p.Version) })
+				server.Prepare = resolvePath
+				server.Vet = func(ctx context.Context, c *client.Client) error { return sameSettings(ctx, c, p.Version) }
 			}
 			return server.Run(cmd.Context(), p.Stdin, p.Stdout)
 		},
@@ -40,7 +42,7 @@ started when a tool needs it.`,
 
 // resolvePath is for the local service, whose working folder is not the agent's.
 func resolvePath(_ context.Context, _ *client.Client, req *api.CreateCheck) (err error) {
-	if !source.OnServer(req.Target) && !strings.HasPrefix(req.Target, "file://") {
+	if req.Target = source.WithNumber(req.Target, req.PR); !source.OnServer(req.Target) && !strings.HasPrefix(req.Target, "file://") {
 		req.Target, err = filepath.Abs(req.Target)
 	}
 	return err
@@ -48,7 +50,7 @@ func resolvePath(_ context.Context, _ *client.Client, req *api.CreateCheck) (err
 
 // uploadPath sends the commits of a target on this machine, as `cordon check` does.
 func uploadPath(ctx context.Context, service *client.Client, req *api.CreateCheck) (err error) {
-	if source.OnServer(req.Target) {
+	if req.Target = source.WithNumber(req.Target, req.PR); source.OnServer(req.Target) {
 		return nil
 	}
 	var file *settings.Settings

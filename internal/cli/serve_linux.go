@@ -179,7 +179,7 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	idle := func() bool { return o.onDemand && sandboxes.Count() == 0 && !o.checks.busy() }
 	routes := rest.New(rest.Options{
 		Key: o.key, Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
-		Health: func() api.Health { return health(ctx, o.Version, proof) },
+		Health: func() api.Health { return o.health(ctx, proof) },
 		Shutdown: func(ifIdle bool) error {
 			if ifIdle && !idle() {
 				return api.Errorf(api.Conflict, "the service is in use")
@@ -224,8 +224,11 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	return server.Close()
 }
 
-func health(ctx context.Context, version string, proof report.ProofState) api.Health {
-	h := api.Health{Status: "ok", Version: version, Egress: string(proof)}
+func (o *serveOptions) health(ctx context.Context, proof report.ProofState) api.Health {
+	h := api.Health{Status: "ok", Version: o.Version, Egress: string(proof)}
+	if o.onDemand {
+		h.Settings = checkSettings()
+	}
 	if ctx.Err() != nil {
 		h.Status = "stopping"
 	}

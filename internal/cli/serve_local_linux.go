@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 
@@ -67,6 +65,7 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 	if home != "" {
 		cmd.Args = append(cmd.Args, "--home", state.Home())
 	}
+	cmd.Env = append(os.Environ(), absolutePaths()...)
 	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = "/", log, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting the service: %w", err)
@@ -88,7 +87,7 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 				return (&connection{home: home}).connect(ctx)
 			}
 			said, _ := os.ReadFile(folder.LogFile())
-			return nil, fmt.Errorf("the service did not start: %s", cmp.Or(strings.TrimSpace(strings.TrimPrefix(string(said), "cordon: ")), err.Error()))
+			return nil, startFailure(string(said), err)
 		}
 	}
 }

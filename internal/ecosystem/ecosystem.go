@@ -107,6 +107,8 @@ type Mirror struct {
 	Preset, Host string
 	// BaseUses holds the names of the base's packages.
 	BaseUses map[string]bool
+	// Provided lists the packages of the manager that cordon fetches. A version may be only a major.
+	Provided []mirror.Download
 	// Origin stands for the registries behind it. It is only compared, and may be nil if there is no Reuse.
 	Origin func() (string, error)
 	// Digests holds the lockfile's digest of each package that this platform downloads. It may be nil.

@@ -34,6 +34,14 @@ var (
 	clonePath  = regexp.MustCompile(`^/([\w.-]+/[\w.-]+)/?$`)
 )
 
+// WithNumber turns owner/repo and a request's number into owner/repo#N, and leaves any other target as it is.
+func WithNumber(target string, number int) string {
+	if joined := target + "#" + strconv.Itoa(number); number > 0 && shorthand.MatchString(joined) {
+		return joined
+	}
+	return target
+}
+
 // Parse reads owner/repo#N, a GitHub pull request's URL or a GitLab merge request's URL.
 func Parse(target string) (Ref, bool) {
 	if m := shorthand.FindStringSubmatch(target); m != nil {

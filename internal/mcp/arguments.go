@@ -58,7 +58,7 @@ func (a arguments) decode(raw json.RawMessage, into any) error {
 	var fields map[string]any
 	if len(raw) > maxMessage {
 		return api.Errorf(api.TooLarge, "the arguments are larger than %d MiB", maxMessage>>20)
-	} else if json.Unmarshal(raw, &fields) != nil {
+	} else if raw = api.WithLists(reflect.TypeOf(into), raw); json.Unmarshal(raw, &fields) != nil {
 		return api.Errorf(api.Invalid, "the arguments must be a JSON object")
 	}
 	if id, given := fields["sandbox_id"]; given && (fields["id"] == nil || reflect.DeepEqual(fields["id"], id)) {

@@ -10,6 +10,9 @@ import (
 
 // checkPR queues a check and waits for it. A check that nobody waits for is canceled.
 func (s *Server) checkPR(ctx context.Context, c *call, in api.CreateCheck) (api.Check, error) {
+	if err := s.Vet(ctx, c.Client); err != nil {
+		return api.Check{}, err
+	}
 	if s.Prepare != nil {
 		if err := s.Prepare(ctx, c.Client, &in); err != nil {
 			return api.Check{}, err

@@ -18,6 +18,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check"
+	"cordon/internal/forge"
 	"cordon/internal/sandbox"
 )
 
@@ -125,6 +126,9 @@ func (q *Queue) path(id string, name ...string) string {
 
 // Create queues a check, or names the field that is wrong.
 func (q *Queue) Create(req api.CreateCheck) (api.Check, error) {
+	if req.Upload == "" {
+		req.Target = forge.WithNumber(req.Target, req.PR)
+	}
 	secret, err := q.vet(req)
 	if err != nil {
 		return api.Check{}, err

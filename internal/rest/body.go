@@ -22,9 +22,9 @@ const (
 
 // withBody says how the operation's input takes a body: as JSON, as an Upload, or not at all.
 func withBody[I any](op huma.Operation) huma.Operation {
-	if _, has := reflect.TypeFor[I]().FieldByName("Body"); has {
+	if body, has := reflect.TypeFor[I]().FieldByName("Body"); has {
 		op.MaxBodyBytes, op.BodyReadTimeout = -1, -1
-		op.Middlewares = append(op.Middlewares, readJSON)
+		op.Middlewares = append(op.Middlewares, func(call huma.Context, next func(huma.Context)) { readJSON(body.Type, call, next) })
 	} else if _, has := reflect.TypeFor[I]().FieldByName("Upload"); has {
 		op.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{exactBytes: {}}}
 	}
@@ -33,7 +33,7 @@ func withBody[I any](op huma.Operation) huma.Operation {
 
 // readJSON takes a body as people send it: under curl's default type, with a
 // byte-order mark, or not at all.
-func readJSON(call huma.Context, next func(huma.Context)) {
+func readJSON(request reflect.Type, call huma.Context, next func(huma.Context)) {
 	r, w := humago.Unwrap(call)
 	_ = call.SetReadDeadline(time.Now().Add(bodyTimeout))
 	raw, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
@@ -58,7 +58,7 @@ func readJSON(call huma.Context, next func(huma.Context)) {
 	}
 	_ = call.SetReadDeadline(time.Time{})
 	r.Header.Set("Content-Type", "application/json")
-	r.Body = io.NopCloser(bytes.NewReader(text))
+	r.Body = io.NopCloser(bytes.NewReader(api.WithLists(request, text)))
 	next(call)
 }
 

@@ -64,7 +64,7 @@ func (s *Sandboxes) VerifyStart(ctx context.Context) (report.ProofState, error) 
 	switch proof.State {
 	case report.Filtered:
 	case report.Open:
-		return proof.State, fmt.Errorf("refusing to serve, because egress is open: %s. %s", proof.Detail, proof.Remediation)
+		return proof.State, fmt.Errorf("%w: %s. %s", api.ErrOpen, proof.Detail, proof.Remediation)
 	default:
 		s.Log.Warn("the proof of egress is inconclusive", "detail", proof.Detail, "remediation", proof.Remediation)
 	}

@@ -32,6 +32,14 @@ func Display(target string) string {
 	return displayURL(target)
 }
 
+// WithNumber is forge.WithNumber, unless the target is a path on this machine.
+func WithNumber(target string, pr int) string {
+	if exists(target) {
+		return target
+	}
+	return forge.WithNumber(target, pr)
+}
+
 func displayURL(address string) string {
 	scheme, rest, ok := strings.Cut(address, "://")
 	if !ok {

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"cordon/internal/plain"
@@ -46,6 +48,20 @@ func hostConfig(ctx context.Context, project npmrc) (npmrc, error) {
 	maps.Copy(rc, project)
 	rc.addEnvironment(os.Environ())
 	return rc, nil
+}
+
+// defaultHost returns the host of npm's own default registry, or nothing if npm does not say.
+func defaultHost(ctx context.Context) string {
+	ask := exec.CommandContext(ctx, "npm", "config", "get", "registry", "--global", "--logs-max=0", "--no-update-notifier",
+		"--userconfig=/nonexistent/user", "--globalconfig=/nonexistent/global")
+	ask.Dir = "/"
+	ask.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(strings.ToLower(pair), envPrefix) })
+	answer, _ := ask.Output()
+	address, err := url.Parse(strings.TrimSpace(string(answer)))
+	if err != nil {
+		return ""
+	}
+	return hostOf(address)
 }
 
 // path returns a setting that names a file.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net"
+	"net/url"
 	"strings"
+	"sync"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/mirror"
@@ -13,27 +16,36 @@ import (
 // inquiry asks a project's registries what the audit needs to know.
 type inquiry struct {
 	*registry
-	// stray holds the packages that the lockfile takes from another host than most.
-	// That may be a private registry of which this machine's settings know nothing.
-	stray map[string]bool
+	// hosts holds the hosts that the lockfile names for each package, other than this machine.
+	hosts map[string]map[string]bool
+	// public returns the host of the registry that npm uses when nothing is set.
+	public func() string
 }
 
-func newInquiry(g *registry, entries []Locked) *inquiry {
-	byHost := map[string][]string{}
+func newInquiry(ctx context.Context, g *registry, entries []Locked) *inquiry {
+	hosts := map[string]map[string]bool{}
 	for _, entry := range entries {
-		host := ""
-		if address, ok := FromRegistry(entry.Package, entry.Source); ok {
-			host = address.Host
+		address, ok := FromRegistry(entry.Package, entry.Source)
+		if !ok || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback() {
+			continue
 		}
-		byHost[host] = append(byHost[host], entry.Name)
+		if hosts[entry.Name] == nil {
+			hosts[entry.Name] = map[string]bool{}
+		}
+		hosts[entry.Name][hostOf(address)] = true
 	}
-	stray := map[string]bool{}
-	for host, names := range byHost {
-		for _, name := range names {
-			stray[name] = stray[name] || (host != "" && 2*len(names) <= len(entries))
+	return &inquiry{g, hosts, sync.OnceValue(func() string { return defaultHost(ctx) })}
+}
+
+// stray reports whether the lockfile takes a package from neither the configured registry
+// nor the public one. That may be a private one of which this machine's settings know nothing.
+func (g *inquiry) stray(name string, configured *url.URL) bool {
+	for host := range g.hosts[name] {
+		if host != hostOf(configured) && host != g.public() {
+			return true
 		}
 	}
-	return &inquiry{g, stray}
+	return false
 }
 
 // Private implements ecosystem.Registry. A default registry with no credential is
@@ -49,7 +61,7 @@ func (g *inquiry) Private(ctx context.Context, pkg mirror.Download) (string, err
 		return "its scope has a registry of its own", nil
 	}
 	base, err := up.registryOf(pkg.Name)
-	if err != nil || (!g.stray[pkg.Name] && up.access.Authorization(base, base.JoinPath(pkg.Name)) == "") {
+	if err != nil || (!g.stray(pkg.Name, base) && up.access.Authorization(base, base.JoinPath(pkg.Name)) == "") {
 		return "", err
 	}
 	response, err := g.get(ctx, pkg.Name, strings.Replace(pkg.Name, "/", "%2f", 1), abbreviated)

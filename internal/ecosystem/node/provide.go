@@ -10,6 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/mirror"
 )
 
 // ManagerDir is where Provide unpacks the manager's package, and BinDir is where
@@ -43,6 +44,10 @@ func Provide(recipe *ecosystem.Recipe, pkg Package, hash string) {
 	}
 	// The names are cordon's choice, and the packages public.
 	recipe.Mirror.BaseUses[pkg.Name], recipe.Mirror.BaseUses["@pnpm/exe.linux-"+Arch] = true, true
+	recipe.Mirror.Provided = append(recipe.Mirror.Provided, mirror.Download(pkg))
+	if pkg.Name == "pnpm" {
+		recipe.Mirror.Provided = append(recipe.Mirror.Provided, mirror.Download{Name: "@pnpm/exe.linux-" + Arch, Version: pkg.Version})
+	}
 	// None of them may look for another version of itself later.
 	recipe.Env["COREPACK_ENABLE_NETWORK"], recipe.Env["YARN_IGNORE_PATH"] = "0", "1"
 	AddExplanation(recipe, func(stage, output string) string {

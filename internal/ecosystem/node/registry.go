@@ -221,7 +221,7 @@ func useRegistry(recipe *ecosystem.Recipe, head []Locked, project func() (npmrc,
 		})}
 	}
 	recipe.Inventory.Registry = func(ctx context.Context, m *mirror.Mirror) ecosystem.Registry {
-		return newInquiry(open(ctx, m), head)
+		return newInquiry(ctx, open(ctx, m), head)
 	}
 	recipe.Mirror.Origin = func() (string, error) {
 		rc, err := project()

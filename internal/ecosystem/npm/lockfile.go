@@ -32,6 +32,7 @@ type entry struct {
 	Name, Version, Resolved  string
 	Link, InBundle, Optional bool
 	HasInstallScript         bool
+	HasShrinkwrap            bool
 	Integrity                string
 	// script is unknown in a file of version 1.
 	script ecosystem.Script
@@ -85,6 +86,7 @@ func (l *lockfile) parse(text []byte) error {
 			Platform: node.Platform{OS: field[any](p, "os"), CPU: field[any](p, "cpu"), Libc: field[any](p, "libc")},
 		}
 		e.programs = slices.Collect(maps.Keys(field[object](p, "bin")))
+		e.HasShrinkwrap = field[any](p, "hasShrinkwrap") != nil
 		e.script = ecosystem.ScriptIf(e.HasInstallScript)
 		for _, kind := range []string{"dependencies", "optionalDependencies", "peerDependencies"} {
 			e.needs = slices.AppendSeq(e.needs, maps.Keys(field[object](p, kind)))

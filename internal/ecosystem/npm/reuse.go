@@ -38,7 +38,8 @@ func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.P
 		addAddresses(recipe.Reuse, project.Head, root, packages)
 	}
 	// npm would not notice a change in a local package that has no digest, nor clear away committed ones.
-	if slices.ContainsFunc(packages, func(p installed) bool { return strings.HasPrefix(p.Resolved, "file:") }) ||
+	// What a package's own shrinkwrap brings would stay without a download, and so go unaudited.
+	if slices.ContainsFunc(packages, func(p installed) bool { return p.HasShrinkwrap || strings.HasPrefix(p.Resolved, "file:") }) ||
 		slices.ContainsFunc(project.Paths, func(file string) bool { return strings.Contains("/"+file, "/node_modules/") && lock.clears(root, file) }) {
 		return nil
 	}
