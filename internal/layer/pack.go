@@ -12,6 +12,9 @@ import (
 	"cordon/internal/image/erofs"
 )
 
+// ErrTooLarge means that a stream is past its limit.
+var ErrTooLarge = errors.New("it is larger than")
+
 // entryCost is what a name counts for against the limit: a block of the file system.
 const entryCost = 4096
 
@@ -65,10 +68,10 @@ func pack(file string, stream io.Reader, limit int64, exact bool) error {
 			return err
 		}
 		if left -= min(entry.Size, limit) + entryCost; left < 0 {
-			return fmt.Errorf("it is larger than %d MiB", limit>>20)
+			return fmt.Errorf("%w %d MiB", ErrTooLarge, limit>>20)
 		}
 		if memory -= len(entry.Name) + len(entry.Linkname) + nodeCost; memory < 0 {
-			return errors.New("it has too many files")
+			return fmt.Errorf("%w its limit: it has too many files", ErrTooLarge)
 		}
 		parent, name := nodes[path.Dir(entry.Name)], path.Base(entry.Name)
 		if !parent.Is(syscall.S_IFDIR) || nodes[entry.Name] != nil || entry.Name != path.Clean(entry.Name) || len(name) > 255 || len(entry.Name)+len(entry.Linkname) > 2*entryCost {

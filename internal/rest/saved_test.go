@@ -301,3 +301,17 @@ func TestConcurrentChangesConflictCleanly(t *testing.T) {
 	same(t, "what is left", slices.Concat(r.saved("paused/*"), r.saved("work/*")), nil)
 	same(t, "sandboxes held", r.server.Sandboxes.Count(), 0)
 }
+
+func TestAResumesTimeoutIsForThatStartAlone(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	id := r.create(api.CreateSandbox{TimeoutS: 9000})
+	r.sh(id, "truncate -s 1T hole")
+	refused(t, errOf(r.Pause(ctx, id, api.Pause{})), api.Conflict, "cannot be saved")
+	r.sh(id, "rm hole")
+	sure(r.Pause(ctx, id, api.Pause{}))
+	hours := func(box api.Sandbox) int { return int(box.ExpiresAt.Sub(box.CreatedAt).Hours()) }
+	same(t, "the resume's deadline", hours(sure(r.Resume(ctx, id, api.Resume{TimeoutS: 600}))), 0)
+	same(t, "a bare keep-alive's", hours(sure(r.KeepAlive(ctx, id, api.KeepAlive{}))), 2)
+	refused(t, errOf(r.Create(ctx, api.CreateSandbox{Template: "mistyped"})), api.NotFound, "no snapshot mistyped")
+}

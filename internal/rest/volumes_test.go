@@ -161,3 +161,17 @@ func TestVolumesOnAnImage(t *testing.T) {
 	same(t, "the user's, and over what the image has", r.exec(id, api.Exec{Args: []string{"/bin/bash", "-c", "echo in >f; stat -c '%n %u' /srv /srv/*"}}).Stdout, "/srv 1234\n/srv/made 1234\n")
 	same(t, "stored", stored(t, v, "made/f"), "in")
 }
+
+func TestARestoredProcessFindsItsVolumeUpToDate(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	v, mounted := r.volume("logs", 8), map[string]string{"/data": "logs"}
+	id := r.create(api.CreateSandbox{Volumes: mounted})
+	sure(r.Start(ctx, id, api.Exec{Cmd: "while :; do echo >>/data/log; sleep 0.001; done"}))
+	r.sh(id, "until test -s /data/log; do sleep 0.01; done")
+	sure(r.Pause(ctx, id, api.Pause{}))
+	r.sh(r.create(api.CreateSandbox{Volumes: mounted}), "echo newer >>/data/log")
+	sure(r.Resume(ctx, id, api.Resume{}))
+	r.sh(id, "true")
+	testbed.Contains(t, stored(t, v, "/log"), "newer")
+}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/api"
@@ -39,6 +40,8 @@ type box struct {
 	// env is the creator's, and may be secret; defaults are cordon's and give way to it.
 	env, defaults map[string]string
 	timeout, idle time.Duration
+	// thisTime, if not zero, takes the place of timeout for this start alone.
+	thisTime time.Duration
 	// lent says that it is a check's.
 	lent, pauseFilesOnly bool
 	// earlier is the network log from before its last pause.
@@ -64,6 +67,10 @@ type box struct {
 	calls, commands   int
 	// saving is not nil while it is seized, and closes afterwards.
 	saving chan struct{}
+	// frozen is set from the start of a capture to the thaw, and stored once that has stored the volumes.
+	frozen, stored atomic.Bool
+	// failedPauses counts those at its deadline.
+	failedPauses int
 	// unwanted says that a request has deleted it.
 	unwanted bool
 	running  map[int]*Command

@@ -149,6 +149,8 @@ func (s *Sandboxes) loadImage(ctx context.Context, template string) (*image.Imag
 	img, err := image.LoadWithDefaults(ctx, template, s.Store)
 	if _, bad := errors.AsType[*image.RefError](err); bad {
 		return nil, api.Errorf(api.Invalid, "template: %v", err)
+	} else if err != nil && fitName.MatchString(template) {
+		return nil, api.Errorf(api.NotFound, "template: there is no snapshot %s, and %v", template, err)
 	} else if err != nil {
 		return nil, api.Errorf(api.Upstream, "template: %v", err)
 	}
@@ -247,7 +249,7 @@ func (s *Sandboxes) publish(b *box) error {
 	defer b.mu.Unlock()
 	b.enforce(b.egress)
 	b.service, b.info.Engine, b.info.Limits, b.info.CreatedAt = s, s.Engine.Name(), b.sandbox.Limits(), cmp.Or(b.info.CreatedAt, time.Now().UTC())
-	b.setDeadline(b.timeout)
+	b.setDeadline(cmp.Or(b.thisTime, b.timeout))
 	info := b.info
 	info.Status = api.Running
 	if err := s.records.put(info, nil); err != nil {

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/layer"
 	"cordon/internal/policy"
 	"cordon/internal/sandbox"
 	"cordon/internal/settings"
@@ -52,11 +52,12 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 		return doc, "", b.explain(explainDisk(err))
 	}
 	b.awaitCalls()
+	b.frozen.Store(true)
 	// Not the request's context, whose end would be the sandbox's.
 	if err = b.sandbox.Freeze(b.ctx); err == nil {
 		err = b.storeVolumes(b.ctx)
 	}
-	if err == nil {
+	if b.stored.Store(err == nil); err == nil {
 		b.mu.Lock()
 		doc = document{
 			Sandbox: b.info, Annex: b.info.Annex, SavedAt: time.Now().UTC(), User: b.user, Env: b.env, Defaults: b.defaults,
@@ -70,11 +71,21 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 	}
 	if errors.Is(err, sandbox.ErrNotFrozen) {
 		err = api.Errorf(api.Conflict, "the sandbox %s runs on, since %v; try again", b.id, err)
+	} else if errors.Is(err, layer.ErrTooLarge) {
+		err = api.Errorf(api.Conflict, "the files of the sandbox %s cannot be saved, holes included: %v", b.id, err)
 	}
 	if err != nil {
 		draft.Discard()
 	}
 	return doc, draft, b.explain(explainDisk(err))
+}
+
+// thaw follows a capture. If it fails the sandbox has ended, which watch sees to.
+func (b *box) thaw() {
+	if b.sandbox.Thaw(b.ctx) == nil {
+		b.frozen.Store(false)
+		b.stored.Store(false)
+	}
 }
 
 // explainDisk names the host's lack of room, of which the engine tells only in words.
@@ -121,7 +132,7 @@ func (doc document) twin(id, name string, timeoutS int64) *box {
 	b.id, b.name, b.info = id, name, doc.Sandbox
 	b.info.ID, b.info.Name, b.info.Status, b.info.ExpiresAt, b.info.SavedBytes = id, name, "", nil, 0
 	b.user, b.env, b.defaults, b.idle, b.pauseFilesOnly = doc.User, doc.Env, doc.Defaults, doc.Idle, doc.PauseFilesOnly
-	b.timeout = cmp.Or(time.Duration(timeoutS)*time.Second, doc.Timeout)
+	b.timeout, b.thisTime = doc.Timeout, time.Duration(timeoutS)*time.Second
 	b.egress = egress{api.Egress{Mode: b.info.Egress.Mode, Allow: b.info.Egress.Allow, Lock: b.info.EgressLocked}, doc.Rules, doc.PresetEnv}
 	return b
 }
@@ -155,6 +166,10 @@ func (s *Sandboxes) revive(ctx context.Context, b *box, doc document, draft shel
 		if b.running[command.Started.ID] == nil {
 			s.warnIf(s.records.endCommand(b.id, command.Started.ID), "could not record a command", "sandbox", b.id)
 		}
+	}
+	// Or a process would write to its stale copy of a file, which would then be stored over the newer one.
+	if err := b.readyVolumes(); err != nil {
+		return err
 	}
 	return b.sandbox.Thaw(ctx)
 }

@@ -23,6 +23,11 @@ func (s *Sandboxes) at(ctx context.Context, ref, name string, act action) (api.E
 			return wire.Entry{}, err
 		}
 		entry, err := act(p)
+		if b.frozen.Load() {
+			if b.awaitSaving(); b.describe().Status == api.Paused {
+				return wire.Entry{}, api.Errorf(api.Conflict, "the sandbox %s was paused meanwhile, perhaps without this change", b.id)
+			}
+		}
 		return entry, cmp.Or(err, b.settleVolumes(ctx))
 	})
 }

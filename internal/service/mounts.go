@@ -198,9 +198,9 @@ func (s *Sandboxes) syncVolumes(b *box) {
 	}
 }
 
-// storeLast stores the volumes of a sandbox that is being deleted. A pause has done so already.
+// storeLast stores the volumes of a sandbox that is being deleted. A capture has done so already.
 func (b *box) storeLast() error {
-	if len(b.mounts) == 0 || b.describe().Status != api.Deleted {
+	if len(b.mounts) == 0 || b.stored.Load() || b.describe().Status != api.Deleted {
 		return nil
 	}
 	ctx := context.WithoutCancel(b.ctx)

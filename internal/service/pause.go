@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/plain"
 	"cordon/internal/sandbox"
 	"cordon/internal/settings"
 	"cordon/internal/shelf"
@@ -65,7 +66,7 @@ func (s *Sandboxes) pause(b *box, release func(), req api.Pause) (api.Sandbox, e
 		err = b.explain(explainDisk(err))
 	}
 	if err != nil {
-		_ = b.sandbox.Thaw(b.ctx) // Or it has ended, which watch sees to.
+		b.thaw()
 		return api.Sandbox{}, err
 	}
 	b.mu.Lock()
@@ -86,8 +87,8 @@ func (s *Sandboxes) pause(b *box, release func(), req api.Pause) (api.Sandbox, e
 }
 
 // expire ends a sandbox whose time is up, in the way that was chosen for it. One
-// that cannot be paused is not killed for that, which would lose what was to be
-// kept: it runs on, and is tried again. The caller holds b.mu.
+// that cannot be paused is not killed at once, which would lose what was to be
+// kept: it runs on, and is tried again for a while. The caller holds b.mu.
 func (b *box) expire(reason string) {
 	if b.info.OnTimeout != "pause" {
 		b.endLocked(reason)
@@ -98,10 +99,25 @@ func (b *box) expire(reason string) {
 	go func() {
 		_, _, _ = s.lookUp(context.Background(), b.id) // The resume that started it may not have let go.
 		_, err := s.pause(b, func() { b.putOff(); release() }, api.Pause{FilesOnly: b.pauseFilesOnly})
-		if err != nil && b.describe().Status == api.Running {
-			s.Log.Error("could not pause a sandbox at its deadline; trying again in a minute", "sandbox", b.id, "error", err)
+		if err != nil {
+			s.Log.Error("could not pause a sandbox at its deadline", "sandbox", b.id, "error", err)
+			b.failPause(err)
 		}
 	}()
+}
+
+// failPause bounds the tries, since a guest can make each one fail. A lack of room
+// gets a day's worth, for someone to make some.
+func (b *box) failPause(cause error) {
+	tries := 5
+	if api.Is(cause, api.DiskFull) {
+		tries = 24 * 60
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.failedPauses++; b.failedPauses >= tries {
+		b.endLocked("it could not be paused at its deadline: " + plain.Line(cause.Error(), 500))
+	}
 }
 
 // putOff gives a sandbox that still runs another minute for each of its times that is up.

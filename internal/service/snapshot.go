@@ -31,7 +31,7 @@ func (s *Sandboxes) copyOf(ctx context.Context, ref string, parts sandbox.Parts)
 		return document{}, "", err
 	}
 	defer release()
-	defer func() { _ = b.sandbox.Thaw(b.ctx) }() // Or it has ended, which watch sees to.
+	defer b.thaw()
 	return s.capture(b, parts)
 }
 
@@ -176,6 +176,9 @@ func (doc document) inherit(req api.CreateSandbox) api.CreateSandbox {
 	from, env := doc.Sandbox, maps.Clone(doc.Env)
 	maps.Copy(env, req.Env)
 	req.VCPU, req.MemoryMiB, req.DiskMiB = cmp.Or(req.VCPU, from.VCPU), cmp.Or(req.MemoryMiB, from.MemoryMiB), cmp.Or(req.DiskMiB, from.DiskMiB)
+	if img := doc.Machine.Image; img != nil && img.Defaults != nil && doc.User == img.Defaults.Root {
+		doc.User = "" // It came of image_defaults, which is each request's own choice.
+	}
 	req.Env, req.User, req.Cwd = env, cmp.Or(req.User, doc.User), sandbox.Within(from.Cwd, req.Cwd)
 	return req
 }
