@@ -84,7 +84,7 @@ jobs:
 	equal(t, "failure", r.Tests.Failures[0].Name, "web: the test")
 	equal(t, "who was refused", r.Refused()[0].Job, "api")
 	equal(t, "output folder", listFiles(t, filepath.Join(w.Dir, "out")),
-		[]string{"jobs/api/artifacts/made", "jobs/api/test.log", "jobs/odd/test.log", "jobs/web/test.log", "report.json"})
+		[]string{"jobs/api/artifacts/made", "jobs/api/test.log", "jobs/odd/test.log", "jobs/web/test.log", "junit.xml", "report.html", "report.json", "report.md", "report.sarif"})
 
 	w.Run(repo.Dir, "--job", "api", "--job", "web", "--env", "WANT=2").Want(0, "api/test ok", "job web passed: 1 passed", "2 passed, 0 failed")
 	w.Setenv("CORDON_JOB", "api\nodd")
@@ -138,7 +138,7 @@ test: |
 
 	sparse := w.Check(report.Passed, repo.Dir, "--out", "big", "--test", "truncate -s 2G big.xml")
 	testbed.Contains(t, strings.Join(sparse.Warnings, " "), "past the limit of 10000 files and 1024 MiB")
-	equal(t, "past the limit", listFiles(t, filepath.Join(w.Dir, "big")), []string{"report.json", "test.log"})
+	equal(t, "past the limit", listFiles(t, filepath.Join(w.Dir, "big")), []string{"junit.xml", "report.html", "report.json", "report.md", "report.sarif", "test.log"})
 }
 
 func TestAllowBuild(t *testing.T) {
