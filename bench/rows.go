@@ -12,7 +12,7 @@ func (b *bench) groups() [][]row {
 	bare200, check200 := b.warmBaseline(vitest), b.warmCheck(vitest, new(true))
 	bare2000, first2000 := b.warmBaseline(large), b.firstCheck("cordon", large)
 	floor := b.bwrapTrue()
-	little, much := b.printing(30), b.printing(300)
+	little, much := b.printing(20), b.printing(200)
 	idle := b.idle()
 
 	return [][]row{{

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/wire"
 )
 
@@ -44,10 +46,7 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 		case entry.Typeflag == tar.TypeSymlink:
 			err = os.Symlink(entry.Linkname, path)
 		case entry.Typeflag == tar.TypeReg:
-			// git's index holds the times, and trusts a file that still has them.
-			if err = create(path, mode, archive, buf); err == nil {
-				err = os.Chtimes(path, entry.ModTime, entry.ModTime)
-			}
+			err = create(path, entry, archive, buf)
 		default:
 			err = fmt.Errorf("%s is neither a file, a folder nor a link", name)
 		}
@@ -70,12 +69,29 @@ func makeFolder(dir string, owner wire.User) error {
 	return errors.Join(os.MkdirAll(dir, 0o755), os.Chown(dir, owner.UID, owner.GID))
 }
 
-func create(path string, mode fs.FileMode, content io.Reader, buf []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
+// create makes the system calls itself, since those that package os adds would double the cost of a file.
+func create(path string, entry *tar.Header, content io.Reader, buf []byte) error {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(entry.Mode&0o777))
+	if err == nil {
+		_, err = io.CopyBuffer(descriptor(fd), struct{ io.Reader }{content}, buf)
+		err = errors.Join(err, unix.Close(fd))
 	}
-	// Hiding the file's ReadFrom makes the copy use buf.
-	_, err = io.CopyBuffer(struct{ io.Writer }{f}, content, buf)
-	return errors.Join(err, f.Close())
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: err}
+	}
+	// git's index holds the times, and trusts a file that still has them.
+	return os.Chtimes(path, entry.ModTime, entry.ModTime)
+}
+
+type descriptor int
+
+func (fd descriptor) Write(p []byte) (n int, err error) {
+	for n < len(p) {
+		wrote, err := unix.Write(int(fd), p[n:])
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+		n += max(0, wrote)
+	}
+	return n, nil
 }
