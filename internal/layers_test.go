@@ -12,11 +12,11 @@ import (
 var layers = [][]string{
 	{"cmd"},
 	{"cli"},
-	{"rest", "mcp", "e2b", "client"},
-	{"service", "queue"},
-	{"check", "doctor", "render", "note", "publish"},
+	{"rest", "mcp", "e2b", "client", "web", "fleet"},
+	{"service", "queue", "webhook", "keys"},
+	{"check", "doctor", "render", "note", "publish", "compare"},
 	{"sandbox"},
-	{"engine/gvisor"},
+	{"engine/gvisor", "engine/microvm"},
 	{"engine", "gateway", "mirror", "guest", "image", "layer", "shelf", "volume", "source", "forge", "ecosystem", "audit", "settings", "testout", "store", "hostnet", "hostpath"},
 	{"api", "policy", "report", "wire", "plain"},
 }

@@ -41,7 +41,7 @@ type Options struct {
 	Audit audit.Options
 	Model note.Model
 
-	Engine  Engine
+	Engine  engine.Engine
 	Store   *store.Store
 	Network hostnet.Network
 	// Observer may be nil.
@@ -51,12 +51,6 @@ type Options struct {
 	Keep func(job, name string, content io.Reader) (string, error)
 	// Shell, if not nil, is lent the sandbox of a stage that failed.
 	Shell Shell
-}
-
-// Engine is an engine that can say ahead of time why it would not start.
-type Engine interface {
-	engine.Engine
-	Preflight() error
 }
 
 // Observer follows a check as it runs. All that it is given is plain text.
@@ -117,7 +111,7 @@ func (r *run) all(ctx context.Context) error {
 	if err := r.Validate(); err != nil {
 		return err
 	}
-	if err := r.Engine.Preflight(); err != nil {
+	if err := engine.Preflight(r.Engine); err != nil {
 		return fmt.Errorf("no sandbox can start on this machine: %w", err)
 	}
 	defer r.removeScratch()
@@ -166,6 +160,7 @@ func newReport(engine string) *report.Report {
 		Canary:         report.Canary{Searched: []string{}},
 		Warnings:       []string{},
 		Artifacts:      []string{},
+		Decoys:         []report.Decoy{},
 		Dependencies:   []report.Dependency{},
 		Audit:          report.Audit{State: report.AuditSkipped, Reason: "the check ended before the lockfiles were read", Sources: []string{}, Licenses: []string{}},
 		SandboxDeleted: true,

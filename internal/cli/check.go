@@ -30,7 +30,8 @@ type checkOptions struct {
 	Model                   note.Model
 
 	service                        connection
-	engine, runsc, out             string
+	out                            string
+	engine                         engineOptions
 	planOnly, shell, verbose, json bool
 	publish                        publishOptions
 }
@@ -118,8 +119,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	o.publish.addFlags(f)
 	addAuditFlags(f, &o.Audit)
 	addModelFlags(f, &o.Model)
-	f.StringVar(&o.engine, "engine", "gvisor", "the `ENGINE` that runs the sandbox")
-	f.StringVar(&o.runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
+	o.engine.addFlags(f)
 	o.service.addFlags(f)
 	addSourceFlags(f, &o.Source)
 	return cmd

@@ -3,11 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"cordon/internal/check"
-	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
@@ -22,20 +19,19 @@ type localCheck struct {
 
 // newLocalCheck chooses the parts that the check runs on.
 func newLocalCheck(o *checkOptions) (checker, error) {
-	programs, err := programsDir()
+	state, err := store.Open(o.service.home)
 	if err != nil {
-		return nil, &exit{exitInconclusive, err}
+		return nil, err
 	}
-	options := check.Options{
+	engines, err := o.engine.open(o.service.home)
+	if err != nil {
+		return nil, err
+	}
+	return localCheck{o, check.Options{
 		Source: o.Source, ConfigFile: o.ConfigFile, Flags: o.Flags, Jobs: o.Jobs, Merge: o.Merge,
 		NoAudit: o.NoAudit, NoCache: o.NoCache, FailOn: o.FailOn, Audit: o.Audit, Model: o.Model,
-		Engine: gvisor.Engine{Programs: programs, Runsc: o.runsc}, Network: hostnet.System{},
-	}
-	if !strings.EqualFold(o.engine, options.Engine.Name()) {
-		return nil, fmt.Errorf("this release has no engine %q; use gvisor", o.engine)
-	}
-	options.Store, err = store.Open(o.service.home)
-	return localCheck{o, options}, err
+		Engine: engines[0], Store: state, Network: hostnet.System{},
+	}}, nil
 }
 
 func (c localCheck) plan(ctx context.Context) (*report.Plan, error) {

@@ -43,7 +43,7 @@ func (o *checkOptions) request() (req api.CreateCheck, file *settings.Settings, 
 	req = api.CreateCheck{
 		Target: o.Source.Target, PR: o.Source.PR, Head: o.Source.Head, Base: o.Source.Base, Merge: o.Merge,
 		Job: o.Jobs, Plan: o.planOnly, Shell: o.shell, NoArtifacts: o.out == "",
-		NoAudit: o.NoAudit, NoCache: o.NoCache, FailOn: o.FailOn, Engine: o.engine, GitToken: o.Source.Token,
+		NoAudit: o.NoAudit, NoCache: o.NoCache, FailOn: o.FailOn, Engine: o.engine.name, GitToken: o.Source.Token,
 		CheckSettings: settingFields(o.Flags),
 	}
 	if o.ConfigFile == "" {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/doctor"
-	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
 	"cordon/internal/plain"
 	"cordon/internal/render"
@@ -16,7 +15,7 @@ import (
 
 func newDoctorCommand(p Process) *cobra.Command {
 	var (
-		engine  gvisor.Engine
+		engine  engineOptions
 		options = doctor.Options{Network: hostnet.System{}}
 		json    bool
 	)
@@ -31,11 +30,12 @@ Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			sayIfLocalOnly(p, "doctor")
-			if engine.Programs, err = programsDir(); err != nil {
-				return &exit{exitFailed, err}
+			engines, err := engine.open(options.Home)
+			if err != nil {
+				return err
 			}
-			options.Engine = engine
-			for _, need := range engine.Needs() {
+			options.Engine = engines[0]
+			for _, need := range engines[0].Needs() {
 				options.Needs = append(options.Needs, doctor.Need(need))
 			}
 			found := doctor.Run(cmd.Context(), options)
@@ -55,7 +55,7 @@ Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
 	}
 	f := cmd.Flags()
 	f.BoolVar(&json, "json", false, "print the findings as JSON")
-	f.StringVar(&engine.Runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
+	engine.addFlags(f)
 	f.StringVar(&options.Home, "home", "", homeUsage)
 	return cmd
 }

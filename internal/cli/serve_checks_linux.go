@@ -49,11 +49,11 @@ func limitFlag[T cmp.Ordered](f *pflag.FlagSet, to *T, parse func(string) (T, er
 
 // start opens the queue and adds its routes. stop returns once no check runs.
 func (c *checksOptions) start(o *serveOptions, sandboxes *service.Sandboxes, routes *rest.Server) (stop func(), err error) {
-	base := check.Options{Source: c.credentials, Audit: o.audit, Model: o.model, Engine: o.engine, Store: o.service.Store, Network: o.service.Network}
+	base := check.Options{Source: c.credentials, Audit: o.audit, Model: o.model, Engine: o.service.Engines[0], Store: o.service.Store, Network: o.service.Network}
 	if err := base.Validate(); err != nil {
 		return nil, err
 	}
-	c.queue, err = queue.Open(queue.Config{Limits: c.limits, DB: o.service.DB, Base: base, Lend: lendTo(sandboxes), Log: o.service.Log})
+	c.queue, err = queue.Open(queue.Config{Limits: c.limits, DB: o.service.DB, Base: base, Engines: o.service.Engines, Lend: lendTo(sandboxes), Log: o.service.Log})
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,6 @@ import (
 	"cordon/internal/audit"
 	"cordon/internal/client"
 	"cordon/internal/e2b"
-	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
 	"cordon/internal/mcp"
 	"cordon/internal/note"
@@ -38,7 +37,7 @@ type serveOptions struct {
 	maxSaved, domain               string
 	spares                         int
 	onDemand                       bool
-	engine                         gvisor.Engine
+	engine                         engineOptions
 	audit                          audit.Options
 	model                          note.Model
 	checks                         checksOptions
@@ -74,7 +73,7 @@ start. Its sandboxes end when it does.`,
 	addAuditFlags(f, &o.audit)
 	addModelFlags(f, &o.model)
 	f.StringVar(&o.logLevel, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
-	f.StringVar(&o.engine.Runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
+	o.engine.addFlags(f)
 	f.StringVar(&o.home, "home", "", homeUsage)
 	f.BoolVar(&o.onDemand, "on-demand", false, "open no port, and stop when idle")
 	f.Lookup("on-demand").Hidden = true
@@ -132,13 +131,12 @@ func (o *serveOptions) wire() (err error) {
 	if err := o.audit.Validate(); err != nil {
 		return err
 	}
-	if o.engine.Programs, err = programsDir(); err != nil {
-		return err
-	}
 	metrics.ExposeMetadata(true)
 	o.service.Log = slog.New(slog.NewJSONHandler(o.Stderr, &slog.HandlerOptions{Level: level}))
-	o.service.Engine, o.service.Network, o.service.Metrics = o.engine, hostnet.System{}, metrics.NewSet()
-	o.service.Store, err = store.Open(o.home)
+	o.service.Network, o.service.Metrics = hostnet.System{}, metrics.NewSet()
+	if o.service.Store, err = store.Open(o.home); err == nil {
+		o.service.Engines, err = o.engine.open(o.home)
+	}
 	return err
 }
 

@@ -18,6 +18,8 @@ type Engine interface {
 	Start(ctx context.Context, spec Spec) (Machine, error)
 	// Build changes whenever the engine might no longer restore what it saved before.
 	Build() (string, error)
+	// Needs lists what must hold before a machine can start. Each rests on those before it.
+	Needs() []Need
 }
 
 // Machine is one running guest.
@@ -59,6 +61,8 @@ type Spec struct {
 	Scratch   Scratch
 	// Disks are empty file systems besides the root's.
 	Disks []Disk
+	// Watched lists files of the guest whose reads a Machine reports, if it can.
+	Watched []string
 	// SaveTo, if set, is a folder for the engine to make, and for Save to fill.
 	SaveTo string
 	// RestoreFrom, if set, has what Save wrote for a machine of the same Spec, to go on from.

@@ -18,6 +18,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check"
+	"cordon/internal/engine"
 	"cordon/internal/forge"
 	"cordon/internal/sandbox"
 )
@@ -40,8 +41,10 @@ type Config struct {
 	DB *sql.DB
 	// Base has the parts that every check runs on, and the service's own credentials and settings.
 	Base check.Options
-	Lend Lend
-	Log  *slog.Logger
+	// Engines are those that a request may name. The first is that of Base.
+	Engines engine.Set
+	Lend    Lend
+	Log     *slog.Logger
 }
 
 // Lend lists a check's sandbox, tells listed its ID, and returns once it is no longer in use.

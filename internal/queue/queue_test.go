@@ -16,6 +16,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check"
+	"cordon/internal/engine"
 	"cordon/internal/engine/gvisor"
 	"cordon/internal/report"
 	"cordon/internal/store"
@@ -44,7 +45,7 @@ func newBench(t *testing.T, change func(*Limits)) *bench {
 	t.Cleanup(func() { must(t, database.Close()) })
 	config := Config{
 		Limits: Limits{Running: 1, Waiting: 10, KeepFor: time.Hour, Keep: 100, KeepBytes: 1 << 30, UploadBytes: 10},
-		DB:     database, Base: check.Options{Engine: gvisor.Engine{}, Store: home}, Log: slog.New(slog.DiscardHandler),
+		DB:     database, Base: check.Options{Engine: gvisor.Engine{}, Store: home}, Engines: engine.Set{gvisor.Engine{}}, Log: slog.New(slog.DiscardHandler),
 	}
 	if change != nil {
 		change(&config.Limits)

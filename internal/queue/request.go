@@ -60,8 +60,8 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	if err := vetSource(req); err != nil {
 		return false, err
 	}
-	if engine := q.config.Base.Engine.Name(); req.Engine != "" && !strings.EqualFold(req.Engine, engine) {
-		return false, badField("engine", "this service has no engine %q; use %s", req.Engine, engine)
+	if _, err := q.config.Engines.Named(req.Engine); err != nil {
+		return false, badField("engine", "%v", err)
 	}
 	if slices.ContainsFunc(req.Job, isBlank) {
 		return false, badField("job", "a name is empty")

@@ -52,6 +52,9 @@ func (q *Queue) runCheck(ctx context.Context, j *job) (end outcome) {
 func (q *Queue) options(j *job) (o check.Options, err error) {
 	req := j.request
 	o = q.config.Base
+	if o.Engine, err = q.config.Engines.Named(req.Engine); err != nil {
+		return o, err
+	}
 	o.Source.Target, o.Source.PR, o.Source.Head, o.Source.Base = req.Target, req.PR, req.Head, req.Base
 	if _, own := source.Redact(req.Target); own || req.GitToken != "" {
 		o.Source.Token = req.GitToken

@@ -42,6 +42,11 @@ type Report struct {
 	NetworkDropped int      `json:"network_dropped"`
 	Canary         Canary   `json:"canary"`
 	Warnings       []string `json:"warnings"`
+	// Compare is nil unless the check was asked to compare the head with its base.
+	Compare *Compare `json:"compare,omitempty"`
+	// Decoys lists what touched the decoy credentials, and DecoyWatch says how well that could be seen.
+	Decoys     []Decoy    `json:"decoys" required:"false"`
+	DecoyWatch DecoyWatch `json:"decoy_watch,omitzero"`
 	// Dependencies come in the order in which they deserve a look.
 	Dependencies []Dependency `json:"dependencies"`
 	Audit        Audit        `json:"audit"`

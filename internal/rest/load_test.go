@@ -68,7 +68,7 @@ func (r *rig) holdings(e *noting) (h holdings) {
 // leakless runs load, and fails if the service then holds more than it did before.
 func leakless(b *testing.B, load func(r *rig, use func() (id string))) {
 	e := new(noting)
-	r := newRig(b, func(o *service.Options) { e.Engine, o.Engine = o.Engine, e })
+	r := newRig(b, func(o *service.Options) { e.Engine, o.Engines[0] = o.Engines[0], e })
 	use := func() string {
 		id := sure(r.Create(b.Context(), api.CreateSandbox{MemoryMiB: 256})).ID
 		same(b, "output", sure(r.Exec(b.Context(), id, api.Exec{Cmd: "echo " + id})).Stdout, id+"\n")

@@ -22,6 +22,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/client"
+	"cordon/internal/engine"
 	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
 	"cordon/internal/service"
@@ -55,7 +56,7 @@ func newRig(t testing.TB, adjust ...func(*service.Options)) *rig {
 	log, err := os.Create(filepath.Join(r.home, "log"))
 	testbed.Must(t, err)
 	o := service.Options{
-		Engine: gvisor.Engine{Programs: testbed.Programs(t)}, Network: hostnet.Guarded{Network: hostnet.System{}, Port: uint16(r.port)},
+		Engines: engine.Set{gvisor.Engine{Programs: testbed.Programs(t)}}, Network: hostnet.Guarded{Network: hostnet.System{}, Port: uint16(r.port)},
 		Log: slog.New(slog.NewJSONHandler(log, nil)), Metrics: metrics.NewSet(), Capacity: service.DefaultCapacity(),
 	}
 	o.Store, err = store.Open(r.home)

@@ -179,7 +179,7 @@ func (u upgradable) Build() (string, error) { return fmt.Sprint(u.build.Load()),
 func TestFilesOutlastUpgrades(t *testing.T) {
 	t.Parallel()
 	var build atomic.Int32
-	r, ctx := newRig(t, func(o *service.Options) { o.Engine = upgradable{o.Engine, &build} }), t.Context()
+	r, ctx := newRig(t, func(o *service.Options) { o.Engines[0] = upgradable{o.Engines[0], &build} }), t.Context()
 	id := r.create(api.CreateSandbox{DiskMiB: 16})
 	root := func(line string) string {
 		result := r.exec(id, api.Exec{Cmd: "set -e; " + line, User: "root"})

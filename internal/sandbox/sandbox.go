@@ -48,6 +48,8 @@ type Config struct {
 	Presets  policy.Presets
 	// Disks are as in engine.Spec.
 	Disks []engine.Disk
+	// Watched is as in engine.Spec.
+	Watched []string
 	// Keep, if set, lets the sandbox be saved and restored. It is a folder in which the
 	// sandbox makes one of its own. After a crash, emptying it is the caller's job.
 	Keep string
@@ -154,7 +156,7 @@ func (s *Sandbox) prepare(from *saved) (spec engine.Spec, err error) {
 	if s.fingerprint = sync.OnceValues(c.fingerprint); err == nil && c.Keep != "" {
 		go s.fingerprint() //nolint:errcheck // Whoever needs it asks again.
 	}
-	spec.Root, spec.Layers, spec.Disks, spec.Scratch = c.Image.Root, c.Layers, c.Disks, s.scratch
+	spec.Root, spec.Layers, spec.Disks, spec.Watched, spec.Scratch = c.Image.Root, c.Layers, c.Disks, c.Watched, s.scratch
 	spec.CPUs, spec.MemoryMiB, spec.DiskMiB, spec.Processes = c.Limits.CPUs, c.Limits.MemoryMiB, c.Limits.DiskMiB, c.Limits.Processes
 	return spec, err
 }

@@ -106,8 +106,8 @@ func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func
 // vet checks what the request's schema cannot.
 func (s *Sandboxes) vet(req api.CreateSandbox) error {
 	switch most := s.mostMemoryMiB(); {
-	case req.Engine != "" && !strings.EqualFold(req.Engine, s.Engine.Name()):
-		return api.Errorf(api.Invalid, "engine: this release has no engine %q; use %s", req.Engine, s.Engine.Name())
+	case req.Engine != "" && !strings.EqualFold(req.Engine, s.Engines[0].Name()):
+		return api.Errorf(api.Invalid, "engine: this release has no engine %q; use %s", req.Engine, s.Engines[0].Name())
 	case req.NoDeadline && req.TimeoutS != 0:
 		return api.Errorf(api.Invalid, "timeout_s: give it or no_deadline, not both")
 	case likeAnID.MatchString(req.Name):
@@ -208,7 +208,7 @@ func (s *Sandboxes) inTurn(ctx context.Context, boot func() error) error {
 }
 
 func (s *Sandboxes) config(b *box) sandbox.Config {
-	return sandbox.Config{Engine: s.Engine, Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Disks: b.disks(), Keep: s.Shelf.Work()}
+	return sandbox.Config{Engine: s.Engines[0], Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Disks: b.disks(), Keep: s.Shelf.Work()}
 }
 
 func (b *box) limits() report.Limits {
@@ -248,7 +248,7 @@ func (s *Sandboxes) publish(b *box) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.enforce(b.egress)
-	b.service, b.info.Engine, b.info.Limits, b.info.CreatedAt = s, s.Engine.Name(), b.sandbox.Limits(), cmp.Or(b.info.CreatedAt, time.Now().UTC())
+	b.service, b.info.Engine, b.info.Limits, b.info.CreatedAt = s, s.Engines[0].Name(), b.sandbox.Limits(), cmp.Or(b.info.CreatedAt, time.Now().UTC())
 	b.setDeadline(cmp.Or(b.thisTime, b.timeout))
 	info := b.info
 	info.Status = api.Running

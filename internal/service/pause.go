@@ -154,7 +154,7 @@ func (s *Sandboxes) foretell(ctx context.Context, all ...api.Sandbox) []api.Sand
 			continue
 		} else if entry := s.Shelf.Get(shelf.Paused, info.ID); entry != nil {
 			doc, _ := documentOf(entry)
-			all[i].ProcessesPreserved = doc.Machine.Fits(s.Engine, base)
+			all[i].ProcessesPreserved = doc.Machine.Fits(s.Engines[0], base)
 		}
 	}
 	return all

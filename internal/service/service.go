@@ -29,7 +29,7 @@ import (
 
 // Options are the parts that the service runs on.
 type Options struct {
-	Engine  engine.Engine
+	Engines engine.Set
 	Store   *store.Store
 	DB      *sql.DB
 	Network hostnet.Network

@@ -70,7 +70,7 @@ func TestThrowawayOnAFaultyEngine(t *testing.T) {
 	var log strings.Builder
 	e := &faulty{Engine: sound}
 	s, err := Open(Options{
-		Engine: e, Store: state, DB: records, Network: hostnet.System{}, Metrics: metrics.NewSet(), Capacity: DefaultCapacity(),
+		Engines: engine.Set{e}, Store: state, DB: records, Network: hostnet.System{}, Metrics: metrics.NewSet(), Capacity: DefaultCapacity(),
 		Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	testbed.Must(t, err)

@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"cordon/internal/api"
+	"cordon/internal/engine"
 	"cordon/internal/engine/gvisor"
 	"cordon/internal/hostnet"
 	"cordon/internal/service"
@@ -44,7 +45,7 @@ func tokenOf(id string) string { return "token-of-" + id }
 func newRig(t *testing.T, adjust func(*Server)) rig {
 	home := t.TempDir()
 	o := service.Options{
-		Engine: gvisor.Engine{Programs: testbed.Programs(t)}, Network: hostnet.System{}, Store: sure(store.Open(home)),
+		Engines: engine.Set{gvisor.Engine{Programs: testbed.Programs(t)}}, Network: hostnet.System{}, Store: sure(store.Open(home)),
 		DB: sure(db.Open(filepath.Join(home, "state.db"))), Log: slog.New(slog.DiscardHandler), Metrics: metrics.NewSet(), Capacity: service.DefaultCapacity(),
 	}
 	sandboxes := sure(service.Open(o))

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/engine"
 	"cordon/internal/engine/cgroup"
 	"cordon/internal/engine/gvisor/jail"
 	"cordon/internal/wire"
@@ -62,7 +63,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 	// Run by descriptor, since the jail's user may be unable to walk the path.
 	binary, err := os.Open(program)
 	if err != nil {
-		return nil, lack{err, reinstall}
+		return nil, engine.Lack(err, reinstall)
 	}
 	theirs = append(theirs, binary)
 	lastFD := func() int { return jail.ControlFD + len(theirs) - extra - 1 }

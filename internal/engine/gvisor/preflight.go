@@ -11,41 +11,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/engine"
 	"cordon/internal/engine/gvisor/jail"
 )
 
-// Need is something that the engine needs of the host.
-type Need struct {
-	Name string
-	// Check returns what it found, or an error that ends with the remedy.
-	Check func() (string, error)
-}
-
-// lack is an error that has a known remedy.
-type lack struct {
-	cause  error
-	remedy string
-}
-
-func (l lack) Error() string  { return l.cause.Error() + "; " + l.remedy }
-func (l lack) Unwrap() error  { return l.cause }
-func (l lack) Remedy() string { return l.remedy }
-
 const reinstall = "install cordon again, and link to it rather than copy it"
 
-// Needs lists what must hold before a machine can start. Each rests on those before it.
-func (e Engine) Needs() []Need {
-	return []Need{{"kernel", checkKernel}, {"programs", e.checkPrograms}, {"namespaces", e.checkNamespaces}}
-}
-
-// Preflight says, within milliseconds and with the remedy, why no machine could start.
-func (e Engine) Preflight() error {
-	for _, need := range e.Needs() {
-		if _, err := need.Check(); err != nil {
-			return err
-		}
-	}
-	return nil
+// Needs implements engine.Engine.
+func (e Engine) Needs() []engine.Need {
+	return []engine.Need{{Name: "kernel", Check: checkKernel}, {Name: "programs", Check: e.checkPrograms}, {Name: "namespaces", Check: e.checkNamespaces}}
 }
 
 func checkKernel() (string, error) {
@@ -56,7 +30,7 @@ func checkKernel() (string, error) {
 	release := unix.ByteSliceToString(name.Release[:])
 	// The newest call that the jail makes. Vendors add it to older kernels, so the number does not tell.
 	if err := unix.MountSetattr(-1, "", 0, &unix.MountAttr{}); errors.Is(err, unix.ENOSYS) {
-		return "", lack{fmt.Errorf("this kernel, %s, has no mount_setattr", release), "boot Linux 5.12 or later"}
+		return "", engine.Lack(fmt.Errorf("this kernel, %s, has no mount_setattr", release), "boot Linux 5.12 or later")
 	}
 	return "Linux " + release, nil
 }
@@ -68,11 +42,11 @@ func (e Engine) checkPrograms() (string, error) {
 	if e.Runsc == "" {
 		names = append(names, "cordon-runsc", "gvisor-bin/gvisor_sentry")
 	} else if _, err := os.Stat(e.Runsc); err != nil {
-		return "", lack{fmt.Errorf("gVisor's runtime is not at %s", e.Runsc), "correct --runsc, or leave it out"}
+		return "", engine.Lack(fmt.Errorf("gVisor's runtime is not at %s", e.Runsc), "correct --runsc, or leave it out")
 	}
 	for _, name := range names {
 		if _, err := exec.LookPath(filepath.Join(e.Programs, name)); err != nil {
-			return "", lack{fmt.Errorf("the helper program %s in %s cannot run: %w", name, e.Programs, errors.Unwrap(err)), reinstall}
+			return "", engine.Lack(fmt.Errorf("the helper program %s in %s cannot run: %w", name, e.Programs, errors.Unwrap(err)), reinstall)
 		}
 	}
 	return e.Programs, nil
@@ -111,7 +85,7 @@ func (m *machine) tryEmpty() error {
 func withRemedy(err error) error {
 	self, _ := os.Executable()
 	if cure := remedy(err, self, sysctl); cure != "" {
-		return lack{err, cure}
+		return engine.Lack(err, cure)
 	}
 	return err
 }
