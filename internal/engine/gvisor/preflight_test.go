@@ -6,13 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	"cordon/internal/engine"
+
 	"cordon/internal/testbed"
 )
 
 func TestPreflight(t *testing.T) {
 	programs := testbed.Programs(t)
 	for range 10 {
-		testbed.Must(t, Engine{Programs: programs}.Preflight())
+		testbed.Must(t, engine.Preflight(Engine{Programs: programs}))
 	}
 	for want, e := range map[string]Engine{"cordon-jail": {Programs: t.TempDir()}, "--runsc": {Programs: programs, Runsc: "/no/runsc"}} {
 		if err := e.Preflight(); err == nil || !strings.Contains(err.Error(), want) {
