@@ -44,13 +44,15 @@ type Server struct {
 	Options
 	mux *http.ServeMux
 	api huma.API
+	// open holds the patterns that ask for no key.
+	open map[string]bool
 	// inFlight counts the requests being served, and lastEnded is in Unix nanoseconds.
 	inFlight, lastEnded atomic.Int64
 }
 
 // New serves the sandboxes. Further routes are added before the first request.
 func New(options Options) *Server {
-	s := &Server{Options: options, mux: http.NewServeMux()}
+	s := &Server{Options: options, mux: http.NewServeMux(), open: map[string]bool{"GET /healthz": true}}
 	s.lastEnded.Store(time.Now().UnixNano())
 	config := huma.DefaultConfig("cordon", "1")
 	config.CreateHooks, config.DocsPath, config.SchemasPath, config.RejectUnknownQueryParameters = nil, "", "", true
@@ -68,6 +70,13 @@ func New(options Options) *Server {
 
 // Mount serves another protocol at a path, behind the key.
 func (s *Server) Mount(path string, handler http.Handler) { s.mux.Handle(path, handler) }
+
+// MountOpen serves a pattern such as "POST /hooks/github" to callers with no key. The
+// handler checks credentials of its own, or has nothing to protect.
+func (s *Server) MountOpen(pattern string, handler http.Handler) {
+	s.mux.Handle(pattern, handler)
+	s.open[pattern] = true
+}
 
 // QuietFor is how long it has been since a request was last being served.
 func (s *Server) QuietFor() time.Duration {
@@ -116,7 +125,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case other != nil:
 			other.ServeHTTP(w, r)
-		case pattern != "GET /healthz" && !s.admits(r):
+		case !s.open[pattern] && !s.admits(r):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeFailure(w, failureOf(api.Errorf(api.Unauthorized, "the key is wrong or missing; send `Authorization: Bearer KEY`, or set CORDON_API_KEY")))
 		case pattern == "":
