@@ -82,7 +82,10 @@ type run struct {
 	// missing says what of the commit could not be fetched.
 	missing []string
 	// job is empty for the check as a whole.
-	job string
+	job    string
+	decoys decoyState
+	// extra marks a run that a comparison adds. Its report is never shown.
+	extra bool
 }
 
 // Run checks a commit. It returns an error, and no report, only for an
@@ -97,6 +100,7 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 	if _, bad := errors.AsType[InputError](err); bad {
 		return nil, err
 	}
+	r.finishDecoys()
 	r.conclude(err)
 	report.MapStrings(r.report, plain.Text)
 	r.searchReport()

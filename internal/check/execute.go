@@ -36,6 +36,7 @@ type execution struct {
 	dependencies map[string]*source.Commit
 	// unanswered and deadServices are as they stood when the last command ended.
 	unanswered, deadServices []string
+	decoys                   decoyState
 }
 
 // execute runs the stages. It returns nil if the check passed, a blame if the

@@ -125,6 +125,7 @@ func (r *run) add(j *job) {
 	all.Durations.Reuse += one.Durations.Reuse
 	all.Durations.Copy += one.Durations.Copy
 	all.Durations.Canary += one.Durations.Canary
+	r.addDecoys(j)
 	if one.Tests == nil {
 		return
 	}
