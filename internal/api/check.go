@@ -24,7 +24,7 @@ type CreateCheck struct {
 
 	NoAudit bool     `json:"no_audit,omitempty" doc:"Look nothing up outside the registry."`
 	NoCache bool     `json:"no_cache,omitempty" doc:"Reuse no earlier install."`
-	FailOn  []string `json:"fail_on,omitempty" maxItems:"16" doc:"The kinds of finding that fail the check: advisory."`
+	FailOn  []string `json:"fail_on,omitempty" maxItems:"16" doc:"The kinds of finding that fail the check: advisory, decoy, new-network, removed-tests."`
 	Engine  string   `json:"engine,omitempty" maxLength:"64"`
 
 	GitToken    string `json:"git_token,omitempty" maxLength:"8192" doc:"For the fetch, in place of the service's. Never stored or shown."`
@@ -49,6 +49,7 @@ type CheckSettings struct {
 	Artifacts       []string          `json:"artifacts,omitempty" maxItems:"1024"`
 	Omit            []string          `json:"omit,omitempty" maxItems:"1024"`
 	History         *bool             `json:"history,omitempty"`
+	Compare         *bool             `json:"compare,omitempty" doc:"Run the base too, and report what the pull request changes."`
 	CPUs            int               `json:"cpus,omitempty" minimum:"1"`
 	Memory          string            `json:"memory,omitempty" minLength:"1" maxLength:"64" example:"4G"`
 	Disk            string            `json:"disk,omitempty" minLength:"1" maxLength:"64" example:"10G"`
@@ -81,6 +82,7 @@ type CheckSummary struct {
 	Error   *Error         `json:"error,omitempty" doc:"Why a check that is done has no report or plan. The code is invalid for bad input, and canceled after a cancel."`
 	// Attempts is above 1 if the service stopped while the check ran.
 	Attempts   int        `json:"attempts" doc:"How often it was started."`
+	Worker     string     `json:"worker,omitempty" doc:"The worker that started it last. Empty with no Temporal."`
 	CreatedAt  time.Time  `json:"created_at"`
 	StartedAt  *time.Time `json:"started_at,omitempty"`
 	FinishedAt *time.Time `json:"finished_at,omitempty"`

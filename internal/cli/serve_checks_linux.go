@@ -23,6 +23,7 @@ type checksOptions struct {
 	limits      queue.Limits
 	credentials source.Request
 	queue       *queue.Queue
+	hooks       hooksOptions
 }
 
 func (c *checksOptions) addFlags(f *pflag.FlagSet) {
@@ -33,6 +34,7 @@ func (c *checksOptions) addFlags(f *pflag.FlagSet) {
 	limitFlag(f, &c.limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep a finished check for this `TIME`")
 	limitFlag(f, &c.limits.KeepBytes, parseSize, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
 	addSourceFlags(f, &c.credentials)
+	c.hooks.addFlags(f)
 }
 
 // limitFlag refuses a bad value as it is parsed, and so before the service has begun to start.
@@ -53,14 +55,23 @@ func (c *checksOptions) start(o *serveOptions, sandboxes *service.Sandboxes, rou
 	if err := base.Validate(); err != nil {
 		return nil, err
 	}
-	c.queue, err = queue.Open(queue.Config{Limits: c.limits, DB: o.service.DB, Base: base, Engines: o.service.Engines, Lend: lendTo(sandboxes), Log: o.service.Log})
+	c.queue, err = queue.Open(queue.Config{
+		Limits: c.limits, DB: o.service.DB, Base: base, Engines: o.service.Engines, Lend: lendTo(sandboxes),
+		ReadToken: c.hooks.readToken, Version: o.Version, Log: o.service.Log,
+	})
 	if err != nil {
 		return nil, err
 	}
 	routes.ServeChecks(c.queue)
 	o.service.Metrics.NewGauge("cordon_checks_queued", func() float64 { waiting, _ := c.queue.Counts(); return float64(waiting) })
 	o.service.Metrics.NewGauge("cordon_checks_running", func() float64 { _, running := c.queue.Counts(); return float64(running) })
-	return c.queue.Close, nil
+	stopHooks, err := c.hooks.start(o, c, routes)
+	if err != nil {
+		c.queue.Close()
+		return nil, err
+	}
+	c.queue.Start()
+	return func() { stopHooks(); c.queue.Close() }, nil
 }
 
 // shellTime bounds the loan of a failed stage's sandbox, whose borrower may be gone.

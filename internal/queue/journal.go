@@ -130,9 +130,7 @@ func (q *Queue) Follow(ctx context.Context, id string, output bool, visit func(a
 		return err
 	}
 	defer f.Close()
-	q.mu.Lock()
-	j := q.live[id]
-	q.mu.Unlock()
+	j := q.job(id)
 	var read int64
 	for err = visit(api.CheckEvent{}); j != nil && err == nil; {
 		size, grown := j.events.state()

@@ -4,6 +4,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -44,7 +45,12 @@ type Config struct {
 	// Engines are those that a request may name. The first is that of Base.
 	Engines engine.Set
 	Lend    Lend
-	Log     *slog.Logger
+	// ReadToken, if not nil, gives a submitted check the credential of its fetch, at each start. Workers
+	// get it, so it must not be able to write. Empty means that of the machine that runs the check.
+	// After an *api.Error the check is inconclusive; after any other error it waits, and asks again.
+	ReadToken func(ctx context.Context, target string) (string, error)
+	Version   string
+	Log       *slog.Logger
 }
 
 // Lend lists a check's sandbox, tells listed its ID, and returns once it is no longer in use.
@@ -64,15 +70,18 @@ type Queue struct {
 	// mu guards these, and every change of a check's status.
 	mu      sync.Mutex
 	live    map[string]*job
+	waiting turns
 	running int
+	started bool
 	uploads map[string]time.Time
 }
 
 // job is a check that is not done.
 type job struct {
-	id      string
-	request api.CreateCheck
-	events  *journal
+	id, repository string
+	submitted      bool
+	request        api.CreateCheck
+	events         *journal
 	// cancel is nil until it runs.
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -80,29 +89,24 @@ type job struct {
 
 var errCanceled = &api.Error{Code: api.Canceled, Message: "the check was canceled"}
 
-// Open takes up the checks that the last service left, and starts running them.
+// Open takes up the checks that the last service left. None runs before Start.
 func Open(config Config) (*Queue, error) {
-	q := newQueue(config)
-	return q, q.start()
-}
-
-func newQueue(config Config) *Queue {
 	q := &Queue{config: config, dir: filepath.Join(config.Base.Store.Home(), "checks-v1"), live: map[string]*job{}, uploads: map[string]time.Time{}}
+	q.execute, q.waiting.lines = q.runCheck, map[string][]*job{}
+	if err := q.resume(); err != nil {
+		return nil, fmt.Errorf("opening the queue of checks: %w", err)
+	}
 	q.stopping, q.stop = context.WithCancel(context.Background())
-	q.execute = q.runCheck
-	return q
+	return q, nil
 }
 
-func (q *Queue) start() error {
+// Start begins to run checks.
+func (q *Queue) Start() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.resume(); err != nil {
-		q.stop()
-		return fmt.Errorf("opening the queue of checks: %w", err)
-	}
+	q.started = true
 	q.workers.Go(q.keepTidy)
 	q.dispatch()
-	return nil
 }
 
 // Close interrupts the running checks and ends every stream. The next Open takes them up.
@@ -129,31 +133,57 @@ func (q *Queue) path(id string, name ...string) string {
 
 // Create queues a check, or names the field that is wrong.
 func (q *Queue) Create(req api.CreateCheck) (api.Check, error) {
+	return q.add(&job{id: NewID(), request: req}, false)
+}
+
+func (q *Queue) add(j *job, held bool) (api.Check, error) {
+	req := &j.request
 	if req.Upload == "" {
 		req.Target = forge.WithNumber(req.Target, req.PR)
 	}
-	secret, err := q.vet(req)
+	secret, err := q.vet(*req)
 	if err != nil {
 		return api.Check{}, err
 	}
+	j.repository = repositoryOf(cmp.Or(j.repository, req.Target))
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.admit(); err != nil {
+	if known, err := q.Get(j.id); !api.Is(err, api.NotFound) {
+		return known, err
+	}
+	// The repositories that submit are listed ones, so this exception is bounded.
+	if err := q.admit(); err != nil && (!held || !api.Is(err, api.Full) || q.has(j.repository)) {
 		return api.Check{}, errors.Join(err, q.dropUpload(req.Upload))
 	}
-	j, err := q.newJob(newID("chk_"), req)
-	if err == nil {
+	if err = q.prepare(j); err == nil {
 		err = q.takeUpload(req.Upload, j.id)
 	}
 	if err == nil {
-		err = q.insert(j, secret)
+		err = q.insert(j, secret, held)
 	}
 	if err != nil {
 		return api.Check{}, errors.Join(err, os.RemoveAll(q.path(j.id)))
 	}
-	q.live[j.id] = j
+	q.enqueue(j)
 	defer q.dispatch()
 	return q.Get(j.id)
+}
+
+// has needs mu.
+func (q *Queue) has(repository string) bool {
+	for _, j := range q.live {
+		if j.repository == repository {
+			return true
+		}
+	}
+	return false
+}
+
+// job is nil unless the check is live.
+func (q *Queue) job(id string) *job {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.live[id]
 }
 
 func (q *Queue) admit() error {
@@ -167,21 +197,26 @@ func (q *Queue) admit() error {
 
 var errStopping = &api.Error{Code: api.Unavailable, Message: "the service is stopping; it takes up its checks when it starts again"}
 
-// newJob empties the check's journal. The job is not nil even with an error.
-func (q *Queue) newJob(id string, req api.CreateCheck) (*job, error) {
-	j := &job{id: id, request: req, events: newJournal(q.path(id, eventsFile)), done: make(chan struct{})}
-	return j, errors.Join(os.MkdirAll(q.path(id), 0o700), os.RemoveAll(q.path(id, outFolder)), os.WriteFile(j.events.path, nil, 0o600))
+// prepare empties the check's journal, and removes its artifacts.
+func (q *Queue) prepare(j *job) error {
+	j.events = newJournal(q.path(j.id, eventsFile))
+	return errors.Join(os.MkdirAll(q.path(j.id), 0o700), os.RemoveAll(q.path(j.id, outFolder)), os.WriteFile(j.events.path, nil, 0o600))
+}
+
+// enqueue needs mu.
+func (q *Queue) enqueue(j *job) {
+	q.live[j.id], j.done = j, make(chan struct{})
+	q.waiting.add(j)
 }
 
 // dispatch starts as many checks as may run. It needs mu.
 func (q *Queue) dispatch() {
-	for q.running < min(q.config.Running, len(q.live)) && q.stopping.Err() == nil {
-		id, err := q.claim()
-		if err != nil {
+	for j := q.waiting.next(); j != nil && q.started && q.running < q.config.Running && q.stopping.Err() == nil; j = q.waiting.next() {
+		if err := q.claim(j); err != nil {
 			q.config.Log.Error("cannot start a check; trying again within a minute", "error", err)
 			return
 		}
-		j := q.live[id]
+		q.waiting.advance()
 		ctx, cancel := context.WithCancelCause(q.stopping)
 		j.cancel = cancel
 		q.running++
@@ -226,34 +261,25 @@ func (q *Queue) retire(j *job) {
 
 // Cancel returns once the check is done. One that was done stays as it is.
 func (q *Queue) Cancel(ctx context.Context, id string) (api.Check, error) {
-	j, err := q.interrupt(id)
-	if err != nil {
+	if err := q.interrupt(id); err != nil {
 		return api.Check{}, err
-	} else if j != nil {
-		select {
-		case <-j.done:
-		case <-q.stopping.Done():
-			return api.Check{}, errStopping
-		case <-ctx.Done():
-			return api.Check{}, context.Cause(ctx)
-		}
 	}
-	return q.Get(id)
+	return q.Wait(ctx, id)
 }
 
-func (q *Queue) interrupt(id string) (*job, error) {
+func (q *Queue) interrupt(id string) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	j := q.live[id]
-	switch {
+	switch j := q.live[id]; {
 	case j == nil:
 	case j.cancel != nil:
 		j.cancel(errCanceled)
 	default:
 		if err := q.settle(id, outcome{err: errCanceled}); err != nil {
-			return nil, err
+			return err
 		}
+		q.waiting.remove(j)
 		q.retire(j)
 	}
-	return j, nil
+	return nil
 }

@@ -57,7 +57,9 @@ func newBench(t *testing.T, change func(*Limits)) *bench {
 }
 
 func (b *bench) open(config Config) {
-	b.Queue = newQueue(config)
+	var err error
+	b.Queue, err = Open(config)
+	must(b.t, err)
 	b.execute = func(ctx context.Context, j *job) outcome {
 		b.started <- j
 		select {
@@ -67,7 +69,7 @@ func (b *bench) open(config Config) {
 			return outcome{err: api.AsError(context.Cause(ctx))}
 		}
 	}
-	must(b.t, b.start())
+	b.Start()
 }
 
 // restart leaves the same rows and files as a crash does.

@@ -26,7 +26,7 @@ type outcome struct {
 	err    *api.Error
 }
 
-func (q *Queue) insert(j *job, secret bool) (err error) {
+func (q *Queue) insert(j *job, secret, held bool) (err error) {
 	req := j.request
 	req.Target, _ = source.Redact(req.Target)
 	req.Shell = false // Whoever asked for it will not be there after a restart.
@@ -37,16 +37,16 @@ func (q *Queue) insert(j *job, secret bool) (err error) {
 		}
 	}
 	ref, _ := forge.Parse(req.Target)
-	_, err = q.config.DB.Exec(`INSERT INTO checks (id, status, target, pr, head, is_plan, created_at, request) VALUES (?, 'queued', ?, ?, ?, ?, ?, ?)`,
-		j.id, plain.Text(req.Target), cmp.Or(req.PR, ref.Number), plain.Text(req.Head), req.Plan, time.Now().UnixMilli(), stored)
+	_, err = q.config.DB.Exec(`INSERT INTO checks (id, status, target, pr, head, is_plan, created_at, request, repository, submitted, held)
+		VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		j.id, plain.Text(req.Target), cmp.Or(req.PR, ref.Number), plain.Text(req.Head), req.Plan, time.Now().UnixMilli(), stored, j.repository, j.submitted, held)
 	return err
 }
 
-// claim marks the next check as running.
-func (q *Queue) claim() (id string, err error) {
-	err = q.config.DB.QueryRow(`UPDATE checks SET status = 'running', attempts = attempts + 1, started_at = ?
-		WHERE seq = (SELECT min(seq) FROM checks WHERE status = 'queued') RETURNING id`, time.Now().UnixMilli()).Scan(&id)
-	return id, err
+// claim marks a check as running.
+func (q *Queue) claim(j *job) error {
+	_, err := q.config.DB.Exec(`UPDATE checks SET status = 'running', attempts = attempts + 1, started_at = ? WHERE id = ?`, time.Now().UnixMilli(), j.id)
+	return err
 }
 
 // settle marks a check as done, and drops what only its run needed.
@@ -72,7 +72,7 @@ func (q *Queue) settle(id string, end outcome) (err error) {
 		return err
 	}
 	_, err = q.config.DB.Exec(`UPDATE checks SET status = 'done', finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?,
-		error_code = ?, error_message = ?, bytes = ?, request = NULL, result = ? WHERE id = ?`,
+		error_code = ?, error_message = ?, bytes = ?, result = ? WHERE id = ?`,
 		time.Now().UnixMilli(), from.Head, verdict, failure.Code, plain.Line(failure.Message, 2000), int64(len(result))+diskUse(q.path(id)), result, id)
 	if err == nil {
 		q.config.Log.Info("check done", "check", id, "verdict", verdict, "error", failure.Code)
@@ -90,7 +90,7 @@ func diskUse(dir string) (total int64) {
 	return total
 }
 
-const summaryColumns = `id, status, target, pr, head, verdict, error_code, error_message, attempts, created_at, started_at, finished_at`
+const summaryColumns = `id, status, target, pr, head, verdict, error_code, error_message, attempts, worker, created_at, started_at, finished_at`
 
 // scanSummary reads summaryColumns, and then more.
 func scanSummary(row interface{ Scan(...any) error }, more ...any) (s api.CheckSummary, err error) {
@@ -98,7 +98,7 @@ func scanSummary(row interface{ Scan(...any) error }, more ...any) (s api.CheckS
 	var created int64
 	var started, finished *int64
 	err = row.Scan(append([]any{&s.ID, &s.Status, &s.Target, &s.PR, &s.Head, &s.Verdict, &failure.Code, &failure.Message,
-		&s.Attempts, &created, &started, &finished}, more...)...)
+		&s.Attempts, &s.Worker, &created, &started, &finished}, more...)...)
 	if s.CreatedAt, s.StartedAt, s.FinishedAt = *timeOf(&created), timeOf(started), timeOf(finished); failure.Code != "" {
 		s.Error = &failure
 	}
@@ -148,7 +148,11 @@ func (q *Queue) List(status api.CheckStatus, cursor string, limit int) (page api
 			return page, badField("cursor", "give the next of an earlier page")
 		}
 	}
-	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND ?2 IN ('', status) ORDER BY seq DESC LIMIT ?3`, before, status, limit+1)
+	only := `status = ?2` // In this form, the index serves it.
+	if status == "" {
+		only = `?2 = ''`
+	}
+	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND `+only+` ORDER BY seq DESC LIMIT ?3`, before, status, limit+1)
 	if err != nil {
 		return page, err
 	}

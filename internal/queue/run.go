@@ -23,7 +23,12 @@ import (
 const outFolder = "out"
 
 func (q *Queue) runCheck(ctx context.Context, j *job) (end outcome) {
+	token, err := q.awaitToken(ctx, j)
+	if err != nil && ctx.Err() == nil {
+		return outcome{report: check.Abandoned(q.config.Base.Engine, source.Request{Target: j.request.Target, PR: j.request.PR}, err)}
+	}
 	options, err := q.options(j)
+	options.Source.Token = cmp.Or(token, options.Source.Token)
 	if text := j.request.Config; err == nil && text != nil {
 		var file *os.File
 		if file, err = inMemory(*text); err == nil {

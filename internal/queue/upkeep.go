@@ -32,7 +32,8 @@ func (q *Queue) resume() error {
 			return err
 		}
 	}
-	ids, err := q.ids(`UPDATE checks SET status = 'queued' WHERE status IN ('queued', 'running') RETURNING id`)
+	ids, err := q.ids(`UPDATE checks SET status = 'queued' WHERE status = 'running';
+		SELECT id FROM checks WHERE status = 'queued' ORDER BY seq`)
 	for _, id := range ids {
 		err = errors.Join(err, q.resumeCheck(id))
 	}
@@ -43,11 +44,11 @@ func (q *Queue) resume() error {
 func (q *Queue) resumeCheck(id string) error {
 	var isPlan bool
 	var stored []byte
-	s, err := scanSummary(q.config.DB.QueryRow(`SELECT `+summaryColumns+`, is_plan, request FROM checks WHERE id = ?`, id), &isPlan, &stored)
+	j := &job{id: id}
+	s, err := scanSummary(q.config.DB.QueryRow(`SELECT `+summaryColumns+`, is_plan, request, repository, submitted FROM checks WHERE id = ?`, id), &isPlan, &stored, &j.repository, &j.submitted)
 	if err != nil {
 		return err
 	}
-	var req api.CreateCheck
 	var why error
 	switch {
 	case len(stored) == 0:
@@ -55,9 +56,9 @@ func (q *Queue) resumeCheck(id string) error {
 	case s.Attempts >= maxAttempts:
 		why = fmt.Errorf("the service stopped %d times while it ran this check; see its log, and ask for the check again", s.Attempts)
 	default:
-		if why = json.Unmarshal(stored, &req); why == nil {
-			q.live[id], err = q.newJob(id, req)
-			return err
+		if why = json.Unmarshal(stored, &j.request); why == nil {
+			q.enqueue(j)
+			return q.prepare(j)
 		}
 	}
 	if isPlan {
@@ -84,15 +85,16 @@ func (q *Queue) keepTidy() {
 // prune removes a check's row before its files, which resume finds after a crash between the two.
 // Only newer checks count towards the size, so that even a large one can be read once it is done.
 func (q *Queue) prune() {
-	ids, err := q.ids(`DELETE FROM checks WHERE id IN (SELECT id FROM (
-			SELECT id, finished_at, row_number() OVER newest AS place, sum(bytes) OVER newest - bytes AS newer
-			FROM checks WHERE finished_at IS NOT NULL WINDOW newest AS (ORDER BY finished_at DESC, seq DESC)
-		) WHERE finished_at < ? OR place > ? OR newer >= ?) RETURNING id`,
-		time.Now().Add(-q.config.KeepFor).UnixMilli(), q.config.Keep, q.config.KeepBytes)
-	for _, id := range ids {
-		err = errors.Join(err, os.RemoveAll(q.path(id)))
-	}
-	if err != nil {
-		q.config.Log.Error("cannot remove old checks", "error", err)
+	for more := true; more; {
+		ids, err := q.ids(`DELETE FROM checks
+			WHERE seq = (SELECT seq FROM checks WHERE finished_at IS NOT NULL AND NOT held ORDER BY finished_at, seq LIMIT 1)
+			AND (finished_at < ? OR (SELECT number > ? OR size - bytes >= ? FROM kept_checks)) RETURNING id`,
+			time.Now().Add(-q.config.KeepFor).UnixMilli(), q.config.Keep, q.config.KeepBytes)
+		if more = len(ids) > 0; more {
+			err = errors.Join(err, os.RemoveAll(q.path(ids[0])))
+		}
+		if err != nil {
+			q.config.Log.Error("cannot remove old checks", "error", err)
+		}
 	}
 }

@@ -44,6 +44,12 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 		func(_ context.Context, in *CheckRef) (api.Check, error) { return checks.Get(in.ID) })
 	handle(s, operation("POST /v1/checks/{id}/cancel", "cancelCheck", "End a check that is not done"),
 		func(ctx context.Context, in *CheckRef) (api.Check, error) { return checks.Cancel(ctx, in.ID) })
+	handle(s, created(operation("POST /v1/checks/{id}/rerun", "rerunCheck", "Queue a new check of the same request")),
+		func(_ context.Context, in *CheckRef) (api.Check, error) { return checks.Rerun(in.ID) })
+	handle(s, operation("GET /v1/workers", "listWorkers", "List the machines that run checks"),
+		func(context.Context, *struct{}) (api.List[api.Worker], error) {
+			return api.List[api.Worker]{Items: checks.Workers()}, nil
+		})
 
 	stream(s, operation("GET /v1/checks/{id}/events", "followCheck", "Send a check's stages and output, from its start until it is done"), jsonLines, api.CheckEvent{}, func(ctx context.Context, in *struct {
 		CheckRef
