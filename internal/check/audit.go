@@ -1,12 +1,8 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,22 +15,6 @@ import (
 
 // auditGrace is how long a finished check waits for look-ups that cannot change its verdict.
 const auditGrace = 10 * time.Second
-
-// Validate returns an InputError for the mistakes that need no fetch to find.
-func (o Options) Validate() error {
-	for _, kind := range o.FailOn {
-		if err := settings.CheckFailOn(kind); err != nil {
-			return badInput("--fail-on: %w", err)
-		}
-	}
-	if o.NoAudit && len(o.FailOn) > 0 {
-		return badInput("--fail-on needs the audit; leave out --no-audit")
-	}
-	if err := o.Audit.Validate(); err != nil && !o.NoAudit {
-		return InputError{err}
-	}
-	return nil
-}
 
 // startAudit runs the audit beside the jobs. end takes their outcome, puts the
 // audit in the report, and returns the check's outcome.
@@ -51,13 +31,13 @@ func (r *run) startAudit(ctx context.Context, jobs []*job) (end func(outcome err
 		for _, j := range jobs {
 			close(j.plan.served)
 		}
-		if len(r.FailOn) == 0 && r.Audit.Timeout == 0 && r.Audit.OfflineDir == "" {
+		if !r.failsOn(settings.FailOnAdvisory) && r.Audit.Timeout == 0 && r.Audit.OfflineDir == "" {
 			defer time.AfterFunc(auditGrace, func() { stop(errors.New("the check ended")) }).Stop()
 		}
 		<-done
 		r.report.Dependencies, r.report.Audit, r.report.Durations.Audit = a.dependencies, a.sum, a.took.Milliseconds()
 		r.warnAll(a.warnings)
-		if len(r.FailOn) == 0 {
+		if !r.failsOn(settings.FailOnAdvisory) {
 			return outcome
 		}
 		return r.failOnAdvisory(outcome, a.gaps)
@@ -128,32 +108,3 @@ func (a *auditor) updateFlags() {
 }
 
 const noAudit = "--no-audit was given"
-
-// failOnAdvisory lets the audit overrule a pass. A finding is certain whatever
-// else is unknown, but it does not hide a failure or a doubt about the isolation.
-func (r *run) failOnAdvisory(outcome error, gaps []string) error {
-	_, bad := errors.AsType[InputError](outcome)
-	doubted := r.report.Canary.Found || slices.ContainsFunc(r.report.Stages, func(s report.Stage) bool {
-		return s.Proof != nil && s.Proof.State != report.Filtered
-	})
-	var found, unseen []string
-	for _, d := range r.report.Dependencies {
-		if d.Introduced() && len(d.Advisories) > 0 {
-			found = append(found, fmt.Sprintf("%s@%s (%s)", d.Name, d.Version, d.Advisories[0].ID))
-		} else if d.Introduced() && d.Lookup != report.LookupOK {
-			unseen = append(unseen, fmt.Sprintf("%s@%s: %s", d.Name, d.Version, d.LookupReason))
-		}
-	}
-	switch unseen = slices.Concat(gaps, unseen); {
-	case bad || doubted:
-	case len(found) > 0:
-		reasons := []string{"this pull request brings in an advisory (--fail-on): " + listed(found)}
-		if outcome != nil {
-			reasons = append(reasons, outcome.Error())
-		}
-		return blamef("%s", strings.Join(reasons, "; also, "))
-	case len(unseen) > 0:
-		return cmp.Or(outcome, fmt.Errorf("cordon could not look up all that this pull request brings in (--fail-on): %s", listed(unseen)))
-	}
-	return outcome
-}

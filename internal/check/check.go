@@ -35,6 +35,8 @@ type Options struct {
 	Merge bool
 	// NoAudit looks nothing up, and NoCache neither reads nor fills a cache.
 	NoAudit, NoCache bool
+	// NoDecoys puts no decoy credentials in the sandbox.
+	NoDecoys bool
 	// FailOn lists the kinds of finding that fail the check.
 	FailOn []string
 
@@ -82,10 +84,7 @@ type run struct {
 	// missing says what of the commit could not be fetched.
 	missing []string
 	// job is empty for the check as a whole.
-	job    string
-	decoys decoyState
-	// extra marks a run that a comparison adds. Its report is never shown.
-	extra bool
+	job string
 }
 
 // Run checks a commit. It returns an error, and no report, only for an
@@ -101,7 +100,7 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 		return nil, err
 	}
 	r.finishDecoys()
-	r.conclude(err)
+	r.conclude(r.gate(err))
 	report.MapStrings(r.report, plain.Text)
 	r.searchReport()
 	stop := stopwatch(&r.report.Durations.Note)
@@ -151,7 +150,15 @@ func newRun(options Options) *run {
 	}
 	r := &run{Options: options, canary: newCanary(), report: newReport(options.Engine.Name())}
 	r.report.Source = report.Source{Repo: source.Display(options.Source.Target), PR: options.Source.PR}
+	r.expectComparison(settings.Settings{})
 	return r
+}
+
+// expectComparison puts one in the report if it is asked for, so that a check which ends early says that it has none.
+func (r *run) expectComparison(file settings.Settings) {
+	if file.Override(r.Flags).WantsComparison() || r.gatesOnComparison() {
+		r.report.Compare = report.NewCompare(report.Unavailable, "the check ended before the commits were run")
+	}
 }
 
 func newReport(engine string) *report.Report {
@@ -194,9 +201,11 @@ func (r *run) prepare(ctx context.Context) ([]*job, error) {
 	if chosen, err = r.fetch(ctx, chosen); err != nil {
 		return nil, asInputError(err)
 	}
-	if r.FailOn = slices.Concat(r.FailOn, chosen.FailOn); r.NoAudit && len(r.FailOn) > 0 {
-		return nil, badInput("the settings have fail_on, which needs the audit; leave out --no-audit, or give other settings with --config")
+	r.FailOn = slices.Concat(r.FailOn, chosen.FailOn)
+	if needs, flag := r.blinded(); flag != "" {
+		return nil, badInput("the settings have fail_on, which needs %s; leave out %s, or give other settings with --config", needs, flag)
 	}
+	r.expectComparison(*chosen)
 	for _, missing := range r.missing {
 		r.Observer.Warned(plain.Line(missing, maxSentence))
 	}

@@ -26,6 +26,14 @@ func isBlame(err error) bool {
 	return blamed
 }
 
+// breach is a canary or an open proof in a run that the report does not show.
+type breach struct{ error }
+
+func isBreach(err error) bool {
+	_, breached := errors.AsType[breach](err)
+	return breached
+}
+
 // unlessIncomplete overrules a job that ran without some of the commit. A suite
 // that loops over an empty folder passes, and one that needs it fails unfairly.
 func (r *run) unlessIncomplete(err error) error {

@@ -26,6 +26,7 @@ type checkOptions struct {
 	Flags                   settings.Settings
 	Jobs, FailOn            []string
 	Merge, NoAudit, NoCache bool
+	NoDecoys                bool
 	Audit                   audit.Options
 	Model                   note.Model
 
@@ -113,9 +114,11 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 		f.Var(settingFlag{key, &o.Flags}, strings.ReplaceAll(key.Name, "_", "-"), key.Usage)
 	}
 	f.Lookup("history").NoOptDefVal = "true"
+	f.Lookup("compare").NoOptDefVal = "true"
 	f.BoolVar(&o.NoAudit, "no-audit", false, "look nothing up outside the registry")
-	f.BoolVar(&o.NoCache, "no-cache", false, "neither use nor keep an install, a package or the audit's answers")
-	f.StringSliceVar(&o.FailOn, "fail-on", nil, "fail the check on a finding of this `KIND`: advisory")
+	f.BoolVar(&o.NoCache, "no-cache", false, "neither use nor keep an install, a package, the base's result or the audit's answers")
+	f.BoolVar(&o.NoDecoys, "no-decoys", false, "put no decoy credentials in the sandbox")
+	f.StringSliceVar(&o.FailOn, "fail-on", nil, "fail the check on a finding of this `KIND`: advisory, decoy, new-network or removed-tests")
 	o.publish.addFlags(f)
 	addAuditFlags(f, &o.Audit)
 	addModelFlags(f, &o.Model)

@@ -29,7 +29,7 @@ func newLocalCheck(o *checkOptions) (checker, error) {
 	}
 	return localCheck{o, check.Options{
 		Source: o.Source, ConfigFile: o.ConfigFile, Flags: o.Flags, Jobs: o.Jobs, Merge: o.Merge,
-		NoAudit: o.NoAudit, NoCache: o.NoCache, FailOn: o.FailOn, Audit: o.Audit, Model: o.Model,
+		NoAudit: o.NoAudit, NoCache: o.NoCache, NoDecoys: o.NoDecoys, FailOn: o.FailOn, Audit: o.Audit, Model: o.Model,
 		Engine: engines[0], Store: state, Network: hostnet.System{},
 	}}, nil
 }

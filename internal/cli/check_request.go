@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -28,6 +29,9 @@ func (o *checkOptions) refuseLocalFlags(flags *pflag.FlagSet) (err error) {
 		for _, name := range []string{"github-token", "github-api-url", "github-server-url"} {
 			own.String(name, "", "")
 		}
+	}
+	if o.NoDecoys {
+		return errors.New("--no-decoys cannot apply to a check on a service (CORDON_URL), which always has decoys")
 	}
 	flags.Visit(func(f *pflag.Flag) {
 		if own.Lookup(f.Name) != nil {
@@ -77,7 +81,7 @@ func settingFields(s settings.Settings) api.CheckSettings {
 		Install: s.Install, Build: s.Build, Test: s.Test, Workdir: s.Workdir, Env: s.Env,
 		Allow: s.Allow, AllowBuild: s.AllowBuild, TrustPackages: s.TrustPackages,
 		PrivatePackages: s.PrivatePackages, PublicPackages: s.PublicPackages, Image: s.Image,
-		Artifacts: s.Artifacts, Omit: s.Omit, History: s.History, CPUs: s.CPUs, Processes: s.Processes,
+		Artifacts: s.Artifacts, Omit: s.Omit, History: s.History, Compare: s.Compare, CPUs: s.CPUs, Processes: s.Processes,
 		Memory: size(s.MemoryMiB), Disk: size(s.DiskMiB), Output: size(s.OutputMiB),
 	}
 	if s.Timeout != 0 {

@@ -22,7 +22,7 @@ const MaxFileSize = 256 << 10
 var stages = []string{"install", "build", "test"}
 
 // wholeCheck are the keys that a job cannot have.
-var wholeCheck = []string{"jobs", "omit", "history", "fail_on", "private_packages", "public_packages"}
+var wholeCheck = []string{"jobs", "omit", "history", "compare", "fail_on", "private_packages", "public_packages"}
 
 // Parse reads a settings file. Its errors name the line.
 func Parse(file []byte) (Settings, error) {

@@ -38,6 +38,7 @@ image: node:22
 artifacts: coverage
 omit: [docs]
 history: yes
+compare: true
 fail_on: advisory
 private_packages: [acme-*]
 public_packages: "*"
@@ -48,7 +49,7 @@ var everything = Settings{
 	Env:   map[string]string{"TZ": "UTC", "VERSION": "1.10", "EMPTY": ""},
 	Allow: []string{"@npm", "cdn.test"}, AllowBuild: []string{"*.files.test"}, TrustPackages: []string{"@corp/*"},
 	CPUs: 2, MemoryMiB: 1024, DiskMiB: 3072, Processes: 100, OutputMiB: 8, Timeout: 10 * time.Minute,
-	Image: "node:22", Artifacts: []string{"coverage"}, Omit: []string{"docs"}, History: new(true),
+	Image: "node:22", Artifacts: []string{"coverage"}, Omit: []string{"docs"}, History: new(true), Compare: new(true),
 	FailOn: []string{"advisory"}, PrivatePackages: []string{"acme-*"}, PublicPackages: []string{"*"},
 }
 

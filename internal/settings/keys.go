@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -36,6 +37,7 @@ var Keys = []Key{
 	{"artifacts", "copy the files that match `PATTERN` to the output folder", true, func(s *Settings, v string) error { return appendPattern(&s.Artifacts, v) }},
 	{"omit", "check without the submodules and LFS files that match `PATTERN`", true, func(s *Settings, v string) error { return appendPattern(&s.Omit, v) }},
 	{"history", "give the sandbox the commits and tags that git describe needs", false, func(s *Settings, v string) error { return boolean(&s.History, v) }},
+	{"compare", "run the base too, and report what the pull request changes", false, func(s *Settings, v string) error { return boolean(&s.Compare, v) }},
 	{"cpus", "use at most `N` cores (default: up to 4)", false, func(s *Settings, v string) error { return count(&s.CPUs, v, 1, 1024) }},
 	{"memory", "memory `SIZE` (default 4G)", false, func(s *Settings, v string) error { return size(&s.MemoryMiB, v, 64) }},
 	{"disk", "disk `SIZE` (default 10G)", false, func(s *Settings, v string) error { return size(&s.DiskMiB, v, 8) }},
@@ -50,10 +52,24 @@ var failOn = Key{Name: "fail_on", Many: true, Set: func(s *Settings, v string) e
 	return CheckFailOn(v)
 }}
 
+// The kinds of finding that can fail a check.
+const (
+	FailOnAdvisory     = "advisory"
+	FailOnDecoy        = "decoy"
+	FailOnNewNetwork   = "new-network"
+	FailOnRemovedTests = "removed-tests"
+)
+
+// KindOfFinding returns a kind's normal spelling.
+func KindOfFinding(written string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(written)), "_", "-")
+}
+
 // CheckFailOn refuses a kind of finding that cordon does not know.
 func CheckFailOn(kind string) error {
-	if !strings.EqualFold(strings.TrimSpace(kind), "advisory") {
-		return fmt.Errorf("%.60q is no kind of finding; the only one is advisory", kind)
+	kinds := []string{FailOnAdvisory, FailOnDecoy, FailOnNewNetwork, FailOnRemovedTests}
+	if !slices.Contains(kinds, KindOfFinding(kind)) {
+		return fmt.Errorf("%.60q is no kind of finding; the kinds are %s", kind, strings.Join(kinds, ", "))
 	}
 	return nil
 }

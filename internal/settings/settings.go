@@ -39,6 +39,8 @@ type Settings struct {
 	Jobs    []Job
 	// These concern the audit, which all jobs share too.
 	FailOn, PrivatePackages, PublicPackages []string
+	// Compare holds for every job.
+	Compare *bool
 }
 
 // Service is a program that runs beside the tests.
@@ -92,6 +94,7 @@ func (s Settings) Override(top Settings) Settings {
 		FailOn:          slices.Concat(s.FailOn, top.FailOn),
 		PrivatePackages: slices.Concat(s.PrivatePackages, top.PrivatePackages),
 		PublicPackages:  slices.Concat(s.PublicPackages, top.PublicPackages),
+		Compare:         cmp.Or(top.Compare, s.Compare),
 	}
 }
 
@@ -132,3 +135,6 @@ func (s Settings) Omits(name string) bool {
 
 // WantsHistory reports whether the sandbox's repository is to have commits and tags.
 func (s Settings) WantsHistory() bool { return s.History != nil && *s.History }
+
+// WantsComparison reports whether the base is to be run too.
+func (s Settings) WantsComparison() bool { return s.Compare != nil && *s.Compare }
