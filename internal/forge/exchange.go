@@ -22,7 +22,7 @@ type reply struct {
 func exchange(ctx context.Context, method, address, token string, content []byte, limit int) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(content))
 	if err != nil {
-		return reply{}, errors.New("the API's address is not a URL; check GITHUB_API_URL")
+		return reply{}, errors.New("the API's address is not a URL; check GITHUB_API_URL or CORDON_GITLAB_URL")
 	}
 	req.Close = true // few requests for each check: leave no idle connection behind
 	req.Header.Set("Accept", "application/json")

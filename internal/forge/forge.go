@@ -1,8 +1,8 @@
 // Package forge reads the names of pull and merge requests, asks GitHub or GitLab where one points,
-// and writes comments and statuses on GitHub.
+// and writes comments and statuses there.
 //
-// It trusts the Settings and the GitHub that they name. Any other forge is a stranger: it never sees that GitHub's
-// token, and cannot send the fetch to another host. Every answer is bounded and checked before it is returned.
+// It trusts the Settings and the forges that they name. Any other forge is a stranger: it never sees their
+// tokens, and cannot send the fetch to another host. Every answer is bounded and checked before it is returned.
 package forge
 
 import (
@@ -15,11 +15,38 @@ import (
 var (
 	publicServer = "https://github.com"
 	publicAPI    = "https://api.github.com"
+	publicGitLab = "https://gitlab.com"
 )
 
-// Settings name the configured GitHub, from GITHUB_API_URL, GITHUB_SERVER_URL and GITHUB_TOKEN.
-// The zero value is github.com with no token.
-type Settings struct{ GitHubAPI, GitHubServer, GitHubToken string }
+// Settings name the configured GitHub and GitLab. The zero value is github.com and gitlab.com with no token.
+type Settings struct {
+	GitHubAPI, GitHubServer, GitHubToken string
+	// GitLabServer may have a path, if GitLab is installed under one.
+	GitLabServer, GitLabToken string
+}
+
+// WithoutTokens leaves out what may be able to write.
+func (s Settings) WithoutTokens() Settings {
+	s.GitHubToken, s.GitLabToken = "", ""
+	return s
+}
+
+// Server returns the site of the configured forge of a kind.
+func (s Settings) Server(kind Kind) string {
+	if kind == GitLab {
+		return strings.TrimRight(cmp.Or(s.GitLabServer, publicGitLab), "/")
+	}
+	return s.server()
+}
+
+// gitLabProject returns the path of ref's project within the configured GitLab, if it is there.
+func (s Settings) gitLabProject(ref Ref) (string, bool) {
+	u, err := url.Parse(s.Server(GitLab))
+	if err != nil || ref.Kind != GitLab || ref.Server != Origin(u.String()) {
+		return "", false
+	}
+	return strings.CutPrefix("/"+ref.Project, u.Path+"/")
+}
 
 func (s Settings) server() string {
 	return strings.TrimRight(cmp.Or(s.GitHubServer, publicServer), "/")
@@ -42,17 +69,21 @@ func (s Settings) owns(address string) bool {
 	return origin != "" && (origin == Origin(s.server()) || origin == Origin(s.api()))
 }
 
-// Hosts reports whether ref is a pull request on the configured GitHub.
+// Hosts reports whether ref is a request on a configured forge.
 func (s Settings) Hosts(ref Ref) bool {
-	return ref.Kind == GitHub && (ref.Server == "" || s.owns(ref.Server))
+	_, onGitLab := s.gitLabProject(ref)
+	return onGitLab || ref.Kind == GitHub && (ref.Server == "" || s.owns(ref.Server))
 }
 
-// TokenFor returns GitHubToken if address is on the configured GitHub, and "" otherwise.
+// TokenFor returns the token of the configured forge that address is on, or "".
 func (s Settings) TokenFor(address string) string {
-	if !s.owns(address) {
-		return ""
+	switch origin := Origin(address); {
+	case s.owns(address):
+		return s.GitHubToken
+	case origin != "" && origin == Origin(s.Server(GitLab)):
+		return s.GitLabToken
 	}
-	return s.GitHubToken
+	return ""
 }
 
 // CloneURL returns where ref's repository is by convention, for when the forge does not say.

@@ -113,13 +113,13 @@ func TestLookupRoutesTokens(t *testing.T) {
 		server   string
 		want     string
 	}{
-		{Settings{"", "", "hub"}, GitHub, "", "public /repos/o/r/pulls/1 Bearer hub"},
+		{Settings{GitHubAPI: "", GitHubServer: "", GitHubToken: "hub"}, GitHub, "", "public /repos/o/r/pulls/1 Bearer hub"},
 		{Settings{}, GitHub, "", "public /repos/o/r/pulls/1 Bearer git"},
-		{Settings{mine + "/", "", "hub"}, GitHub, publicServer, "mine /repos/o/r/pulls/1 Bearer hub"},
-		{Settings{"", mine, "hub"}, GitHub, "", "mine /api/v3/repos/o/r/pulls/1 Bearer hub"},
-		{Settings{mine, mine, "hub"}, GitHub, publicServer, "public /repos/o/r/pulls/1 Bearer git"},
-		{Settings{mine, mine, "hub"}, GitHub, other, "other /api/v3/repos/o/r/pulls/1 Bearer git"},
-		{Settings{mine, mine, "hub"}, GitLab, other, "other /api/v4/projects/o%2Fr/merge_requests/1 Bearer git"},
+		{Settings{GitHubAPI: mine + "/", GitHubServer: "", GitHubToken: "hub"}, GitHub, publicServer, "mine /repos/o/r/pulls/1 Bearer hub"},
+		{Settings{GitHubAPI: "", GitHubServer: mine, GitHubToken: "hub"}, GitHub, "", "mine /api/v3/repos/o/r/pulls/1 Bearer hub"},
+		{Settings{GitHubAPI: mine, GitHubServer: mine, GitHubToken: "hub"}, GitHub, publicServer, "public /repos/o/r/pulls/1 Bearer git"},
+		{Settings{GitHubAPI: mine, GitHubServer: mine, GitHubToken: "hub"}, GitHub, other, "other /api/v3/repos/o/r/pulls/1 Bearer git"},
+		{Settings{GitHubAPI: mine, GitHubServer: mine, GitHubToken: "hub"}, GitLab, other, "other /api/v4/projects/o%2Fr/merge_requests/1 Bearer git"},
 	} {
 		pull, err := c.settings.Lookup(t.Context(), Ref{c.kind, c.server, "o/r", 1}, "git")
 		if err != nil {

@@ -2,14 +2,12 @@ package forge
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
+	"slices"
 	"strings"
-	"time"
 )
 
 const (
@@ -18,22 +16,18 @@ const (
 	// maxPage has room for a hundred of the longest comments, so that no stranger can make a page too long to read.
 	maxPage  = 64 << 20
 	maxPages = 100
-
-	attempts  = 3
-	firstWait = 250 * time.Millisecond
-	maxWait   = time.Minute
 )
-
-var errNotTheAPI = errors.New("the answer is not one of GitHub's API; check GITHUB_API_URL")
 
 // A Repository is a project on the configured GitHub, reached with GitHubToken.
 type Repository struct {
-	settings Settings
-	project  string
+	caller
+	api, project string
 }
 
 // Repository returns the repository of a ref that s Hosts.
-func (s Settings) Repository(ref Ref) Repository { return Repository{s, ref.Project} }
+func (s Settings) Repository(ref Ref) Repository {
+	return Repository{caller{kind: GitHub, token: s.GitHubToken}, s.api(), ref.Project}
+}
 
 // A Comment is one in a pull request's conversation.
 type Comment struct {
@@ -42,7 +36,7 @@ type Comment struct {
 	User struct{ Login string }
 }
 
-// A Status is a commit status.
+// A Status is a commit status. Its State is pending, success, failure, error or canceled.
 type Status struct {
 	State       string `json:"state"`
 	Context     string `json:"context"`
@@ -51,19 +45,13 @@ type Status struct {
 }
 
 func (r Repository) address(format string, args ...any) string {
-	return r.settings.api() + "/repos/" + r.project + fmt.Sprintf(format, args...)
+	return r.api + "/repos/" + r.project + fmt.Sprintf(format, args...)
 }
 
 // Head returns the commit that a pull request points to now.
 func (r Repository) Head(ctx context.Context, number int) (string, error) {
-	var pull struct{ Head struct{ SHA string } }
-	if _, err := r.call(ctx, http.MethodGet, r.address("/pulls/%d", number), nil, &pull, true); err != nil {
-		return "", err
-	}
-	if head := strings.ToLower(pull.Head.SHA); commitID.MatchString(head) {
-		return head, nil
-	}
-	return "", errNotTheAPI
+	pull, err := pullRequest{r, number}.Pull(ctx)
+	return pull.Head, err
 }
 
 // PullsFrom lists the open pull requests from a branch of the repository fork that point to head.
@@ -78,7 +66,7 @@ func (r Repository) PullsFrom(ctx context.Context, fork, branch, head string) (n
 		}
 	}
 	owner, _, _ := strings.Cut(fork, "/")
-	err := each(ctx, r, r.address("/pulls?state=open&head=%s&", url.QueryEscape(owner+":"+branch)), func(p pull) {
+	err := each(ctx, r.caller, r.address("/pulls?state=open&head=%s&", url.QueryEscape(owner+":"+branch)), func(p pull) {
 		// Anyone can open a request with another's commit, so the commit alone will not do.
 		if p.Head.SHA == head && p.Head.Ref == branch && strings.EqualFold(p.Head.Repo.FullName, fork) {
 			numbers = append(numbers, p.Number)
@@ -90,7 +78,7 @@ func (r Repository) PullsFrom(ctx context.Context, fork, branch, head string) (n
 // OwnComments returns, oldest first, the comments that start with marker and that the token's owner wrote.
 func (r Repository) OwnComments(ctx context.Context, number int, marker string) (own []Comment, _ error) {
 	var marked []Comment
-	err := each(ctx, r, r.address("/issues/%d/comments?", number), func(c Comment) {
+	err := each(ctx, r.caller, r.address("/issues/%d/comments?", number), func(c Comment) {
 		if strings.HasPrefix(c.Body, marker) {
 			marked = append(marked, c)
 		}
@@ -110,12 +98,12 @@ func (r Repository) OwnComments(ctx context.Context, number int, marker string) 
 // login names the token's owner. GitHub refuses /user to an app, Actions included, but tells it through GraphQL.
 func (r Repository) login(ctx context.Context) (string, error) {
 	var user struct{ Login string }
-	_, err := r.call(ctx, http.MethodGet, r.settings.api()+"/user", nil, &user, true)
+	_, err := r.call(ctx, http.MethodGet, r.api+"/user", nil, &user, true)
 	if denied(err) {
 		var answer struct {
 			Data struct{ Viewer struct{ Login string } }
 		}
-		graphQL := strings.TrimSuffix(r.settings.api(), "/v3") + "/graphql"
+		graphQL := strings.TrimSuffix(r.api, "/v3") + "/graphql"
 		if _, err = r.call(ctx, http.MethodPost, graphQL, map[string]string{"query": "{viewer{login}}"}, &answer, true); denied(err) {
 			return "github-actions[bot]", nil // No stranger can have this name.
 		}
@@ -124,7 +112,7 @@ func (r Repository) login(ctx context.Context) (string, error) {
 		}
 	}
 	if err == nil && user.Login == "" {
-		err = errNotTheAPI
+		err = r.notTheAPI()
 	}
 	return user.Login, err
 }
@@ -146,91 +134,50 @@ func (r Repository) EditComment(ctx context.Context, id int64, body string) erro
 
 // DeleteComment removes a comment, if it is still there.
 func (r Repository) DeleteComment(ctx context.Context, id int64) error {
-	_, err := r.call(ctx, http.MethodDelete, r.address("/issues/comments/%d", id), nil, nil, true)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.code == http.StatusNotFound {
-		return nil
-	}
-	return err
+	return r.remove(ctx, r.address("/issues/comments/%d", id))
 }
 
 // SetStatus takes a whole commit ID only, since GitHub would also take a branch's name.
 func (r Repository) SetStatus(ctx context.Context, commit string, status Status) error {
 	if !commitID.MatchString(commit) {
-		return errors.New("the commit is not given by its whole ID")
+		return errPartialID
 	}
-	return r.write(ctx, http.MethodPost, r.address("/statuses/%s", commit), status, true)
+	return r.write(ctx, http.MethodPost, r.address("/statuses/%s", commit), status.onGitHub(), true)
 }
 
-// write wants an object back, so that a proxy's sign-in page is not taken for success.
-func (r Repository) write(ctx context.Context, method, address string, content any, repeatable bool) error {
-	_, err := r.call(ctx, method, address, content, &struct{}{}, repeatable)
-	return err
+func (s Status) onGitHub() Status {
+	if s.State == "canceled" {
+		s.State = "error"
+	}
+	return s
 }
 
-// each visits every item of a list. It counts the pages itself, so that no Link can lead the token away.
-func each[T any](ctx context.Context, r Repository, address string, visit func(T)) error {
-	for page := 1; page <= maxPages; page++ {
-		var items []T
-		header, err := r.call(ctx, http.MethodGet, fmt.Sprintf("%sper_page=100&page=%d", address, page), nil, &items, true)
-		if err != nil {
-			return err
-		}
-		for _, item := range items {
-			visit(item)
-		}
-		if !strings.Contains(header.Get("Link"), `rel="next"`) {
-			return nil
-		}
-	}
-	return fmt.Errorf("the list has over %d pages", maxPages)
+// pullRequest is GitHub's Thread.
+type pullRequest struct {
+	Repository
+	number int
 }
 
-// call tries again after a rate limit. After a server's error the request may have
-// taken effect, so it is sent again only if that is harmless.
-func (r Repository) call(ctx context.Context, method, address string, content, answer any, repeatable bool) (http.Header, error) {
-	var body []byte
-	if content != nil {
-		body, _ = json.Marshal(content) // It holds only strings.
-	}
-	for attempt := 1; ; attempt++ {
-		got, err := exchange(ctx, method, address, r.settings.GitHubToken, body, maxPage)
-		if err == nil && answer != nil && json.Unmarshal(got.body, answer) != nil {
-			return nil, errNotTheAPI
-		}
-		refused, ok := errors.AsType[*refusal](err)
-		if !ok {
-			return got.header, err
-		}
-		wait := firstWait << (attempt - 1)
-		if seconds, err := strconv.ParseUint(refused.header.Get("Retry-After"), 10, 32); err == nil {
-			wait = time.Duration(seconds) * time.Second
-		} else if refused.header.Get("X-RateLimit-Remaining") == "0" {
-			wait = time.Hour
-		}
-		passing := refused.limited() || repeatable && refused.code >= http.StatusInternalServerError
-		if !passing || attempt == attempts || wait > maxWait {
-			return nil, withToken{refused}
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(wait):
-		}
-	}
+func (p pullRequest) Pull(ctx context.Context) (Pull, error) {
+	return p.pull(ctx, p.address("/pulls/%d", p.number))
 }
 
-// withToken words a refusal for someone who has already given a token.
-type withToken struct{ *refusal }
+func (p pullRequest) OwnComments(ctx context.Context, marker string) ([]Comment, error) {
+	return p.Repository.OwnComments(ctx, p.number, marker)
+}
 
-func (w withToken) Unwrap() error { return w.refusal }
+func (p pullRequest) AddComment(ctx context.Context, body string) error {
+	return p.Repository.AddComment(ctx, p.number, body)
+}
 
-func (w withToken) Error() string {
-	switch {
-	case w.limited():
-		return fmt.Sprintf("the token's rate limit is used up; try again later (HTTP %d)", w.code)
-	case denied(w.refusal):
-		return fmt.Sprintf("GITHUB_TOKEN may not do this, or it does not exist (HTTP %d); a comment needs pull-requests: write "+
-			"and a status statuses: write, which a fork's run never has", w.code)
+// HasStatus reads the combined status, which has the latest one of each name.
+func (p pullRequest) HasStatus(ctx context.Context, commit string, status Status) (has bool, _ error) {
+	if !commitID.MatchString(commit) {
+		return false, errPartialID
 	}
-	return w.refusal.Error()
+	type combined struct{ Statuses []Status }
+	err := pages(ctx, p.caller, p.address("/commits/%s/status?", commit), func(page combined) {
+		has = has || slices.Contains(page.Statuses, status.onGitHub())
+	})
+	return has, err
 }

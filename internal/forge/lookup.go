@@ -27,15 +27,18 @@ type Pull struct {
 	Branch   string // the target branch
 	Head     string // the head commit, in lower case; may be empty
 	CloneURL string // of the base repository; may be empty
+	Closed   bool   // or merged
 }
 
-// Lookup asks the forge about ref. The configured GitHub gets GitHubToken if there is one; otherwise gitToken is sent.
+// Lookup asks the forge about ref. A configured forge gets its token if there is one; otherwise gitToken is sent.
 // An error holds no token and no text of the forge's, and need not be fatal: git may still find the request.
 func (s Settings) Lookup(ctx context.Context, ref Ref, gitToken string) (Pull, error) {
 	configured := s.Hosts(ref)
 	path := fmt.Sprintf("/repos/%s/pulls/%d", ref.Project, ref.Number)
 	address, token := gitHubAPI(ref.Server)+path, gitToken
 	switch {
+	case configured && ref.Kind == GitLab:
+		address, token = s.mergeRequest(ref).address(""), cmp.Or(s.GitLabToken, gitToken)
 	case configured:
 		address, token = s.api()+path, cmp.Or(s.GitHubToken, gitToken)
 	case ref.Kind == GitLab:
@@ -66,7 +69,7 @@ func staysOn(server, cloneURL string) bool {
 func decode(body []byte) (Pull, error) {
 	var answer struct {
 		TargetBranch string `json:"target_branch"`
-		SHA          string
+		SHA, State   string
 		Head         struct{ SHA string }
 		Base         struct {
 			Ref  string
@@ -80,6 +83,7 @@ func decode(body []byte) (Pull, error) {
 		Branch:   cmp.Or(answer.Base.Ref, answer.TargetBranch),
 		Head:     strings.ToLower(cmp.Or(answer.Head.SHA, answer.SHA)),
 		CloneURL: answer.Base.Repo.CloneURL,
+		Closed:   answer.State == "closed" || answer.State == "merged",
 	}
 	if err != nil || !branchName.MatchString(pull.Branch) || pull.Head != "" && !commitID.MatchString(pull.Head) {
 		return Pull{}, errors.New("the answer does not describe a pull request")

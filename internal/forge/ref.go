@@ -17,6 +17,13 @@ const (
 	GitLab
 )
 
+func (k Kind) String() string {
+	if k == GitLab {
+		return "gitlab"
+	}
+	return "github"
+}
+
 // A Ref names a pull or merge request. It holds no credential.
 type Ref struct {
 	Kind    Kind
@@ -63,6 +70,25 @@ func Parse(target string) (Ref, bool) {
 	}
 	return Ref{}, false
 }
+
+// Request names a request of a project on a configured forge, and returns its URL too.
+// It fails for a name that would mean anything else within that URL.
+func (s Settings) Request(kind Kind, project string, number int) (_ Ref, address string, _ bool) {
+	between := "/pull/"
+	if kind == GitLab {
+		between = "/-/merge_requests/"
+	}
+	address = s.Server(kind) + "/" + project + between + strconv.Itoa(number)
+	ref, ok := Parse(address)
+	found := ref.Project
+	if kind == GitLab {
+		found, _ = s.gitLabProject(ref)
+	}
+	return ref, address, ok && ref.Kind == kind && found == project && ref.Number == number && s.Hosts(ref)
+}
+
+// IsCommit reports whether text is a commit's whole ID, in lower case.
+func IsCommit(text string) bool { return commitID.MatchString(text) }
 
 // Locate names a pull request of the repository at cloneURL (HTTP or SSH), if that is on the configured GitHub.
 func (s Settings) Locate(cloneURL string, number int) (Ref, bool) {

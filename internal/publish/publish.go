@@ -1,6 +1,6 @@
-// Package publish puts a report on GitHub: one comment, a commit status, a job summary.
+// Package publish puts a report on GitHub or GitLab: one comment, a commit status, a job summary.
 //
-// It trusts its caller to name the pull request, and the configured GitHub. It does
+// It trusts its caller to name the pull request, and the configured forges. It does
 // not trust other people's comments, or anything in a report that was read from a file.
 package publish
 
@@ -43,13 +43,24 @@ type Options struct {
 
 func (o Options) name() string { return cmp.Or(o.Name, DefaultName) }
 
-// Validate finds, without asking GitHub, what would keep a report from reaching pull.
+// Validate finds, without asking the forge, what would keep a report from reaching pull.
 func (o Options) Validate(pull forge.Ref) error {
+	where, token, variable := "the GitHub that GITHUB_SERVER_URL names", o.Forge.GitHubToken, "GITHUB_TOKEN"
+	if pull.Kind == forge.GitLab {
+		where, token, variable = "the GitLab that CORDON_GITLAB_URL names", o.Forge.GitLabToken, "CORDON_GITLAB_TOKEN"
+	}
 	switch {
 	case !o.Forge.Hosts(pull):
-		return fmt.Errorf("%s is not on the GitHub that GITHUB_SERVER_URL names, which is the only place that cordon publishes to", pull)
-	case strings.TrimSpace(o.Forge.GitHubToken) == "":
-		return errors.New("a comment or a status needs a token; set GITHUB_TOKEN")
+		return fmt.Errorf("%s is not on %s, which is the only place that cordon publishes to", pull, where)
+	case strings.TrimSpace(token) == "":
+		return errors.New("a comment or a status needs a token; set " + variable)
+	}
+	return o.ValidateLabels()
+}
+
+// ValidateLabels checks Name and Link.
+func (o Options) ValidateLabels() error {
+	switch {
 	case !validName.MatchString(o.name()) || strings.Contains(o.Name, "--"):
 		return fmt.Errorf("cannot publish as %q; use up to 80 letters, digits, spaces and . / ( ) -", o.Name)
 	case o.Link != "" && forge.Origin(o.Link) == "":
@@ -72,17 +83,17 @@ func (o Options) send(ctx context.Context, pull forge.Ref, r *report.Report, hea
 	if r.Source.Head == "" {
 		return nil, errors.New("nothing was published, because no commit was checked")
 	}
-	repo := o.Forge.Repository(pull)
+	thread := o.Forge.Thread(pull, false)
 	if o.Status {
 		status := o.status(r, hearsay)
-		if err := repo.SetStatus(ctx, r.Source.Head, status); err != nil {
+		if err := thread.SetStatus(ctx, r.Source.Head, status); err != nil {
 			failed = fmt.Errorf("setting the status of %.12s in %s: %w", r.Source.Head, pull.Project, err)
 		} else {
 			done = append(done, fmt.Sprintf("Set the status of %.12s to %s.", r.Source.Head, status.State))
 		}
 	}
 	if o.Comment {
-		if did, err := o.comment(ctx, repo, pull, r, hearsay); err != nil {
+		if did, err := o.comment(ctx, thread, pull, r, hearsay); err != nil {
 			failed = errors.Join(failed, fmt.Errorf("commenting on %s: %w", pull, err))
 		} else {
 			done = append(done, did)
@@ -112,40 +123,69 @@ func (o Options) status(r *report.Report, hearsay bool) forge.Status {
 	if t := r.Tests; t != nil {
 		text += fmt.Sprintf("; tests: %d passed, %d failed", t.Passed, t.Failed)
 	}
+	return o.Saying(state, text)
+}
+
+// StatusOf is the status that Send would set.
+func (o Options) StatusOf(r *report.Report) forge.Status { return o.status(r, false) }
+
+// Saying makes a status with no report behind it.
+func (o Options) Saying(state, text string) forge.Status {
 	return forge.Status{State: state, Context: o.name(), Description: plain.Line(text, maxDescription), TargetURL: o.Link}
 }
 
 const hearsayNotice = "> This report was made in the fork's own workflow run. A pull request that changes the workflow can forge it.\n\n"
 
-func (o Options) comment(ctx context.Context, repo forge.Repository, pull forge.Ref, r *report.Report, hearsay bool) (string, error) {
-	late := fmt.Sprintf("Wrote no comment: %.12s is no longer the head of the pull request.", r.Source.Head)
-	if pull.Number == 0 {
-		return late, nil
+// ErrLate means that the report's commit is no longer the request's head.
+var ErrLate = errors.New("the pull request has moved on")
+
+func (o Options) comment(ctx context.Context, thread forge.Thread, pull forge.Ref, r *report.Report, hearsay bool) (string, error) {
+	added, err := false, ErrLate
+	if pull.Number != 0 {
+		added, err = o.keepComment(ctx, thread, r, hearsay)
 	}
+	switch {
+	case errors.Is(err, ErrLate):
+		return fmt.Sprintf("Wrote no comment: %.12s is no longer the head of the pull request.", r.Source.Head), nil
+	case added:
+		return fmt.Sprintf("Commented on %s.", pull), err
+	}
+	return fmt.Sprintf("Updated the comment on %s.", pull), err
+}
+
+// KeepComment makes the one comment show r, or returns ErrLate. It writes nothing that is there already, so it may be repeated.
+func (o Options) KeepComment(ctx context.Context, thread forge.Thread, r *report.Report) error {
+	_, err := o.keepComment(ctx, thread, r, false)
+	return err
+}
+
+func (o Options) keepComment(ctx context.Context, thread forge.Thread, r *report.Report, hearsay bool) (added bool, _ error) {
 	body := "<!-- cordon-report v1: " + o.name() + " -->"
-	own, err := repo.OwnComments(ctx, pull.Number, body)
+	own, err := thread.OwnComments(ctx, body)
 	if err != nil {
-		return "", err
+		return false, err
 	}
 	if body += "\n"; hearsay {
 		body += hearsayNotice
 	}
 	body += render.Markdown(r, forge.MaxComment-len(body))
-	// Asked last: GitHub has no conditional write, so the gap can only be kept short.
-	if head, err := repo.Head(ctx, pull.Number); err != nil || head != r.Source.Head {
-		return late, err
+	// Asked last: neither forge has a conditional write, so the gap can only be kept short.
+	if now, err := thread.Pull(ctx); err != nil || now.Head != r.Source.Head {
+		return false, cmp.Or(err, ErrLate)
 	}
 	if len(own) == 0 {
-		return fmt.Sprintf("Commented on %s.", pull), repo.AddComment(ctx, pull.Number, body)
+		return true, thread.AddComment(ctx, body)
 	}
-	if err := repo.EditComment(ctx, own[0].ID, body); err != nil {
-		return "", err
+	if strings.TrimSpace(own[0].Body) != strings.TrimSpace(body) {
+		if err := thread.EditComment(ctx, own[0].ID, body); err != nil {
+			return false, err
+		}
 	}
 	// Two first checks that end together each add one, and the second would go stale.
 	for _, twin := range own[1:] {
-		err = errors.Join(err, repo.DeleteComment(ctx, twin.ID))
+		err = errors.Join(err, thread.DeleteComment(ctx, twin.ID))
 	}
-	return fmt.Sprintf("Updated the comment on %s.", pull), err
+	return false, err
 }
 
 // Summary adds the report to the job summary at path, in the room that is left there.

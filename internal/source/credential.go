@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
+	"strings"
 
 	"cordon/internal/forge"
 )
@@ -14,6 +17,40 @@ import (
 // helper answers git from the environment, and stores nothing. Its printf is built into the shell,
 // so the secret is in no process's arguments.
 const helper = `!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$CORDON_FETCH_USER" "$CORDON_FETCH_SECRET"; }; f`
+
+// TokenFor returns Token if it may go to address.
+func (req Request) TokenFor(address string) string {
+	if len(req.TokenHosts) > 0 && !slices.Contains(req.TokenHosts, forge.Origin(address)) {
+		return ""
+	}
+	return req.Token
+}
+
+// WithToken replaces this machine's Token with one that was given for this very target.
+func (req Request) WithToken(token string) Request {
+	req.Token, req.TokenHosts = token, nil
+	return req
+}
+
+// Unattended is for a target that no person chose. With no token of its own, it has
+// this machine's only for TokenHosts: nothing else says which forge that one is for.
+func (req Request) Unattended(token string) Request {
+	if token != "" || len(req.TokenHosts) == 0 {
+		return req.WithToken(token)
+	}
+	return req
+}
+
+// TokenHost turns HOST, HOST:PORT or a URL with no path into one of TokenHosts. With no scheme it means HTTPS.
+func TokenHost(entry string) (string, error) {
+	if entry = strings.TrimRight(strings.TrimSpace(entry), "/"); !strings.Contains(entry, "://") {
+		entry = "https://" + entry
+	}
+	if u, err := url.Parse(entry); err != nil || forge.Origin(entry) == "" || u.User != nil || u.RequestURI() != "/" || strings.ContainsAny(entry, "*,#") {
+		return "", errors.New("give one host, such as git.example.com, git.example.com:8443 or http://git.internal")
+	}
+	return forge.Origin(entry), nil
+}
 
 // logins returns the ways to run g against address, in the order to try them. Each carries the canary.
 func logins(ctx context.Context, g git, address string, user *url.Userinfo, req Request) ([]git, error) {
@@ -28,12 +65,14 @@ func logins(ctx context.Context, g git, address string, user *url.Userinfo, req 
 		if err != nil {
 			return nil, fmt.Errorf("applying git's config to %s: %w", displayURL(address), err)
 		}
-		origin = forge.Origin(actual)
+		if req.Token = req.TokenFor(actual); req.Token != "" {
+			origin = forge.Origin(actual)
+		}
 	}
 	if req.Canary != "" {
 		g = g.with(setting{"http.extraHeader", "X-Cordon-Canary: " + req.Canary})
 	}
-	g.secrets = []string{req.Token, req.Forge.GitHubToken, password, req.Canary}
+	g.secrets = []string{req.Token, req.Forge.GitHubToken, req.Forge.GitLabToken, password, req.Canary}
 
 	// With no credential of cordon's, the user's helpers decide, and GitHub's own reads this variable.
 	own := g
@@ -56,7 +95,7 @@ func logins(ctx context.Context, g git, address string, user *url.Userinfo, req 
 		own.secrets = asToken.secrets
 		return []git{asToken, own}, nil
 	case req.Forge.TokenFor(address) != "":
-		return []git{g.login(origin, name, req.Forge.GitHubToken)}, nil
+		return []git{g.login(origin, name, req.Forge.TokenFor(address))}, nil
 	}
 	return []git{own}, nil
 }

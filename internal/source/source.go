@@ -26,9 +26,11 @@ type Request struct {
 	Head   string // with a PR, the commit that it must point to; otherwise the commit to check
 	Base   string
 	Token  string // CORDON_GIT_TOKEN
-	Canary string // a random value that travels with the credential
-	Forge  forge.Settings
-	Dir    string // an existing empty folder, which the caller removes once done with the Repo
+	// TokenHosts, if there are any, are the only origins that Token may go to.
+	TokenHosts []string
+	Canary     string // a random value that travels with the credential
+	Forge      forge.Settings
+	Dir        string // an existing empty folder, which the caller removes once done with the Repo
 	// Upload, if set, is a file that holds the commits. Target and PR then only name them.
 	Upload string
 }
@@ -71,7 +73,9 @@ func badInput(format string, args ...any) error {
 
 // Fetch resolves the head and the base once, makes them readable under req.Dir, and lists their trees.
 func Fetch(ctx context.Context, req Request) (*Repo, error) {
-	req.Token, req.Forge.GitHubToken = strings.TrimSpace(req.Token), strings.TrimSpace(req.Forge.GitHubToken)
+	for _, token := range []*string{&req.Token, &req.Forge.GitHubToken, &req.Forge.GitLabToken} {
+		*token = strings.TrimSpace(*token)
+	}
 	if err := req.check(); err != nil {
 		return nil, err
 	}
@@ -152,9 +156,16 @@ func (r *Repo) load(ctx context.Context, head, base string) error {
 	return g.Wait()
 }
 
+const saysMoved, saysNoPull = " moved: ", " has no pull request "
+
+// MayLag reports whether an InputError's message could come of a forge whose git is behind its API.
+func MayLag(message string) bool {
+	return strings.Contains(message, saysMoved) || strings.Contains(message, saysNoPull)
+}
+
 // checkHead refuses a pull request that is not where the user or the forge expects it.
 func (r *Repo) checkHead(fetched, byUser, byForge string) error {
-	const moved = "the head of pull request %d of %s moved: %s %s, but it now points to %s; %s"
+	const moved = "the head of pull request %d of %s" + saysMoved + "%s %s, but it now points to %s; %s"
 	switch {
 	case byUser != "" && !isHex(byUser):
 		return badInput("--head %q is not a commit ID; with a pull request, give 4 or more hex digits of the commit you expect", byUser)

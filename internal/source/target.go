@@ -107,7 +107,10 @@ func (r *Repo) fromURL(ctx context.Context, req Request) error {
 		if u, err := url.Parse(req.Target); err == nil {
 			user = u.User
 		}
-		pull = r.ask(ctx, req, ref, user)
+		// With the server, the commit and the branch all given, the forge has nothing to add, and no say in the address.
+		if ref.Server == "" || !forge.IsCommit(req.Head) || !strings.HasPrefix(req.Base, "refs/heads/") {
+			pull = r.ask(ctx, req, ref, user)
+		}
 	} else if ref, ok := req.Forge.Locate(address, r.PR); ok {
 		pull = r.ask(ctx, req, ref, user)
 	}
@@ -139,7 +142,7 @@ func (r *Repo) fromURL(ctx context.Context, req Request) error {
 
 // ask looks a pull request up. A failure is only a warning, since git has the last word on what exists.
 func (r *Repo) ask(ctx context.Context, req Request, ref forge.Ref, user *url.Userinfo) forge.Pull {
-	token := req.Token
+	token := req.TokenFor(req.Forge.CloneURL(ref))
 	if token == "" {
 		token = secretOf(user)
 	}

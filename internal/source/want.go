@@ -34,7 +34,7 @@ func (r *Repo) headWant(rev string, kind forge.Kind) *want {
 		if kind == forge.GitLab {
 			slices.Reverse(refs) // a mirror may hold another forge's refs/pull
 		}
-		return &want{refs: refs, missing: badInput("%s has no pull request %d (neither %s nor %s); check the number", r.Name, r.PR, refs[0], refs[1])}
+		return &want{refs: refs, missing: badInput("%s"+saysNoPull+"%d (neither %s nor %s); check the number", r.Name, r.PR, refs[0], refs[1])}
 	case rev != "":
 		return revWant("--head", rev)
 	}
