@@ -1,11 +1,11 @@
-// Command cordon-jail is the first process of the namespaces that gVisor runs in.
+// Command cordon-jail is the first process of the namespaces that an engine runs in.
 package main
 
 import (
 	"fmt"
 	"os"
 
-	"cordon/internal/engine/gvisor/jail"
+	"cordon/internal/engine/jail"
 )
 
 func main() {

@@ -12,7 +12,7 @@ import (
 	"gvisor.dev/gvisor/runsc/cmd/util"
 	"gvisor.dev/gvisor/runsc/gvisorbinaries"
 
-	"cordon/internal/engine/gvisor/jail/layout"
+	"cordon/internal/engine/gvisor/layout"
 )
 
 func main() {

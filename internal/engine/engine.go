@@ -18,8 +18,18 @@ type Engine interface {
 	Start(ctx context.Context, spec Spec) (Machine, error)
 	// Build changes whenever the engine might no longer restore what it saved before.
 	Build() (string, error)
+	// Acceleration says how the guest's code is run.
+	Acceleration() Acceleration
 	// Needs lists what must hold before a machine can start. Each rests on those before it.
 	Needs() []Need
+}
+
+// Acceleration is zero for an engine that has only one way to run a guest.
+type Acceleration struct {
+	// Name is for reports.
+	Name string
+	// Warning, if set, is a sentence that whoever relies on the engine must see.
+	Warning string
 }
 
 // Machine is one running guest.

@@ -100,6 +100,8 @@ const (
 // Engine says what ran the code.
 type Engine struct {
 	Name string `json:"name"`
+	// Acceleration is "kvm" or "tcg", which is emulation, for an engine that has the choice.
+	Acceleration string `json:"acceleration,omitempty"`
 	// Image is "base" or an OCI reference.
 	Image string `json:"image,omitempty"`
 	// ImageDigest is what an OCI reference resolved to.

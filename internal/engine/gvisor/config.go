@@ -13,8 +13,8 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"cordon/internal/engine"
-	"cordon/internal/engine/gvisor/jail"
-	"cordon/internal/engine/gvisor/jail/layout"
+	"cordon/internal/engine/gvisor/layout"
+	"cordon/internal/engine/jail"
 	"cordon/internal/wire"
 )
 
@@ -60,6 +60,7 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 	}
 	config := jail.Config{
 		Args: append(slices.Clone(runscFlags), "run", "--bundle="+layout.Bundle, containerID),
+		Link: true,
 		Files: []engine.File{
 			{Path: "/tmp", Mode: fs.ModeDir | 0o755},
 			{Path: layout.Spec, Mode: 0o644, Data: bundle},
@@ -106,7 +107,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// runscFlags starts with the program.
 var runscFlags = []string{
+	layout.Runsc,
 	"--root=" + layout.State,
 	"--platform=systrap",
 	"--network=sandbox",

@@ -1,4 +1,4 @@
-package gvisor
+package jailer
 
 import (
 	"errors"
@@ -6,19 +6,20 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/engine"
 	"cordon/internal/engine/cgroup"
-	"cordon/internal/engine/gvisor/jail"
+	"cordon/internal/engine/jail"
 	"cordon/internal/wire"
 )
 
-// launch starts the jail in new namespaces. It sets the FD of each mount that it
-// could detach for the jail.
-func launch(program string, owner user, mounts []jail.Mount) (m *machine, err error) {
+// launch starts the jail in new namespaces. It sets in config the descriptors of
+// the passed files, and of each mount that it could detach for the jail.
+func launch(program string, owner user, config *jail.Config, passed []*os.File) (m *Jail, err error) {
 	// theirs are the jail's ends, closed here in any case; ours only on failure.
 	var theirs, ours []*os.File
 	defer func() {
@@ -68,7 +69,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 	theirs = append(theirs, binary)
 	lastFD := func() int { return jail.ControlFD + len(theirs) - extra - 1 }
 	cmd := exec.Command(fmt.Sprintf("/proc/self/fd/%d", lastFD()))
-	for i, mount := range mounts {
+	for i, mount := range config.Mounts {
 		fd, err := mount.Detach()
 		if errors.Is(err, unix.EPERM) {
 			break
@@ -76,7 +77,10 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 			return nil, err
 		}
 		theirs = append(theirs, os.NewFile(uintptr(fd), mount.Host))
-		mounts[i].FD = lastFD()
+		config.Mounts[i].FD = lastFD()
+	}
+	for i := range passed {
+		config.Passed = append(config.Passed, lastFD()+1+i)
 	}
 
 	control, err := net.FileConn(ourControl)
@@ -84,7 +88,7 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 		return nil, err
 	}
 	cmd.Args[0], cmd.Env, cmd.Dir = "cordon-jail", []string{}, "/"
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdin, stdout, stderr, theirs[extra:]
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdin, stdout, stderr, slices.Concat(theirs[extra:], passed)
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Setsid: true,
 		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID |
@@ -99,10 +103,10 @@ func launch(program string, owner user, mounts []jail.Mount) (m *machine, err er
 		_ = control.Close()
 		return nil, withRemedy(fmt.Errorf("starting %s in new namespaces: %w", program, errors.Unwrap(err)))
 	}
-	return &machine{
+	return &Jail{
 		jail:    cmd,
 		control: control.(*net.UnixConn),
-		agent:   wire.Duplex{ReadCloser: fromAgent, WriteCloser: toAgent},
+		stdio:   wire.Duplex{ReadCloser: fromAgent, WriteCloser: toAgent},
 		stderr:  fromJail,
 		group:   &cgroup.Group{},
 		ended:   make(chan struct{}),

@@ -1,4 +1,4 @@
-package gvisor
+package jailer
 
 import (
 	"errors"
@@ -15,6 +15,24 @@ type user struct {
 	uid, gid int
 	// other says that it is not cordon's own.
 	other bool
+}
+
+// Mkdir makes a folder that only the jail's user can enter.
+func Mkdir(dir string) error {
+	owner, err := hostUser()
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Mkdir(dir, 0o700), os.Chown(dir, owner.uid, owner.gid))
+}
+
+// Give makes a file the jail's user's.
+func Give(f *os.File) error {
+	owner, err := hostUser()
+	if err != nil {
+		return err
+	}
+	return f.Chown(owner.uid, owner.gid)
 }
 
 func hostUser() (user, error) {

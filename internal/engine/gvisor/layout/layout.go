@@ -1,5 +1,5 @@
 // Package layout names the places inside the jail that runsc lives in. The
-// engine, the jail and gVisor's kernel all read it, so it imports nothing.
+// engine and gVisor's kernel both read it, so it imports nothing.
 package layout
 
 // Paths inside the jail.

@@ -1,4 +1,4 @@
-package gvisor
+package jailer
 
 import (
 	"errors"
@@ -6,22 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"cordon/internal/engine"
-
 	"cordon/internal/testbed"
 )
-
-func TestPreflight(t *testing.T) {
-	programs := testbed.Programs(t)
-	for range 10 {
-		testbed.Must(t, engine.Preflight(Engine{Programs: programs}))
-	}
-	for want, e := range map[string]Engine{"cordon-jail": {Programs: t.TempDir()}, "--runsc": {Programs: programs, Runsc: "/no/runsc"}} {
-		if err := e.Preflight(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: got %v, want it to name %s", e, err, want)
-		}
-	}
-}
 
 func TestRemedy(t *testing.T) {
 	const apparmor, denied = "kernel.apparmor_restrict_unprivileged_userns=1", "mount /: permission denied"

@@ -1,4 +1,4 @@
-package gvisor
+package jailer
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 )
 
 // memoryInUse samples the memory of a jail that no cgroup bounds: what its
-// processes hold privately, plus the memory files in which gVisor's kernel keeps
+// processes hold privately, plus the memory files in which an engine keeps
 // the guest's pages. Resident sizes would count those pages many times, and miss
 // the ones that no process has mapped.
 func memoryInUse(jailPID int) (total int64) {

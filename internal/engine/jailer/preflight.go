@@ -1,6 +1,7 @@
-package gvisor
+package jailer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,14 +13,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/engine"
-	"cordon/internal/engine/gvisor/jail"
+	"cordon/internal/engine/jail"
 )
 
 const reinstall = "install cordon again, and link to it rather than copy it"
 
-// Needs implements engine.Engine.
-func (e Engine) Needs() []engine.Need {
-	return []engine.Need{{Name: "kernel", Check: checkKernel}, {Name: "programs", Check: e.checkPrograms}, {Name: "namespaces", Check: e.checkNamespaces}}
+// Needs lists what a jail needs. link is as in its configuration, and check looks at the engine's own programs.
+func Needs(programs string, link bool, check func() error) []engine.Need {
+	return []engine.Need{
+		{Name: "kernel", Check: checkKernel},
+		{Name: "programs", Check: func() (string, error) {
+			return programs, cmp.Or(HasPrograms(programs, "cordon-jail", "cordon-guest"), check())
+		}},
+		{Name: "namespaces", Check: func() (string, error) { return checkNamespaces(programs, link) }},
+	}
 }
 
 func checkKernel() (string, error) {
@@ -35,50 +42,49 @@ func checkKernel() (string, error) {
 	return "Linux " + release, nil
 }
 
-func (e Engine) jailProgram() string { return filepath.Join(e.Programs, "cordon-jail") }
+func jailProgram(programs string) string { return filepath.Join(programs, "cordon-jail") }
 
-func (e Engine) checkPrograms() (string, error) {
-	names := []string{"cordon-jail", "cordon-guest"}
-	if e.Runsc == "" {
-		names = append(names, "cordon-runsc", "gvisor-bin/gvisor_sentry")
-	} else if _, err := os.Stat(e.Runsc); err != nil {
-		return "", engine.Lack(fmt.Errorf("gVisor's runtime is not at %s", e.Runsc), "correct --runsc, or leave it out")
-	}
+// HasPrograms names the first of cordon's own programs that cannot run.
+func HasPrograms(folder string, names ...string) error {
 	for _, name := range names {
-		if _, err := exec.LookPath(filepath.Join(e.Programs, name)); err != nil {
-			return "", engine.Lack(fmt.Errorf("the helper program %s in %s cannot run: %w", name, e.Programs, errors.Unwrap(err)), reinstall)
+		if _, err := exec.LookPath(filepath.Join(folder, name)); err != nil {
+			return engine.Lack(fmt.Errorf("the helper program %s in %s cannot run: %w", name, folder, errors.Unwrap(err)), reinstall)
 		}
 	}
-	return e.Programs, nil
+	return nil
 }
 
 // checkNamespaces has the real jail set itself up. Creating them is not enough:
 // Ubuntu grants the namespaces and withholds their use.
-func (e Engine) checkNamespaces() (string, error) {
+func checkNamespaces(programs string, link bool) (string, error) {
 	owner, err := hostUser()
 	if err != nil {
 		return "", err
 	}
-	m, err := launch(e.jailProgram(), owner, nil)
+	config := jail.Config{Link: link}
+	m, err := launch(jailProgram(programs), owner, &config, nil)
 	if err != nil {
 		return "", err
 	}
-	if err := m.tryEmpty(); err != nil {
+	if err := m.tryEmpty(config); err != nil {
 		return "", withRemedy(fmt.Errorf("cordon-jail cannot use its namespaces: %w", err))
 	}
 	return fmt.Sprintf("the sandbox runs as uid %d", owner.uid), nil
 }
 
 // tryEmpty configures a jail with nothing to run, and ends it. By the time it
-// hands over the link, it has done everything that takes a privilege.
-func (m *machine) tryEmpty() error {
-	err := m.configure(jail.Config{})
+// answers, it has done everything that takes a privilege.
+func (m *Jail) tryEmpty(config jail.Config) error {
+	m.name = "the jail"
+	err := m.configure(config)
 	go m.supervise(math.MaxInt64) // Only now: the jail soon exits, and that closes the socket.
 	m.Destroy()
 	if err != nil {
 		return m.Wait()
+	} else if config.Link {
+		return m.link.Close()
 	}
-	return m.link.Close()
+	return nil
 }
 
 // withRemedy adds the cure to an error if the host refuses user namespaces.
