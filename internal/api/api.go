@@ -16,6 +16,7 @@ type Code string
 const (
 	Invalid      Code = "invalid"
 	Unauthorized Code = "unauthorized"
+	Forbidden    Code = "forbidden"
 	NotFound     Code = "not_found"
 	Conflict     Code = "conflict"
 	TooLarge     Code = "too_large"
@@ -33,7 +34,7 @@ var Statuses = map[Code]int{
 	Invalid: http.StatusBadRequest, Unauthorized: http.StatusUnauthorized, NotFound: http.StatusNotFound,
 	Conflict: http.StatusConflict, TooLarge: http.StatusRequestEntityTooLarge, Full: http.StatusTooManyRequests,
 	DiskFull: http.StatusInsufficientStorage, Internal: http.StatusInternalServerError,
-	Upstream: http.StatusBadGateway, Unavailable: http.StatusServiceUnavailable,
+	Upstream: http.StatusBadGateway, Unavailable: http.StatusServiceUnavailable, Forbidden: http.StatusForbidden,
 }
 
 // Error is why the service refused a request, or failed at it.

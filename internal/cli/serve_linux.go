@@ -21,6 +21,7 @@ import (
 	"cordon/internal/client"
 	"cordon/internal/e2b"
 	"cordon/internal/hostnet"
+	"cordon/internal/keys"
 	"cordon/internal/mcp"
 	"cordon/internal/note"
 	"cordon/internal/report"
@@ -63,7 +64,7 @@ start. Its sandboxes end when it does.`,
 	f.StringVar(&o.listen, "listen", "127.0.0.1:7423", "the `ADDRESS` to listen on")
 	f.StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with the certificates in this PEM `FILE`")
 	f.StringVar(&o.keyFile, "tls-key", "", "the PEM `FILE` with their private key")
-	f.StringVar(&o.key, "api-key", "", "the `KEY` that requests must bear; prefer the variable, which other users cannot see")
+	f.StringVar(&o.key, "api-key", "", "the main `KEY`, which has every right; prefer the variable, which other users cannot see")
 	f.StringVar(&o.domain, "domain", "", "tell E2B's SDK that a sandbox's port is at PORT-ID.`DOMAIN` (default: localhost, with the port of --listen)")
 	f.IntVar(&o.service.MaxSandboxes, "max-sandboxes", o.service.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
 	f.StringVar(&o.maxMemory, "max-memory", "", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
@@ -190,14 +191,18 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	if err != nil {
 		return err
 	}
+	ring, err := keys.Open(ctx, o.service.DB)
+	if err != nil {
+		return err
+	}
 
 	sandboxes.KeepSpares(min(o.spares, o.service.MaxSandboxes))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	idle := func() bool { return o.onDemand && sandboxes.Count() == 0 && !o.checks.busy() }
 	routes := rest.New(rest.Options{
-		Key: o.key, Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
-		Other:  e2b.New(e2b.Options{Key: o.key, Secret: secret, Domain: o.domain, Sandboxes: sandboxes, Log: log}).Route,
+		Key: o.key, Keys: ring, HasGitToken: o.checks.credentials.Token != "", Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
+		Other:  e2b.New(e2b.Options{Key: o.key, Keys: ring, Secret: secret, Domain: o.domain, Sandboxes: sandboxes, Log: log}).Route,
 		Health: func() api.Health { return o.health(ctx, proof) },
 		Shutdown: func(ifIdle bool) error {
 			if ifIdle && !idle() {
@@ -209,7 +214,9 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	})
 	routes.ServeActions(o.audit)
 	routes.ServeInfer(o.model)
-	routes.Mount("/mcp", mcp.New(o.Version, func(context.Context) (*client.Client, error) { return client.Local(folder.Dial), nil }).Handler())
+	routes.Mount("/mcp", mcp.New(o.Version, func(ctx context.Context) (*client.Client, error) {
+		return client.LocalAs(folder.Dial, keys.Of(ctx).ID), nil // The socket by itself has every right.
+	}).Handler())
 	stopChecks, err := o.checks.start(o, sandboxes, routes)
 	if err != nil {
 		return err

@@ -22,7 +22,9 @@ type Client struct {
 	base, key string
 	// name stands for the service in errors.
 	name string
-	http *http.Client
+	// keyID is the key whose rights a local client keeps to, if any.
+	keyID string
+	http  *http.Client
 }
 
 // New calls the service at an http or https address.
@@ -48,7 +50,14 @@ func over(transport http.RoundTripper) *http.Client {
 
 // Through returns a client like c that sends its requests by another transport.
 func (c *Client) Through(transport http.RoundTripper) *Client {
-	return &Client{base: c.base, key: c.key, name: c.name, http: over(transport)}
+	return &Client{base: c.base, key: c.key, name: c.name, keyID: c.keyID, http: over(transport)}
+}
+
+// LocalAs is Local with only the rights of one key, for as long as that key lives.
+func LocalAs(dial func() (net.Conn, error), keyID string) *Client {
+	c := Local(dial)
+	c.keyID = keyID
+	return c
 }
 
 // Close drops the connections that are kept for the next call.
@@ -77,6 +86,8 @@ func (c *Client) open(ctx context.Context, method, path string, in any) (io.Read
 	}
 	if c.key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.key)
+	} else if c.keyID != "" {
+		req.Header.Set(api.KeyHeader, c.keyID)
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {

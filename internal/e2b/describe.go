@@ -2,6 +2,7 @@ package e2b
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/e2b/envd"
+	"cordon/internal/keys"
 )
 
 // annex is what E2B knows of a sandbox and the service does not.
@@ -57,10 +59,10 @@ type access struct {
 	TrafficAccessToken string `json:"trafficAccessToken,omitempty"`
 }
 
-func (s *Server) access(info api.Sandbox) access {
-	a := access{identity: s.identify(info), EnvdAccessToken: s.token(forEnvd, info.ID)}
+func (s *Server) access(ctx context.Context, info api.Sandbox) access {
+	a := access{identity: s.identify(info), EnvdAccessToken: s.token(keys.Of(ctx), forEnvd, info.ID)}
 	if isFalse(annexOf(info).Network.AllowPublicTraffic) {
-		a.TrafficAccessToken = s.token(forTraffic, info.ID)
+		a.TrafficAccessToken = s.token(keys.Of(ctx), forTraffic, info.ID)
 	}
 	return a
 }

@@ -5,6 +5,7 @@
 package e2b
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -17,13 +18,15 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/e2b/envd"
+	"cordon/internal/keys"
 	"cordon/internal/service"
 )
 
 // Options describes a Server.
 type Options struct {
-	// Key is what a request to the control plane must bear. If it is empty, none can.
-	Key string
+	// A request to the control plane must bear Key, or one of Keys that is for sandboxes.
+	Key  string
+	Keys *keys.Ring
 	// Secret is what tokens are derived from, so that none has to be stored.
 	Secret string
 	// Domain follows PORT-ID in the host name of a guest's port.
@@ -44,7 +47,9 @@ type Server struct {
 // New serves the sandboxes.
 func New(options Options) *Server {
 	s := &Server{Options: options, mux: http.NewServeMux(), schemas: huma.NewMapRegistry("#/", huma.DefaultSchemaNamer)}
-	s.envd = envd.New(envd.Options{Sandboxes: s.Sandboxes, Log: s.Log, Wake: s.wake, Token: func(id string) string { return s.token(forEnvd, id) }})
+	s.envd = envd.New(envd.Options{Sandboxes: s.Sandboxes, Log: s.Log, Wake: s.wake, Holds: func(ctx context.Context, id string, proves func(string) bool) bool {
+		return s.holds(ctx, forEnvd, id, proves)
+	}})
 	s.serveSandboxes()
 	s.serveSnapshots()
 	s.serveVolumes()
@@ -102,27 +107,45 @@ const (
 // tokenPrefix lets any token be known for one, and kept from a guest.
 const tokenPrefix = "cordon_token_"
 
-// token depends on the key too, so that a new key withdraws all that the old one gave out.
-func (s *Server) token(purpose, id string) string {
-	if s.Key == "" || s.Secret == "" {
+// token depends on the main key and on the key that asked, so that a new main key withdraws
+// all that was given out, and revoking another key withdraws what that one got.
+func (s *Server) token(key *keys.Key, purpose, id string) string {
+	if s.Key == "" || s.Secret == "" || !key.Has(api.ScopeSandboxes) {
 		return ""
+	} else if key != keys.Main {
+		purpose = key.ID + "/" + purpose
 	}
 	mac := hmac.New(sha256.New, []byte(s.Secret+s.Key))
 	mac.Write([]byte(purpose + ":" + id))
 	return tokenPrefix + hex.EncodeToString(mac.Sum(nil)[:24])
 }
 
-// matches takes the same time wherever the two differ. Nothing matches an empty secret.
-func matches(given, secret string) bool {
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(secret))
-	return secret != "" && hmac.Equal(a[:], b[:])
+// holds reports whether a request proves to have any key's token, and admits it with that key.
+func (s *Server) holds(ctx context.Context, purpose, id string, proves func(token string) bool) bool {
+	for _, key := range append([]*keys.Key{keys.Main}, s.Keys.All()...) {
+		if token := s.token(key, purpose, id); token != "" && proves(token) {
+			keys.Admit(ctx, key)
+			return true
+		}
+	}
+	return false
 }
 
-// keyed adds a route that needs the key.
+// is takes the same time wherever a token differs from the one given.
+func is(given string) func(token string) bool {
+	return func(token string) bool { return hmac.Equal([]byte(given), []byte(token)) }
+}
+
+// keyed adds a route that needs a key for sandboxes.
 func (s *Server) keyed(pattern string, serve handler) {
 	s.mux.Handle(pattern, s.answer(func(w http.ResponseWriter, r *http.Request) error {
-		if !matches(r.Header.Get("X-Api-Key"), s.Key) {
-			return api.Errorf(api.Unauthorized, "the key is wrong or missing; set E2B_API_KEY to the service's key")
+		key := s.Keys.Bearer(r.Header.Get("X-Api-Key"), s.Key)
+		if key == nil {
+			return api.Errorf(api.Unauthorized, "the key is wrong or missing, or was revoked; set E2B_API_KEY to a key of the service")
+		}
+		keys.Admit(r.Context(), key)
+		if err := key.Need(api.ScopeSandboxes); err != nil {
+			return err
 		}
 		return serve(w, r)
 	}))

@@ -68,7 +68,7 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request) error {
 		return notRunning
 	}
 	inbound := annexOf(info).Network
-	if isFalse(inbound.AllowPublicTraffic) && !matches(r.Header.Get(trafficHeader), s.token(forTraffic, id)) {
+	if isFalse(inbound.AllowPublicTraffic) && !s.holds(r.Context(), forTraffic, id, is(r.Header.Get(trafficHeader))) {
 		return &failure{http.StatusForbidden, "the sandbox takes no public traffic; send its trafficAccessToken in " + trafficHeader}
 	}
 	end := s.visits.begin(id)
@@ -147,7 +147,7 @@ func (s *Server) withhold(header http.Header, ownOrigin bool) {
 	for name, values := range header {
 		secret := slices.ContainsFunc(values, func(value string) bool {
 			_, afterScheme, _ := strings.Cut(value, " ")
-			return strings.Contains(value, tokenPrefix) || matches(value, s.Key) || matches(strings.TrimSpace(afterScheme), s.Key)
+			return strings.Contains(value, tokenPrefix) || s.Keys.Bearer(value, s.Key) != nil || s.Keys.Bearer(strings.TrimSpace(afterScheme), s.Key) != nil
 		})
 		if secret || name == idHeader || name == portHeader || (name == "Cookie" && !ownOrigin) {
 			delete(header, name)

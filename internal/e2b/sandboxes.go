@@ -100,7 +100,7 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, asked createRequ
 	if err != nil {
 		return err
 	}
-	return reply(w, http.StatusCreated, s.access(info))
+	return reply(w, http.StatusCreated, s.access(r.Context(), info))
 }
 
 const maxMetadata = 64 << 10
@@ -152,7 +152,7 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request, asked connectRe
 	if err != nil {
 		return err
 	}
-	return reply(w, status, s.access(info))
+	return reply(w, status, s.access(r.Context(), info))
 }
 
 // resume does not mind that another request came first.
@@ -209,7 +209,7 @@ func (s *Server) fork(w http.ResponseWriter, r *http.Request, asked forkRequest)
 		if errs[i] != nil {
 			results[i] = map[string]any{"error": failureOf(errs[i])}
 		} else {
-			results[i] = map[string]any{"sandbox": s.access(info)}
+			results[i] = map[string]any{"sandbox": s.access(r.Context(), info)}
 		}
 	}
 	return reply(w, http.StatusCreated, results)

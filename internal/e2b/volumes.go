@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/keys"
 	"cordon/internal/volume"
 )
 
@@ -24,20 +25,20 @@ type volumeInfo struct {
 }
 
 func (s *Server) serveVolumes() {
-	grant := func(w http.ResponseWriter, status int, v api.Volume, err error) error {
+	grant := func(w http.ResponseWriter, r *http.Request, status int, v api.Volume, err error) error {
 		if err != nil {
 			return err
 		}
 		// With the domain, a program that lacks E2B_VOLUME_API_URL does not send its files to E2B.
-		return reply(w, status, volumeInfo{v.ID, v.Name, s.token(forVolume, v.ID), s.Domain})
+		return reply(w, status, volumeInfo{v.ID, v.Name, s.token(keys.Of(r.Context()), forVolume, v.ID), s.Domain})
 	}
 	s.keyed("POST /volumes", withBody(s, func(w http.ResponseWriter, r *http.Request, asked volumeRequest) error {
 		v, err := s.Sandboxes.CreateVolume(r.Context(), api.CreateVolume{Name: asked.Name})
-		return grant(w, http.StatusCreated, v, err)
+		return grant(w, r, http.StatusCreated, v, err)
 	}))
 	s.keyed("GET /volumes/{id}", func(w http.ResponseWriter, r *http.Request) error {
 		v, err := s.Sandboxes.GetVolume(r.Context(), r.PathValue("id"))
-		return grant(w, http.StatusOK, v, err)
+		return grant(w, r, http.StatusOK, v, err)
 	})
 	s.keyed("GET /volumes", func(w http.ResponseWriter, r *http.Request) error {
 		all, err := s.Sandboxes.Volumes(r.Context())
@@ -68,7 +69,7 @@ type content struct {
 // inVolume adds a route that needs the volume's token.
 func (s *Server) inVolume(method, what string, serve func(content) error) {
 	s.mux.Handle(method+" /volumecontent/{id}/"+what, s.answer(func(w http.ResponseWriter, r *http.Request) error {
-		if !matches(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), s.token(forVolume, r.PathValue("id"))) {
+		if !s.holds(r.Context(), forVolume, r.PathValue("id"), is(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))) {
 			return api.Errorf(api.Unauthorized, "the volume's token is wrong or missing")
 		} else if !r.URL.Query().Has("path") {
 			return api.Errorf(api.Invalid, "path: give one")

@@ -55,7 +55,8 @@ type unclosed struct{ io.Writer }
 
 func (unclosed) Close() error { return nil }
 
-// Handler serves streamable HTTP with no sessions. It must stand behind the key.
+// Handler serves streamable HTTP with no sessions. It must stand behind the key, and
+// its Connect gets the values of the request's context.
 func (s *Server) Handler() http.Handler {
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
 		Stateless: true, MaxRequestBodyBytes: maxMessage,

@@ -91,6 +91,9 @@ func (u *Upload) Resolve(call huma.Context) []error {
 }
 
 func (u *Upload) Read(p []byte) (int, error) {
+	if u.call.Context().Err() != nil { // A client that keeps sending meets no deadline.
+		return 0, api.Errorf(api.Invalid, "body: the request was ended before it had all arrived")
+	}
 	n, err := u.call.BodyReader().Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = api.Errorf(api.Invalid, "body: it did not arrive whole: %v", err)

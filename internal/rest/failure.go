@@ -23,8 +23,11 @@ func (f *failure) GetStatus() int { return f.status }
 
 // GetHeaders implements huma.HeadersError.
 func (f *failure) GetHeaders() http.Header {
-	if f.status == http.StatusTooManyRequests {
+	switch f.status {
+	case http.StatusTooManyRequests:
 		return http.Header{"Retry-After": {"5"}}
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
 	}
 	return nil
 }

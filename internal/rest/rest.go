@@ -1,14 +1,12 @@
 // Package rest serves the REST routes. It checks each request against the OpenAPI
-// document that it makes from the routes' own types, and holds no other rule.
+// document that it makes from the routes' own types, and against its key's scopes, and holds
+// no other rule.
 package rest
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -20,16 +18,20 @@ import (
 	"github.com/felixge/httpsnoop"
 
 	"cordon/internal/api"
+	"cordon/internal/keys"
 	"cordon/internal/plain"
 	"cordon/internal/service"
 )
 
 // Options describes a server.
 type Options struct {
-	// Key is what a request over the network must bear. If it is empty, none can.
-	Key       string
-	Sandboxes *service.Sandboxes
-	Health    func() api.Health
+	// A request over the network must bear Key, which has every right, or one of Keys. It cannot bear an empty one.
+	Key  string
+	Keys *keys.Ring
+	// HasGitToken says that checks send a token of the service's to their target's host.
+	HasGitToken bool
+	Sandboxes   *service.Sandboxes
+	Health      func() api.Health
 	// Shutdown begins to stop the service, or says why it will not.
 	Shutdown func(ifIdle bool) error
 	// Other gets the first look at each request. If it returns a handler, that one checks
@@ -58,8 +60,10 @@ func New(options Options) *Server {
 	config.CreateHooks, config.DocsPath, config.SchemasPath, config.RejectUnknownQueryParameters = nil, "", "", true
 	config.Security = []map[string][]string{{"key": {}}}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
+	config.OnAddOperation = append(config.OnAddOperation, stateScopes)
 	s.api = humago.New(s.mux, config)
 	s.serveItself()
+	s.serveKeys()
 	s.serveSandboxes()
 	s.serveCommands()
 	s.serveFiles()
@@ -68,7 +72,7 @@ func New(options Options) *Server {
 	return s
 }
 
-// Mount serves another protocol at a path, behind the key.
+// Mount serves another protocol at a path, to the keys that scopesOf names.
 func (s *Server) Mount(path string, handler http.Handler) { s.mux.Handle(path, handler) }
 
 // MountOpen serves a pattern such as "POST /hooks/github" to callers with no key. The
@@ -112,6 +116,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.inFlight.Add(1)
 	defer s.inFlight.Add(-1)
 	defer func() { s.lastEnded.Store(time.Now().UnixNano()) }()
+	r, done := keys.Watch(w, r)
+	defer done()
 	_, pattern := s.mux.Handler(r)
 	path, other := plain.Line(r.URL.Path, 300), http.Handler(nil)
 	if s.Other != nil {
@@ -122,34 +128,29 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// What a sandbox wrote must never be taken for a page of this origin.
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	served := httpsnoop.CaptureMetricsFn(w, func(w http.ResponseWriter) {
-		switch {
-		case other != nil:
+		if other != nil {
 			other.ServeHTTP(w, r)
-		case !s.open[pattern] && !s.admits(r):
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			writeFailure(w, failureOf(api.Errorf(api.Unauthorized, "the key is wrong or missing; send `Authorization: Bearer KEY`, or set CORDON_API_KEY")))
-		case pattern == "":
+		} else if s.open[pattern] {
+			s.mux.ServeHTTP(w, r)
+		} else if err := s.admit(r, pattern); err != nil {
+			writeFailure(w, failureOf(err))
+		} else if pattern == "" {
 			s.refuseRoute(w, r)
-		default:
+		} else {
 			s.mux.ServeHTTP(w, r)
 		}
 	})
 	s.Metrics.GetOrCreateCounter(fmt.Sprintf(`cordon_http_requests_total{route=%q,status="%d"}`, pattern, served.Code)).Inc()
 	s.Metrics.GetOrCreatePrometheusHistogram(fmt.Sprintf(`cordon_http_request_seconds{route=%q}`, pattern)).Update(served.Duration.Seconds())
 	level := slog.LevelInfo
-	if pattern == "GET /healthz" || pattern == "GET /metrics" {
+	if pattern == "GET /healthz" || pattern == "GET /metrics" || (strings.HasPrefix(path, workPrefix) && served.Code < http.StatusBadRequest) {
 		level = slog.LevelDebug
 	}
-	s.Log.Log(r.Context(), level, "request", "method", plain.Line(r.Method, 20), "path", path, "status", served.Code, "duration_ms", served.Duration.Milliseconds())
-}
-
-func (s *Server) admits(r *http.Request) bool {
-	if _, local := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); local {
-		return true
+	facts := []any{"method", plain.Line(r.Method, 20), "path", path, "status", served.Code, "duration_ms", served.Duration.Milliseconds()}
+	if key := keys.Of(r.Context()); key != nil {
+		facts = append(facts, "key", key.Name)
 	}
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(key))), sha256.Sum256([]byte(s.Key))
-	return s.Key != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+	s.Log.Log(r.Context(), level, "request", facts...)
 }
 
 // refuseRoute answers in JSON where the mux would in plain text.

@@ -27,6 +27,9 @@ func created(op huma.Operation) huma.Operation {
 // handle adds a route that answers with one JSON value. I is an input as huma takes it.
 func handle[I, O any](s *Server, op huma.Operation, serve func(context.Context, *I) (O, error)) {
 	huma.Register(s.api, withBody[I](op), func(ctx context.Context, in *I) (*struct{ Body O }, error) {
+		if err := s.vet(ctx, in); err != nil {
+			return nil, failureOf(err)
+		}
 		out, err := serve(ctx, in)
 		if err != nil {
 			return nil, s.report(ctx, err)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"
+	"hash"
 	"net/http"
 	"strconv"
 	"strings"
@@ -31,7 +32,7 @@ func (c *call) admit() (err error) {
 	}
 	if c.r.URL.Path == "/files" && token == "" && query.Has("signature") {
 		c.sandbox, err = c.signer()
-	} else if c.sandbox, err = c.find(c.r.Header.Get(idHeader)); err == nil && !same(token, c.Token(c.sandbox.ID)) {
+	} else if c.sandbox, err = c.find(c.r.Header.Get(idHeader)); err == nil && !c.Holds(c.ctx, c.sandbox.ID, func(secret string) bool { return same(token, secret) }) {
 		err = failf(unauthenticated, "the sandbox's access token (X-Access-Token) is wrong or missing")
 	}
 	if err != nil {
@@ -62,7 +63,7 @@ func (c *call) signer() (api.Sandbox, error) {
 	suffix, expiry := "", query.Get("signature_expiration")
 	seconds, err := strconv.ParseInt(expiry, 10, 64)
 	// With a colon in the user, the end of a signed path could pass for another operation and user.
-	if (expiry != "" && err != nil) || strings.Contains(c.user, ":") {
+	if (expiry != "" && err != nil) || len(expiry) > 20 || strings.Contains(c.user, ":") {
 		return api.Sandbox{}, failf(unauthenticated, "invalid signature")
 	} else if expiry != "" {
 		suffix = ":" + expiry
@@ -72,10 +73,16 @@ func (c *call) signer() (api.Sandbox, error) {
 	if err != nil {
 		return api.Sandbox{}, err
 	}
+	// Anyone may ask, so the path, which may be long, is hashed once and not for each token.
+	begun, given := sha256.New(), []byte(query.Get("signature"))
+	begun.Write([]byte(prefix))
+	signed := func(token string) bool {
+		sum, _ := begun.(hash.Cloner).Clone()
+		sum.Write([]byte(token + suffix))
+		return subtle.ConstantTimeCompare(given, []byte("v1_"+base64.RawStdEncoding.EncodeToString(sum.Sum(nil)))) == 1
+	}
 	for _, info := range all.Items {
-		token, named := c.Token(info.ID), c.r.Header.Get(idHeader)
-		sum := sha256.Sum256([]byte(prefix + token + suffix))
-		if token == "" || (named != "" && named != info.ID) || !same(query.Get("signature"), "v1_"+base64.RawStdEncoding.EncodeToString(sum[:])) {
+		if named := c.r.Header.Get(idHeader); (named != "" && named != info.ID) || !c.Holds(c.ctx, info.ID, signed) {
 			continue
 		}
 		// Signed URLs are made for browsers, and one is all the credential there is.

@@ -25,8 +25,8 @@ const (
 // Options describes a Server.
 type Options struct {
 	Sandboxes *service.Sandboxes
-	// Token gives a sandbox's access token. An empty one admits nobody.
-	Token func(id string) string
+	// Holds reports whether a request proves to have any of a sandbox's access tokens.
+	Holds func(ctx context.Context, id string, proves func(token string) bool) bool
 	// Wake resumes a paused sandbox that asked for that, and otherwise does nothing.
 	Wake func(ctx context.Context, id string) error
 	Log  *slog.Logger

@@ -50,7 +50,8 @@ func newRig(t *testing.T, adjust func(*Server)) rig {
 	}
 	sandboxes := sure(service.Open(o))
 	r := rig{T: t, Sandboxes: sandboxes, wakes: &atomic.Bool{}}
-	server := New(Options{Sandboxes: sandboxes, Token: tokenOf, Log: o.Log, Wake: func(ctx context.Context, id string) (err error) {
+	holds := func(_ context.Context, id string, proves func(string) bool) bool { return proves(tokenOf(id)) }
+	server := New(Options{Sandboxes: sandboxes, Holds: holds, Log: o.Log, Wake: func(ctx context.Context, id string) (err error) {
 		if r.wakes.Load() {
 			_, err = sandboxes.Resume(ctx, id, api.Resume{})
 		}

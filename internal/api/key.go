@@ -1,0 +1,38 @@
+package api
+
+import "time"
+
+// Scope is a right that a key may have.
+type Scope string
+
+// The scopes. No key but the main one has ScopeAdmin, and that one has them all.
+const (
+	ScopeRead      Scope = "read"
+	ScopeChecks    Scope = "checks"
+	ScopeSandboxes Scope = "sandboxes"
+	ScopeWorker    Scope = "worker"
+	ScopeAdmin     Scope = "admin"
+)
+
+// KeyHeader names, on the local socket alone, the key whose rights a request keeps to.
+const KeyHeader = "Cordon-Key-Id"
+
+// CreateKey asks for a key.
+type CreateKey struct {
+	Name   string  `json:"name" maxLength:"64" pattern:"^[A-Za-z0-9][A-Za-z0-9_.@-]*$" doc:"Stands for the key in the log. No two share one, in any letter case."`
+	Scopes []Scope `json:"scopes" minItems:"1" maxItems:"16" nullable:"false" enum:"read,checks,sandboxes,worker"`
+}
+
+// Key describes a key.
+type Key struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Scopes    []Scope   `json:"scopes" nullable:"false" enum:"read,checks,sandboxes,worker,admin"`
+	CreatedAt time.Time `json:"created_at,omitzero" required:"false" doc:"The main key has none."`
+}
+
+// NewKey is a key that has just been made.
+type NewKey struct {
+	Key
+	Secret string `json:"secret" doc:"What requests bear. It is shown only this once."`
+}

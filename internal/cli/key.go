@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/api"
+	"cordon/internal/client"
+	"cordon/internal/plain"
+)
+
+func newKeyCommand(p Process) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "key", Aliases: []string{"keys"}, Short: "Make and revoke keys that have some of the main key's rights",
+		Example: "  cordon key create ci --scope checks\n  cordon key revoke ci",
+		// Without these, a mistyped command would print the help and succeed.
+		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newKeyCreate(p), newKeyList(p), newKeyRevoke(p))
+	return cmd
+}
+
+// defineOnKeys starts no service: a key revoked in another home than was meant would still work.
+func (s *session) defineOnKeys(cmd *cobra.Command, run func(context.Context, *client.Client, []string) error) *cobra.Command {
+	return s.define(cmd, func(ctx context.Context, args []string) error {
+		service, err := s.existing(ctx)
+		if errors.Is(err, errNoService) {
+			err = fmt.Errorf("%w here; start `cordon serve`, run this as its user and with its CORDON_HOME, or set CORDON_URL", err)
+		}
+		if err != nil {
+			return failure(err)
+		}
+		return run(ctx, service, args)
+	})
+}
+
+func newKeyCreate(p Process) *cobra.Command {
+	s, json := &session{Process: p}, false
+	var scopes []string
+	cmd := &cobra.Command{Use: "create --scope SCOPE NAME", Short: "Make a key, and print it this once", Args: takes(1, 1)}
+	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "give it this `SCOPE`: read, checks, sandboxes or worker; repeat it, or use commas")
+	cmd.Flags().BoolVar(&json, "json", false, "print it as the REST API describes it")
+	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, args []string) error {
+		req := api.CreateKey{Name: args[0]}
+		for _, scope := range scopes {
+			req.Scopes = append(req.Scopes, api.Scope(strings.ToLower(strings.TrimSpace(scope))))
+		}
+		if len(req.Scopes) == 0 {
+			return errors.New("--scope: give at least one of read, checks, sandboxes and worker")
+		}
+		made, err := service.CreateKey(ctx, req)
+		if err != nil {
+			return failure(err)
+		} else if json {
+			return failure(s.printJSON(made))
+		}
+		s.say("created %s, for %s; keep it, since it is never shown again", made.Name, scopeList(made.Key))
+		_, err = fmt.Fprintln(s.Stdout, plain.Line(made.Secret, 256))
+		return failure(err)
+	})
+}
+
+func scopeList(key api.Key) string {
+	names := make([]string, len(key.Scopes))
+	for i, scope := range key.Scopes {
+		names[i] = string(scope)
+	}
+	return strings.Join(names, ",")
+}
+
+func newKeyList(p Process) *cobra.Command {
+	s, json := &session{Process: p}, false
+	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: "List the keys but the main one", Args: takes(0, 0)}
+	cmd.Flags().BoolVar(&json, "json", false, "print them as the REST API describes them")
+	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, _ []string) error {
+		all, err := service.Keys(ctx)
+		if err != nil {
+			return failure(err)
+		} else if json {
+			return failure(s.printJSON(all))
+		}
+		rows := [][]string{{"NAME", "SCOPES", "CREATED", "ID"}}
+		for _, key := range all {
+			rows = append(rows, []string{key.Name, scopeList(key), key.CreatedAt.Local().Format(time.DateTime), key.ID})
+		}
+		return failure(s.printTable(rows))
+	})
+}
+
+func newKeyRevoke(p Process) *cobra.Command {
+	s := &session{Process: p}
+	cmd := &cobra.Command{Use: "revoke [flags] NAME...", Aliases: []string{"rm"}, Short: "Revoke keys, and end their open requests", Args: takes(1, -1)}
+	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, names []string) (failed error) {
+		for _, name := range names {
+			if key, err := service.RevokeKey(ctx, name); err == nil {
+				s.say("revoked %s", key.Name)
+			} else {
+				s.warn("%v", err)
+				failed = &exit{code: exitFailed}
+			}
+		}
+		return failed
+	})
+}
