@@ -121,6 +121,9 @@ func (c *call) tree() service.Tree { return c.Sandboxes.Tree(c.sandbox.ID, c.use
 func (c *call) Read(p []byte) (int, error) {
 	control := http.NewResponseController(c.w)
 	_ = control.SetReadDeadline(time.Now().Add(c.patience))
+	if err := c.r.Context().Err(); err != nil { // The new deadline has undone that of a revoked key.
+		return 0, err
+	}
 	n, err := c.r.Body.Read(p)
 	if err == nil || err == io.EOF {
 		_ = control.SetReadDeadline(time.Time{})
@@ -132,5 +135,8 @@ func (c *call) Write(p []byte) (int, error) {
 	c.answering = true
 	// The server lifts the deadline when the request ends.
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(c.patience))
+	if err := c.r.Context().Err(); err != nil {
+		return 0, err
+	}
 	return c.w.Write(p)
 }
