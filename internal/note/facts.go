@@ -12,6 +12,8 @@ import (
 // string is one of cordon's own words or has the form of an advisory's identifier,
 // so a pull request cannot speak to the model.
 type facts struct {
+	Decoys  *decoyFacts    `json:"decoy_credentials,omitempty"`
+	Compare *compareFacts  `json:"comparison_with_the_base,omitempty"`
 	Verdict report.Verdict `json:"verdict"`
 	// Stopped is the stage that did not succeed.
 	Stopped   string        `json:"stage_that_did_not_succeed,omitempty"`
@@ -103,6 +105,7 @@ func gather(r *report.Report) facts {
 	}
 	f.gatherIsolation(r)
 	f.gatherAudit(r)
+	f.gatherLeads(r)
 	return f
 }
 

@@ -30,6 +30,7 @@ const instructions = `You write the note at the end of a report. A check install
 	`the verdict and the tests; the dependency audit; and the network, isolation and canary. ` +
 	`Use only these facts, and copy numbers and identifiers exactly. Unless the audit's state is complete, say that it is not, ` +
 	`and never call the dependencies clean. A canary that was not found is good news. ` +
+	`What the decoy credentials and the comparison with the base found is put before your note, so do not repeat or contradict it. ` +
 	`Give no advice on merging. Use no Markdown, list or link.`
 
 // Model is an OpenAI-compatible server. The zero Model is none.
@@ -75,6 +76,10 @@ func (m Model) Write(ctx context.Context, r *report.Report) report.Note {
 	if err != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("The note is the template's, not the model's: %v.", err))
 		return Template(r)
+	}
+	// A model may leave facts out, and these must not be.
+	if lead := f.lead(); lead != "" {
+		note.Text = sentence(lead) + " " + note.Text
 	}
 	return note
 }

@@ -18,11 +18,17 @@ func Template(r *report.Report) report.Note {
 	if f.Audit.State == report.AuditSkipped && f.Audit.Flagged == 0 {
 		sentences = []string{f.outcome(), f.network(), isolation} // Nothing is known of the dependencies.
 	}
+	sentences[0] += f.compareGap()
+	if lead := f.lead(); lead != "" {
+		sentences = []string{lead, sentences[0], sentences[1] + "; " + sentences[2]}
+	}
 	for i, s := range sentences {
-		sentences[i] = strings.ToUpper(s[:1]) + s[1:] + "."
+		sentences[i] = sentence(s)
 	}
 	return report.Note{By: "template", Text: strings.Join(sentences, " ")}
 }
+
+func sentence(s string) string { return strings.ToUpper(s[:1]) + s[1:] + "." }
 
 func count(n int, one, many string) string {
 	if n == 1 {
@@ -93,11 +99,11 @@ func (a auditFacts) sentence() string {
 func (f facts) network() string {
 	switch {
 	case f.MoreRefused:
-		return "The code tried more destinations than the report has room for"
+		return "the code tried more destinations than the report has room for"
 	case f.Refused == 0:
-		return "No network destination was refused"
+		return "no network destination was refused"
 	}
-	return fmt.Sprintf("The code tried to reach %s during %s, and was refused", count(f.Refused, "destination", "destinations"), strings.Join(f.RefusedIn, " and "))
+	return fmt.Sprintf("the code tried to reach %s during %s, and was refused", count(f.Refused, "destination", "destinations"), strings.Join(f.RefusedIn, " and "))
 }
 
 func (f facts) isolation() string {

@@ -75,7 +75,7 @@ func (f facts) quantities() []quantity {
 		t = *f.Tests
 	}
 	a, total := f.Audit, []int{t.Passed + t.Failed + t.Skipped, t.Passed + t.Failed}
-	return []quantity{
+	return append(f.leadQuantities(), []quantity{
 		{countsTotal, total},
 		{countsFiles, []int{f.files}},
 		{countsPassed, []int{t.Passed}},
@@ -90,7 +90,7 @@ func (f facts) quantities() []quantity {
 			f.packages, a.Checked, a.Unchecked, a.Checked + a.Unchecked, a.Checked - a.WithAdvisories,
 			a.Introduced, a.WithAdvisories, a.Findings, a.Flagged, a.deprecated,
 		}},
-	}
+	}...)
 }
 
 // numbersAgree holds each number against the thing that it counts, so that swapped

@@ -145,7 +145,7 @@ func (f facts) claims(clause string) []claim {
 	if f.Verdict != report.Passed {
 		claims = append(claims, claim{verdict, saysMerge, false})
 	}
-	return claims
+	return append(claims, f.leadClaims()...)
 }
 
 const flaw = `(?:advisor|vulnerab|security (?:issue|problem|concern|flaw)|cves?\b)`

@@ -90,7 +90,10 @@ func (f facts) Runs() []report.Job {
 
 // Answers is what a maintainer asks first.
 func (f facts) Answers() []answer {
-	return []answer{{"Tests", f.tests()}, {"Network", f.network()}, {"Dependencies", f.dependencies()}, {"Isolation", f.isolation()}}
+	return slices.DeleteFunc([]answer{
+		{"Tests", f.tests()}, {"Network", f.network()}, {"Dependencies", f.dependencies()}, {"Isolation", f.isolation()},
+		{"Comparison", f.comparison()}, {"Decoys", f.decoys()},
+	}, func(a answer) bool { return a.Text == "" })
 }
 
 func (f facts) tests() remark {

@@ -71,11 +71,27 @@ func JUnit(w io.Writer, r *report.Report) error {
 	first := file.Suites[0]
 	file.showVerdict(first, file.junitTotals, report.Job{Verdict: r.Verdict, Reason: r.Reason})
 	first.Output = junitText(f.digest())
+	file.addLeads(f.Leads())
 	text, err := xml.MarshalIndent(file, "", " ")
 	if err == nil {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
 	}
 	return err
+}
+
+// addLeads puts a suite before the others. Its cases are skipped ones, which a test view
+// lists without turning red: whether a finding fails the check is for --fail-on to say.
+func (file *junitFile) addLeads(leads []lead) {
+	suite := &junitSuite{junitTotals: junitTotals{Name: "cordon findings", Time: junitTime(0)}}
+	for _, l := range leads {
+		if l.Alarming() {
+			detail := &junitDetail{junitLine(l.line(1, phrase.String)), junitText(l.line(report.MaxCompared, phrase.String))}
+			file.add(suite, 1, junitCase{Name: l.Title, Skipped: detail})
+		}
+	}
+	if suite.Tests > 0 {
+		file.Suites = append([]*junitSuite{suite}, file.Suites...)
+	}
 }
 
 func (file *junitFile) addJob(job report.Job) {
@@ -152,6 +168,9 @@ func (f facts) digest() string {
 	var out strings.Builder
 	line := func(topic, text string) { fmt.Fprintf(&out, "%s: %s\n", topic, plain.Line(text, 1000)) }
 	line("Verdict", verdictRemark(f.Verdict).Text+". "+f.Reason)
+	for _, l := range f.Leads() {
+		line("Finding", l.line(mostLeadItems, phrase.String))
+	}
 	for _, found := range f.Findings() {
 		d := dependencyFacts{found}
 		line("Finding", d.ID()+" "+d.How()+": "+d.stateText())

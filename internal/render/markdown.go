@@ -92,18 +92,42 @@ func (f facts) markdown() []mdSection {
 	shown, warned := min(len(findings), mdOnScreen), min(len(warnings), mdOnScreen)
 	changes, inherited := f.Changes(), f.Inherited()
 	packages := mdHeader("Package", "Change", "Licence", "Audit")
+	leads, rest := f.mdLeads()
 	return []mdSection{
+		{"", leads, "\n"},
 		{"**" + quantity(len(findings), "dependency needs", "dependencies need") + " a look**\n\n", findings[:shown], "\n"},
 		{fmt.Sprintf("Checked %s (%s) in %s.\n\n", mdCode(f.Subject()), mdProse(f.Commits()), seconds(f.Durations.Total)), append(answers, warnings[:warned]...), "\n"},
 		mdFolded(quantity(len(findings)-shown, "more dependency needs", "more dependencies need")+" a look", "", findings[shown:]),
 		{"", note, ""},
 		mdFolded("Failures, as claimed by the code under test", "", f.mdFailures()),
 		mdFolded(quantity(len(warnings)-warned, "more warning", "more warnings"), "", warnings[warned:]),
+		mdFolded("The longer lists of findings", "", rest),
 		mdFolded("Stages", mdHeader("Stage", "Result", "Time", "Proof", "Command"), f.mdStages()),
 		mdFolded(quantity(len(attempts), "network destination", "network destinations"), mdHeader("Host", "Port", "Stage", "Decision", "Times"), attempts),
 		mdFolded(quantity(len(changes), "dependency change", "dependency changes"), packages, mdPackages(changes)),
 		mdFolded(quantity(len(inherited), "unchanged package", "unchanged packages")+" with an advisory", packages, mdPackages(inherited)),
 	}
+}
+
+// mdLeads shows the start of each lead, and gives more of the long ones for a fold.
+func (f facts) mdLeads() (shown, folded []string) {
+	list := func(l lead) string {
+		var out strings.Builder
+		fmt.Fprintf(&out, "- %s **%s**\n", l.Tone.icon(), l.Title)
+		for _, item := range l.Items {
+			fmt.Fprintf(&out, "  - %s\n", item.markdown())
+		}
+		if l.More() > 0 {
+			fmt.Fprintf(&out, "  - and %d more\n", l.More())
+		}
+		return out.String()
+	}
+	for _, l := range f.Leads() {
+		if shown = append(shown, list(l.First(mostLeadItems))); len(l.Items) > mostLeadItems {
+			folded = append(folded, list(l.First(5*mdOnScreen)))
+		}
+	}
+	return shown, folded
 }
 
 func mdFinding(d dependencyFacts) string {

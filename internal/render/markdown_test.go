@@ -19,7 +19,7 @@ var (
 	gfmParser = goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footnote), goldmark.WithRendererOptions(goldhtml.WithUnsafe()))
 	gfmCode   = regexp.MustCompile(`(?s)<code(?: class="language-text")?>[^<]*</code>`)
 	gfmOwn    = regexp.MustCompile(`^<h2>[^<]*</h2>|</?(?:p|ul|li|pre|table|thead|tbody|tr|th|td|details|summary)>` +
-		`|<strong>(?:\w+:|Job|Note|Cut to fit\.|\d+ \w+ needs? a look)</strong>|<a href="https://osv.dev/vulnerability/[\w-]+"> </a>`)
+		`|<strong>(?:\w+:|Job|Note|Cut to fit\.|\d+ \w+ needs? a look|Something went looking for credentials|\d+ [a-z ,]+)</strong>|<a href="https://osv.dev/vulnerability/[\w-]+"> </a>`)
 	// What a forge acts on outside code, and what is left of broken markup.
 	gfmLive    = regexp.MustCompile("[<>@#$`|*_~&\\[\\]\\\\/]|:\\w+:|\\w-\\d|[0-9a-f]{7}|www")
 	gfmCommand = regexp.MustCompile(`(?m)^\s*::|##\[|[\x00-\x08\x0b-\x1f\x{202e}]`)

@@ -67,6 +67,9 @@ func hostileReport(t *rapid.T) *report.Report {
 		r.Jobs = facts{fullReport()}.Runs()
 		r.Jobs[0].Tests = nil
 	}
+	if rapid.Bool().Draw(t, "leads") {
+		withLeads(r)
+	}
 	r.Canary.Found = rapid.Bool().Draw(t, "canary")
 	pieces := rapid.SliceOfN(rapid.SampledFrom(hostilePieces), 0, 6)
 	report.MapStrings(r, func(old string) string {

@@ -34,14 +34,19 @@ type sarifRun struct {
 	dropped        int
 }
 
-// sarifRule is an advisory or a flag.
+// sarifRule is an advisory, a flag or a lead.
 type sarifRule struct{ id, summary, severity string }
 
-// SARIF writes the audit as SARIF 2.1.0. It holds the advisories that the base has
-// too, since code scanning takes an alert that is left out for one that was fixed.
+// SARIF writes the findings and the audit as SARIF 2.1.0. It holds the advisories that
+// the base has too, since code scanning takes an alert that is left out for one that was fixed.
 func SARIF(w io.Writer, r *report.Report) error {
 	f := facts{r}
 	run := &sarifRun{rules: []sarifObject{}, results: []sarifObject{}, known: map[string]bool{}}
+	for _, l := range f.Leads() {
+		if l.Alarming() {
+			run.addLead(l, f.manifest())
+		}
+	}
 	inherited := slices.DeleteFunc(f.Inherited(), func(d report.Dependency) bool { return len(d.Flags) > 0 })
 	for _, found := range slices.Concat(r.Findings(), inherited) {
 		d := dependencyFacts{found}
@@ -65,6 +70,12 @@ func SARIF(w io.Writer, r *report.Report) error {
 		notify("error", gap)
 	} else if r.Audit.Unchecked > 0 {
 		notify("warning", "The audit left out "+quantity(r.Audit.Unchecked, "package.", "packages."))
+	}
+	for _, gap := range f.decoyGaps() {
+		notify("warning", "The decoys were not fully watched. "+gap)
+	}
+	if c := r.Compare; c != nil && c.State != report.Told && c.State != report.NotNeeded {
+		notify("warning", f.comparison().Text)
 	}
 	if run.dropped > 0 {
 		notify("error", fmt.Sprintf("There was no room for %d more results.", run.dropped))
@@ -96,15 +107,46 @@ func (run *sarifRun) add(d dependencyFacts, rule sarifRule, text string, introdu
 	} else if rule.severity == "medium" || rule.severity == "low" {
 		level = "warning"
 	}
-	file := sarifFile(d.Dependency)
+	run.result(id, level, sarifMessage(text), sarifFile(d.Dependency), d.ID())
+}
+
+// addLead makes one result of a whole list, so that a deleted file of tests is one alert.
+func (run *sarifRun) addLead(l lead, file string) {
+	rule, level := sarifRule{l.Key, "Against the base: " + compareWords[l.Key].short, ""}, "warning"
+	text := l.line(mostLeadItems, phrase.markdown) + "."
+	if l.Key == decoyKey {
+		rule, text = sarifRule{l.Key, l.Title, "critical"}, text+" "+tripwire
+	}
+	if l.Tone == toneBad {
+		level = "error"
+	}
+	described := rule.describe(l.Key)
+	if l.Key != decoyKey {
+		delete(described, "properties") // It is no security alert.
+	}
+	run.known[l.Key], run.rules = true, append(run.rules, described)
+	run.result(l.Key, level, sarifObject{"text": sarifEscapes.Replace(text)}, file, "")
+}
+
+// manifest is where a result goes that is about no one file.
+func (f facts) manifest() string {
+	if len(f.Dependencies) > 0 {
+		return sarifFile(f.Dependencies[0])
+	} else if f.Tests != nil && slices.Contains(f.Tests.Runners, "go test") {
+		return "go.mod"
+	}
+	return sarifFile(report.Dependency{})
+}
+
+func (run *sarifRun) result(id, level string, message sarifObject, file, subject string) {
 	run.results = append(run.results, sarifObject{
-		"ruleId": id, "level": level, "message": sarifMessage(text),
+		"ruleId": id, "level": level, "message": message,
 		// A report has no line numbers, so the fingerprint is what tells results apart.
 		"locations": []sarifObject{{"physicalLocation": sarifObject{
 			"artifactLocation": sarifObject{"uri": file},
 			"region":           sarifObject{"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1},
 		}}},
-		"partialFingerprints": sarifObject{"primaryLocationLineHash": fmt.Sprintf("%.8x:1", sha256.Sum256([]byte(id+" "+file+" "+d.ID())))},
+		"partialFingerprints": sarifObject{"primaryLocationLineHash": fmt.Sprintf("%.8x:1", sha256.Sum256([]byte(id+" "+file+" "+subject)))},
 	})
 }
 

@@ -19,9 +19,10 @@ import (
 const Quoted = "  │ "
 
 const (
-	width        = 100
-	mostFailures = 10
-	tailLines    = 30
+	width         = 100
+	mostFailures  = 10
+	mostLeadItems = 5
+	tailLines     = 30
 )
 
 // Style says whether to use colour.
@@ -100,6 +101,7 @@ func (p *page) warnings(warnings []string) {
 // Text writes the report for a person.
 func Text(w io.Writer, r *report.Report, style Style) error {
 	p := &page{Style: style}
+	p.leads(r)
 	p.findings(r)
 	p.failures(r)
 	colour := map[report.Verdict]string{report.Passed: green, report.Failed: red, report.Inconclusive: yellow}[r.Verdict]
@@ -114,6 +116,7 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	if t := r.Tests; t != nil {
 		p.row("tests", "%s (as claimed by %s)", counts(t), strings.Join(t.Runners, ", "))
 	}
+	p.remark("compare", facts{r}.comparison())
 	if len(r.InstallScripts) > 0 {
 		p.row("packages", "%d; install scripts put off until the build: %s", r.Packages, strings.Join(r.InstallScripts, ", "))
 	} else if r.Packages > 0 {
@@ -129,6 +132,28 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	p.line("\n%s", plain.Text(ansi.Wordwrap(r.Note.Text, width, "")))
 	_, err := io.WriteString(w, p.String())
 	return err
+}
+
+func (p *page) leads(r *report.Report) {
+	for i, l := range (facts{r}).Leads() {
+		if i == 0 {
+			p.line("")
+		}
+		p.row(l.Label, "%s:", l.Title)
+		l = l.First(mostLeadItems)
+		for _, item := range l.Items {
+			p.row("", "- %s", item)
+		}
+		if l.More() > 0 {
+			p.row("", "- and %d more; --json has them", l.More())
+		}
+	}
+}
+
+func (p *page) remark(label string, said remark) {
+	if said.Text != "" {
+		p.row(label, "%s", said.Text)
+	}
 }
 
 func counts(t *report.Tests) string {
@@ -200,9 +225,14 @@ func (p *page) isolation(r *report.Report) {
 	} else if len(r.Canary.Searched) > 1 { // The report alone says nothing.
 		p.row("canary", "not found in %s", strings.ReplaceAll(strings.Join(r.Canary.Searched, ", "), "_", " "))
 	}
+	p.remark("decoys", facts{r}.decoys())
 	if r.Engine.Limits != (report.Limits{}) {
-		p.row("sandbox", "%s on image %s; %s", r.Engine.Name, r.Engine.Image, limits(r.Engine.Limits))
+		p.row("sandbox", "%s on image %s; %s", engineName(r.Engine), r.Engine.Image, limits(r.Engine.Limits))
 	}
+}
+
+func engineName(e report.Engine) string {
+	return e.Name + map[string]string{"kvm": " (KVM)", "tcg": " (emulated)"}[e.Acceleration]
 }
 
 func limits(l report.Limits) string {
