@@ -3,6 +3,13 @@
 // official release can take its place.
 package main
 
-import "gvisor.dev/gvisor/runsc/cli/maincli"
+import (
+	"gvisor.dev/gvisor/runsc/cli/maincli"
 
-func main() { maincli.Main() }
+	"cordon/internal/engine/gvisor/watch/sink"
+)
+
+func main() {
+	sink.Register()
+	maincli.Main()
+}

@@ -13,6 +13,7 @@ import (
 	"gvisor.dev/gvisor/runsc/gvisorbinaries"
 
 	"cordon/internal/engine/gvisor/layout"
+	"cordon/internal/engine/gvisor/watch/sink"
 )
 
 func main() {
@@ -22,6 +23,7 @@ func main() {
 	if flags, err := os.ReadFile(layout.BootFlags); err == nil && slices.Contains(os.Args, "boot") {
 		os.Args = slices.Insert(os.Args, len(os.Args)-1, strings.Fields(string(flags))...)
 	}
+	sink.Register()
 	cli.Run(&gvisorbinaries.GvisorSentry, map[util.SubCommand]string{
 		new(sentrycmd.Boot):   "",
 		new(sentrycmd.Umount): "",

@@ -24,6 +24,7 @@ func (x *execution) boot(ctx context.Context, layers ...*layer.Layer) (err error
 	x.discardSandbox()
 	config := sandbox.Config{Engine: x.Engine, Store: x.Store, Network: x.Network, Image: x.image, Limits: x.settings.Limits(), Presets: x.presets}
 	config.Services = x.services // Even over a kept install, allow_build may name the mirror.
+	config.Watched = x.decoyPaths()
 	for _, l := range layers {
 		if l != nil {
 			config.Layers = append(config.Layers, l.Path)
@@ -31,6 +32,7 @@ func (x *execution) boot(ctx context.Context, layers ...*layer.Layer) (err error
 	}
 	if x.sandbox, err = sandbox.Create(ctx, config); err == nil {
 		x.report.Engine.Limits = x.sandbox.Limits()
+		x.plantDecoys(ctx)
 	}
 	return err
 }

@@ -116,7 +116,7 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.settings.Workdir, Env: x.steps[2].env, Timeout: x.settings.Timeout / 2})
 		_ = x.sandbox.EndProcesses(ctx) // If the sandbox has gone, the export says so.
 	}
-	skip := []string{"/.cordon"}
+	skip := append(x.decoyPaths(), "/.cordon")
 	for _, dir := range reuse.Discard {
 		skip = append(skip, path.Join(x.image.Home, dir))
 	}
@@ -131,7 +131,7 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		x.report.Network = x.report.Network[:decisions]
 		return nil, nil
 	}
-	if x.held = append(x.held, made); complete && !x.mirror.Missed() && x.allListed(ctx) {
+	if x.held = append(x.held, made); !x.decoyTouched() && complete && !x.mirror.Missed() && x.allListed(ctx) {
 		if err := made.Keep(ctx, x.Store); err != nil {
 			x.warn("The install could not be kept for later checks: %v.", err)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"cordon/internal/check/decoy"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
@@ -26,9 +27,10 @@ type output struct {
 	mu   sync.Mutex
 	tail []byte
 	cut  bool
-	// observer and tests may be nil.
+	// observer, tests and decoys may be nil.
 	observer *plain.Writer
 	tests    *testout.Reader
+	decoys   *decoy.Scanner
 }
 
 func newOutput(observer io.Writer, limit int64, readTests bool) *output {
@@ -59,6 +61,9 @@ func (o *output) Write(p []byte) (int, error) {
 	}
 	if o.tests != nil {
 		_, _ = o.tests.Write(p)
+	}
+	if o.decoys != nil {
+		o.decoys.Scan(p)
 	}
 	return len(p), nil
 }

@@ -74,6 +74,7 @@ func (x *execution) attempt(ctx context.Context, stage *running, step step) erro
 		x.warn("During the tests, %s.", death)
 	}
 	err = cmp.Or(err, x.sandbox.EndProcesses(ctx), x.sandbox.SetEgress(policy.Policy{Mode: policy.Deny}))
+	x.recordDecoys(step.Name)
 	x.recordNetwork(step.Name)
 	stage.OutputTail = out.end()
 	if out.tests != nil {
@@ -93,6 +94,7 @@ func (x *execution) runLines(ctx context.Context, command sandbox.Command, out *
 func (x *execution) runUntimed(ctx context.Context, command sandbox.Command, out *output, lines ...string) (exit sandbox.Exit, err error) {
 	ctx, out.overflow = context.WithCancelCause(ctx)
 	defer out.overflow(nil)
+	x.scanForDecoys(out)
 	command.Output = out
 	for _, line := range lines {
 		// As in a CI job, a command of several lines runs under set -e.
@@ -111,6 +113,7 @@ func (x *execution) recordNetwork(stage string) {
 	for _, d := range decisions {
 		d.Job, d.Stage = x.job, stage
 		x.report.Network = append(x.report.Network, d)
+		x.searchHostForDecoys(d)
 	}
 	x.report.NetworkDropped += dropped
 }

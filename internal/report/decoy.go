@@ -12,7 +12,7 @@ type Decoy struct {
 	Seen    DecoySign `json:"seen"`
 	// Package is the dependency whose script the process was or came from, if any.
 	Package string `json:"package,omitempty"`
-	// Host is the refused name that held the decoy's value.
+	// Host is the name that held the decoy's value.
 	Host string `json:"host,omitempty"`
 	// Job is empty unless the settings name jobs.
 	Job string `json:"job,omitempty"`

@@ -72,11 +72,24 @@ func (e Engine) Start(_ context.Context, spec engine.Spec) (engine.Machine, erro
 	if err != nil {
 		return nil, err
 	}
-	jailed, err := jailer.Start(jailer.Options{
+	options := jailer.Options{
 		Programs: e.Programs, Name: "gVisor", Config: config, Scratch: spec.Scratch,
 		// A guest process costs the host two tasks and a thread of gVisor's kernel.
 		Limits: cgroup.Limits{CPUs: spec.CPUs, Memory: spec.MemoryMiB << 20, Tasks: 4*spec.Processes + 256},
-	})
+	}
+	// An official runsc has no sink of ours.
+	if len(spec.Watched) > 0 && e.Runsc == "" {
+		return startWatched(options, diskFiles, spec.Watched)
+	}
+	m, err := start(options, diskFiles)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func start(options jailer.Options, diskFiles []string) (*machine, error) {
+	jailed, err := jailer.Start(options)
 	if err != nil {
 		return nil, err
 	}

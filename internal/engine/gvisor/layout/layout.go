@@ -9,6 +9,7 @@ const (
 	Bundle      = "/bundle"
 	Spec        = Bundle + "/config.json"
 	BootFlags   = Bundle + "/boot-flags"
+	Trace       = Bundle + "/trace.json"
 	Rootfs      = "/rootfs"
 	Packed      = "/packed-" // And a number.
 	Disk        = "/disk"    // With a folder for each.

@@ -1,0 +1,2 @@
+/** @param {string} name */
+exports.greet = name => `Hello, ${name}!`
