@@ -116,4 +116,7 @@ func (x *execution) recordNetwork(stage string) {
 		x.searchHostForDecoys(d)
 	}
 	x.report.NetworkDropped += dropped
+	if x.decoys.set != nil {
+		x.report.DecoyWatch.Dropped += dropped // Their names went unsearched.
+	}
 }
