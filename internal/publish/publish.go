@@ -45,13 +45,13 @@ func (o Options) name() string { return cmp.Or(o.Name, DefaultName) }
 
 // Validate finds, without asking the forge, what would keep a report from reaching pull.
 func (o Options) Validate(pull forge.Ref) error {
-	where, token, variable := "the GitHub that GITHUB_SERVER_URL names", o.Forge.GitHubToken, "GITHUB_TOKEN"
+	token, variable := o.Forge.GitHubToken, "GITHUB_TOKEN"
 	if pull.Kind == forge.GitLab {
-		where, token, variable = "the GitLab that CORDON_GITLAB_URL names", o.Forge.GitLabToken, "CORDON_GITLAB_TOKEN"
+		token, variable = o.Forge.GitLabToken, "CORDON_GITLAB_TOKEN"
 	}
 	switch {
 	case !o.Forge.Hosts(pull):
-		return fmt.Errorf("%s is not on %s, which is the only place that cordon publishes to", pull, where)
+		return fmt.Errorf("%s is not on the GitHub that GITHUB_SERVER_URL names or the GitLab that CORDON_GITLAB_URL names, the only places that cordon publishes to", pull)
 	case strings.TrimSpace(token) == "":
 		return errors.New("a comment or a status needs a token; set " + variable)
 	}
@@ -116,6 +116,9 @@ func (o Options) status(r *report.Report, hearsay bool) forge.Status {
 	}
 	if r.Source.Merged {
 		text += ", merged with the base"
+	}
+	if headline := render.Headline(r); headline != "" {
+		text += "; " + headline
 	}
 	if n := len(r.Findings()); n > 0 {
 		text += fmt.Sprintf("; dependencies that need a look: %d", n)
