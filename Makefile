@@ -14,10 +14,10 @@ ACTIONLINT := .tools/actionlint-v1.7.12/actionlint
 E2B := .tools/e2b/node_modules/e2b
 SRT := .tools/srt/node_modules/.bin/srt
 
-.PHONY: build install uninstall dist clients demo bench test lint tools demo-tools bench-tools clean
+.PHONY: build install uninstall dist clients demo bench test lint tools demo-tools bench-tools temporal clean
 
 build:
-	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon ./cmd/cordon-fleet
 	go build -ldflags '-s -w' -o bin/ ./cmd/cordon-guest ./cmd/cordon-jail ./cmd/cordon-runsc
 	go build -ldflags '-s -w' -o bin/gvisor-bin/ ./cmd/gvisor_sentry
 	@# When cordon is root, these run as another user.
@@ -37,14 +37,14 @@ demo: demo-tools build
 # BENCH takes the flags, as in BENCH='-rows ^warm -v'. They go through the
 # environment, so that the shell leaves a regular expression alone.
 bench: export BENCH_FLAGS := $(value BENCH)
-bench: bench-tools build $(SRT)
+bench: bench-tools temporal build $(SRT)
 	go build -o .tools/bench ./bench
 	@set -f; .tools/bench $$BENCH_FLAGS
 
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
 test: export TESTBED_BUILT := 1
-test: tools build $(TSC) $(E2B)
+test: tools temporal build $(TSC) $(E2B)
 	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./internal/...
 	go test -count=1 ./bench
 	go test -count=1 -timeout 40m ./e2e/...
@@ -86,6 +86,9 @@ demo-tools:
 
 bench-tools:
 	@scripts/tools.sh bench
+
+temporal:
+	@scripts/temporal.sh
 
 clean:
 	rm -rf bin dist .tools bench/.work

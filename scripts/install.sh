@@ -8,7 +8,7 @@ umask 022
 root=$(cd "$(dirname "$0")/.." && pwd)
 prefix=$2
 private=$prefix/libexec/cordon
-programs="cordon cordon-guest cordon-jail cordon-runsc gvisor-bin/gvisor_sentry"
+programs="cordon cordon-fleet cordon-guest cordon-jail cordon-runsc gvisor-bin/gvisor_sentry"
 completions="bash:bash-completion/completions/cordon zsh:${ZSH_FOLDER:-zsh/site-functions}/_cordon fish:fish/vendor_completions.d/cordon.fish"
 
 if [ "$1" = uninstall ]; then

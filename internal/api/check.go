@@ -80,7 +80,7 @@ type CheckSummary struct {
 	Head    string         `json:"head,omitempty" doc:"As asked for; once there is a report, the commit's ID."`
 	Verdict report.Verdict `json:"verdict,omitempty" doc:"The report's."`
 	Error   *Error         `json:"error,omitempty" doc:"Why a check that is done has no report or plan. The code is invalid for bad input, and canceled after a cancel."`
-	// Attempts is above 1 if the service stopped while the check ran.
+	// Attempts is above 1 if the service or a worker stopped while the check ran.
 	Attempts   int        `json:"attempts" doc:"How often it was started."`
 	Worker     string     `json:"worker,omitempty" doc:"The worker that started it last. Empty with no Temporal."`
 	CreatedAt  time.Time  `json:"created_at"`
@@ -93,6 +93,13 @@ type Check struct {
 	CheckSummary
 	Report *report.Report `json:"report,omitempty"`
 	Plan   *report.Plan   `json:"plan,omitempty"`
+}
+
+// CheckFilter chooses checks. An empty field lets all through.
+type CheckFilter struct {
+	Status  CheckStatus    `query:"status" enum:"queued,running,done"`
+	Verdict report.Verdict `query:"verdict" enum:"passed,failed,inconclusive"`
+	Target  string         `query:"target" maxLength:"4096" doc:"A part of the target, in any letter case."`
 }
 
 // CheckPage is part of the list of checks, newest first.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cordon/internal/fleet"
 	"cordon/internal/hostpath"
 	"cordon/internal/plain"
 )
@@ -35,6 +36,8 @@ type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Version        string
+	// DialTemporal is nil in a program that has Temporal's SDK left out, which makes it start sooner.
+	DialTemporal func(fleet.TemporalOptions) (fleet.Temporal, error)
 }
 
 // exit ends a command with a code. An error of any other type is a bad call.
@@ -63,7 +66,10 @@ func Main(p Process) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			return errors.Join(hostpath.Restrict(), flagsFromVariables(cmd))
+			if err := errors.Join(hostpath.Restrict(), flagsFromVariables(cmd)); err != nil {
+				return err
+			}
+			return becomeFleet(p, cmd)
 		},
 	}
 	root.SetArgs(p.Args)
@@ -75,7 +81,7 @@ func Main(p Process) int {
 	})
 	root.AddCommand(sandboxCommands(p)...)
 	root.AddCommand(publishCommands(p)...)
-	root.AddCommand(newMCPCommand(p))
+	root.AddCommand(newMCPCommand(p), newWorkerCommand(p))
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

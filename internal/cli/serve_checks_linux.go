@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/check"
+	"cordon/internal/fleet"
 	"cordon/internal/queue"
 	"cordon/internal/rest"
 	"cordon/internal/sandbox"
@@ -24,6 +25,7 @@ type checksOptions struct {
 	credentials source.Request
 	queue       *queue.Queue
 	hooks       hooksOptions
+	temporal    fleet.TemporalOptions
 }
 
 func (c *checksOptions) addFlags(f *pflag.FlagSet) {
@@ -34,6 +36,9 @@ func (c *checksOptions) addFlags(f *pflag.FlagSet) {
 	limitFlag(f, &c.limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep a finished check for this `TIME`")
 	limitFlag(f, &c.limits.KeepBytes, parseSize, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
 	addSourceFlags(f, &c.credentials)
+	addTemporalFlags(f, &c.temporal)
+	f.StringVar(&c.temporal.TaskQueue, "temporal-queue", "cordon", "the `NAME` of its task queue, which no other service may use")
+	limitFlag(f, &c.temporal.WorkerTimeout, time.ParseDuration, "worker-timeout", "20s", "3s", "run a check again once its worker has been silent for this `TIME`")
 	c.hooks.addFlags(f)
 }
 
@@ -55,16 +60,24 @@ func (c *checksOptions) start(o *serveOptions, sandboxes *service.Sandboxes, rou
 	if err := base.Validate(); err != nil {
 		return nil, err
 	}
-	c.queue, err = queue.Open(queue.Config{
+	config := queue.Config{
 		Limits: c.limits, DB: o.service.DB, Base: base, Engines: o.service.Engines, Lend: lendTo(sandboxes),
-		ReadToken: c.hooks.readToken, Version: o.Version, Log: o.service.Log,
-	})
+		ReadToken: c.hooks.readToken, TaskQueue: c.temporal.TaskQueue, Version: o.Version, Log: o.service.Log,
+	}
+	// No worker could reach a service that was started on demand.
+	if c.temporal.Log = o.service.Log; c.temporal.Address != "" && !o.onDemand {
+		if config.Scheduler, err = o.DialTemporal(c.temporal); err != nil {
+			return nil, err
+		}
+	}
+	c.queue, err = queue.Open(config)
 	if err != nil {
 		return nil, err
 	}
 	routes.ServeChecks(c.queue)
 	o.service.Metrics.NewGauge("cordon_checks_queued", func() float64 { waiting, _ := c.queue.Counts(); return float64(waiting) })
 	o.service.Metrics.NewGauge("cordon_checks_running", func() float64 { _, running := c.queue.Counts(); return float64(running) })
+	o.service.Metrics.NewGauge("cordon_workers", func() float64 { return float64(len(c.queue.Workers())) })
 	stopHooks, err := c.hooks.start(o, c, routes)
 	if err != nil {
 		c.queue.Close()

@@ -1,6 +1,6 @@
 // Package queue runs checks as jobs that outlive their requests, and the service
 // itself. It trusts a caller as the command line trusts its user, and an upload
-// as little as a pull request. It keeps secrets in memory only.
+// as little as a pull request, and a worker as far as the check that it was given. It keeps secrets in memory only.
 package queue
 
 import (
@@ -49,6 +49,9 @@ type Config struct {
 	// get it, so it must not be able to write. Empty means that of the machine that runs the check.
 	// After an *api.Error the check is inconclusive; after any other error it waits, and asks again.
 	ReadToken func(ctx context.Context, target string) (string, error)
+	// Scheduler, if not nil, has workers run the checks, which find it at TaskQueue. None runs here.
+	Scheduler Scheduler
+	TaskQueue string
 	Version   string
 	Log       *slog.Logger
 }
@@ -61,19 +64,24 @@ type Queue struct {
 	config Config
 	dir    string
 	// execute is replaced by tests of the queue alone.
-	execute func(ctx context.Context, j *job) outcome
+	execute func(ctx context.Context, j *job) api.Outcome
 
 	stopping context.Context
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 
 	// mu guards these, and every change of a check's status.
-	mu      sync.Mutex
-	live    map[string]*job
+	mu   sync.Mutex
+	live map[string]*job
+	// waiting has the checks that are yet to run here, or that the scheduler is yet to be told of.
 	waiting turns
 	running int
 	started bool
 	uploads map[string]time.Time
+	fleet   map[string]api.Worker
+	// canceled has the IDs that the scheduler is yet to cancel, and news wakes the one who tells it.
+	canceled []string
+	news     chan struct{}
 }
 
 // job is a check that is not done.
@@ -81,17 +89,26 @@ type job struct {
 	id, repository string
 	submitted      bool
 	request        api.CreateCheck
-	events         *journal
-	// cancel is nil until it runs.
+	events         *Journal
+	// cancel is nil unless it runs here.
 	cancel context.CancelCauseFunc
 	done   chan struct{}
+
+	// lease is empty unless it runs on a worker. deaths counts the attempts that were neither finished nor yielded.
+	worker, lease string
+	deaths        int
+	// secretsLost means that its worker alone still has the whole request.
+	secretsLost bool
 }
+
+func (j *job) runs() bool { return j.cancel != nil || j.lease != "" }
 
 var errCanceled = &api.Error{Code: api.Canceled, Message: "the check was canceled"}
 
 // Open takes up the checks that the last service left. None runs before Start.
 func Open(config Config) (*Queue, error) {
 	q := &Queue{config: config, dir: filepath.Join(config.Base.Store.Home(), "checks-v1"), live: map[string]*job{}, uploads: map[string]time.Time{}}
+	q.fleet, q.news = map[string]api.Worker{}, make(chan struct{}, 1)
 	q.execute, q.waiting.lines = q.runCheck, map[string][]*job{}
 	if err := q.resume(); err != nil {
 		return nil, fmt.Errorf("opening the queue of checks: %w", err)
@@ -106,6 +123,9 @@ func (q *Queue) Start() {
 	defer q.mu.Unlock()
 	q.started = true
 	q.workers.Go(q.keepTidy)
+	if q.config.Scheduler != nil {
+		q.workers.Go(q.feed)
+	}
 	q.dispatch()
 }
 
@@ -189,7 +209,7 @@ func (q *Queue) job(id string) *job {
 func (q *Queue) admit() error {
 	if q.stopping.Err() != nil {
 		return errStopping
-	} else if len(q.live) >= q.config.Running+q.config.Waiting {
+	} else if len(q.live) >= max(q.running, q.config.Running)+q.config.Waiting {
 		return api.Errorf(api.Full, "the queue is full, with %d checks waiting (--max-queued); try again later", len(q.live)-q.running)
 	}
 	return nil
@@ -199,8 +219,14 @@ var errStopping = &api.Error{Code: api.Unavailable, Message: "the service is sto
 
 // prepare empties the check's journal, and removes its artifacts.
 func (q *Queue) prepare(j *job) error {
-	j.events = newJournal(q.path(j.id, eventsFile))
-	return errors.Join(os.MkdirAll(q.path(j.id), 0o700), os.RemoveAll(q.path(j.id, outFolder)), os.WriteFile(j.events.path, nil, 0o600))
+	if j.events != nil {
+		_ = j.events.close() // What it lost is being thrown away.
+	}
+	dir := Folder(q.path(j.id))
+	cleared := errors.Join(os.MkdirAll(string(dir), 0o700), os.RemoveAll(dir.Out()))
+	var err error
+	j.events, err = NewJournal(dir)
+	return errors.Join(cleared, err)
 }
 
 // enqueue needs mu.
@@ -211,8 +237,15 @@ func (q *Queue) enqueue(j *job) {
 
 // dispatch starts as many checks as may run. It needs mu.
 func (q *Queue) dispatch() {
+	if q.config.Scheduler != nil {
+		select {
+		case q.news <- struct{}{}:
+		default:
+		}
+		return
+	}
 	for j := q.waiting.next(); j != nil && q.started && q.running < q.config.Running && q.stopping.Err() == nil; j = q.waiting.next() {
-		if err := q.claim(j); err != nil {
+		if err := q.claim(j, "", ""); err != nil {
 			q.config.Log.Error("cannot start a check; trying again within a minute", "error", err)
 			return
 		}
@@ -232,8 +265,8 @@ func (q *Queue) work(ctx context.Context, j *job) {
 	end := q.execute(ctx, j)
 	_ = j.events.close() // A report has said so.
 	if errors.Is(context.Cause(ctx), errCanceled) {
-		end = outcome{err: errCanceled}
-	} else if end.err != nil && ctx.Err() != nil {
+		end = api.Outcome{Error: errCanceled}
+	} else if end.Error != nil && ctx.Err() != nil {
 		return // It stays running, as after a crash.
 	}
 	// A result that a full disk cannot take yet is not thrown away.
@@ -248,15 +281,29 @@ func (q *Queue) work(ctx context.Context, j *job) {
 	q.prune()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.running--
 	q.retire(j)
 	q.dispatch()
 }
 
 // retire follows settle, and needs mu.
 func (q *Queue) retire(j *job) {
+	if j.runs() {
+		q.running--
+	}
 	delete(q.live, j.id)
 	close(j.done)
+}
+
+// end settles a check that does not run here. It needs mu.
+func (q *Queue) end(j *job, end api.Outcome) error {
+	if err := q.settle(j.id, end); err != nil {
+		return err
+	}
+	_ = j.events.close() // Each write has had its own answer.
+	q.waiting.remove(j)
+	q.prune()
+	q.retire(j)
+	return nil
 }
 
 // Cancel returns once the check is done. One that was done stays as it is.
@@ -275,11 +322,12 @@ func (q *Queue) interrupt(id string) error {
 	case j.cancel != nil:
 		j.cancel(errCanceled)
 	default:
-		if err := q.settle(id, outcome{err: errCanceled}); err != nil {
+		if err := q.end(j, api.Outcome{Error: errCanceled}); err != nil || q.config.Scheduler == nil {
 			return err
 		}
-		q.waiting.remove(j)
-		q.retire(j)
+		// Should this be lost, the worker finds the check done, at its start or its next report.
+		q.canceled = append(q.canceled, id)
+		q.dispatch()
 	}
 	return nil
 }

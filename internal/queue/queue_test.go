@@ -33,7 +33,7 @@ type bench struct {
 	*Queue
 	t       *testing.T
 	started chan *job
-	finish  chan outcome
+	finish  chan api.Outcome
 }
 
 func newBench(t *testing.T, change func(*Limits)) *bench {
@@ -50,7 +50,7 @@ func newBench(t *testing.T, change func(*Limits)) *bench {
 	if change != nil {
 		change(&config.Limits)
 	}
-	b := &bench{t: t, started: make(chan *job, 100), finish: make(chan outcome)}
+	b := &bench{t: t, started: make(chan *job, 100), finish: make(chan api.Outcome)}
 	b.open(config)
 	t.Cleanup(func() { b.Close() })
 	return b
@@ -60,13 +60,13 @@ func (b *bench) open(config Config) {
 	var err error
 	b.Queue, err = Open(config)
 	must(b.t, err)
-	b.execute = func(ctx context.Context, j *job) outcome {
+	b.execute = func(ctx context.Context, j *job) api.Outcome {
 		b.started <- j
 		select {
 		case end := <-b.finish:
 			return end
 		case <-ctx.Done():
-			return outcome{err: api.AsError(context.Cause(ctx))}
+			return api.Outcome{Error: api.AsError(context.Cause(ctx))}
 		}
 	}
 	b.Start()
@@ -96,7 +96,7 @@ func (b *bench) pass() string {
 }
 
 func (b *bench) end(j *job) {
-	b.finish <- outcome{report: &report.Report{Verdict: report.Passed, Reason: strings.Repeat("large", 1000), Source: report.Source{Head: "abcd"}}}
+	b.finish <- api.Outcome{Report: &report.Report{Verdict: report.Passed, Reason: strings.Repeat("large", 1000), Source: report.Source{Head: "abcd"}}}
 	<-j.done
 }
 
@@ -109,7 +109,7 @@ func (b *bench) get(id string) api.Check {
 
 // states lists the checks from the oldest on.
 func (b *bench) states() (all string) {
-	page, err := b.List("", "", 100)
+	page, err := b.List(api.CheckFilter{}, "", 100)
 	must(b.t, err)
 	for _, s := range page.Items {
 		all = fmt.Sprint(s.Status, s.Attempts, " ", all)
@@ -170,7 +170,7 @@ func TestRestart(t *testing.T) {
 	for attempt := 1; attempt <= maxAttempts; attempt++ {
 		equal(t, "states", b.states(), fmt.Sprintf("running%d queued0", attempt))
 		j := <-b.started
-		if size, _ := j.events.state(); size != 0 || diskUse(j.events.path) != 0 {
+		if size, _ := j.events.State(); size != 0 || diskUse(j.events.path) != 0 {
 			t.Error("an earlier attempt's events are still there")
 		}
 		j.events.Warned("begun")
@@ -229,7 +229,7 @@ func TestRetentionAndPaging(t *testing.T) {
 	running := b.add(api.CreateCheck{})
 	var listed []string
 	for cursor, more := "", true; more; more = cursor != "" {
-		page, err := b.List(api.CheckDone, cursor, 2)
+		page, err := b.List(api.CheckFilter{Status: api.CheckDone}, cursor, 2)
 		must(t, err)
 		for _, s := range page.Items {
 			listed = append(listed, s.ID)
@@ -238,7 +238,7 @@ func TestRetentionAndPaging(t *testing.T) {
 	}
 	equal(t, "listed", listed, []string{ids[4], ids[3], ids[2]})
 	equal(t, "folders", len(b.files()), 4)
-	_, err := b.List("", "x", 1)
+	_, err := b.List(api.CheckFilter{}, "x", 1)
 	refused(t, err, api.Invalid, "cursor")
 
 	b.config.KeepBytes = 1
@@ -281,7 +281,7 @@ func TestEventsLogsAndArtifacts(t *testing.T) {
 	equal(t, "log", log.String(), "two\n")
 	refused(t, b.Log(id, "", "test", &log), api.NotFound, "has not begun")
 
-	name, err := b.keep(id, "a", "x/y", strings.NewReader("kept"))
+	name, err := Folder(b.path(id)).keep("a", "x/y", strings.NewReader("kept"))
 	must(t, err)
 	f, err := b.Artifact(id, name)
 	must(t, errors.Join(err, f.Close()))

@@ -19,13 +19,6 @@ import (
 	"cordon/internal/source"
 )
 
-// outcome has one of its fields.
-type outcome struct {
-	report *report.Report
-	plan   *report.Plan
-	err    *api.Error
-}
-
 func (q *Queue) insert(j *job, secret, held bool) (err error) {
 	req := j.request
 	req.Target, _ = source.Redact(req.Target)
@@ -44,26 +37,27 @@ func (q *Queue) insert(j *job, secret, held bool) (err error) {
 }
 
 // claim marks a check as running.
-func (q *Queue) claim(j *job) error {
-	_, err := q.config.DB.Exec(`UPDATE checks SET status = 'running', attempts = attempts + 1, started_at = ? WHERE id = ?`, time.Now().UnixMilli(), j.id)
+func (q *Queue) claim(j *job, worker, lease string) error {
+	_, err := q.config.DB.Exec(`UPDATE checks SET status = 'running', attempts = attempts + 1, started_at = ?, worker = ?, lease = ? WHERE id = ?`,
+		time.Now().UnixMilli(), worker, lease, j.id)
 	return err
 }
 
 // settle marks a check as done, and drops what only its run needed.
-func (q *Queue) settle(id string, end outcome) (err error) {
+func (q *Queue) settle(id string, end api.Outcome) (err error) {
 	var result []byte
 	var verdict report.Verdict
 	var from report.Source
 	var failure api.Error
 	switch {
-	case end.report != nil:
-		verdict, from = end.report.Verdict, end.report.Source
-		result, err = json.Marshal(end.report)
-	case end.plan != nil:
-		from = end.plan.Source
-		result, err = json.Marshal(end.plan)
+	case end.Report != nil:
+		verdict, from = end.Report.Verdict, end.Report.Source
+		result, err = json.Marshal(end.Report)
+	case end.Plan != nil:
+		from = end.Plan.Source
+		result, err = json.Marshal(end.Plan)
 	default:
-		failure = *end.err
+		failure = *end.Error
 	}
 	if err != nil {
 		return err
@@ -140,8 +134,8 @@ func (q *Queue) Get(id string) (c api.Check, err error) {
 	return c, err
 }
 
-// List returns up to limit checks, newest first. An empty status means any, and an empty cursor the first page.
-func (q *Queue) List(status api.CheckStatus, cursor string, limit int) (page api.CheckPage, err error) {
+// List returns up to limit checks, newest first. An empty cursor means the first page.
+func (q *Queue) List(filter api.CheckFilter, cursor string, limit int) (page api.CheckPage, err error) {
 	before := int64(math.MaxInt64)
 	if cursor != "" {
 		if before, err = strconv.ParseInt(cursor, 10, 64); err != nil {
@@ -149,10 +143,11 @@ func (q *Queue) List(status api.CheckStatus, cursor string, limit int) (page api
 		}
 	}
 	only := `status = ?2` // In this form, the index serves it.
-	if status == "" {
+	if filter.Status == "" {
 		only = `?2 = ''`
 	}
-	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND `+only+` ORDER BY seq DESC LIMIT ?3`, before, status, limit+1)
+	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND `+only+`
+		AND ?4 IN ('', verdict) AND (?5 = '' OR instr(lower(target), lower(?5))) ORDER BY seq DESC LIMIT ?3`, before, filter.Status, limit+1, filter.Verdict, filter.Target)
 	if err != nil {
 		return page, err
 	}

@@ -72,6 +72,9 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	if req.Plan && req.Shell {
 		return false, badField("shell", "a plan runs nothing, so it has no sandbox to lend")
 	}
+	if req.Shell && q.config.Scheduler != nil {
+		return false, badField("shell", "this service's checks run on workers, which lend no sandbox")
+	}
 	if _, err := Settings(req.CheckSettings); err != nil {
 		return false, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check"
+	"cordon/internal/engine"
 	"cordon/internal/sandbox"
 	"cordon/internal/source"
 )
@@ -22,14 +23,46 @@ import (
 // outFolder holds a check's artifacts, laid out as by --out.
 const outFolder = "out"
 
-func (q *Queue) runCheck(ctx context.Context, j *job) (end outcome) {
+// Runner runs checks on this machine, for the service or for a worker. Its fields are Config's.
+type Runner struct {
+	Base    check.Options
+	Engines engine.Set
+	Lend    Lend
+}
+
+// Folder holds the files of one check.
+type Folder string
+
+// Upload names the file that holds the check's commits, if its request has an upload.
+func (dir Folder) Upload() string { return filepath.Join(string(dir), uploadFile) }
+
+// Out names the folder of its artifacts.
+func (dir Folder) Out() string { return filepath.Join(string(dir), outFolder) }
+
+func (q *Queue) runCheck(ctx context.Context, j *job) api.Outcome {
 	token, err := q.awaitToken(ctx, j)
-	if err != nil && ctx.Err() == nil {
-		return outcome{report: check.Abandoned(q.config.Base.Engine, source.Request{Target: j.request.Target, PR: j.request.PR}, err)}
+	if ctx.Err() != nil {
+		return api.Outcome{Error: api.AsError(context.Cause(ctx))}
+	} else if err != nil {
+		return q.abandoned(j, err)
 	}
-	options, err := q.options(j)
-	options.Source.Token = cmp.Or(token, options.Source.Token)
-	if text := j.request.Config; err == nil && text != nil {
+	req := j.request
+	req.GitToken = cmp.Or(req.GitToken, token)
+	return Runner{q.config.Base, q.config.Engines, q.config.Lend}.Run(ctx, j.id, req, Folder(q.path(j.id)), j.events)
+}
+
+// abandoned is the outcome of a check that will not be run again.
+func (q *Queue) abandoned(j *job, why error) api.Outcome {
+	if j.request.Plan {
+		return api.Outcome{Error: &api.Error{Code: api.Unavailable, Message: why.Error()}}
+	}
+	return api.Outcome{Report: check.Abandoned(q.config.Base.Engine, source.Request{Target: j.request.Target, PR: j.request.PR}, why)}
+}
+
+// Run runs a check, and closes its journal.
+func (r Runner) Run(ctx context.Context, id string, req api.CreateCheck, dir Folder, events *Journal) (end api.Outcome) {
+	options, err := r.options(id, req, dir, events)
+	if text := req.Config; err == nil && text != nil {
 		var file *os.File
 		if file, err = inMemory(*text); err == nil {
 			defer file.Close()
@@ -38,26 +71,25 @@ func (q *Queue) runCheck(ctx context.Context, j *job) (end outcome) {
 	}
 	switch {
 	case err != nil:
-	case j.request.Plan:
-		end.plan, err = check.Plan(ctx, options)
+	case req.Plan:
+		end.Plan, err = check.Plan(ctx, options)
 	default:
-		end.report, err = check.Run(ctx, options)
+		end.Report, err = check.Run(ctx, options)
+	}
+	if lost := events.close(); lost != nil && end.Report != nil {
+		end.Report.Warnings = append(end.Report.Warnings, fmt.Sprintf("The service could not keep all of the logs: %v.", lost))
 	}
 	if _, bad := errors.AsType[check.InputError](err); bad {
-		return outcome{err: &api.Error{Code: api.Invalid, Message: err.Error()}}
+		return api.Outcome{Error: &api.Error{Code: api.Invalid, Message: err.Error()}}
 	} else if err != nil {
-		return outcome{err: api.AsError(err)}
-	}
-	if err := j.events.close(); err != nil && end.report != nil {
-		end.report.Warnings = append(end.report.Warnings, fmt.Sprintf("The service could not keep all of the logs: %v.", err))
+		return api.Outcome{Error: api.AsError(err)}
 	}
 	return end
 }
 
-func (q *Queue) options(j *job) (o check.Options, err error) {
-	req := j.request
-	o = q.config.Base
-	if o.Engine, err = q.config.Engines.Named(req.Engine); err != nil {
+func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Journal) (o check.Options, err error) {
+	o = r.Base
+	if o.Engine, err = r.Engines.Named(req.Engine); err != nil {
 		return o, err
 	}
 	o.Source.Target, o.Source.PR, o.Source.Head, o.Source.Base = req.Target, req.PR, req.Head, req.Base
@@ -66,17 +98,17 @@ func (q *Queue) options(j *job) (o check.Options, err error) {
 	}
 	o.Source.Forge.GitHubToken = cmp.Or(req.GitHubToken, o.Source.Forge.GitHubToken)
 	if req.Upload != "" {
-		o.Source.Upload = q.path(j.id, uploadFile)
+		o.Source.Upload = dir.Upload()
 	}
 	o.Jobs, o.Merge, o.FailOn = req.Job, req.Merge, req.FailOn
 	o.NoAudit, o.NoCache = o.NoAudit || req.NoAudit, o.NoCache || req.NoCache
-	if o.Observer = j.events; !req.NoArtifacts {
-		o.Keep = func(job, name string, content io.Reader) (string, error) { return q.keep(j.id, job, name, content) }
+	if o.Observer = events; !req.NoArtifacts {
+		o.Keep = dir.keep
 	}
-	if req.Shell {
+	if req.Shell && r.Lend != nil {
 		o.Shell = func(ctx context.Context, stage string, box *sandbox.Sandbox, command sandbox.Command) error {
-			return q.config.Lend(ctx, j.id, box, command, func(id string) {
-				j.events.add(api.CheckEvent{Shell: &api.LentSandbox{SandboxID: id, Stage: stage}})
+			return r.Lend(ctx, id, box, command, func(id string) {
+				events.add(api.CheckEvent{Shell: &api.LentSandbox{SandboxID: id, Stage: stage}})
 			})
 		}
 	}
@@ -98,11 +130,11 @@ func inMemory(text string) (*os.File, error) {
 }
 
 // keep stores an artifact. The folder holds no links, so a clean name stays within it.
-func (q *Queue) keep(id, job, name string, content io.Reader) (string, error) {
+func (dir Folder) keep(job, name string, content io.Reader) (string, error) {
 	if name = path.Join("artifacts", name); job != "" {
 		name = path.Join("jobs", job, name)
 	}
-	file := q.path(id, outFolder, name)
+	file := filepath.Join(dir.Out(), name)
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return "", err
 	}

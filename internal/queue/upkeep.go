@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,11 +9,9 @@ import (
 	"time"
 
 	"cordon/internal/api"
-	"cordon/internal/check"
-	"cordon/internal/source"
 )
 
-// maxAttempts bounds the runs of a check, which may itself be what stops the service.
+// maxAttempts bounds the runs of a check, which may itself be what stops the service or the worker.
 const maxAttempts = 3
 
 // resume queues again what the last service left unfinished, and removes the files of no check.
@@ -32,8 +31,11 @@ func (q *Queue) resume() error {
 			return err
 		}
 	}
-	ids, err := q.ids(`UPDATE checks SET status = 'queued' WHERE status = 'running';
-		SELECT id FROM checks WHERE status = 'queued' ORDER BY seq`)
+	// A worker goes on while the service is away.
+	if _, err := q.config.DB.Exec(`UPDATE checks SET status = 'queued', lease = '' WHERE status = 'running' AND (lease = '' OR ?)`, q.config.Scheduler == nil); err != nil {
+		return err
+	}
+	ids, err := q.ids(`SELECT id FROM checks WHERE status IN ('queued', 'running') ORDER BY seq`)
 	for _, id := range ids {
 		err = errors.Join(err, q.resumeCheck(id))
 	}
@@ -41,30 +43,38 @@ func (q *Queue) resume() error {
 	return err
 }
 
+var errSecretsLost = errors.New("the service restarted, and the check's token or env values were lost, since it never stores them; ask for the check again")
+
 func (q *Queue) resumeCheck(id string) error {
-	var isPlan bool
 	var stored []byte
 	j := &job{id: id}
-	s, err := scanSummary(q.config.DB.QueryRow(`SELECT `+summaryColumns+`, is_plan, request, repository, submitted FROM checks WHERE id = ?`, id), &isPlan, &stored, &j.repository, &j.submitted)
+	s, err := scanSummary(q.config.DB.QueryRow(`SELECT `+summaryColumns+`, is_plan, request, repository, submitted, lease FROM checks WHERE id = ?`, id),
+		&j.request.Plan, &stored, &j.repository, &j.submitted, &j.lease)
 	if err != nil {
 		return err
 	}
+	j.request.Target, j.request.PR, j.secretsLost = s.Target, s.PR, len(stored) == 0
+	j.repository = cmp.Or(j.repository, repositoryOf(s.Target))
 	var why error
 	switch {
-	case len(stored) == 0:
-		why = errors.New("the service restarted, and the check's token or env values were lost, since it never stores them; ask for the check again")
-	case s.Attempts >= maxAttempts:
+	case j.secretsLost && j.lease == "":
+		why = errSecretsLost
+	case j.secretsLost:
+	case s.Attempts >= maxAttempts && q.config.Scheduler == nil:
 		why = fmt.Errorf("the service stopped %d times while it ran this check; see its log, and ask for the check again", s.Attempts)
 	default:
-		if why = json.Unmarshal(stored, &j.request); why == nil {
-			q.enqueue(j)
-			return q.prepare(j)
-		}
+		j.request.PR = 0 // The row may have it from the target.
+		why = json.Unmarshal(stored, &j.request)
 	}
-	if isPlan {
-		return q.settle(id, outcome{err: &api.Error{Code: api.Unavailable, Message: why.Error()}})
+	if why != nil {
+		return q.settle(id, q.abandoned(j, why))
+	} else if q.enqueue(j); j.lease == "" {
+		return q.prepare(j)
 	}
-	return q.settle(id, outcome{report: check.Abandoned(q.config.Base.Engine, source.Request{Target: s.Target, PR: s.PR}, why)})
+	q.running++
+	j.worker = s.Worker
+	j.events, err = reopenJournal(Folder(q.path(id)))
+	return err
 }
 
 func (q *Queue) keepTidy() {
@@ -77,6 +87,7 @@ func (q *Queue) keepTidy() {
 		q.prune()
 		q.mu.Lock()
 		q.expireUploads(time.Now())
+		q.expireWorkers()
 		q.dispatch()
 		q.mu.Unlock()
 	}

@@ -34,11 +34,11 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 			return checks.Create(in.Body)
 		})
 	handle(s, operation("GET /v1/checks", "listChecks", "List checks, newest first, without their reports"), func(_ context.Context, in *struct {
-		Status api.CheckStatus `query:"status" enum:"queued,running,done"`
-		Limit  int             `query:"limit" default:"50" minimum:"1" maximum:"200"`
-		Cursor string          `query:"cursor" doc:"The next of the page before."`
+		api.CheckFilter
+		Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"200"`
+		Cursor string `query:"cursor" doc:"The next of the page before."`
 	}) (api.CheckPage, error) {
-		return checks.List(in.Status, in.Cursor, in.Limit)
+		return checks.List(in.CheckFilter, in.Cursor, in.Limit)
 	})
 	handle(s, operation("GET /v1/checks/{id}", "getCheck", "Describe a check, with its report"),
 		func(_ context.Context, in *CheckRef) (api.Check, error) { return checks.Get(in.ID) })
@@ -81,6 +81,7 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 		return err
 	})
 
+	s.serveWork(checks)
 	handle(s, created(operation("POST /v1/uploads", "upload", "Send the commits of a repository that the service cannot reach")),
 		func(_ context.Context, in *struct{ Upload }) (api.Upload, error) {
 			return checks.Upload(unstalled{&in.Upload})
