@@ -121,7 +121,7 @@ func (s *site) startTemporal() process {
 // ask runs a command of Temporal's.
 func (s *site) ask(args ...string) string {
 	s.T.Helper()
-	return s.Output(s.Command(s.temporalProgram(), append(args, "--address", s.temporal, "--output", "json")...)).Want(0).Stdout
+	return s.World.Output(s.Command(s.temporalProgram(), append(args, "--address", s.temporal, "--output", "json")...)).Stdout
 }
 
 func (s *site) serve(flags ...string) process {

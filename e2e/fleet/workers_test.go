@@ -17,9 +17,15 @@ import (
 
 var payload = regexp.MustCompile(`"data": *"(.*?)"`)
 
+// await returns once Temporal's description of a workflow has a text.
+func (s *site) await(id, text string) {
+	waitUntil(s.T, "workflow "+id+" has "+text, func() bool { return strings.Contains(s.ask("workflow", "describe", "--workflow-id", id), text) })
+}
+
 // history is a workflow's once it has closed, with its payloads decoded.
 func (s *site) history(id string) string {
-	text := s.ask("workflow", "show", "--follow", "--workflow-id", id, "--no-json-shorthand-payloads")
+	s.await(id, "closeTime")
+	text := s.ask("workflow", "show", "--workflow-id", id, "--no-json-shorthand-payloads")
 	for _, found := range payload.FindAllStringSubmatch(text, -1) {
 		decoded, err := base64.StdEncoding.DecodeString(found[1])
 		must(s.T, err)
@@ -48,20 +54,22 @@ func TestWorkers(t *testing.T) {
 	m.Output(m.Command(m.Cordon, "worker", "--api-key", "wrong")).Want(2, "key is wrong")
 	m.Output(m.Command(m.Cordon, "worker", "--temporal", "http://127.0.0.1:1")).Want(2, "HOST:PORT")
 	m.Output(m.Command(m.Cordon, "worker", "--github-token", "x")).Want(2, "unknown flag")
-	s.Output(s.Command(s.Cordon, "worker")).Want(2, "CORDON_TEMPORAL", "CORDON_URL")
+	s.World.Output(s.Command(s.Cordon, "worker")).Want(2, "CORDON_TEMPORAL", "CORDON_URL")
 
-	t.Log("work waits for Temporal, and a repository's one check does not wait for all of another's")
-	var busy []string
-	for range 12 {
-		busy = append(busy, s.queue(api.CreateCheck{Target: repo, Plan: true, CheckSettings: api.CheckSettings{Test: new("true")}}))
-	}
+	t.Log("work waits for Temporal")
+	held := s.queue(g.request(repo))
 	first := s.worker("first", "--max-checks", "1")
 	waitUntil(t, "the worker waits", func() bool { return s.listed("first").Slots == 1 })
-	held := s.queue(g.request(other))
 	temporal := s.startTemporal()
 	conn := g.next()
-	equal(t, "the busy repository's last", s.check(busy[11]).Status, api.CheckQueued)
 	equal(t, "listed", s.listed("first").Running, []string{held})
+	var busy string
+	for range 12 {
+		busy = s.queue(api.CreateCheck{Target: repo, Plan: true, CheckSettings: api.CheckSettings{Test: new("true")}})
+	}
+	s.await(busy, "pendingActivities")
+	quiet := s.queue(g.request(other))
+	s.await(quiet, "pendingActivities")
 
 	t.Log("a running check outlasts the service")
 	waitUntil(t, "its output is live", func() bool { return strings.Contains(s.log(held, "install"), "before") })
@@ -70,9 +78,12 @@ func TestWorkers(t *testing.T) {
 	s.serve()
 	equal(t, "after a restart", story(s.done(held)), "passed at attempt 1 on first")
 	equal(t, "its log", s.log(held, "install"), "before\nafter\n")
-	for _, id := range busy {
-		equal(t, "a plan", s.done(id).Plan != nil, true)
-	}
+
+	t.Log("a repository's one check does not wait for all of another's")
+	conn = g.next()
+	equal(t, "the busy repository's last", s.check(busy).Status, api.CheckQueued)
+	must(t, conn.Close())
+	equal(t, "in the end, its plan", s.done(busy).Plan != nil, true)
 
 	t.Log("an upload, a secret and an artifact pass Temporal by, and a failure is not retried")
 	m.Run(m.Repo(testbed.Files{"who": "uploaded"}).Dir, "--env", "A=s3cr3t", "--artifacts", "made", "--out", "out", "--engine", "gvisor",
@@ -97,15 +108,13 @@ func TestWorkers(t *testing.T) {
 	must(t, err)
 	equal(t, "canceled", story(canceled), "canceled at attempt 1 on first")
 	_, _ = io.Copy(io.Discard, conn)
-	waitUntil(t, "the workflow ends", func() bool {
-		return strings.Contains(s.ask("workflow", "describe", "--workflow-id", held), "STATUS_CANCELED")
-	})
+	s.await(held, "STATUS_CANCELED")
 
 	t.Log("a worker drains, even with Temporal gone; what Temporal forgot is not lost")
 	held = s.queue(g.request(repo))
 	conn = g.next()
 	waiting := s.queue(g.request(repo))
-	s.ask("workflow", "describe", "--workflow-id", held)
+	s.await(waiting, "pendingActivities")
 	must(t, first.Process.Signal(syscall.SIGTERM))
 	waitUntil(t, "it drains", func() bool { return s.listed("first").Draining })
 	temporal.kill()

@@ -22,10 +22,11 @@ type CreateCheck struct {
 
 	NoArtifacts bool `json:"no_artifacts,omitempty" doc:"Keep no artifacts, like a check with no --out."`
 
-	NoAudit bool     `json:"no_audit,omitempty" doc:"Look nothing up outside the registry."`
-	NoCache bool     `json:"no_cache,omitempty" doc:"Reuse no earlier install."`
-	FailOn  []string `json:"fail_on,omitempty" maxItems:"16" doc:"The kinds of finding that fail the check: advisory, decoy, new-network, removed-tests."`
-	Engine  string   `json:"engine,omitempty" maxLength:"64"`
+	NoAudit  bool     `json:"no_audit,omitempty" doc:"Look nothing up outside the registry."`
+	NoCache  bool     `json:"no_cache,omitempty" doc:"Reuse no earlier install."`
+	NoDecoys bool     `json:"no_decoys,omitempty" doc:"Put no decoy credentials in the sandbox."`
+	FailOn   []string `json:"fail_on,omitempty" maxItems:"16" doc:"The kinds of finding that fail the check: advisory, decoy, new-network, removed-tests."`
+	Engine   string   `json:"engine,omitempty" maxLength:"64"`
 
 	GitToken    string `json:"git_token,omitempty" maxLength:"8192" doc:"For the fetch, in place of the service's. Never stored or shown."`
 	GitHubToken string `json:"github_token,omitempty" maxLength:"8192" doc:"For the service's GitHub, likewise."`

@@ -39,6 +39,8 @@ type Work struct {
 	Request      json.RawMessage `json:"request" doc:"As for POST /v1/checks, with its secrets."`
 	GitHubAPI    string          `json:"github_api_url,omitempty"`
 	GitHubServer string          `json:"github_server_url,omitempty"`
+	GitLabServer string          `json:"gitlab_url,omitempty"`
+	Unattended   bool            `json:"unattended,omitempty" doc:"The service's owner did not choose the target, so a git token that is kept to no host must not go to it."`
 }
 
 // Received says how many bytes of a check's events the service has.

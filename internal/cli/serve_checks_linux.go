@@ -35,7 +35,7 @@ func (c *checksOptions) addFlags(f *pflag.FlagSet) {
 	limitFlag(f, &c.limits.Keep, strconv.Atoi, "keep-checks", "10000", "1", "keep at most this `NUMBER` of finished checks")
 	limitFlag(f, &c.limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep a finished check for this `TIME`")
 	limitFlag(f, &c.limits.KeepBytes, parseSize, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
-	addSourceFlags(f, &c.credentials)
+	addMachineFlags(f, &c.credentials)
 	addTemporalFlags(f, &c.temporal)
 	f.StringVar(&c.temporal.TaskQueue, "temporal-queue", "cordon", "the `NAME` of its task queue, which no other service may use")
 	limitFlag(f, &c.temporal.WorkerTimeout, time.ParseDuration, "worker-timeout", "20s", "3s", "run a check again once its worker has been silent for this `TIME`")

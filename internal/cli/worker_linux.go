@@ -57,7 +57,7 @@ more checks, and exits once those that it has are done.`,
 	limitFlag(f, &o.worker.DrainFor, time.ParseDuration, "drain-timeout", "30m", "0s", "after SIGTERM, give back the checks that still run after this `TIME`")
 	// A forge's token can write, so a worker has no flag for one, and never reads its variable.
 	sources := pflag.NewFlagSet("", pflag.ContinueOnError)
-	addSourceFlags(sources, &base.Source)
+	addMachineFlags(sources, &base.Source)
 	sources.VisitAll(func(flag *pflag.Flag) {
 		if strings.HasPrefix(flag.Name, "git-") {
 			f.AddFlag(flag)
@@ -141,6 +141,9 @@ func (o *workerOptions) wire() (err error) {
 	}
 	if err := base.Validate(); err != nil {
 		return err
+	}
+	if base.Source.Token != "" && len(base.Source.TokenHosts) == 0 {
+		w.Log.Warn("checks from webhooks will not get the git token; name its host with --git-token-host")
 	}
 	o.temporal.Log = w.Log
 	w.Temporal, err = o.DialTemporal(o.temporal)

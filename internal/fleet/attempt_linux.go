@@ -15,6 +15,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/client"
+	"cordon/internal/forge"
 	"cordon/internal/queue"
 )
 
@@ -76,7 +77,10 @@ func (w *Worker) run(ctx context.Context, a client.Attempt, id string, work api.
 		return err
 	}
 	runner := w.Runner
-	runner.Base.Source.Forge.GitHubAPI, runner.Base.Source.Forge.GitHubServer = work.GitHubAPI, work.GitHubServer
+	runner.Base.Source.Forge = forge.Settings{GitHubAPI: work.GitHubAPI, GitHubServer: work.GitHubServer, GitLabServer: work.GitLabServer}
+	if work.Unattended {
+		runner.Base.Source = runner.Base.Source.Unattended("")
+	}
 
 	group, fenced := errgroup.WithContext(ctx)
 	ended := make(chan struct{})

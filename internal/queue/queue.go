@@ -87,9 +87,10 @@ type Queue struct {
 // job is a check that is not done.
 type job struct {
 	id, repository string
-	submitted      bool
-	request        api.CreateCheck
-	events         *Journal
+	// submitted asks for ReadToken, and unattended says that the service's owner did not choose the target.
+	submitted, unattended bool
+	request               api.CreateCheck
+	events                *Journal
 	// cancel is nil unless it runs here.
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -154,6 +155,12 @@ func (q *Queue) path(id string, name ...string) string {
 // Create queues a check, or names the field that is wrong.
 func (q *Queue) Create(req api.CreateCheck) (api.Check, error) {
 	return q.add(&job{id: NewID(), request: req}, false)
+}
+
+// CreateUnattended is Create for a caller who may not send a machine's git token to a host of its choice.
+func (q *Queue) CreateUnattended(req api.CreateCheck) (api.Check, error) {
+	ref, named := forge.Parse(forge.WithNumber(req.Target, req.PR))
+	return q.add(&job{id: NewID(), request: req, unattended: !named || ref.Server != ""}, false)
 }
 
 func (q *Queue) add(j *job, held bool) (api.Check, error) {

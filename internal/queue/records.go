@@ -19,13 +19,29 @@ import (
 	"cordon/internal/source"
 )
 
+// storedRequest is the column request.
+type storedRequest struct {
+	api.CreateCheck
+	Unattended bool `json:"unattended,omitempty"`
+}
+
+// restore follows the scan of the job's other columns.
+func (j *job) restore(text []byte) error {
+	var stored storedRequest
+	err := json.Unmarshal(text, &stored)
+	if err == nil {
+		j.request, j.unattended = stored.CreateCheck, stored.Unattended || j.submitted
+	}
+	return err
+}
+
 func (q *Queue) insert(j *job, secret, held bool) (err error) {
 	req := j.request
 	req.Target, _ = source.Redact(req.Target)
 	req.Shell = false // Whoever asked for it will not be there after a restart.
 	var stored []byte
 	if !secret {
-		if stored, err = json.Marshal(req); err != nil {
+		if stored, err = json.Marshal(storedRequest{req, j.unattended}); err != nil {
 			return err
 		}
 	}

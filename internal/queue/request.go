@@ -66,7 +66,11 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	if slices.ContainsFunc(req.Job, isBlank) {
 		return false, badField("job", "a name is empty")
 	}
-	if err := (check.Options{FailOn: req.FailOn, NoAudit: req.NoAudit}).Validate(); err != nil {
+	flags, err := Settings(req.CheckSettings)
+	if err != nil {
+		return false, err
+	}
+	if err := (check.Options{Flags: flags, FailOn: req.FailOn, NoAudit: req.NoAudit, NoDecoys: req.NoDecoys}).Validate(); err != nil {
 		return false, badField("fail_on", "%v", err)
 	}
 	if req.Plan && req.Shell {
@@ -74,9 +78,6 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	}
 	if req.Shell && q.config.Scheduler != nil {
 		return false, badField("shell", "this service's checks run on workers, which lend no sandbox")
-	}
-	if _, err := Settings(req.CheckSettings); err != nil {
-		return false, err
 	}
 	var file settings.Settings
 	if req.Config != nil {

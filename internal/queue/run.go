@@ -46,9 +46,11 @@ func (q *Queue) runCheck(ctx context.Context, j *job) api.Outcome {
 	} else if err != nil {
 		return q.abandoned(j, err)
 	}
-	req := j.request
-	req.GitToken = cmp.Or(req.GitToken, token)
-	return Runner{q.config.Base, q.config.Engines, q.config.Lend}.Run(ctx, j.id, req, Folder(q.path(j.id)), j.events)
+	req, runner := j.request, Runner{q.config.Base, q.config.Engines, q.config.Lend}
+	if req.GitToken = cmp.Or(req.GitToken, token); j.unattended {
+		runner.Base.Source = runner.Base.Source.Unattended("")
+	}
+	return runner.Run(ctx, j.id, req, Folder(q.path(j.id)), j.events)
 }
 
 // abandoned is the outcome of a check that will not be run again.
@@ -94,14 +96,14 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 	}
 	o.Source.Target, o.Source.PR, o.Source.Head, o.Source.Base = req.Target, req.PR, req.Head, req.Base
 	if _, own := source.Redact(req.Target); own || req.GitToken != "" {
-		o.Source.Token = req.GitToken
+		o.Source = o.Source.WithToken(req.GitToken)
 	}
 	o.Source.Forge.GitHubToken = cmp.Or(req.GitHubToken, o.Source.Forge.GitHubToken)
 	if req.Upload != "" {
 		o.Source.Upload = dir.Upload()
 	}
 	o.Jobs, o.Merge, o.FailOn = req.Job, req.Merge, req.FailOn
-	o.NoAudit, o.NoCache = o.NoAudit || req.NoAudit, o.NoCache || req.NoCache
+	o.NoAudit, o.NoCache, o.NoDecoys = o.NoAudit || req.NoAudit, o.NoCache || req.NoCache, req.NoDecoys
 	if o.Observer = events; !req.NoArtifacts {
 		o.Keep = dir.keep
 	}

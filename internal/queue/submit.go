@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -25,7 +24,7 @@ func (q *Queue) Submit(id, repository string, req api.CreateCheck) (api.Check, e
 	if !checkID.MatchString(id) {
 		return api.Check{}, badField("id", "%.80q is not the ID of a check", id)
 	}
-	return q.add(&job{id: id, repository: repository, request: req, submitted: true}, true)
+	return q.add(&job{id: id, repository: repository, request: req, submitted: true, unattended: true}, true)
 }
 
 // Wait returns a check once it is done. It gives api.Unavailable if the service stops first.
@@ -56,7 +55,7 @@ func (q *Queue) Rerun(id string) (api.Check, error) {
 	if err != nil {
 		return api.Check{}, asNotFound(id, err)
 	} else if len(stored) > 0 {
-		err = json.Unmarshal(stored, &j.request)
+		err = j.restore(stored)
 	}
 	if err != nil {
 		return api.Check{}, err

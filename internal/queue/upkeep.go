@@ -2,7 +2,6 @@ package queue
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -63,8 +62,7 @@ func (q *Queue) resumeCheck(id string) error {
 	case s.Attempts >= maxAttempts && q.config.Scheduler == nil:
 		why = fmt.Errorf("the service stopped %d times while it ran this check; see its log, and ask for the check again", s.Attempts)
 	default:
-		j.request.PR = 0 // The row may have it from the target.
-		why = json.Unmarshal(stored, &j.request)
+		why = j.restore(stored)
 	}
 	if why != nil {
 		return q.settle(id, q.abandoned(j, why))

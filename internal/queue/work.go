@@ -62,7 +62,7 @@ func (q *Queue) Begin(ctx context.Context, id string, by api.BeginWork) (api.Wor
 	req, forge := j.request, q.config.Base.Source.Forge
 	req.GitToken = cmp.Or(req.GitToken, token)
 	text, err := json.Marshal(req)
-	return api.Work{Request: text, GitHubAPI: forge.GitHubAPI, GitHubServer: forge.GitHubServer}, err
+	return api.Work{Request: text, GitHubAPI: forge.GitHubAPI, GitHubServer: forge.GitHubServer, GitLabServer: forge.GitLabServer, Unattended: j.unattended}, err
 }
 
 // supersede needs mu.

@@ -246,6 +246,14 @@ func TestLostWorkersAndSecrets(t *testing.T) {
 	testbed.Contains(t, b.get(unlucky).Report.Reason, "never stores")
 
 	equal(t, "asked for over REST", b.take(b.add(api.CreateCheck{}), "a"), api.CreateCheck{Target: target})
+	for target, want := range map[string]bool{"o/r#1": false, "https://git.invalid/o/r/pull/1": true} {
+		c, err := b.CreateUnattended(api.CreateCheck{Target: target})
+		must(t, err)
+		b.restart()
+		work, err := b.Begin(t.Context(), c.ID, api.BeginWork{Lease: "a"})
+		must(t, errors.Join(err, b.Yield(c.ID, "a")))
+		equal(t, target+" is unattended", work.Unattended, want)
+	}
 	hooked, err := b.Submit(NewID(), "o/r", api.CreateCheck{Target: target})
 	must(t, err)
 	equal(t, "submitted", b.take(hooked.ID, "a"), api.CreateCheck{Target: target, GitToken: "can read"})
@@ -257,5 +265,5 @@ func TestLostWorkersAndSecrets(t *testing.T) {
 	refused(t, err, api.Conflict, "done")
 	testbed.Contains(t, b.get(hooked.ID).Report.Reason, "not installed")
 	waiting, running := b.Counts()
-	equal(t, "counts", []int{waiting, running}, []int{0, 1})
+	equal(t, "counts", []int{waiting, running}, []int{2, 1})
 }

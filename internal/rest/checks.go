@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/keys"
 	"cordon/internal/queue"
 	"cordon/internal/report"
 )
@@ -30,7 +31,10 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 	schemas.RegisterTypeAlias(reflect.TypeFor[report.Failure](), reflect.TypeFor[testFailure]())
 
 	handle(s, created(operation("POST /v1/checks", "createCheck", "Queue a check")),
-		func(_ context.Context, in *struct{ Body api.CreateCheck }) (api.Check, error) {
+		func(ctx context.Context, in *struct{ Body api.CreateCheck }) (api.Check, error) {
+			if !keys.Of(ctx).Has(api.ScopeAdmin) {
+				return checks.CreateUnattended(in.Body)
+			}
 			return checks.Create(in.Body)
 		})
 	handle(s, operation("GET /v1/checks", "listChecks", "List checks, newest first, without their reports"), func(_ context.Context, in *struct {
