@@ -72,6 +72,10 @@ type checking struct {
 	cached *bool
 	// peak also follows the memory of cordon's own process.
 	peak bool
+	// flags are added to the command line.
+	flags []string
+	// shows, if not nil, says what the report lacks for the row.
+	shows func(*report.Report) error
 }
 
 func (b *bench) check(c checking) trial {
@@ -82,6 +86,7 @@ func (b *bench) check(c checking) trial {
 		}
 		cmd := b.command(dir, []string{"CORDON_HOME=" + home, "npm_config_cache=" + dir + "/npm"},
 			b.cordon, "check", c.project.repo(), "--pr", strconv.Itoa(c.pr), "--no-audit", "--json")
+		cmd.Args = append(cmd.Args, c.flags...)
 		var peak float64
 		var following sync.WaitGroup
 		out, took, err := watched(cmd, func(pid int) {
@@ -100,6 +105,11 @@ func (b *bench) check(c checking) trial {
 		}
 		if err := errors.Join(verify(&r.Report, c.cached), err); err != nil {
 			return sample{}, err
+		}
+		if c.shows != nil {
+			if err := c.shows(&r.Report); err != nil {
+				return sample{}, err
+			}
 		}
 		s := timed(took)
 		s.tests = r.Tests
