@@ -12,6 +12,8 @@ type ava struct {
 	message *message
 	ruled   bool
 	counted bool // the counts have begun
+	roll    roll
+	named   int // failures whose titles are known
 }
 
 func (p *ava) forget() { *p = ava{out: p.out} }
@@ -29,21 +31,41 @@ func (p *ava) read(l line) {
 	case l.text == "─":
 		p.ruled, p.message = true, nil
 	case l.has(2, "✔ [expected fail] "): // counted as a known failure
+		p.name(l.after("] "), Passed)
 	case l.has(2, "✔ "):
 		p.ticks, p.message = sum(p.ticks, 1), nil
+		p.name(l.after(" "), Passed)
+	case !p.ruled && (l.has(2, "- [skip] ") || l.has(2, "- [todo] ")):
+		p.name(l.after("] "), Skipped)
+	case l.has(2, "`--fail-fast` is on"):
+		p.out.names.cut("")
 	case l.has(2, "✘ "):
 		p.cross(l.after(" "))
 	case l.has(2, "◌ "):
+		p.name(l.after(" "), Failed)
 		p.found.start(l.after(" ")).add(line{text: "Timed out while running tests"})
 	case l.has(2, "Uncaught exception in "), l.has(2, "Unhandled rejection in "):
 		p.message = p.found.start(l.text)
+		p.out.names.add(&p.roll, Case{Name: l.after(" in "), Status: Unloaded})
 	// The cross's line runs the title into the error, so the title is taken
 	// from the heading of the details, which come in the same order.
 	case p.ruled && len(p.crosses) > 0 && (p.crosses[0] == l.text || strings.HasPrefix(p.crosses[0], l.text+" ")):
 		p.crosses, p.message = p.crosses[1:], p.found.start(l.text)
+		p.name(l.text, Failed)
+		p.named++
 	default:
 		p.detail(l)
 	}
+}
+
+// name takes a title apart. AVA starts it with words from the file's path, but only if it runs several files.
+func (p *ava) name(title string, status Status) {
+	title, _ = cutDuration(title)
+	c := Case{Name: title, Status: status}
+	if i := strings.LastIndex(title, " › "); i >= 0 && p.out.names != nil {
+		c.File, c.Name = strings.Clone(clip(title[:i], maxName)), title[i+len(" › "):]
+	}
+	p.out.names.add(&p.roll, c)
 }
 
 func (p *ava) cross(s string) {
@@ -91,14 +113,24 @@ func (p *ava) count(s string) bool {
 		c.skipped = n
 	case " test failed": // AVA then leaves out the count of those that passed
 		c, failing = counts{passed: p.ticks, failed: n}, true
+		if p.named < n {
+			p.out.names.gap("ava did not name every test that failed")
+		}
 	case " test remained pending after a timeout":
 		c.failed, failing = n, true
-	case " hook failed", " uncaught exception", " unhandled rejection":
+		p.out.names.cut("")
+	case " hook failed":
+		failing = true
+		p.out.names.cut("")
+	case " uncaught exception", " unhandled rejection":
 		failing = true
 	default:
 		return false
 	}
 	p.out.add("ava", c)
+	if !p.counted {
+		p.out.names.commit(&p.roll, "ava", p.ticks >= c.passed || strings.Contains(what, "known"))
+	}
 	if p.counted = true; failing {
 		p.out.failures.add(p.found...)
 		p.found = nil

@@ -33,6 +33,9 @@ type goPackage struct {
 	logs  map[string]*message
 	found failures
 	crash *message
+	roll  roll
+	// died says that a panic ended the package.
+	died bool
 }
 
 func (p *goTest) read(l line) {
@@ -58,7 +61,7 @@ func (p *goTest) read(l line) {
 		p.pkg.running, p.message = "", nil
 	case l.has(0, "panic: "), l.has(0, "fatal error: "):
 		// A panic is printed after the result of the test that it ended.
-		if p.message == nil {
+		if p.pkg.died = true; p.message == nil {
 			p.pkg.crash = new(message)
 			p.message = p.pkg.crash
 		}
@@ -93,6 +96,8 @@ func hold(held *map[string]*message, key string, limit int) *message {
 	return m
 }
 
+var goStatuses = map[string]Status{"PASS": Passed, "FAIL": Failed, "SKIP": Skipped}
+
 // result reads "--- PASS: TestName (0.00s)" and reports whether l was that.
 func (p *goTest) result(l line) bool {
 	verdict, rest, _ := strings.Cut(l.text[4:], ": ")
@@ -106,6 +111,9 @@ func (p *goTest) result(l line) bool {
 	delete(pkg.logs, name)
 	delete(pkg.open, name)
 	pkg.running, p.message = "", nil
+	if status, ok := goStatuses[verdict]; ok {
+		p.out.names.add(&pkg.roll, Case{Name: name, Status: status})
+	}
 	switch verdict {
 	case "PASS":
 		pkg.passed = sum(pkg.passed, 1)
@@ -151,6 +159,7 @@ func (p *goTest) endPackage(s string) {
 	}
 	pkg, failed := p.pkg, verdict == "FAIL"
 	p.pkg, p.message = goPackage{}, nil
+	p.name(&pkg, path, failed, p.traced || strings.HasSuffix(outcome, "[no tests to run]"))
 	switch {
 	case strings.HasSuffix(outcome, "[no tests to run]"):
 		pkg.counts = counts{}
@@ -173,7 +182,31 @@ func (p *goTest) endPackage(s string) {
 	}
 }
 
+// name commits a package's tests. mayBeEmpty says that it would have shown them if it had any.
+func (p *goTest) name(pkg *goPackage, path string, failed, mayBeEmpty bool) {
+	names := p.out.names
+	if names == nil {
+		return
+	}
+	switch {
+	case failed && len(pkg.roll.cases)+len(pkg.open) == 0:
+		names.unloaded(path, path) // As by a panic in init.
+	case failed && (pkg.died || len(pkg.open) > 0 || pkg.failed == 0):
+		names.cut(path)
+		if len(pkg.open) == 1 { // It hung, or ended the process.
+			for name := range pkg.open {
+				names.add(&pkg.roll, Case{Name: name, Status: Failed})
+			}
+		}
+	}
+	whole := pkg.verbose || mayBeEmpty || failed && len(pkg.roll.cases) == 0
+	pkg.roll.inPackage(path)
+	names.commit(&pkg.roll, "go test without -v", whole)
+}
+
 func (p *goTest) unbuilt(path, why string) {
+	p.out.names.unloaded(path, path)
+	p.out.names.commit(new(roll), goRunner, true)
 	p.out.add(goRunner, counts{})
 	p.out.failures.add(failure{path + " " + why, p.builds[path]})
 	delete(p.builds, path)

@@ -32,6 +32,8 @@ func (p *mocha) read(l line) {
 		p.out.add("mocha", counts{})
 	case l.has(1, "Exception during run: "): // a file did not load; no counts follow
 		p.out.add("mocha", counts{})
+		p.out.names.unloaded("", "Exception during run")
+		p.out.names.gap("mocha stopped at a file that did not load")
 		p.message = p.out.failures.start("Exception during run")
 		p.message.add(line{text: l.after(": ")})
 	default:

@@ -13,6 +13,8 @@ type totals struct {
 	counts
 	open bool // "tests" has been read
 	node bool // "cancelled" has been read, which only node:test prints
+	// points counts the tests and the suites.
+	points int
 }
 
 // read reports whether s belongs to the block.
@@ -24,8 +26,9 @@ func (t *totals) read(s string) bool {
 	}
 	switch key {
 	case "tests":
-		*t = totals{open: true}
+		*t = totals{open: true, points: n}
 	case "suites":
+		t.points = sum(t.points, n)
 	case "pass":
 		t.passed = n
 	case "fail":
@@ -52,7 +55,10 @@ type nodeSpec struct {
 	listing bool // inside the list of failing tests
 	located bool // the last line was the "test at" that heads an entry
 	message *message
+	roll    roll
 }
+
+func (p *nodeSpec) forget() { p.roll = roll{} }
 
 // A cross is a failure in the tree. The list repeats its text exactly.
 type cross struct{ text, name, thrown string }
@@ -63,6 +69,7 @@ func (p *nodeSpec) read(l line) {
 	}
 	if p.totals.node {
 		p.out.add(nodeRunner, p.totals.counts)
+		p.out.names.commit(&p.roll, nodeRunner, len(p.roll.cases) == p.totals.points)
 		p.ended = true
 	}
 	p.totals = totals{}
@@ -82,7 +89,27 @@ func (p *nodeSpec) read(l line) {
 	p.tree(l)
 }
 
+var specMarks = map[string]Status{"✔": Passed, "▶": Passed, "✖": Failed, "﹣": Skipped, "⚠": Skipped}
+
+// name reads a result such as "✔ adds (1ms)" or "✖ later (1ms) # TODO". In older versions, a suite ends with a timed "▶".
+func (p *nodeSpec) name(l line) {
+	mark, text, _ := strings.Cut(l.text, " ")
+	status, ok := specMarks[mark]
+	if !ok {
+		return
+	}
+	if i := strings.LastIndex(text, "ms) # "); i >= 0 {
+		text, status = text[:i+len("ms)")], Skipped
+	}
+	if name, timed := cutDuration(text); timed || status != Passed {
+		p.out.names.point(&p.roll, l.indent/2, p.suites.fullName(l.indent/2, name), status)
+	}
+}
+
 func (p *nodeSpec) tree(l line) {
+	if p.out.names != nil {
+		p.name(l)
+	}
 	switch {
 	case strings.HasPrefix(l.text, "▶ "):
 		p.suites.enter(l.indent/2, l.after(" "))

@@ -21,11 +21,14 @@ type tally struct {
 	summaries int
 	// goPackages is set once a Go package has been counted in place of its tests.
 	goPackages bool
+	// names is nil unless they are wanted.
+	names *naming
 }
 
 // add records a summary, or one line of it.
 func (t *tally) add(runner string, c counts) {
 	t.summaries++
+	t.names.counted(runner, c)
 	t.counts = counts{
 		sum(t.files, c.files), sum(t.passed, c.passed), sum(t.failed, c.failed), sum(t.skipped, c.skipped),
 	}

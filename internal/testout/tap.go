@@ -17,6 +17,7 @@ type tap struct {
 	point     *tapPoint
 	found     failures
 	badSuites failures
+	roll      roll
 }
 
 func (p *tap) read(l line) {
@@ -39,8 +40,10 @@ func (p *tap) read(l line) {
 	p.totals, p.planned = totals{}, plan
 	switch depth := l.indent / 4; {
 	case strings.HasPrefix(l.text, "ok "):
+		p.name(l, Passed)
 		p.failedAt, p.thrown = min(p.failedAt, depth), ""
 	case strings.HasPrefix(l.text, "not ok "):
+		p.name(l, Failed)
 		p.startPoint(l)
 	case strings.HasPrefix(l.text, "# Subtest: "):
 		p.suites.enter(depth, l.after(": "))
@@ -62,12 +65,37 @@ func (p *tap) read(l line) {
 	}
 }
 
+// name reads a point for the list of all tests. tape has a point for each assertion, named after its test.
+func (p *tap) name(l line, status Status) {
+	if p.out.names == nil {
+		return
+	}
+	_, rest, numbered := cutNumber(l.after("ok "))
+	if !numbered {
+		return
+	}
+	name, directive, _ := strings.Cut(rest, " # ")
+	if excuses(directive) {
+		status = Skipped
+	}
+	name, dashed := strings.CutPrefix(strings.TrimLeft(name, " "), "- ")
+	if !dashed && p.comment != "" {
+		name = clip(p.comment, maxName) + " > " + name
+	}
+	p.out.names.point(&p.roll, l.indent/4, tapUnescaper.Replace(p.suites.fullName(l.indent/4, name)), status)
+}
+
+func excuses(directive string) bool {
+	d := directive[:min(len(directive), 4)]
+	return strings.EqualFold(d, "todo") || strings.EqualFold(d, "skip")
+}
+
 func (p *tap) startPoint(l line) {
 	_, rest, _ := cutNumber(l.after("ok "))
 	name, directive, _ := strings.Cut(rest, " # ")
 	depth := l.indent / 4
 	p.point = &tapPoint{indent: l.indent, parent: p.failedAt > depth}
-	if d := directive[:min(len(directive), 4)]; strings.EqualFold(d, "todo") || strings.EqualFold(d, "skip") {
+	if excuses(directive) {
 		p.point.excused, p.failedAt = true, min(p.failedAt, depth)
 		return
 	}
@@ -99,6 +127,12 @@ func (p *tap) endPoint() {
 
 func (p *tap) summary(runner string, c counts) {
 	p.out.add(runner, c)
+	whole := len(p.roll.cases) >= p.totals.points
+	if runner != nodeRunner {
+		whole = len(p.roll.cases) >= c.passed+c.failed
+		p.out.names.byFile(&p.roll)
+	}
+	p.out.names.commit(&p.roll, runner, whole)
 	if c.failed > 0 {
 		p.out.failures.add(p.found...)
 	} else if runner == nodeRunner {

@@ -1,5 +1,6 @@
 // Package testout reads the output of a test command and extracts what the
-// test runners say of themselves: their counts, and the first few failures.
+// test runners say of themselves: their counts, the first few failures and, if
+// asked, the name of every test.
 //
 // It trusts nobody. The pull request's code writes the output and can forge any
 // summary, so the result is a claim, and its strings are not safe to print as
