@@ -85,6 +85,10 @@ type run struct {
 	missing []string
 	// job is empty for the check as a whole.
 	job string
+	// extras says how the commit was completed.
+	extras source.Extras
+	// trial is nil unless the run is part of a comparison.
+	trial *trial
 }
 
 // Run checks a commit. It returns an error, and no report, only for an
@@ -100,6 +104,7 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 		return nil, err
 	}
 	r.finishDecoys()
+	r.finishComparison()
 	r.conclude(r.gate(err))
 	report.MapStrings(r.report, plain.Text)
 	r.searchReport()
@@ -116,6 +121,10 @@ func (r *run) all(ctx context.Context) error {
 	}
 	if err := engine.Preflight(r.Engine); err != nil {
 		return fmt.Errorf("no sandbox can start on this machine: %w", err)
+	}
+	if warning := r.Engine.Acceleration().Warning; warning != "" {
+		r.Observer.Warned(warning)
+		r.warn("%s", warning)
 	}
 	defer r.removeScratch()
 	jobs, err := r.prepare(ctx)
@@ -148,7 +157,7 @@ func newRun(options Options) *run {
 	if options.Observer == nil {
 		options.Observer = unobserved{}
 	}
-	r := &run{Options: options, canary: newCanary(), report: newReport(options.Engine.Name())}
+	r := &run{Options: options, canary: newCanary(), report: newReport(options.Engine)}
 	r.report.Source = report.Source{Repo: source.Display(options.Source.Target), PR: options.Source.PR}
 	r.expectComparison(settings.Settings{})
 	return r
@@ -161,11 +170,11 @@ func (r *run) expectComparison(file settings.Settings) {
 	}
 }
 
-func newReport(engine string) *report.Report {
+func newReport(on engine.Engine) *report.Report {
 	r := &report.Report{
 		Schema:         report.Schema,
 		Settings:       report.Settings{From: report.FromNowhere},
-		Engine:         report.Engine{Name: engine},
+		Engine:         report.Engine{Name: on.Name(), Acceleration: on.Acceleration().Name},
 		InstallScripts: []string{},
 		Network:        []report.Decision{},
 		Canary:         report.Canary{Searched: []string{}},

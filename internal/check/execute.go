@@ -67,6 +67,9 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 			x.warn("CPU was not limited, because this machine gives cordon no cgroup for it; `cordon doctor` says why.")
 		}
 		x.collectArtifacts(ctx)
+		if x.trial != nil && x.trial.ended != nil {
+			x.trial.ended(x, err)
+		}
 		x.lendShell(ctx)
 	}
 	return cmp.Or(endRootSearch(), err)
@@ -93,6 +96,7 @@ func (x *execution) cleanUp() {
 
 func (x *execution) runStages(ctx context.Context) error {
 	err := x.install(ctx)
+	x.trial.runsOn(nil, nil) // If the install failed, nobody is to wait for its layer.
 	if cached := x.stage(report.Install).Cached; !x.NoCache && cached != nil && !*cached {
 		x.chores.Go(func() { _, _ = x.Store.Collect(store.DefaultBounds) }) // `cordon gc` says what is wrong.
 	}
@@ -105,7 +109,7 @@ func (x *execution) runStages(ctx context.Context) error {
 			continue
 		}
 		stage := x.begin(step)
-		err := x.attempt(ctx, stage, step)
+		err := x.attemptNaming(ctx, stage, step)
 		if stage.end(); err != nil {
 			return x.reconsider(step.Name, err)
 		}

@@ -45,7 +45,8 @@ func (r *run) fetch(ctx context.Context, chosen *settings.Settings) (_ *settings
 		}
 	}
 	all := chosen.Override(r.Flags)
-	missing, err := r.repo.Complete(ctx, r.commit, source.Extras{Permit: r.permit(all.Allow), Omit: all.Omits, History: all.WantsHistory()})
+	r.extras = source.Extras{Permit: r.permit(all.Allow), Omit: all.Omits, History: all.WantsHistory()}
+	missing, err := r.repo.Complete(ctx, r.commit, r.extras)
 	if err != nil {
 		return nil, err
 	}

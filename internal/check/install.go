@@ -51,6 +51,7 @@ func (x *execution) install(ctx context.Context) error {
 			return err
 		} else if kept != nil {
 			stage.end()
+			x.trial.runsOn(kept, parent)
 			return x.bootWithCommit(ctx, head.committed, kept, parent)
 		}
 	}
@@ -58,6 +59,7 @@ func (x *execution) install(ctx context.Context) error {
 	if kept != nil {
 		step.lines, had = nil, head.committed
 	}
+	x.trial.runsOn(kept, parent)
 	if err := x.bootWithCommit(ctx, had, kept, parent); err != nil || step.Command == "" {
 		return err
 	}
@@ -123,7 +125,8 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 	for file := range reuse.Instead {
 		skip = append(skip, path.Join(sandbox.Workspace, file))
 	}
-	made, err := layer.Make(x.Store, layer.Record{Key: key, Private: x.mirror.Lent()}, 2*x.settings.DiskMiB<<20, func(w io.Writer) error {
+	record := layer.Record{Key: key, Private: x.mirror.Lent(), Tried: x.destinations(x.report.Network[decisions:])}
+	made, err := layer.Make(x.Store, record, 2*x.settings.DiskMiB<<20, func(w io.Writer) error {
 		return x.sandbox.Export(ctx, w, skip...)
 	})
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/compare"
 	"cordon/internal/report"
 	"cordon/internal/settings"
 )
@@ -37,7 +38,10 @@ func (r *run) planJobs(ctx context.Context, file settings.Settings) (jobs []*job
 		j := &job{run: r}
 		if named.Name != "" {
 			j.run = new(*r)
-			j.job, j.report = named.Name, newReport(r.Engine.Name())
+			j.job, j.report = named.Name, newReport(r.Engine)
+			if r.report.Compare != nil {
+				j.report.Compare = report.NewCompare(report.Unavailable, "the job could not be planned")
+			}
 			*j.stage(report.Fetch) = *r.stage(report.Fetch)
 		}
 		j.plan, j.err = j.makePlan(ctx, shared.Override(named.Settings).Override(r.Flags))
@@ -77,7 +81,9 @@ func inJob(name string, err error) error {
 func (r *run) runJobs(ctx context.Context, jobs []*job) (deciding error) {
 	for i, j := range jobs {
 		err := j.err
-		if err == nil {
+		if err == nil && j.report.Compare != nil {
+			err = r.unlessIncomplete(j.executeAndCompare(ctx))
+		} else if err == nil {
 			err = r.unlessIncomplete(j.execute(ctx, j.plan))
 		}
 		if _, bad := errors.AsType[InputError](err); bad || j.run == r || ctx.Err() != nil {
@@ -85,9 +91,7 @@ func (r *run) runJobs(ctx context.Context, jobs []*job) (deciding error) {
 		}
 		j.conclude(err)
 		r.add(j)
-		breached := j.report.Canary.Found || slices.ContainsFunc(j.report.Stages, func(s report.Stage) bool {
-			return s.Proof != nil && s.Proof.State == report.Open
-		})
+		breached := j.report.Canary.Found || openStage(j.report) != nil || isBreach(err)
 		if i == 0 || weight(err) > weight(deciding) || breached {
 			deciding, r.report.Engine, r.report.Stages = inJob(j.job, err), j.report.Engine, slices.Clone(j.report.Stages)
 		}
@@ -112,6 +116,12 @@ func weight(err error) int {
 // add counts a job's results into the check's.
 func (r *run) add(j *job) {
 	all, one := r.report, j.report
+	if one.Compare != nil {
+		if len(all.Jobs) == 0 {
+			all.Compare = nil
+		}
+		all.Compare = compare.Join(all.Compare, j.job, one.Compare)
+	}
 	all.Jobs = append(all.Jobs, report.Job{
 		Name: j.job, Verdict: one.Verdict, Reason: one.Reason, Engine: one.Engine, Stages: one.Stages, Packages: one.Packages, Tests: one.Tests,
 	})

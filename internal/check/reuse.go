@@ -14,7 +14,7 @@ import (
 )
 
 // keyVersion rises with the rules for keeping an install, so that none kept under older ones is used.
-const keyVersion = 2
+const keyVersion = 3
 
 // keyed is an install that can be kept, with the key of all that goes into it.
 type keyed struct {

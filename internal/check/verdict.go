@@ -26,6 +26,8 @@ func isBlame(err error) bool {
 	return blamed
 }
 
+var errNoTests = errors.New("no test ran")
+
 // breach is a canary or an open proof in a run that the report does not show.
 type breach struct{ error }
 
@@ -104,7 +106,7 @@ func (x *execution) judgeTests(ctx context.Context, stage *report.Stage) error {
 		stage.Status = report.StageFailed
 		return blamef("%d of %d tests failed", tests.Failed, tests.Failed+tests.Passed)
 	case tests.Passed == 0 && len(tests.Failures) == 0:
-		return errors.New("no test ran")
+		return errNoTests
 	case tests.Passed == 0 && code == 0:
 		return errors.New("no test ran, and the test runner reported errors")
 	case len(tests.Failures) > 0 && code == 0:

@@ -23,7 +23,9 @@ func (o *checkOptions) refuseLocalFlags(flags *pflag.FlagSet) (err error) {
 	var own pflag.FlagSet
 	addAuditFlags(&own, new(audit.Options))
 	addModelFlags(&own, new(note.Model))
-	own.String("runsc", "", "")
+	for _, name := range []string{"runsc", "qemu", "kernel", "accel"} {
+		own.String(name, "", "")
+	}
 	// These serve the upload and the publishing, which happen here.
 	if source.OnServer(o.Source.Target) && !o.publish.wanted() {
 		for _, name := range []string{"github-token", "github-api-url", "github-server-url"} {

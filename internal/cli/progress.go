@@ -42,12 +42,13 @@ type progress struct {
 
 // Started implements check.Observer.
 func (p *progress) Started(job, stage string) io.Writer {
+	silent := stage == report.Fetch || stage == report.CompareStage
 	if p.stop(); isTerminal(p.screen) && !p.verbose {
 		p.stopClock = p.showClock(render.Qualified(job, stage))
-	} else if p.verbose && stage != report.Fetch {
+	} else if p.verbose && !silent {
 		fmt.Fprintf(p.screen, "%-9s started\n", render.Qualified(job, stage))
 	}
-	if stage == report.Fetch || (!p.verbose && p.out == "") {
+	if silent || (!p.verbose && p.out == "") {
 		return nil
 	}
 	if p.out != "" && p.logErr == nil {

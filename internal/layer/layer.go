@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"cordon/internal/report"
 	"cordon/internal/store"
 )
 
@@ -39,6 +40,8 @@ type Record struct {
 	Sum string `json:"sum"`
 	// Private lists the packages in it that a credential was lent for.
 	Private []string `json:"private"`
+	// Tried lists where its install tried to go, which a check that reuses it does not see.
+	Tried []report.Destination `json:"tried,omitempty"`
 }
 
 // Close lets the cache give the layer up.

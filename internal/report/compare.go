@@ -3,6 +3,9 @@ package report
 // MaxCompared bounds each list of a Compare. Its Counts have the full lengths.
 const MaxCompared = 1000
 
+// CompareStage is the wait for the runs that a comparison adds. It is shown as progress, and is not among a report's stages.
+const CompareStage = "compare"
+
 // Compare is how the head differs from its base in behaviour. Test names are
 // claimed by the code that ran; destinations are observed by the host. No list is
 // null, and an empty one means "none" only if the part that it belongs to is Told.

@@ -58,6 +58,8 @@ var caches = []struct {
 	{auditFolder, regexp.MustCompile(`^([a-z]+-[0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
 	{"images-v1", regexp.MustCompile(`^([0-9a-f]{64,})(?:\.gone|\.lock)?$`), true},
 	{archiveFolder, regexp.MustCompile(`^([0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
+	{resultFolder, regexp.MustCompile(`^([0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
+	{"microvm-v1", regexp.MustCompile(`^((?:root|machine)-[0-9a-f]{64})(?:\.gone)?$`), false},
 	{layerFolder, regexp.MustCompile(`^([0-9a-f]{64})(?:\.gone|\.lock)?$`), true},
 }
 

@@ -33,7 +33,10 @@ func Lease(ctx context.Context, entry string) (*flock.Flock, error) {
 	}
 }
 
-const layerFolder, archiveFolder = "layers-v1", "archives-v1"
+const layerFolder, archiveFolder, resultFolder = "layers-v1", "archives-v1", "results-v1"
+
+// BaseResult is the file of the base's result that has a key of 64 hexadecimal digits. Its folder may not exist yet.
+func (s *Store) BaseResult(key string) string { return filepath.Join(s.home, resultFolder, key) }
 
 // ArchiveCache is the folder for the packages' archives. It may not exist yet.
 func (s *Store) ArchiveCache() string { return filepath.Join(s.home, archiveFolder) }

@@ -23,18 +23,13 @@ type Store struct {
 func Open(home string) (*Store, error) {
 	var durable string
 	if home == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("no folder for cordon's state (%w); set CORDON_HOME", err)
-		}
-		home = filepath.Join(cache, "cordon")
 		if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 			durable = filepath.Join(state, "cordon")
 		} else if user, err := os.UserHomeDir(); err == nil {
 			durable = filepath.Join(user, ".local", "state", "cordon")
 		}
 	}
-	home, err := filepath.Abs(home)
+	home, err := Locate(home)
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +38,18 @@ func Open(home string) (*Store, error) {
 		return nil, fmt.Errorf("cannot keep state in %s (%w); set CORDON_HOME to a writable folder", home, err)
 	}
 	return s, nil
+}
+
+// Locate returns the absolute path of the home folder that Open would use. It creates nothing.
+func Locate(home string) (string, error) {
+	if home == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", fmt.Errorf("no folder for cordon's state (%w); set CORDON_HOME", err)
+		}
+		home = filepath.Join(cache, "cordon")
+	}
+	return filepath.Abs(home)
 }
 
 // Home is the folder's absolute path.

@@ -1,6 +1,11 @@
 package testout
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
+
+var avaHook = regexp.MustCompile(`^(?:before|after)(?:Each)?(?:\.always)? hook`)
 
 // ava reads AVA's default reporter: a line for each test, a rule, the details
 // of each failure, another rule, and the counts.
@@ -64,6 +69,9 @@ func (p *ava) name(title string, status Status) {
 	c := Case{Name: title, Status: status}
 	if i := strings.LastIndex(title, " › "); i >= 0 && p.out.names != nil {
 		c.File, c.Name = strings.Clone(clip(title[:i], maxName)), title[i+len(" › "):]
+	}
+	if status == Failed && avaHook.MatchString(c.Name) {
+		c.Status = Unloaded
 	}
 	p.out.names.add(&p.roll, c)
 }

@@ -84,7 +84,7 @@ function follow(runner) {
   for (const [event, status] of Object.entries({ pass: 'passed', fail: 'failed', pending: 'skipped' })) {
     runner.on(event, (/** @type {any} */ test) => {
       counted++
-      lines.push({ file: test.file, name: (test.titlePath?.() ?? [test.title]).join(' > '), status })
+      lines.push({ file: test.file, name: (test.titlePath?.() ?? [test.title]).join(' > '), status: test.type === 'hook' ? 'unloaded' : status })
     })
   }
   runner.prependOnceListener('end', () => {

@@ -20,7 +20,7 @@ const (
 	Skipped
 	// Group is a suite or a parent test whose result is only that of its children.
 	Group
-	// Unloaded is a file or a package that failed before its tests could run.
+	// Unloaded is a file, a package or a hook whose failure keeps tests from running.
 	Unloaded
 )
 

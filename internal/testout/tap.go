@@ -62,6 +62,10 @@ func (p *tap) read(l line) {
 		p.thrown = strings.TrimPrefix(l.text, "# ")
 	case l.has(0, "# "):
 		p.comment = l.text[2:]
+		// tape has no point for a test that it skips. Node, whose comments are the tests' output, has subtests.
+		if name, skipped := strings.CutPrefix(p.comment, "SKIP "); skipped && len(p.suites) == 0 {
+			p.out.names.add(&p.roll, Case{Name: name, Status: Skipped})
+		}
 	}
 }
 

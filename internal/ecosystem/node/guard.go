@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"reflect"
 
 	"cordon/internal/ecosystem"
 )
@@ -32,4 +33,17 @@ func GuardScripts(recipe *ecosystem.Recipe, project ecosystem.Project) {
 		}
 		return err
 	}
+}
+
+// RunnerKeysChanged lists the keys of a folder's package.json that configure a test runner, and differ between two trees.
+func RunnerKeysChanged(ctx context.Context, head, before ecosystem.Tree, dir string) (keys []string) {
+	// Planning the trees has refused a file that cannot be read.
+	now, _ := ReadManifest(ctx, head, dir)
+	then, _ := ReadManifest(ctx, before, dir)
+	for _, key := range []string{"ava", "jest", "mocha", "tap"} {
+		if !reflect.DeepEqual(cmp.Or(now, &Manifest{}).Fields[key], cmp.Or(then, &Manifest{}).Fields[key]) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }

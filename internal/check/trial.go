@@ -1,0 +1,123 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"cordon/internal/compare"
+	"cordon/internal/ecosystem"
+	"cordon/internal/layer"
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+	"cordon/internal/testout"
+)
+
+// trial is what a comparison learns of one run beyond its report. Its methods do nothing if it is nil.
+type trial struct {
+	// folder is the hook's, in the guest.
+	folder string
+	// installed is closed once the run has kept whatever layer it will.
+	installed     chan struct{}
+	markInstalled func()
+	// layers are those that the tests ran on.
+	layers []*layer.Layer
+	// names is nil unless the test command ran to its end.
+	names *testout.Names
+	// ended, if not nil, is called after the stages, while the sandbox is as they left it.
+	ended func(x *execution, outcome error)
+}
+
+func newTrial(name string) *trial {
+	t := &trial{folder: path.Join(ecosystem.ToolDir, name), installed: make(chan struct{})}
+	t.markInstalled = sync.OnceFunc(func() { close(t.installed) })
+	return t
+}
+
+// runsOn notes the layers of the sandbox that gets the commit.
+func (t *trial) runsOn(top, parent *layer.Layer) {
+	if t == nil {
+		return
+	}
+	if top != nil {
+		t.layers = slices.DeleteFunc([]*layer.Layer{top, parent}, func(l *layer.Layer) bool { return l == nil })
+	}
+	t.markInstalled()
+}
+
+// attemptNaming is attempt. In a comparison it also has the tests' runners name every test.
+func (x *execution) attemptNaming(ctx context.Context, stage *running, step step) error {
+	if x.trial == nil || step.Name != report.Test {
+		return x.attempt(ctx, stage, step)
+	}
+	step.env = merged(step.env)
+	extend := func(name, word string) {
+		step.env[name] = strings.TrimSpace(cmp.Or(step.env[name], x.image.Env[name]) + " " + word)
+	}
+	hooked := false
+	if x.recipe.Manager != "go" {
+		hooked = x.sandbox.WriteFiles(ctx, x.trial.folder, map[string][]byte{"hook.cjs": testout.Hook}) == nil
+	} else if x.settings.Test != nil {
+		extend("GOFLAGS", "-test.v=true") // Unlike -v, this means nothing to go build.
+	}
+	if hooked {
+		extend("NODE_OPTIONS", "--require="+x.trial.folder+"/hook.cjs")
+	}
+	reader, logged := testout.NewNaming(sandbox.Workspace), *stage
+	if logged.log = reader; stage.log != nil {
+		logged.log = io.MultiWriter(reader, stage.log)
+	}
+	err := x.attempt(ctx, &logged, step)
+	if stage.ExitCode == nil || stage.Limit != "" {
+		return err
+	}
+	if hooked {
+		x.readHook(ctx, reader)
+	}
+	x.trial.names = new(reader.Names())
+	return err
+}
+
+// readHook fails without a word, since the reader then misses the names and says so.
+func (x *execution) readHook(ctx context.Context, reader *testout.Reader) {
+	content, w := io.Pipe()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		reader.ReadHook(io.LimitReader(content, testout.MaxHookOutput))
+		_, _ = io.Copy(io.Discard, content)
+	})
+	_, _ = x.sandbox.Exec(ctx, sandbox.Command{
+		Args:   []string{"head", "-c", strconv.Itoa(testout.MaxHookOutput), path.Join(x.trial.folder, testout.HookOutput)},
+		Output: w, Errors: io.Discard, Timeout: minTransfer,
+	})
+	_ = w.Close()
+	reading.Wait()
+}
+
+// destinations lists where a run has tried to go, but for the mirror, which only an install that was not kept asks.
+func (p *plan) destinations(decisions []report.Decision) (all []report.Destination) {
+	for _, d := range decisions {
+		if m := p.recipe.Mirror; m == nil || d.Host != m.Host || !d.Allowed {
+			all = append(all, report.Destination{Stage: d.Stage, Host: d.Host, Allowed: d.Allowed})
+		}
+	}
+	return all
+}
+
+// result sums up a run that had a trial.
+func (r *run) result(p *plan, outcome error) *compare.Result {
+	result := &compare.Result{Failed: outcome != nil, Destinations: p.destinations(r.report.Network), Dropped: r.report.NetworkDropped > 0}
+	for _, l := range r.trial.layers {
+		result.Destinations = append(result.Destinations, l.Tried...)
+	}
+	if result.Names.Gap = fmt.Sprintf("the tests did not run to their end (%v)", outcome); r.trial.names != nil {
+		result.Names = *r.trial.names
+	}
+	return result
+}
