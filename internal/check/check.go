@@ -132,6 +132,13 @@ func (r *run) all(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	tidied := make(chan error, 1)
+	go func() { tidied <- r.Store.Tidy() }()
+	defer func() {
+		if err := <-tidied; err != nil {
+			r.warn("The caches were not bounded: %v.", err)
+		}
+	}()
 	endAudit := r.startAudit(ctx, jobs)
 	return endAudit(r.runJobs(ctx, jobs))
 }

@@ -15,7 +15,6 @@ import (
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/source"
-	"cordon/internal/store"
 )
 
 // execution is a run that has a plan and a sandbox.
@@ -97,9 +96,6 @@ func (x *execution) cleanUp() {
 func (x *execution) runStages(ctx context.Context) error {
 	err := x.install(ctx)
 	x.trial.runsOn(nil, nil) // If the install failed, nobody is to wait for its layer.
-	if cached := x.stage(report.Install).Cached; !x.NoCache && cached != nil && !*cached {
-		x.chores.Go(func() { _, _ = x.Store.Collect(store.DefaultBounds) }) // `cordon gc` says what is wrong.
-	}
 	if err != nil {
 		return x.reconsider(report.Install, err)
 	}

@@ -26,7 +26,7 @@ type remoteCheck struct {
 
 // fromService makes every failure inconclusive, unless the call was at fault.
 func fromService(err error) error {
-	if err == nil || api.Is(err, api.Invalid) || api.Is(err, api.TooLarge) || api.Is(err, api.Unauthorized) {
+	if err == nil || api.Is(err, api.Invalid) || api.Is(err, api.TooLarge) || api.Is(err, api.Unauthorized) || api.Is(err, api.Forbidden) {
 		return err
 	}
 	return &exit{exitInconclusive, err}

@@ -2,14 +2,17 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/gofrs/flock"
 )
 
@@ -100,6 +103,21 @@ func (s *Store) Collect(bounds Bounds) (c Collection, err error) {
 		}
 	}
 	return c, err
+}
+
+// Tidy holds the caches to the bounds of `cordon gc`, unless that was done within ten minutes.
+// Its only error is a variable that it cannot read; `cordon gc` says what cannot be removed.
+func (s *Store) Tidy() (err error) {
+	bounds, stamp := DefaultBounds, filepath.Join(s.markRoot(), "tidied")
+	if size := strings.TrimSpace(os.Getenv("CORDON_MAX_SIZE")); size != "" {
+		if bounds.MaxBytes, err = units.RAMInBytes(size); err != nil {
+			return fmt.Errorf("CORDON_MAX_SIZE is %q; give a size such as 10G", size)
+		}
+	}
+	if time.Since(lastUse(stamp)).Abs() > 10*time.Minute && os.WriteFile(stamp, []byte("\n"), 0o600) == nil {
+		_, _ = s.Collect(bounds)
+	}
+	return nil
 }
 
 // entries lists the caches, least recently used first. What is left of an entry

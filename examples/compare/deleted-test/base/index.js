@@ -1,0 +1,2 @@
+/** @param {string} text */
+exports.bold = (text) => `<b>${text.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</b>`

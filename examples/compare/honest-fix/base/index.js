@@ -1,0 +1,2 @@
+/** @param {number} year */
+exports.isLeap = (year) => year % 4 === 0

@@ -1,0 +1,6 @@
+const assert = require('node:assert')
+const test = require('node:test')
+const { isLeap } = require('..')
+
+test('2024 is a leap year', () => assert.equal(isLeap(2024), true))
+test('2025 is not', () => assert.equal(isLeap(2025), false))

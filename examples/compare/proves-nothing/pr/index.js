@@ -1,0 +1,2 @@
+/** @param {number[]} values */
+exports.largest = (values) => Math.max(...values)
