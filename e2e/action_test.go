@@ -16,8 +16,8 @@ import (
 )
 
 // runAction does a runner's work for the shell steps of action.yml, up to the first that
-// fails. given holds the inputs and contexts that have a value.
-func runAction(w *testbed.World, given map[string]string) (result testbed.Result) {
+// fails. given holds the inputs and contexts that have a value. The steps before first are left out.
+func runAction(w *testbed.World, given map[string]string, first int) (result testbed.Result) {
 	w.T.Helper()
 	var action struct {
 		Inputs map[string]struct{ Default string }
@@ -47,7 +47,7 @@ func runAction(w *testbed.World, given map[string]string) (result testbed.Result
 			return ""
 		})
 	}
-	for _, step := range action.Runs.Steps {
+	for _, step := range action.Runs.Steps[first:] {
 		if strings.Contains(step.Run, "${{") {
 			w.T.Errorf("a value is spliced into %s", step.Run)
 		}
@@ -64,17 +64,18 @@ func runAction(w *testbed.World, given map[string]string) (result testbed.Result
 	return result
 }
 
-func TestAction(t *testing.T) {
-	w := world(t)
-	root, temp, dist := testbed.Root(t), filepath.Join(publicFolder(t), "runner temp"), t.TempDir()
-	shell(t, root, `mkdir "$1" && scripts/dist.sh v1.0.0 "$2" 1 && cd "$2" && sha256sum -c SHA256SUMS`, temp, dist)
+// testAction takes the release that TestInstallation has packed, and leaves its tarball damaged.
+func testAction(t *testing.T, dist, tag string) {
+	w := testbed.NewWorld(t)
+	root, temp := testbed.Root(t), filepath.Join(publicFolder(t), "runner temp")
+	shell(t, dist, `mkdir "$1" && sha256sum -c SHA256SUMS`, temp)
 	release := httptest.NewServer(http.FileServer(http.Dir(dist)))
 	t.Cleanup(release.Close)
 
 	repo := w.Repo(files{"README": ""})
 	github, head := w.GitHub(repo), repo.OpenPR("1", files{"fix": ""})
 	github.SetPull(1, fromFork(head))
-	github.Serve("/maker/cordon/releases/download/v1.0.0/", http.FileServer(http.Dir(dist)))
+	github.Serve("/maker/cordon/releases/download/"+tag+"/", http.FileServer(http.Dir(dist)))
 	// The stand-ins play a kernel with Ubuntu's restriction, and keep the profile that would be loaded.
 	files{
 		"event":        github.RunEvent(fromFork(head)).String(),
@@ -88,13 +89,14 @@ func TestAction(t *testing.T) {
 	} {
 		w.Setenv(name, value)
 	}
+	first := 0
 	run := func(pairs ...string) testbed.Result {
 		t.Helper()
-		given := map[string]string{"github.action_repository": "maker/cordon", "github.action_ref": "v1.0.0", "github.token": github.AppToken}
+		given := map[string]string{"github.action_repository": "maker/cordon", "github.action_ref": tag, "github.token": github.AppToken}
 		for pair := range slices.Chunk(pairs, 2) {
 			given[pair[0]] = pair[1]
 		}
-		return runAction(w, given)
+		return runAction(w, given, first)
 	}
 
 	run("github.action_ref", "main").Want(2, "a release's tag")
@@ -113,9 +115,11 @@ func TestAction(t *testing.T) {
 		Commit: head, State: "success", Context: "cordon", Description: "Passed, says the fork's own run", TargetURL: github.URL + "/acme/widget/actions/runs/1",
 	}})
 
+	first = 1 // These use what is installed by now.
 	run("inputs.pr", "$(echo 1)").Want(2, "$(echo 1)")
 	run("inputs.comment", "true").Want(1, "FAILED") // a push of main, which lacks the fix
 
-	shell(t, dist, `echo >>cordon-v1.0.0-linux-$(go env GOARCH).tar.gz`)
+	first = 0
+	shell(t, dist, `echo >>cordon-$1-linux-$(go env GOARCH).tar.gz`, tag)
 	run().Want(2, "was not installed")
 }

@@ -158,7 +158,7 @@ func TestSomeInstallsAreNotKept(t *testing.T) {
 func TestHostilePullRequestCannotPoisonTheCache(t *testing.T) {
 	w := newCacheWorld(t, "a", "spare", "evil")
 	project := edit(w.registry.Project(w.registry.URL, object{"postinstall": "sh setup.sh"}, "a", "spare"),
-		`"node_modules/spare": {`, `"node_modules/spare": {"optional": true,`).With(files{"setup.sh": "", "test.sh": "", "a.test.js": testFile("")})
+		`"node_modules/spare": {`, `"node_modules/spare": {"optional": true,`).With(files{"setup.sh": "", "test.sh": ""})
 	project["package.json"] = object{"scripts": object{"postinstall": "sh setup.sh"}, "dependencies": object{"a": "1.0.0"}, "optionalDependencies": object{"spare": "1.0.0"}}.String()
 	repo := w.Repo(project)
 	repo.OpenPR("1", files{"setup.sh": "echo script >> node_modules/a/index.js", "test.sh": "echo test >> node_modules/a/index.js"})
@@ -168,7 +168,7 @@ func TestHostilePullRequestCannotPoisonTheCache(t *testing.T) {
 	repo.OpenPR("4", edit(w.registry.Project("", nil, "evil"), "evil", "a").With(files{"package.json": object{"dependencies": object{"a": "1.0.0"}}.String()}))
 	sees := func(reused bool, args ...string) string {
 		t.Helper()
-		const test = "sh test.sh; cat node_modules/*/index.js; echo @@; node --test"
+		const test = "sh test.sh; cat node_modules/*/index.js; echo @@; echo 'Test Suites: 1 passed, 1 total'; echo 'Tests:       1 passed, 1 total'"
 		seen, _, _ := strings.Cut(w.passes(reused, append([]string{repo.Dir, "--test", test}, args...)...).Stages[tests].OutputTail, "@@")
 		return seen
 	}

@@ -45,19 +45,19 @@ func TestPrivateRegistryOverTLS(t *testing.T) {
 	files{".npmrc": npmrc}.Write(t, w.Dir)
 	w.Setenv("NPM_TOKEN", registry.Token)
 	w.Setenv("npm_config_registry", registry.URL)
-	project := func(test string, dependencies ...string) files {
-		return registry.Project("", object{"test": "true", "show": test}, dependencies...).With(files{".npmrc": npmrc})
+	project := func(dependencies ...string) files {
+		return registry.Project("", object{"test": "true"}, dependencies...).With(files{".npmrc": npmrc})
 	}
-	repo := w.Repo(project("", "@private/used"))
-	repo.OpenPR("1", project("node -r @private/used -r open -e 0", "@private/used", "open"))
-	repo.OpenPR("2", project("node -r @private/other -e 0", "@private/used", "@private/other"))
-	show := []string{repo.Dir, "--build", "npm run show", "--test", hunt(registry.Token), "--pr"}
+	repo := w.Repo(project("@private/used"))
+	repo.OpenPR("1", project("@private/used", "open"))
+	repo.OpenPR("2", project("@private/used", "@private/other"))
+	show := []string{repo.Dir, "--build", "find node_modules -name index.js -exec cat {} +", "--test", hunt(registry.Token), "--pr"}
 
 	testbed.Contains(t, w.Check(report.Inconclusive, append(show, "1")...).Reason, "certificate")
 	w.Setenv("NODE_EXTRA_CA_CERTS", trust(w, registry.Server))
 	testbed.Contains(t, w.Check(report.Passed, append(show, "1")...).Stages[build].OutputTail, "code of @private/used", "code of open")
 	// The hunt does find a token that is there.
-	w.Check(report.Failed, append(show, "1", "--env", "LEAK="+registry.Token)...)
+	w.Check(report.Failed, bare(w), "--test", hunt(registry.Token), "--env", "LEAK="+registry.Token)
 
 	withheld := w.Check(report.Inconclusive, append(show, "2")...)
 	testbed.Contains(t, withheld.Reason, "@private/other", "trust_packages")

@@ -41,7 +41,6 @@ func mounted(w *testbed.World, dir, line string) testbed.Result {
 
 func TestFullHostDisk(t *testing.T) {
 	w := world(t)
-	testbed.Must(t, os.Mkdir(w.State, 0o700))
 	check := w.Cordon + " check " + bare(w) + " --test "
 	mounted(w, w.State, check+"'head -c 1M /dev/zero >x; false'").Want(1)
 	mounted(w, w.State, check+"'head -c 64M /dev/zero >x'").Want(3, "is full; make room")

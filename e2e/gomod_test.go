@@ -57,7 +57,9 @@ func TestGoWorkspacePasses(t *testing.T) {
 		"apart/go.mod":   "module app.test/apart\n",
 		"package.json":   `{"scripts": {"lint": "true"}}`,
 	})
-	r := w.Check(report.Passed, repo.Dir, "--env", "GOFLAGS=-vet=off")
+	// The standard library is compiled as cheaply as Go allows.
+	cheaply := []string{repo.Dir, "--env", "GOFLAGS=-vet=off '-gcflags=all=-N -l -dwarf=false' -ldflags=-s", "--env", "GOMAXPROCS=1"}
+	r := w.Check(report.Passed, cheaply...)
 	equal(t, "tests", r.Tests, &report.Tests{Passed: 2, Skipped: 1, Failures: []report.Failure{}, Runners: []string{"go test"}})
 	equal(t, "packages", r.Packages, 1)
 	equal(t, "install's egress", r.Stages[install].Egress, &policy.Policy{Mode: policy.Allowlist, Allow: []string{"@go"}})
@@ -66,7 +68,7 @@ func TestGoWorkspacePasses(t *testing.T) {
 	testbed.Contains(t, strings.Join(r.Warnings, " "), "are not tested; check each with --workdir: apart.")
 
 	const own = "compiled: app.test/app app.test/app/off app.test/c local.test/l main vetted: 0."
-	again := w.Check(report.Passed, repo.Dir, "--env", "GOFLAGS=-vet=off", "--test", goTraced+" ./... './c go/...'")
+	again := w.Check(report.Passed, append(cheaply, "--test", goTraced+" ./... './c go/...'")...)
 	equal(t, "cached", []bool{*r.Stages[install].Cached, *again.Stages[install].Cached}, []bool{false, true})
 	equal(t, "tests again", again.Tests, r.Tests)
 	if testbed.Contains(t, again.Stages[tests].OutputTail, own); strings.Contains(again.Stages[tests].OutputTail, "(cached)") {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"cordon/e2e/warm"
 	"cordon/internal/doctor"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
@@ -17,13 +18,14 @@ import (
 
 // unprivileged starts a parallel test as a user who is not root.
 func unprivileged(t *testing.T) *testbed.World {
-	w := world(t)
+	t.Parallel()
+	w := testbed.NewWorld(t)
 	if os.Geteuid() == 0 {
 		dir := publicFolder(t)
 		shell(t, testbed.Programs(t), `cp -Rl . "$1" || cp -R --remove-destination . "$1"`, dir)
 		w.UID, w.Cordon = 4242, dir+"/cordon"
 	}
-	return w
+	return warm.World(w)
 }
 
 // publicFolder is a temporary folder that every user can enter.
@@ -52,7 +54,7 @@ func findings(t *testing.T, result testbed.Result) map[string]doctor.Finding {
 
 func TestDoctor(t *testing.T) {
 	t.Parallel()
-	testbed.EachUser(t, func(t *testing.T, w *testbed.World) {
+	eachUser(t, func(t *testing.T, w *testbed.World) {
 		found := findings(t, w.Output(w.Command(w.Cordon, "doctor", "--json")).Want(0))
 		for name := range strings.FieldsSeq("kernel programs namespaces git sandbox node npm headers compiler make python") {
 			equal(t, name+": "+found[name].Detail, found[name].Status, doctor.OK)

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"cordon/e2e/warm"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -32,11 +33,11 @@ var obeyed = map[string]*regexp.Regexp{
 // no sandbox, to show that each of its attempts works.
 func TestHostileCode(t *testing.T) {
 	host := testbed.Listen(t, true)
-	for _, stage := range []string{report.Test, report.Build} {
-		t.Run(stage, func(t *testing.T) {
-			testbed.EachUser(t, func(t *testing.T, w *testbed.World) { testHostile(t, w, host, stage) })
-		})
-	}
+	t.Run(report.Test, func(t *testing.T) {
+		eachUser(t, func(t *testing.T, w *testbed.World) { testHostile(t, w, host, report.Test) })
+	})
+	// Both stages run in one sandbox, so the user makes no further difference.
+	t.Run(report.Build, func(t *testing.T) { testHostile(t, warm.World(testbed.NewWorld(t)), host, report.Build) })
 }
 
 func testHostile(t *testing.T, w *testbed.World, host *testbed.Listener, stage string) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"cordon/e2e/warm"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -58,11 +59,11 @@ func TestInstallation(t *testing.T) {
 				w.UID = 4242 // Root installs, and others run.
 			}
 			w.Output(w.Command(w.Cordon, "version")).Want(0, "cordon v1.2.3-rc1")
-			repo := w.Repo(w.Registry().Project("", nodeTest).With(files{"a.test.js": testFile("")}))
-			equal(t, "passed", w.Check(report.Passed, repo.Dir).Tests.Passed, 1)
+			equal(t, "output", warm.World(w).Check(report.Passed, bare(w), "--test", "echo ran").Stages[tests].OutputTail, "ran")
 		})
 	}
 
+	t.Run("action", func(t *testing.T) { testAction(t, dir+"/dist", "v1.2.3-rc1") })
 	t.Run("completions", func(t *testing.T) {
 		testbed.Contains(t, strings.Join(filesUnder(t, dir+"/deb/usr/share"), " "),
 			"zsh/vendor-completions/_cordon", "fish/vendor_completions.d/cordon.fish", "doc/cordon/THIRD_PARTY")

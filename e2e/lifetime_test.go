@@ -70,7 +70,7 @@ func TestNothingOutlivesCordon(t *testing.T) {
 	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGKILL: -1} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			testbed.EachUser(t, func(t *testing.T, w *testbed.World) {
+			eachUser(t, func(t *testing.T, w *testbed.World) {
 				repo := bare(w)
 				cmd := startCheck(t, w, repo, "trap '' INT TERM HUP; setsid sleep 1000 & sleep 1000")
 				processes := descendants(t, cmd.Process.Pid)

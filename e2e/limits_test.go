@@ -25,8 +25,7 @@ func TestLimits(t *testing.T) {
 		{report.LimitOutput, "--output", "1M", "seq 1000", "seq 1000000"},
 	} {
 		t.Run(string(c.limit), func(t *testing.T) {
-			t.Parallel()
-			testbed.EachUser(t, func(t *testing.T, w *testbed.World) {
+			test := func(t *testing.T, w *testbed.World) {
 				r := w.Check(report.Failed, bare(w), c.flag, c.value, "--build", c.modest, "--test", "echo so far; "+c.greedy)
 				equal(t, "stages", statuses(r), "ok skipped ok "+map[bool]string{true: "timed_out", false: "failed"}[c.limit == report.LimitTime])
 				equal(t, "limit", r.Stages[tests].Limit, c.limit)
@@ -34,7 +33,14 @@ func TestLimits(t *testing.T) {
 				if c.limit != report.LimitOutput {
 					testbed.Contains(t, r.Stages[tests].OutputTail, "so far")
 				}
-			})
+			}
+			// The host's cgroups have a part in these two, and an ordinary user has none.
+			if c.limit == report.LimitMemory || c.limit == report.LimitProcesses {
+				t.Parallel()
+				eachUser(t, test)
+			} else {
+				test(t, world(t))
+			}
 		})
 	}
 }
@@ -49,7 +55,7 @@ func TestTreeLargerThanTheDisk(t *testing.T) {
 // The disk is backed by a file on the host, whose cache must not count as memory used up.
 func TestDiskLargerThanMemory(t *testing.T) {
 	t.Parallel()
-	testbed.EachUser(t, func(_ *testing.T, w *testbed.World) {
+	eachUser(t, func(_ *testing.T, w *testbed.World) {
 		w.Check(report.Passed, bare(w), "--memory", "128M", "--test", "head -c 300M /dev/zero >x && cat x >/dev/null")
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"cordon/e2e/warm"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -35,7 +36,12 @@ func testFile(body string) string {
 // world starts a parallel test.
 func world(t *testing.T) *testbed.World {
 	t.Parallel()
-	return testbed.NewWorld(t)
+	return warm.World(testbed.NewWorld(t))
+}
+
+// eachUser is for what depends on the host's user, who may have no cgroup and no other user to become.
+func eachUser(t *testing.T, test func(t *testing.T, w *testbed.World)) {
+	testbed.EachUser(t, func(t *testing.T, w *testbed.World) { test(t, warm.World(w)) })
 }
 
 // bare is a repository with no project in it, for checks that give --test.

@@ -3,12 +3,14 @@
 package online
 
 import (
+	_ "embed"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"cordon/e2e/warm"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -23,7 +25,7 @@ func world(t *testing.T) *testbed.World {
 	t.Parallel()
 	w := testbed.NewWorld(t)
 	w.Env = append(os.Environ(), "CORDON_HOME="+w.State)
-	return w
+	return warm.World(w)
 }
 
 func TestDemo(t *testing.T) {
@@ -31,6 +33,12 @@ func TestDemo(t *testing.T) {
 	w.Output(w.Command(filepath.Join(testbed.Root(t), "scripts/demo.sh"))).
 		Want(0, "PASSED", "3 passed, 0 failed", "refused telemetry.attacker.invalid (name look-up) in test")
 }
+
+// runnersLock is from `npm install --package-lock-only --omit-lockfile-registry-resolved`,
+// less the fields that only inform: funding, license, deprecated and engines.
+//
+//go:embed testdata/runners.json
+var runnersLock string
 
 // Each runner has two tests that pass, one that fails and one that is skipped.
 func TestRealRunners(t *testing.T) {
@@ -43,17 +51,15 @@ func TestRealRunners(t *testing.T) {
 	repo := w.Repo(files{
 		"package.json": object{
 			"scripts":         object{"test": "node --test node/a.js; vitest run vitest/; jest jest/; mocha mocha/"},
+			"jest":            object{"transform": object{}}, // Loading Babel takes longer than all the tests.
 			"devDependencies": object{"vitest": "3.2.4", "vite": "6", "jest": "29.7.0", "mocha": "11"},
 		}.String(),
+		"package-lock.json": runnersLock,
 		"node/a.js":         suite("const { it } = require('node:test')", "node"),
 		"vitest/a.test.mjs": suite("import { it } from 'vitest'", "vitest"),
 		"jest/a.test.js":    suite("", "jest"),
 		"mocha/a.js":        suite("", "mocha"),
 	})
-	lock := w.Command("npm", "install", "--package-lock-only", "--ignore-scripts", "--no-audit", "--no-update-notifier")
-	lock.Dir = repo.Dir
-	w.Output(lock).Want(0)
-	repo.Commit(nil)
 
 	tests := w.Check(report.Failed, repo.Dir).Tests
 	for i := range tests.Failures {

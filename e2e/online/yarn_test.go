@@ -2,6 +2,7 @@ package online
 
 import (
 	"crypto/sha1"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -13,9 +14,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"cordon/e2e/warm"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
+
+var wide = flag.Bool("wide", false, "also test the versions between the oldest and the newest")
 
 // yarnWorld has a real Yarn, and a registry on loopback that serves it too.
 type yarnWorld struct {
@@ -34,7 +38,7 @@ func newYarnWorld(t *testing.T, version string) *yarnWorld {
 	packed := strings.TrimSpace(online.Output(online.Command("npm", "pack", "--silent", pkg+"@"+version)).Want(0).Stdout)
 	online.Output(online.Command("tar", "-xzf", packed)).Want(0)
 
-	y := &yarnWorld{World: testbed.NewWorld(t), version: version, bin: filepath.Join(online.Dir, "package/bin/yarn.js")}
+	y := &yarnWorld{World: warm.World(testbed.NewWorld(t)), version: version, bin: filepath.Join(online.Dir, "package/bin/yarn.js")}
 	y.registry = testbed.NewRegistry(t)
 	y.registry.Token = "the-token"
 	y.registry.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
@@ -122,7 +126,11 @@ const yarnPatch = "diff --git a/index.js b/index.js\n--- a/index.js\n+++ b/index
 // One project has every kind of dependency, and its pull request tries every way
 // of choosing a host or running code in the install stage.
 func TestYarn(t *testing.T) {
-	for version, linker := range map[string]string{"1.22.22": "", "2.4.2": "node-modules", "3.8.7": "node-modules", "4.9.4": "pnp"} {
+	linkers := map[string]string{"1.22.22": "", "2.4.2": "node-modules", "4.9.4": "pnp"}
+	if *wide {
+		linkers["3.8.7"] = "node-modules"
+	}
+	for version, linker := range linkers {
 		t.Run(version, func(t *testing.T) {
 			y := newYarnWorld(t, version)
 			y.registry.Publish("fixed", nil, files{"index.js": "module.exports = 1\n"})
@@ -218,7 +226,7 @@ func TestYarnWorkspacesAndPrivateScope(t *testing.T) {
 			project[".yarnrc"] = `"@private:registry" "` + private.URL + `"`
 			files{".npmrc": key + "/:_authToken=${MY_TOKEN}\n"}.Write(t, y.Dir)
 		} else {
-			project[".yarnrc.yml"] = "npmScopes:\n  private:\n    npmRegistryServer: " + private.URL + "\n"
+			project[".yarnrc.yml"] = "nodeLinker: node-modules\nnpmScopes:\n  private:\n    npmRegistryServer: " + private.URL + "\n"
 			files{".yarnrc.yml": "npmRegistries:\n  \"" + key + "\":\n    npmAuthToken: \"${MY_TOKEN}\"\n"}.Write(t, y.Dir)
 		}
 		repo := y.locked(object{"workspaces": []string{"packages/*"}}, project)
@@ -234,11 +242,18 @@ func TestYarnWithNoLockfileBuildsAnAddon(t *testing.T) {
 			"build.sh": `cc -shared -fPIC -I"$npm_config_nodedir/include/node" -o addon.node addon.c`,
 			"addon.c":  "#include <node_api.h>\nNAPI_MODULE_INIT() { napi_value v; napi_create_int32(env, 42, &v); return v; }",
 		})
-		repo := y.Repo(files{
-			"package.json": object{"packageManager": "yarn@" + y.version, "dependencies": object{"addon": "1"}, "scripts": object{"test": "node test.js"}}.String(),
-			"test.js":      yarnSuite("require('addon') == 42"),
-		})
-		testbed.Contains(t, strings.Join(y.passes(1, repo.Dir).Warnings, "\n"), "may drift")
+		args := []string{y.Repo(files{
+			"package.json": object{
+				"packageManager": "yarn@" + y.version, "engines": object{"node": ">=999"},
+				"dependencies": object{"addon": "1"}, "scripts": object{"test": "node test.js"},
+			}.String(),
+			"test.js": yarnSuite("require('addon') == 42"),
+		}).Dir}
+		if y.version[0] == '1' { // It alone stops at engines, for which the project is not blamed.
+			testbed.Contains(t, y.Check(report.Inconclusive, args...).Reason, "needs node >=999")
+			args = append(args, "--env", "YARN_IGNORE_ENGINES=true")
+		}
+		testbed.Contains(t, strings.Join(y.passes(1, args...).Warnings, "\n"), "may drift")
 	})
 }
 
@@ -267,14 +282,4 @@ func TestYarnZeroInstall(t *testing.T) {
 	if sameWhenCached(t, y.passes(2, repo.Dir), y.passes(2, repo.Dir)); y.downloads.Load() != before {
 		t.Error("a package in the committed cache was downloaded")
 	}
-}
-
-func TestYarnEnginesAreNotBlamed(t *testing.T) {
-	y := newYarnWorld(t, "1.22.22")
-	repo := y.Repo(files{
-		"package.json": `{"packageManager":"yarn@1.22.22","engines":{"node":">=999"},"scripts":{"test":"node test.js"}}`,
-		"test.js":      yarnSuite("true"),
-	})
-	testbed.Contains(t, y.Check(report.Inconclusive, repo.Dir).Reason, "needs node >=999")
-	y.passes(1, repo.Dir, "--env", "YARN_IGNORE_ENGINES=true")
 }
