@@ -139,7 +139,7 @@ func TestAuditSeesPastTheLockfile(t *testing.T) {
 
 func TestBadAuditCalls(t *testing.T) {
 	w := world(t)
-	w.Audited("no-such-folder", "--fail-on", "licence").Want(2, "the only one is advisory")
+	w.Audited("no-such-folder", "--fail-on", "licence").Want(2, "the kinds are advisory")
 	w.Audited("no-such-folder", "--fail-on", "advisory", "--no-audit").Want(2, "needs the audit")
 	w.Audited("no-such-folder", "--osv-offline", "missing").Want(2, "--osv-offline")
 	w.Audited("no-such-folder", "--osv-url", "osv.invalid").Want(2, "--osv-url")
