@@ -234,12 +234,13 @@ func (f facts) compareLeads() (leads []lead) {
 // comparison says how far the comparison got. It is empty if none was asked for.
 func (f facts) comparison() remark {
 	c := f.Compare
-	if c == nil {
+	switch {
+	case c == nil:
 		return remark{}
-	} else if c.State != report.Told && c.State != report.CouldNotTell && c.State != report.NotNeeded {
-		return remark{"The comparison is unavailable" + prefixed(": ", c.Reason), toneUnsure}
-	} else if c.State == report.NotNeeded {
+	case c.State == report.NotNeeded:
 		return remark{"Nothing to compare" + prefixed(": ", c.Reason), toneNeutral}
+	case c.State != report.Told && c.State != report.CouldNotTell:
+		return remark{"The comparison is unavailable" + prefixed(": ", c.Reason), toneUnsure}
 	}
 	said, leads := remark{fmt.Sprintf("Compared with %.12s", c.Base), toneGood}, f.compareLeads()
 	if c.BaseReused {
