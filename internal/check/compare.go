@@ -26,14 +26,15 @@ type comparing struct {
 	working sync.WaitGroup
 	// stopMixtures ends newTests and oldTests early.
 	stopMixtures context.CancelCauseFunc
-	base, rerun  *extra
+	// rerun and baseAlone are nil unless they were needed.
+	base, rerun, baseAlone *extra
 
 	// The rest may be read once the base is done. A mixture that could show nothing is nil.
 	before             *source.Commit
 	changes            compare.Changes
 	newTests, oldTests *extra
 	// same says that the commits have the same files, so that the head's run is the base's too.
-	same, reused bool
+	same, reused, baseFails bool
 	// file is where the base's result is kept, or is empty.
 	file string
 }
@@ -60,6 +61,7 @@ func (j *job) executeAndCompare(ctx context.Context) error {
 	stage, began := report.Stage{Name: report.CompareStage, Status: report.StageOK}, time.Now()
 	j.Observer.Started(j.job, stage.Name)
 	c.working.Wait()
+	c.keepFailingBase(ctx)
 	if j.report.Compare = report.NewCompare(report.Unavailable, "the head could not be run"); ran {
 		j.report.Compare = c.conclude(ctx, outcome)
 	}
@@ -68,7 +70,7 @@ func (j *job) executeAndCompare(ctx context.Context) error {
 	}
 	j.finish(&stage, began)
 
-	for _, e := range []*extra{c.base, c.newTests, c.oldTests, c.rerun} {
+	for _, e := range []*extra{c.base, c.newTests, c.oldTests, c.rerun, c.baseAlone} {
 		if e == nil {
 			continue
 		}
@@ -118,15 +120,38 @@ func (c *comparing) runBase(ctx, mixing context.Context) (_ *compare.Result, err
 	}
 	outcome := c.execute(ctx, base, head.trial)
 	result, err := base.assess(outcome)
-	c.keep(ctx, result, outcome)
+	if c.baseFails = err == nil && isBlame(outcome); outcome == nil {
+		c.keep(ctx, result, outcome)
+	}
 	return result, err
+}
+
+// keepFailingBase runs the base again, now that the pull request's code has ended, and keeps that result.
+// By starving the machine, a stranger could otherwise make a test "already failing" for everyone.
+func (c *comparing) keepFailingBase(ctx context.Context) {
+	if !c.baseFails || c.file == "" {
+		return
+	}
+	e := c.head.newExtra(c.base.title)
+	outcome := e.prepare(ctx, c.before.Copy(), c.head.plan)
+	if outcome == nil {
+		outcome = c.execute(ctx, e)
+	}
+	e.end(e.assess(outcome))
+	c.baseAlone = e
+	c.keep(ctx, e.result, outcome)
 }
 
 // keep stores the result of a run of the base, if it was conclusive.
 func (c *comparing) keep(ctx context.Context, result *compare.Result, outcome error) {
-	if result != nil && c.file != "" && ctx.Err() == nil && (outcome == nil || isBlame(outcome)) {
-		_ = compare.Keep(c.file, result) // Or the next check runs the base again.
+	if result == nil || c.file == "" || ctx.Err() != nil || outcome != nil && !isBlame(outcome) {
+		return
 	}
+	// A failure may be a flaky one, and what no lockfile settles may be another download tomorrow.
+	if p := c.base.plan; outcome != nil || p.recipe.Reuse == nil || p.settings.Install != nil || len(p.settings.AllowBuild) > 0 {
+		result.Expires = time.Now().Add(24 * time.Hour)
+	}
+	_ = compare.Keep(c.file, result) // Or the next check runs the base again.
 }
 
 func (c *comparing) startMixture(ctx context.Context, title string, code, tests *source.Commit, installer *trial) *extra {

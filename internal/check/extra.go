@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"cordon/internal/compare"
 	"cordon/internal/mirror"
@@ -115,18 +114,15 @@ func (e *extra) resultFile(ctx context.Context) string {
 	}
 	p := e.plan
 	build, err := e.Engine.Build()
-	origin, day := "", ""
+	origin := ""
 	if m := p.recipe.Mirror; err == nil && m != nil && m.Origin != nil {
 		origin, err = m.Origin()
-	}
-	if p.recipe.Reuse == nil || p.settings.Install != nil || len(p.settings.AllowBuild) > 0 {
-		day = time.Now().UTC().Format(time.DateOnly) // No lockfile settles what it will download.
 	}
 	chosen := p.settings
 	chosen.Jobs, chosen.FailOn, chosen.Compare = nil, nil, nil
 	facts := []any{
 		resultVersion, testout.Hook, e.Engine.Name(), e.Engine.Acceleration().Name, build, e.NoDecoys,
-		p.image.Version(), p.image.Env, p.image.User, origin, day, chosen, chosen.Limits(), p.recipe.Files,
+		p.image.Version(), p.image.Env, p.image.User, origin, chosen, chosen.Limits(), p.recipe.Files,
 	}
 	for _, step := range p.steps {
 		facts = append(facts, step.lines, step.env, step.Egress)

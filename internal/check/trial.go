@@ -57,17 +57,11 @@ func (x *execution) attemptNaming(ctx context.Context, stage *running, step step
 		return x.attempt(ctx, stage, step)
 	}
 	step.env = merged(step.env)
-	extend := func(name, word string) {
-		step.env[name] = strings.TrimSpace(cmp.Or(step.env[name], x.image.Env[name]) + " " + word)
-	}
 	hooked := false
 	if x.recipe.Manager != "go" {
-		hooked = x.sandbox.WriteFiles(ctx, x.trial.folder, map[string][]byte{"hook.cjs": testout.Hook}) == nil
+		hooked = x.addHook(ctx, step)
 	} else if x.settings.Test != nil {
-		extend("GOFLAGS", "-test.v=true") // Unlike -v, this means nothing to go build.
-	}
-	if hooked {
-		extend("NODE_OPTIONS", "--require="+x.trial.folder+"/hook.cjs")
+		x.extendEnv(step, "GOFLAGS", "-test.v=true") // Unlike -v, this means nothing to go build.
 	}
 	reader, logged := testout.NewNaming(sandbox.Workspace), *stage
 	if logged.log = reader; stage.log != nil {
@@ -82,6 +76,34 @@ func (x *execution) attemptNaming(ctx context.Context, stage *running, step step
 	}
 	x.trial.names = new(reader.Names())
 	return err
+}
+
+func (x *execution) extendEnv(step step, name, word string) {
+	step.env[name] = strings.TrimSpace(cmp.Or(step.env[name], x.image.Env[name]) + " " + word)
+}
+
+// nodeWithHook gives a runner the hook back, after a script has replaced NODE_OPTIONS.
+const nodeWithHook = `#!/bin/sh
+case $NODE_OPTIONS:$* in
+*%[1]s*) ;;
+*jest* | *vitest* | *mocha*) export NODE_OPTIONS="$NODE_OPTIONS %[1]s" ;;
+esac
+exec %[2]s "$@"
+`
+
+// addHook has the step's Node processes load the hook, and reports whether they will.
+func (x *execution) addHook(ctx context.Context, step step) bool {
+	option, files := "--require="+x.trial.folder+"/hook.cjs", map[string][]byte{"hook.cjs": testout.Hook}
+	prefix, hasNode := x.image.Prefixes["node"]
+	if script, _ := x.recipe.Expand(ctx, step.Command); hasNode && strings.Contains(script, "NODE_OPTIONS=") {
+		files["bin/node"] = fmt.Appendf(nil, nodeWithHook, option, ecosystem.Quote(path.Join(prefix, "bin/node")))
+		step.env["PATH"] = x.trial.folder + "/bin:" + cmp.Or(step.env["PATH"], x.image.Env["PATH"])
+	}
+	if x.sandbox.WriteFiles(ctx, x.trial.folder, files) != nil {
+		return false
+	}
+	x.extendEnv(step, "NODE_OPTIONS", option)
+	return true
 }
 
 // readHook fails without a word, since the reader then misses the names and says so.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -32,9 +31,6 @@ func (o *checkOptions) refuseLocalFlags(flags *pflag.FlagSet) (err error) {
 			own.String(name, "", "")
 		}
 	}
-	if o.NoDecoys {
-		return errors.New("--no-decoys cannot apply to a check on a service (CORDON_URL), which always has decoys")
-	}
 	flags.Visit(func(f *pflag.Flag) {
 		if own.Lookup(f.Name) != nil {
 			err = fmt.Errorf("--%s cannot apply to a check on a service (CORDON_URL); give it to cordon serve there", f.Name)
@@ -49,7 +45,7 @@ func (o *checkOptions) request() (req api.CreateCheck, file *settings.Settings, 
 	req = api.CreateCheck{
 		Target: o.Source.Target, PR: o.Source.PR, Head: o.Source.Head, Base: o.Source.Base, Merge: o.Merge,
 		Job: o.Jobs, Plan: o.planOnly, Shell: o.shell, NoArtifacts: o.out == "",
-		NoAudit: o.NoAudit, NoCache: o.NoCache, FailOn: o.FailOn, Engine: o.engine.name, GitToken: o.Source.Token,
+		NoAudit: o.NoAudit, NoCache: o.NoCache, NoDecoys: o.NoDecoys, FailOn: o.FailOn, Engine: o.engine.name, GitToken: o.Source.Token,
 		CheckSettings: settingFields(o.Flags),
 	}
 	if o.ConfigFile == "" {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"cordon/internal/report"
 	"cordon/internal/testout"
@@ -22,6 +23,8 @@ type Result struct {
 	// Destinations leaves out cordon's own mirror. Dropped says that there were more.
 	Destinations []report.Destination `json:"destinations"`
 	Dropped      bool                 `json:"dropped"`
+	// Expires, if not zero, is when a kept result stops being found.
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // Comparison fills in a report, one question at a time.

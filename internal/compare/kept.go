@@ -12,7 +12,7 @@ import (
 
 // A kept result is gzipped JSON, whose checksum shows damage.
 
-// Find returns the result that Keep left in a file, or nil if there is none or it is damaged.
+// Find returns the result that Keep left in a file, or nil if there is none, or it is damaged or too old.
 func Find(file string) *Result {
 	f, err := os.Open(file)
 	if err != nil {
@@ -25,7 +25,7 @@ func Find(file string) *Result {
 	}
 	var result Result
 	content := json.NewDecoder(text)
-	if content.Decode(&result) != nil {
+	if content.Decode(&result) != nil || !result.Expires.IsZero() && time.Now().After(result.Expires) {
 		return nil
 	}
 	// The checksum is verified at the end.

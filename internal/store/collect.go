@@ -110,7 +110,8 @@ func (s *Store) Collect(bounds Bounds) (c Collection, err error) {
 func (s *Store) Tidy() (err error) {
 	bounds, stamp := DefaultBounds, filepath.Join(s.markRoot(), "tidied")
 	if size := strings.TrimSpace(os.Getenv("CORDON_MAX_SIZE")); size != "" {
-		if bounds.MaxBytes, err = units.RAMInBytes(size); err != nil {
+		// A bare number would be bytes, and empty the caches.
+		if bounds.MaxBytes, err = units.RAMInBytes(size); err != nil || bounds.MaxBytes > 0 && strings.Trim(size, "0123456789.") == "" {
 			return fmt.Errorf("CORDON_MAX_SIZE is %q; give a size such as 10G", size)
 		}
 	}

@@ -57,3 +57,21 @@ func TestOnceRemembersOnlySuccess(t *testing.T) {
 		}
 	}
 }
+
+func TestTidyIsBoundedAndSeldom(t *testing.T) {
+	s := open(t, t.TempDir())
+	result := s.BaseResult(strings.Repeat("a", 64))
+	must(t, os.MkdirAll(filepath.Dir(result), 0o700))
+	t.Setenv("CORDON_MAX_SIZE", "lots")
+	if s.Tidy() == nil {
+		t.Error("a size that is none was taken")
+	}
+	t.Setenv("CORDON_MAX_SIZE", "1K")
+	for _, stays := range []bool{false, true} {
+		must(t, os.WriteFile(result, make([]byte, 8<<10), 0o600))
+		must(t, s.Tidy())
+		if _, err := os.Stat(result); (err == nil) != stays {
+			t.Errorf("stays is not %v: %v", stays, err)
+		}
+	}
+}
