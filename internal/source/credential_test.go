@@ -62,6 +62,46 @@ func TestCredentialSources(t *testing.T) {
 	}
 }
 
+func TestTokenHosts(t *testing.T) {
+	isolate(t)
+	p := newProject(t)
+	listed := (&server{password: token}).start(t, p.dir)
+	other := (&server{password: token, api: gitHubAnswer("main", p.pull, "")}).start(t, p.dir)
+	host, err := TokenHost(" " + strings.Replace(listed.url, "http", "HTTP", 1) + "/\r")
+	must(t, err)
+	to := func(target string, hosts ...string) Request {
+		return Request{Target: target, Token: token, TokenHosts: hosts}
+	}
+
+	expect(t, fetch(t, to(listed.repo(), host).Unattended("")), p.main, p.main, "main")
+	for _, target := range []string{other.repo(), other.url + "/o/r/pull/7", other.url + "/o/r/-/merge_requests/8"} {
+		refused(t, to(target, host), "--git-token-host")
+		refused(t, to(target).Unattended(""), "refused")
+	}
+	// A listed forge names a clone address on another host.
+	pointing := (&server{api: gitHubAnswer("main", p.pull, other.repo())}).start(t, p.dir)
+	req := to(pointing.url+"/o/r/pull/7", pointing.url)
+	req.Forge.GitHubServer = pointing.url
+	refused(t, req, "--git-token-host")
+	if other.count(token) != 0 || pointing.count(token) != 1 {
+		t.Errorf("the unlisted host saw %q, and the listed one %q", other.seen, pointing.seen)
+	}
+	// A webhook's check does not ask it.
+	req.Head, req.Base = p.pull, "refs/heads/main"
+	expect(t, fetch(t, req), p.pull, p.main, req.Base)
+
+	for _, req := range []Request{to(other.repo()), to(other.repo(), host).WithToken(token), to(other.repo(), host).Unattended(token),
+		{Target: other.repo(), Token: "wrong", TokenHosts: []string{host}, Forge: forge.Settings{GitHubServer: listed.url, GitLabServer: other.url, GitLabToken: token + "\n"}}} {
+		expect(t, fetch(t, req), p.main, p.main, "main")
+	}
+	for entry, want := range map[string]string{"Git.Example:443": "https://git.example", "git.example:8443": "https://git.example:8443",
+		"": "", "*.example": "", "a,b": "", "git.example/acme": "", "u:p@git.example": "", "ssh://git.example": ""} {
+		if got, err := TokenHost(entry); got != want || (err == nil) != (want != "") {
+			t.Errorf("TokenHost(%q) = %q, %v", entry, got, err)
+		}
+	}
+}
+
 func TestUserConfigKeepsWorking(t *testing.T) {
 	home := dir(isolate(t))
 	p := newProject(t)

@@ -32,6 +32,7 @@ type remote struct {
 	address  string
 	user     *url.Userinfo // the credential that address was given with
 	logins   []git
+	withheld bool         // TokenHosts keeps the token from this server
 	used     func() int64 // the bytes that count towards the limit on fetches
 	noFiles  bool         // ask the server for commits and trees alone
 	refspecs []string     // of the fetch that found the commits
@@ -47,7 +48,7 @@ var fetching = []setting{
 
 func newRemote(ctx context.Context, s *store, address string, user *url.Userinfo, req Request, config []setting) (*remote, error) {
 	logins, err := logins(ctx, s.git().with(fetching...).with(config...), address, user, req)
-	return &remote{store: s, address: address, user: user, logins: logins, used: s.diskUse}, err
+	return &remote{store: s, address: address, user: user, logins: logins, used: s.diskUse, withheld: req.TokenFor(address) != req.Token}, err
 }
 
 func (r *remote) run(ctx context.Context, args ...string) (out string, err error) {
@@ -126,6 +127,8 @@ func (r *remote) explain(err error) error {
 		return err
 	}
 	switch {
+	case r.withheld && (said(err, saysRefused...) || said(err, saysNoRepository...)):
+		return badInput("%s is private or does not exist, and its host is not one that --git-token-host lists for CORDON_GIT_TOKEN (%v)", name, err)
 	case said(err, saysRefused...):
 		return badInput("%s refused the credentials, or wants some; check the address, and set CORDON_GIT_TOKEN to a token that can read it (%v)", name, err)
 	case said(err, saysNoRepository...):

@@ -12,8 +12,12 @@ import (
 	"cordon/internal/store/db"
 )
 
-// atOnce is how many of one forge's requests are tended at a time. GitHub takes many more for abuse.
-const atOnce = 4
+const (
+	// atOnce is how many of one forge's requests are tended at a time. GitHub takes many more for abuse.
+	atOnce = 4
+	// maxRefusals last about three days: time to mend a token, and an end for a request that was deleted.
+	maxRefusals = 340
+)
 
 // serve gives each due request a turn. None has two at once, so an older head never writes after a newer one.
 func (h *Hooks) serve(site Site) {
@@ -74,30 +78,39 @@ func (h *Hooks) tend(site Site, id int64) (err error) {
 		return t.schedule(until)
 	}
 	failure := t.take()
-	if err := t.save(); err != nil || h.stopping.Err() != nil {
-		return err
+	if t.Refusals++; !forge.Refused(failure) {
+		t.Refusals = 0
 	}
-	if failure == nil {
+	switch err := t.save(); {
+	case err != nil || h.stopping.Err() != nil:
+		return err
+	case failure == nil:
 		t.failures = 0
 		return t.schedule(t.nextTurn())
+	case t.Refusals >= maxRefusals:
+		return h.forget(failure.Error(), `id = ? AND events = ?`, id, t.events)
 	}
-	h.heed(t.ref, failure)
+	return t.backOff(failure)
+}
+
+func (t *turn) backOff(failure error) error {
+	t.heed(t.ref, failure)
 	outcome, longest := "failed", 120
 	switch {
 	case forge.RateLimit(failure) > 0:
 		outcome = "rate_limited"
 	case forge.Refused(failure):
-		if outcome, longest = "refused", 900; h.config.App != nil {
-			h.config.App.Forget(t.project)
+		if outcome, longest = "refused", 900; t.config.App != nil {
+			t.config.App.Forget(t.project)
 		}
 	case api.Is(failure, api.Full):
 		outcome, longest = "queue_full", 30
 	}
-	wait := time.Duration(min(1<<min(t.failures, 10), longest)) * h.config.beat
+	wait := time.Duration(min(1<<min(t.failures, 10), longest)) * t.config.beat
 	wait -= rand.N(wait / 4) // What failed together does not come back together.
 	t.failures++
-	h.count("cordon_hook_retries_total", site.Kind, outcome)
-	h.config.Log.Warn("a pull request waits", "pull", t.target, "error", failure, "retry_ms", max(wait, forge.RateLimit(failure)).Milliseconds())
+	t.count("cordon_hook_retries_total", t.ref.Kind, outcome)
+	t.config.Log.Warn("a pull request waits", "pull", t.target, "error", failure, "retry_ms", max(wait, forge.RateLimit(failure)).Milliseconds())
 	if next := t.nextTurn(); next.After(t.began) {
 		wait = min(wait, time.Until(next))
 	}

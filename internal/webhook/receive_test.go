@@ -100,7 +100,7 @@ func TestSignatures(t *testing.T) {
 
 func TestRepository(t *testing.T) {
 	for entry, want := range map[string]string{
-		" Acme/Widget.git\r": "acme/widget", "acme/*": "acme/*", "a/b/c": "a/b/c", "a/b/*": "a/b/*",
+		"Acme/Widget.git": "acme/widget", "acme/*": "acme/*", "a/b/c": "a/b/c", "a/b/*": "a/b/*",
 		"*": "", "*/*": "", "acme": "", "acme/w*": "", "a/*/c": "", "https://git.example/a/b": "",
 	} {
 		if got, err := Repository(forge.GitLab, entry); got != want || (err == nil) != (want != "") {

@@ -33,6 +33,8 @@ type progress struct {
 	// LookAt is when to ask the forge again, and Doubts how often it has disagreed with the last event.
 	LookAt time.Time `json:"look_at,omitzero"`
 	Doubts int       `json:"doubts,omitempty"`
+	// Refusals counts the turns in a row that the forge has turned down.
+	Refusals int `json:"refusals,omitempty"`
 	// Heads are oldest first. All but the last are Dropped.
 	Heads []*head `json:"heads"`
 }
@@ -160,8 +162,8 @@ func (h *Hooks) prune(now time.Time) {
 }
 
 // forget removes the pulls that a condition picks, and first lets go of their checks.
-func (h *Hooks) forget(why, where string, arg any) error {
-	unfinished, err := db.Documents[progress](h.stopping, h.config.DB, `SELECT progress FROM hook_pulls WHERE due_at IS NOT NULL AND `+where, arg)
+func (h *Hooks) forget(why, where string, args ...any) error {
+	unfinished, err := db.Documents[progress](h.stopping, h.config.DB, `SELECT progress FROM hook_pulls WHERE due_at IS NOT NULL AND `+where, args...)
 	if err != nil {
 		return err
 	}
@@ -179,6 +181,6 @@ func (h *Hooks) forget(why, where string, arg any) error {
 			}
 		}
 	}
-	_, err = h.config.DB.Exec(`DELETE FROM hook_pulls WHERE `+where, arg)
+	_, err = h.config.DB.Exec(`DELETE FROM hook_pulls WHERE `+where, args...)
 	return err
 }

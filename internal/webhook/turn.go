@@ -74,7 +74,7 @@ func (t *turn) look() error {
 		return err
 	}
 	if t.Events != t.events {
-		t.Events, t.Doubts = t.events, 0
+		t.Events, t.Doubts, t.Refusals = t.events, 0, 0
 	}
 	t.LookAt = time.Time{}
 	if (truth.Closed != t.saidClosed || !truth.Closed && truth.Head != t.saidHead) && t.Doubts < maxDoubts {

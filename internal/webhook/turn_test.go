@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -50,6 +51,20 @@ func TestEachHeadIsReportedOnce(t *testing.T) {
 		testbed.Contains(r, r.metrics(), `outcome="repeated"} 1`, `outcome="comment"} 4`, fmt.Sprintf(`cordon_hook_pulls_unfinished{forge=%q} 0`, r.kind))
 	}, func(r *rig) {
 		r.config.Publish.Link, r.config.Check.FailOn = "https://cordon.example/", []string{"advisory"}
+	})
+}
+
+// docs/webhooks.md gives these figures.
+func TestCallsForOneCheck(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		var calls []int
+		for n, commit := range []string{headA, headB} {
+			r.push(7, pullAt{Head: commit})
+			r.finish(n, report.Passed, "")
+			r.rest()
+			calls = append(calls, r.Calls(""))
+		}
+		r.equal("calls for a first head and a later one", fmt.Sprint(calls[0], calls[1]-calls[0]), r.word("6 8", "10 10"))
 	})
 }
 
@@ -225,6 +240,16 @@ func TestOldAndUnlistedRequestsAreForgotten(t *testing.T) {
 	r.hooks.Load().prune(time.Now().Add(keepFor + time.Hour))
 	r.equal("rows", rows(), 0)
 	r.equal("released", r.check(0).released, true)
+}
+
+func TestADeletedRequestIsGivenUp(t *testing.T) {
+	r := newRig(t, forge.GitHub, func(r *rig) { r.config.beat, r.config.Log = time.Microsecond, slog.New(slog.DiscardHandler) })
+	r.push(7, pullAt{Head: headA})
+	event := r.Event(r.url, "closed", 7)
+	r.SetPull(7, pullAt{Project: "gone/gone"})
+	r.send(event, http.StatusAccepted)
+	r.rest()
+	r.equal("looks, rows, released", []any{r.Calls("GET /7"), r.number(`SELECT count(*) FROM hook_pulls`), r.check(0).released}, []any{1 + maxRefusals, 0, true})
 }
 
 func TestAnAppsTokens(t *testing.T) {
