@@ -29,6 +29,7 @@ import (
 	"cordon/internal/service"
 	"cordon/internal/store"
 	"cordon/internal/store/db"
+	"cordon/internal/web"
 )
 
 type serveOptions struct {
@@ -138,6 +139,9 @@ func (o *serveOptions) wire() (err error) {
 	if o.service.Store, err = store.Open(o.home); err == nil {
 		o.service.Engines, err = o.engine.open(o.home)
 	}
+	if err == nil {
+		err = o.checks.hooks.validate(o)
+	}
 	return err
 }
 
@@ -201,7 +205,9 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	defer stop(nil)
 	idle := func() bool { return o.onDemand && sandboxes.Count() == 0 && !o.checks.busy() }
 	routes := rest.New(rest.Options{
-		Key: o.key, Keys: ring, HasGitToken: o.checks.credentials.Token != "", Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
+		Key: o.key, Keys: ring, Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
+		LooseGitToken: o.checks.credentials.Token != "" && len(o.checks.credentials.TokenHosts) == 0,
+
 		Other:  e2b.New(e2b.Options{Key: o.key, Keys: ring, Secret: secret, Domain: o.domain, Sandboxes: sandboxes, Log: log}).Route,
 		Health: func() api.Health { return o.health(ctx, proof) },
 		Shutdown: func(ifIdle bool) error {
@@ -221,6 +227,8 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	if err != nil {
 		return err
 	}
+	routes.ServeReports(o.checks.queue.Get)
+	web.Mount(routes.MountOpen)
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),

@@ -28,10 +28,10 @@ type Options struct {
 	// A request over the network must bear Key, which has every right, or one of Keys. It cannot bear an empty one.
 	Key  string
 	Keys *keys.Ring
-	// HasGitToken says that checks send a token of the service's to their target's host.
-	HasGitToken bool
-	Sandboxes   *service.Sandboxes
-	Health      func() api.Health
+	// LooseGitToken says that a check sends the service's token to whichever host its target names.
+	LooseGitToken bool
+	Sandboxes     *service.Sandboxes
+	Health        func() api.Health
 	// Shutdown begins to stop the service, or says why it will not.
 	Shutdown func(ifIdle bool) error
 	// Other gets the first look at each request. If it returns a handler, that one checks

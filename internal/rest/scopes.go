@@ -95,8 +95,8 @@ func (s *Server) vet(ctx context.Context, in any) error {
 	case req.Upload != "", named && ref.Server == "":
 	case !source.OnServer(req.Target) || strings.HasPrefix(strings.ToLower(strings.TrimSpace(req.Target)), "file:"):
 		return api.Errorf(api.Forbidden, "target: only the main key may name a path on the service's machine; give a URL or owner/repo#N, or let `cordon check` upload the commits")
-	case s.HasGitToken && !ownCredential && strings.TrimSpace(req.GitToken) == "":
-		return api.Errorf(api.Forbidden, "target: only the main key may send the service's CORDON_GIT_TOKEN to a host of its choice; name owner/repo#N, or give git_token")
+	case s.LooseGitToken && !ownCredential && strings.TrimSpace(req.GitToken) == "":
+		return api.Errorf(api.Forbidden, "target: only the main key may send the service's CORDON_GIT_TOKEN to a host of its choice; name owner/repo#N, give git_token, or start the service with --git-token-host")
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ type Chromium struct {
 	receive *bufio.Reader
 	session string
 	calls   int
+	// Complaints has the uncaught exceptions, and what the page's policy refused, up to the last call.
+	Complaints []string
 }
 
 // NewChromium starts the chromium on PATH. It needs Isolate, since the browser calls its maker.
@@ -46,6 +48,8 @@ func NewChromium(t *testing.T) *Chromium {
 	c.call("Target.createTarget", Object{"url": "about:blank"}, &tab)
 	c.call("Target.attachToTarget", Object{"targetId": tab.TargetID, "flatten": true}, &tab)
 	c.session = tab.SessionID
+	c.call("Runtime.enable", Object{}, new(any))
+	c.call("Log.enable", Object{}, new(any))
 	return c
 }
 
@@ -59,10 +63,14 @@ func (c *Chromium) call(method string, params Object, result any) {
 		Must(c.t, err)
 		var answer struct {
 			ID            int
+			Method        string
+			Params        struct{ Entry struct{ Source string } }
 			Result, Error json.RawMessage
 		}
 		Must(c.t, json.Unmarshal(message[:len(message)-1], &answer))
-		if answer.Error != nil {
+		if answer.Method == "Runtime.exceptionThrown" || answer.Params.Entry.Source == "security" {
+			c.Complaints = append(c.Complaints, string(message))
+		} else if answer.Error != nil {
 			c.t.Fatalf("%s: %s", method, answer.Error)
 		} else if answer.ID == c.calls {
 			Must(c.t, json.Unmarshal(answer.Result, result))
@@ -97,6 +105,46 @@ func (c *Chromium) Eval(expression string) any {
 		c.t.Fatalf("%s: %s", expression, answer.ExceptionDetails)
 	}
 	return answer.Result.Value
+}
+
+// Await returns once an expression is true in the page. One that throws is not true yet.
+func (c *Chromium) Await(expression string) {
+	c.t.Helper()
+	for began := time.Now(); c.Eval(`try { !!(`+expression+`) } catch { false }`) != true; time.Sleep(25 * time.Millisecond) {
+		if time.Since(began) > time.Minute {
+			c.t.Fatalf("never came true: %s\n%.3000s\n%s", expression, c.Eval(`document.body.innerText`), c.Complaints)
+		}
+	}
+}
+
+// Type puts text where the keyboard's focus is.
+func (c *Chromium) Type(text string) {
+	c.t.Helper()
+	c.call("Input.insertText", Object{"text": text}, new(any))
+}
+
+// Press presses "Tab" or "Enter".
+func (c *Chromium) Press(key string) {
+	c.t.Helper()
+	text := map[string]string{"Tab": "\t", "Enter": "\r"}[key]
+	for _, kind := range []string{"keyDown", "keyUp"} {
+		c.call("Input.dispatchKeyEvent", Object{"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": text[0]}, new(any))
+	}
+}
+
+// SaveTo has the browser put its downloads in a folder.
+func (c *Chromium) SaveTo(dir string) {
+	c.t.Helper()
+	c.call("Page.setDownloadBehavior", Object{"behavior": "allow", "downloadPath": dir}, new(any))
+}
+
+// Heap returns the bytes that the page's scripts hold on to, large strings included.
+func (c *Chromium) Heap() int {
+	c.t.Helper()
+	var answer struct{ UsedSize, BackingStorageSize float64 }
+	c.call("HeapProfiler.collectGarbage", Object{}, new(any))
+	c.call("Runtime.getHeapUsage", Object{}, &answer)
+	return int(answer.UsedSize + answer.BackingStorageSize)
 }
 
 // Screenshot returns the window as a PNG.
