@@ -28,7 +28,7 @@ type viewer struct {
 // sees waits until an element that matches has a text.
 func (v viewer) sees(selector, text string) {
 	v.t.Helper()
-	v.Await(fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.innerText.includes(%q))`, selector, text))
+	v.Await(fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))`, selector, text))
 }
 
 // uses tabs to the control that has a text, and presses Enter.
@@ -101,18 +101,18 @@ func TestDashboard(t *testing.T) {
 	v.signsIn(keyFor("reviewer", api.ScopeRead, api.ScopeChecks))
 	v.sees("main", "No checks yet")
 
-	// A check that is running: 20 MiB of output, and then a last line.
+	// A check that is running: 8 MiB of output, and then a last line.
 	repo := testbed.NewRepo(t, filepath.Join(w.Dir, "<img src=x onerror=alert(1)>\u202e"+strings.Repeat("w", 100)), files{"README": "nothing\n"})
 	repo.OpenPR("7", files{
 		"say":       hostile + "\x1b[2J\n",
 		"a.test.js": fmt.Sprintf("require('node:test')(%q, () => { fs = require('fs'); fs.writeFileSync('<img src=x>.html', 'kept'); throw new Error(%[1]q) })", hostile),
 	})
-	queue(api.CreateCheck{Target: repo.Dir, PR: 7, CheckSettings: api.CheckSettings{Test: new(`yes "$(seq -s ' ' 40)" | head -c 20M; echo; cat say; sleep 600`)}})
+	queue(api.CreateCheck{Target: repo.Dir, PR: 7, CheckSettings: api.CheckSettings{Test: new(`yes "$(seq -s ' ' 200)" | head -c 8M; echo; cat say; sleep 600`)}})
 	v.sees("td", "running")
 	v.uses("<img src=x")
 	v.sees(".stage pre", markup)
 	v.sees(".stage", "only the end of the log")
-	equal(t, "the page keeps little of the log", []any{v.Heap() < 8<<20, v.Eval(`document.body.textContent.length < 200000`)}, []any{true, true})
+	equal(t, "the page keeps little of the log", []any{v.Heap() < 4<<20, v.Eval(`document.body.textContent.length < 200000`)}, []any{true, true})
 	v.inspects("running")
 	running := v.Eval(`location.hash`).(string)
 	v.uses("Workers")

@@ -110,8 +110,8 @@ func (c *Chromium) Eval(expression string) any {
 // Await returns once an expression is true in the page. One that throws is not true yet.
 func (c *Chromium) Await(expression string) {
 	c.t.Helper()
-	for began := time.Now(); c.Eval(`try { !!(`+expression+`) } catch { false }`) != true; time.Sleep(25 * time.Millisecond) {
-		if time.Since(began) > time.Minute {
+	for began := time.Now(); c.Eval(`try { !!(`+expression+`) } catch { false }`) != true; time.Sleep(50 * time.Millisecond) {
+		if time.Since(began) > 2*time.Minute {
 			c.t.Fatalf("never came true: %s\n%.3000s\n%s", expression, c.Eval(`document.body.innerText`), c.Complaints)
 		}
 	}

@@ -34,7 +34,7 @@ export function checksPage({ query, signal }) {
   /** @param {Record<string, string>} change */
   const to = change => address('#/checks', { status, verdict, target, ...change })
   const search = h('input', { type: 'search', value: target, maxLength: 200, placeholder: 'Filter by repository', ariaLabel: 'Filter by repository' })
-  const form = h('form', { role: 'search' }, search)
+  const form = h('form', 'search', search)
   form.onsubmit = event => {
     event.preventDefault()
     location.hash = to({ target: search.value.trim() })

@@ -65,9 +65,10 @@ export class Stages {
   take({ job = '', started, output, finished, warning, done }) {
     if (output) this.current?.tail.add(output)
     if (warning) this.element.append(h('p', 'notice unsure warning', warning))
+    // A check that has moved to another worker starts over.
+    if (done || started == 'fetch') this.rows.filter(row => !row.ended).forEach(row => this.label(row, { name: row.name, status: 'stopped' }))
     if (started) this.label(this.current = this.add(job, started, true), { name: started, status: 'running' })
     if (finished) this.label(this.rows.find(row => !row.ended && row.job == job && row.name == finished.name) ?? this.add(job, finished.name, false), finished)
-    if (done) this.rows.filter(row => !row.ended).forEach(row => this.label(row, { name: row.name, status: 'stopped' }))
     if (done?.report) this.element.querySelectorAll('.warning').forEach(said => said.remove()) // The report has them.
   }
 
