@@ -156,7 +156,7 @@ func TestDashboard(t *testing.T) {
 	v.Await(`document.querySelectorAll('tbody tr').length == 3`)
 	v.inspects("checks")
 	v.uses("Failed")
-	v.Await(`document.querySelector('tbody').innerText.match(/failed|error|canceled/g).join() == 'failed'`)
+	v.Await(`[...document.querySelectorAll('td .badge')].map(e => e.innerText).join() == 'failed'`)
 	v.Eval(`document.querySelector('[type=search]').focus()`)
 	v.Type("a&b #c")
 	v.Press("Enter")

@@ -111,7 +111,7 @@ func (c *Chromium) Eval(expression string) any {
 func (c *Chromium) Await(expression string) {
 	c.t.Helper()
 	for began := time.Now(); c.Eval(`try { !!(`+expression+`) } catch { false }`) != true; time.Sleep(50 * time.Millisecond) {
-		if time.Since(began) > 2*time.Minute {
+		if time.Since(began) > time.Minute {
 			c.t.Fatalf("never came true: %s\n%.3000s\n%s", expression, c.Eval(`document.body.innerText`), c.Complaints)
 		}
 	}
