@@ -38,10 +38,13 @@ export const get = async (path, signal) => (await call(path, { signal: AbortSign
 
 /** Yields an answer's text as it comes. @param {string} path @param {AbortSignal} signal */
 export async function* pieces(path, signal) {
-  const body = /** @type {ReadableStream<BufferSource>} */ ((await call(path, { signal })).body)
+  const silent = new AbortController()
+  const body = /** @type {ReadableStream<BufferSource>} */ ((await call(path, { signal: AbortSignal.any([signal, silent.signal]) })).body)
   const reader = body.pipeThrough(new TextDecoderStream()).getReader()
   for (;;) {
+    const patience = setTimeout(() => silent.abort(), 45000) // The service writes at least every 15 seconds.
     const { value } = await reader.read().catch(() => { throw new Error('The connection to the service broke off.') })
+    clearTimeout(patience)
     if (value === undefined) return
     yield value
   }

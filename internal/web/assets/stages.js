@@ -13,6 +13,8 @@ class Tail {
   text = ''
   cut = false
   due = false
+  /** Until the next drawing, in ms. It leaves a slow machine nine tenths of its time. */
+  pause = 100
   note = h('span', 'faint', 'Nothing was printed.')
   element = h('pre', { tabIndex: 0, role: 'region', ariaLabel: 'Log' })
 
@@ -20,7 +22,7 @@ class Tail {
   add(more) {
     this.text += more
     if (this.text.length > 2 * keptText) this.trim()
-    if (!this.due) setTimeout(() => this.draw(), 100)
+    if (!this.due) setTimeout(() => this.draw(), this.pause)
     this.due = true
   }
 
@@ -31,12 +33,13 @@ class Tail {
   }
 
   draw() {
-    const { element } = this, following = element.scrollHeight - element.scrollTop - element.clientHeight < 40
+    const began = performance.now(), { element } = this, following = element.scrollHeight - element.scrollTop - element.clientHeight < 40
     this.due = false
     this.trim()
     element.textContent = plain(this.text)
     fill(this.note, this.cut ? 'This is only the end of the log.' : this.text ? 'Printed by the code under test.' : 'Nothing was printed.')
     if (following) element.scrollTop = element.scrollHeight
+    this.pause = Math.min(3000, 100 + 10 * (performance.now() - began))
   }
 }
 
