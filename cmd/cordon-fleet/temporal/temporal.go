@@ -134,7 +134,7 @@ func beating(task context.Context, run func(context.Context, string) error) erro
 		for beat := time.Tick(max(info.HeartbeatTimeout/4, time.Second/2)); ; {
 			select {
 			case <-beat:
-				activity.RecordHeartbeat(ctx)
+				activity.RecordHeartbeat(context.WithoutCancel(task))
 			case <-ctx.Done():
 				return
 			}

@@ -1,0 +1,120 @@
+//go:build linux
+
+package main
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"cordon/internal/client"
+	"cordon/internal/report"
+)
+
+// fleetRows compares the check of `make demo` on a service with Temporal and one worker, and on a service alone.
+func (b *bench) fleetRows() []row {
+	demo := b.bundled("../../examples/demo/base", "")
+	demo.name = "demo"
+	return []row{{
+		name: "temporal", title: "The demo check on a service", target: target{atMost, 1.1},
+		subject: b.onService("with Temporal", demo, true), against: b.onService("without", demo, false),
+	}}
+}
+
+// demoPR is the pull request of examples/demo. The first is that of every project.
+const demoPR = 2
+
+func (b *bench) onService(name string, demo *project, temporal bool) *side {
+	return &side{name: name, repeat: 3, prepare: func() (trial, error) {
+		changes, err := readFolder("examples/demo/pr")
+		if err := errors.Join(err, demo.prepare()); err != nil {
+			return nil, err
+		} else if err := demo.open(demoPR, changes); err != nil {
+			return nil, err
+		}
+		env, err := b.startSite(temporal)
+		if err != nil {
+			return nil, err
+		}
+		var cached *bool
+		run, err := warmed(b.inFolder(func(dir string) (sample, error) {
+			// What Temporal does after a check has ended must not fall into the other side's time.
+			defer time.Sleep(300 * time.Millisecond)
+			out, took, err := output(b.command(dir, append(env, "CORDON_HOME="+dir), b.cordon, "check", demo.repo(), "--pr", fmt.Sprint(demoPR), "--no-audit", "--json"))
+			var r report.Report
+			if err := errors.Join(err, json.Unmarshal([]byte(out), &r)); err != nil {
+				return sample{}, err
+			}
+			s := timed(took)
+			s.tests, s.values["outside the check"] = r.Tests, milliseconds(took)-float64(r.Durations.Total)
+			return s, verify(&r, cached)
+		}))
+		cached = new(true)
+		return run, err
+	}}
+}
+
+// startSite starts a service, and returns the variables that lead to it.
+func (b *bench) startSite(temporal bool) ([]string, error) {
+	address, key := freeAddress(), rand.Text()
+	env := []string{"CORDON_URL=http://" + address, "CORDON_API_KEY=" + key}
+	serve := []string{b.cordon, "serve", "--listen", address, "--spares", "0"}
+	if temporal {
+		program, err := exec.LookPath("temporal")
+		if err != nil {
+			program, _ = filepath.Abs(".tools/temporal/bin/temporal")
+		}
+		at := freeAddress()
+		serve = append(serve, "--temporal", at)
+		// With a database on the disk, as where the queue matters.
+		err = b.background(nil, program, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", at[strings.IndexByte(at, ':')+1:], "--db-filename", "temporal.db")
+		if err := errors.Join(err, b.background(env, b.cordon, "worker", "--temporal", at)); err != nil {
+			return nil, err
+		}
+	}
+	service, err := client.New("http://"+address, key)
+	if err := errors.Join(err, b.background(env, serve...)); err != nil {
+		return nil, err
+	}
+	for range 300 {
+		if workers, _ := service.Workers(b.ctx); len(workers) == 1 {
+			return env, nil
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return nil, errors.New("the service or its worker did not start within 30 seconds")
+}
+
+func freeAddress() string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "127.0.0.1:0" // Nothing will answer there, which is reported.
+	}
+	defer l.Close()
+	return l.Addr().String()
+}
+
+// background runs a program in a home of its own until the group ends.
+func (b *bench) background(env []string, args ...string) error {
+	home, err := os.MkdirTemp(b.scratch, "s")
+	if err != nil {
+		return err
+	}
+	cmd := b.command(home, append([]string{"CORDON_HOME=" + home}, env...), args...)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	b.undo = append(b.undo, func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+	})
+	return nil
+}
