@@ -42,11 +42,11 @@ func TestEveryHeadIsReportedOnceThroughFaults(t *testing.T) {
 	var events []testbed.Delivery
 	wantStates, wantComments := map[string][]string{}, map[int]int{}
 	for n := 1; n <= pulls; n++ {
-		script, state := "echo ok 1 - pull", "success"
+		script, state := `printf "ok 1\n1..1\n# tests 1\n# pass 1\n"`, "success"
 		if n%10 == 0 {
-			script, state = "echo not ok 1 - pull; false", "failure"
+			script, state = `printf "not ok 1\n1..1\n# tests 1\n# fail 1\n"; false`, "failure"
 		}
-		head := repo.OpenPR(fmt.Sprint(n), testbed.Files{"test.sh": fmt.Sprintf("echo 1..1; %s # %d\n", script, n)})
+		head := repo.OpenPR(fmt.Sprint(n), testbed.Files{"test.sh": fmt.Sprintf("%s # %d\n", script, n)})
 		github.SetPull(n, testbed.GitHubPull{Project: fmt.Sprint("acme/p", n%projects), Head: head})
 		events, wantStates[head], wantComments[n] = append(events, github.Event(s.url, "opened", n)), []string{state}, 1
 	}

@@ -86,8 +86,9 @@ func TestWorkers(t *testing.T) {
 	equal(t, "in the end, its plan", s.done(busy).Plan != nil, true)
 
 	t.Log("an upload, a secret and an artifact pass Temporal by, and a failure is not retried")
+	own := strings.Replace(s.url, "http://127.0.0.1", "host.cordon.internal", 1) // The gate is the control.
 	m.Run(m.Repo(testbed.Files{"who": "uploaded"}).Dir, "--env", "A=s3cr3t", "--artifacts", "made", "--out", "out", "--engine", "gvisor",
-		"--test", "echo $A $(cat who) | tee made; exit 4").Want(1, "s3cr3t uploaded")
+		"--allow", own, "--install", "! curl -s http://"+own+"/healthz", "--test", "echo $A $(cat who) | tee made; exit 4").Want(1, "s3cr3t uploaded")
 	made, err := os.ReadFile(filepath.Join(m.Dir, "out/artifacts/made"))
 	must(t, err)
 	equal(t, "the artifact", string(made), "s3cr3t uploaded\n")

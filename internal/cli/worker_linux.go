@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -103,7 +105,7 @@ func becomeFleet(p Process, cmd *cobra.Command) error {
 }
 
 func (o *workerOptions) run(ctx context.Context) error {
-	if err := o.wire(); err != nil {
+	if err := o.wire(ctx); err != nil {
 		return err
 	}
 	// A worker that can start no sandbox would take every check, only to call it inconclusive.
@@ -117,7 +119,7 @@ func (o *workerOptions) run(ctx context.Context) error {
 	return err
 }
 
-func (o *workerOptions) wire() (err error) {
+func (o *workerOptions) wire(ctx context.Context) (err error) {
 	if o.temporal.Address == "" || o.service.url == "" {
 		return errors.New("a worker needs Temporal's address (--temporal, CORDON_TEMPORAL) and the service's (--url, CORDON_URL), with its key in CORDON_API_KEY")
 	}
@@ -132,13 +134,10 @@ func (o *workerOptions) wire() (err error) {
 	} else if w.Runner.Engines, err = o.engine.open(o.service.home); err != nil {
 		return err
 	}
-	// Where the service or Temporal shares this machine, no setting of a check opens the way to it.
 	service, _ := url.Parse(strings.TrimSpace(o.service.url))
-	_, temporal, _ := net.SplitHostPort(o.temporal.Address)
-	base.Engine, base.Network = w.Runner.Engines[0], hostnet.System{}
-	for _, port := range []string{temporal, service.Port()} {
-		base.Network = hostnet.Guarded{Network: base.Network, Port: portOf(port)}
-	}
+	host, port, _ := net.SplitHostPort(o.temporal.Address)
+	base.Engine, base.Network = w.Runner.Engines[0], keptFrom(ctx, hostnet.System{}, host, port)
+	base.Network = keptFrom(ctx, base.Network, service.Hostname(), cmp.Or(service.Port(), map[string]string{"http": "80", "https": "443"}[service.Scheme]))
 	if err := base.Validate(); err != nil {
 		return err
 	}
@@ -148,4 +147,14 @@ func (o *workerOptions) wire() (err error) {
 	o.temporal.Log = w.Log
 	w.Temporal, err = o.DialTemporal(o.temporal)
 	return err
+}
+
+// keptFrom keeps every sandbox from a server that may be on this machine, whatever its check allows.
+func keptFrom(ctx context.Context, network hostnet.Network, host, port string) hostnet.Network {
+	guard := hostnet.Guarded{Network: network, Port: portOf(port)}
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if err != nil || slices.ContainsFunc(addrs, func(a netip.Addr) bool { return hostnet.Forbids(guard, netip.AddrPortFrom(a, guard.Port)) }) {
+		return guard
+	}
+	return network
 }

@@ -22,12 +22,13 @@ import (
 // errAgain is all that Temporal's history learns of a failure, whose own words may quote a request.
 var errAgain = errors.New("the attempt did not end the check; see the worker's log")
 
-// attempt returns nil if the check needs no other, whatever its verdict.
-func (w *Worker) attempt(ctx context.Context, id string) error {
+// attempt returns nil if the check needs no other, whatever its verdict. Once taking has ended, it waits
+// no longer for a service that is away to let it begin.
+func (w *Worker) attempt(ctx, taking context.Context, id string) error {
 	a := w.Service.Attempt(id)
 	var work api.Work
 	var req api.CreateCheck
-	err := w.persist(ctx, func() (err error) { work, err = a.Begin(ctx, w.Name); return err })
+	err := w.persist(taking, func() (err error) { work, err = a.Begin(taking, w.Name); return err })
 	if api.Is(err, api.Conflict) {
 		return nil
 	} else if err == nil {

@@ -54,7 +54,7 @@ func (w *Worker) Run(stop context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(running, cancel)()
-		return w.attempt(ctx, id)
+		return w.attempt(ctx, taking, id)
 	})
 	die()
 	err = errors.Join(err, <-refusal)

@@ -172,6 +172,9 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 	if err != nil {
 		return api.Check{}, err
 	}
+	if len(q.config.Engines) == 1 { // Or a worker's default would stand in for the only one that is allowed.
+		req.Engine = q.config.Engines[0].Name()
+	}
 	j.repository = repositoryOf(cmp.Or(j.repository, req.Target))
 	q.mu.Lock()
 	defer q.mu.Unlock()

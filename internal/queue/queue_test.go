@@ -179,7 +179,7 @@ func TestRestart(t *testing.T) {
 	testbed.Contains(t, b.get(stubborn).Report.Reason, "stopped 3 times")
 	equal(t, "verdict", b.get(stubborn).Verdict, report.Inconclusive)
 	j := <-b.started
-	equal(t, "request", j.request, api.CreateCheck{Target: target, PR: 7, Config: new("test: make")})
+	equal(t, "request", j.request, api.CreateCheck{Target: target, PR: 7, Engine: "gvisor", Config: new("test: make")})
 	b.end(j)
 	b.restart()
 	equal(t, "verdict", b.get(patient).Report.Verdict, report.Passed)

@@ -55,16 +55,23 @@ func (q *Queue) runCheck(ctx context.Context, j *job) api.Outcome {
 
 // abandoned is the outcome of a check that will not be run again.
 func (q *Queue) abandoned(j *job, why error) api.Outcome {
-	if j.request.Plan {
+	return Runner{Base: q.config.Base}.abandoned(j.request, why)
+}
+
+func (r Runner) abandoned(req api.CreateCheck, why error) api.Outcome {
+	if req.Plan {
 		return api.Outcome{Error: &api.Error{Code: api.Unavailable, Message: why.Error()}}
 	}
-	return api.Outcome{Report: check.Abandoned(q.config.Base.Engine, source.Request{Target: j.request.Target, PR: j.request.PR}, why)}
+	return api.Outcome{Report: check.Abandoned(r.Base.Engine, source.Request{Target: req.Target, PR: req.PR}, why)}
 }
 
 // Run runs a check, and closes its journal.
 func (r Runner) Run(ctx context.Context, id string, req api.CreateCheck, dir Folder, events *Journal) (end api.Outcome) {
 	options, err := r.options(id, req, dir, events)
-	if text := req.Config; err == nil && text != nil {
+	if err != nil { // The service took the request, but this machine, or this start, lacks its engine.
+		return r.abandoned(req, err)
+	}
+	if text := req.Config; text != nil {
 		var file *os.File
 		if file, err = inMemory(*text); err == nil {
 			defer file.Close()

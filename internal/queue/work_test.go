@@ -37,7 +37,7 @@ func TestRepositoriesTakeTurns(t *testing.T) {
 
 func TestSubmitAndRerun(t *testing.T) {
 	b := newBench(t, func(l *Limits) { l.Waiting, l.Keep = 0, 1 })
-	id, req := NewID(), api.CreateCheck{Target: target, PR: 3}
+	id, req := NewID(), api.CreateCheck{Target: target, PR: 3, Engine: "gvisor"}
 	for range 2 {
 		c, err := b.Submit(id, "o/r", req)
 		must(t, err)
@@ -245,7 +245,7 @@ func TestLostWorkersAndSecrets(t *testing.T) {
 	refused(t, err, api.Conflict, "done")
 	testbed.Contains(t, b.get(unlucky).Report.Reason, "never stores")
 
-	equal(t, "asked for over REST", b.take(b.add(api.CreateCheck{}), "a"), api.CreateCheck{Target: target})
+	equal(t, "asked for over REST", b.take(b.add(api.CreateCheck{}), "a"), api.CreateCheck{Target: target, Engine: "gvisor"})
 	for target, want := range map[string]bool{"o/r#1": false, "https://git.invalid/o/r/pull/1": true} {
 		c, err := b.CreateUnattended(api.CreateCheck{Target: target})
 		must(t, err)
@@ -256,7 +256,7 @@ func TestLostWorkersAndSecrets(t *testing.T) {
 	}
 	hooked, err := b.Submit(NewID(), "o/r", api.CreateCheck{Target: target})
 	must(t, err)
-	equal(t, "submitted", b.take(hooked.ID, "a"), api.CreateCheck{Target: target, GitToken: "can read"})
+	equal(t, "submitted", b.take(hooked.ID, "a"), api.CreateCheck{Target: target, Engine: "gvisor", GitToken: "can read"})
 	forge = io.EOF
 	_, err = b.begin(hooked.ID, "b")
 	refused(t, err, api.Upstream, "credential")
