@@ -42,6 +42,8 @@ debian=$(printf %s "$debian" | tr -c 'A-Za-z0-9.~' +)
 export ZSH_FOLDER=zsh/vendor-completions
 fill "$stage/deb/usr"
 install -D -m 644 "$root/packaging/apparmor" "$stage/deb/usr/share/cordon/apparmor"
+mkdir -p "$stage/deb/usr/lib/systemd/system"
+mv "$stage"/deb/usr/share/cordon/*.service "$stage/deb/usr/lib/systemd/system"
 cp "$root/LICENSE" "$stage/deb/usr/share/doc/cordon/copyright"
 install -D -m 755 -t "$stage/deb/DEBIAN" "$root/packaging/postinst" "$root/packaging/postrm"
 cat "$root/packaging/control" - >"$stage/deb/DEBIAN/control" <<END

@@ -16,6 +16,7 @@ if [ "$1" = uninstall ]; then
 		rm -f "$prefix/share/${pair#*:}"
 	done
 	rm -rf "$prefix/bin/cordon" "$private" "$prefix/share/doc/cordon"
+	rm -f "$prefix/share/cordon/cordon.service" "$prefix/share/cordon/cordon-worker.service"
 	exit
 fi
 
@@ -31,3 +32,4 @@ for pair in $completions; do
 done
 install -m 644 "$root/README.md" "$root/LICENSE" "$prefix/share/doc/cordon"
 install -m 644 "$root"/docs/*.md "$prefix/share/doc/cordon/docs"
+install -D -m 644 -t "$prefix/share/cordon" "$root"/packaging/*.service
