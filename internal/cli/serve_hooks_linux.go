@@ -63,7 +63,7 @@ func (h *hooksOptions) validate(o *serveOptions) (err error) {
 		return nil // No event can reach it.
 	}
 	c := &h.config
-	c.Sites, c.Publish.Forge = nil, o.checks.credentials.Forge
+	c.Publish.Forge = o.checks.credentials.Forge
 	if strings.TrimSpace(h.signingToken) != "" {
 		if h.gitlab.SigningKey, err = webhook.SigningKey(h.signingToken); err != nil {
 			return fmt.Errorf("--hook-gitlab-signing-token: %w", err)
@@ -128,11 +128,8 @@ func (h *hooksOptions) openApp() error {
 	return nil
 }
 
-// start is called once c.queue is open, and before it runs any check. stop is called before it closes.
+// start follows validate. It is called once c.queue is open, and before it runs any check. stop is called before it closes.
 func (h *hooksOptions) start(o *serveOptions, c *checksOptions, routes *rest.Server) (stop func(), err error) {
-	if err := h.validate(o); err != nil {
-		return nil, err
-	}
 	h.config.Checks, h.config.DB, h.config.Log, h.config.Metrics = c.queue, o.service.DB, o.service.Log, o.service.Metrics
 	if h.hooks, err = webhook.Open(h.config); err != nil {
 		return nil, err

@@ -112,12 +112,12 @@ func TestALateResultSetsOnlyItsOwnStatus(t *testing.T) {
 func TestALongReportIsCut(t *testing.T) {
 	g, o := setUp(t)
 	r := result(report.Failed, oldHead)
-	r.Warnings = slices.Repeat([]string{strings.Repeat("é ", 100)}, 5000)
+	r.Warnings = slices.Repeat([]string{strings.Repeat("é ", 100)}, 400)
 	send(t, o, r)
 	testbed.Contains(t, only(t, g, g.AppLogin), "Cut to fit")
 
 	path := filepath.Join(t.TempDir(), "summary")
-	testbed.Must(t, os.WriteFile(path, []byte(strings.Repeat("earlier ", 100_000)), 0o666))
+	testbed.Must(t, os.WriteFile(path, []byte(strings.Repeat("earlier ", 125_000)), 0o666))
 	testbed.Must(t, Summary(path, r))
 	text, err := os.ReadFile(path)
 	testbed.Must(t, err)
