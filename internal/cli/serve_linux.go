@@ -245,6 +245,7 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 		o.listen = ""
 		go stopWhenIdle(ctx, routes, idle, stop)
 	}
+	go o.keepCachesBounded(ctx)
 	log.Info("serving", "url", o.listen, "version", o.Version, "egress", proof)
 
 	<-ctx.Done()
@@ -256,6 +257,20 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	defer cancel()
 	_ = server.Shutdown(grace)
 	return server.Close()
+}
+
+// keepCachesBounded is for the images that sandboxes pull, on a service where no check runs to do it.
+func (o *serveOptions) keepCachesBounded(ctx context.Context) {
+	for tick := time.Tick(15 * time.Minute); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if err := o.service.Store.Tidy(); err != nil {
+			o.service.Log.Error("cannot bound the caches", "error", err)
+		}
+	}
 }
 
 func (o *serveOptions) health(ctx context.Context, proof report.ProofState) api.Health {

@@ -70,8 +70,10 @@ export function trouble(text) {
  */
 export async function repeat(content, signal, step) {
   while (!signal.aborted) {
+    let pause = 2000
     try {
-      const finished = await step()
+      const began = performance.now(), finished = await step()
+      pause += Math.min(60000, 10 * (performance.now() - began)) // A costly search must not keep the service busy.
       if (!signal.aborted) trouble('')
       if (finished) return
     } catch (error) {
@@ -80,7 +82,7 @@ export async function repeat(content, signal, step) {
       trouble(error instanceof Refusal ? '' : message)
       if (error instanceof Refusal) return fill(content, empty('This cannot be shown', message))
     }
-    await new Promise(resolve => setTimeout(resolve, 2000))
+    await new Promise(resolve => setTimeout(resolve, pause))
     if (document.hidden) await new Promise(resolve => document.addEventListener('visibilitychange', resolve, { once: true }))
   }
 }
