@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"cordon/internal/engine/microvm/boot"
 	"cordon/internal/guest/agent"
 	"cordon/internal/wire"
 )
@@ -15,10 +16,21 @@ func main() {
 		fmt.Fprintln(os.Stderr, agent.RunLimited(os.Args[1:]))
 		os.Exit(126)
 	}
-	var root wire.Root
-	_ = json.Unmarshal([]byte(os.Args[len(os.Args)-1]), &root) // Serve refuses to run outside a sandbox.
-	if err := agent.Serve(wire.Duplex{ReadCloser: os.Stdin, WriteCloser: os.Stdout}, root); err != nil {
+	if err := serve(); err != nil {
 		fmt.Fprintln(os.Stderr, "cordon-guest:", err)
 		os.Exit(1)
 	}
+}
+
+func serve() error {
+	if boot.Needed() {
+		stream, root, err := boot.Run()
+		if err != nil {
+			return err
+		}
+		return agent.Serve(stream, root)
+	}
+	var root wire.Root
+	_ = json.Unmarshal([]byte(os.Args[len(os.Args)-1]), &root) // Serve refuses to run outside a sandbox.
+	return agent.Serve(wire.Duplex{ReadCloser: os.Stdin, WriteCloser: os.Stdout}, root)
 }

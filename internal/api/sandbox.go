@@ -12,7 +12,7 @@ type CreateSandbox struct {
 	Name      string `json:"name,omitempty" maxLength:"128" pattern:"^[A-Za-z0-9][A-Za-z0-9_.-]*$" doc:"Works wherever the ID does. No two live sandboxes share one."`
 	Replace   bool   `json:"replace,omitempty" doc:"Delete any sandbox of this name first."`
 	Template  string `json:"template,omitempty" maxLength:"1024" doc:"base, which is the default, the name of a snapshot, or an OCI reference."`
-	Engine    string `json:"engine,omitempty" maxLength:"64"`
+	Engine    string `json:"engine,omitempty" maxLength:"64" doc:"gvisor or microvm. Default: the snapshot's, or else the service's."`
 	VCPU      int    `json:"vcpu,omitempty" minimum:"1" maximum:"1024" doc:"Default: 2."`
 	MemoryMiB int64  `json:"memory_mib,omitempty" minimum:"64" maximum:"16777216" doc:"Default: 1024."`
 	DiskMiB   int64  `json:"disk_mib,omitempty" minimum:"8" maximum:"16777216" doc:"Default: 4096."`
@@ -76,6 +76,9 @@ type Sandbox struct {
 	Limits     report.Limits `json:"limits" doc:"Only the limits that are really enforced."`
 	User       string        `json:"user"`
 	Cwd        string        `json:"cwd"`
+
+	Acceleration string `json:"acceleration,omitempty" doc:"For the microVM: kvm, or tcg, which is emulation."`
+	Warning      string `json:"warning,omitempty" doc:"What whoever relies on this engine must know."`
 
 	Egress       policy.Policy     `json:"egress"`
 	EgressLocked bool              `json:"egress_locked"`

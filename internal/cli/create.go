@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,7 +104,7 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 	f.Var(filled(&o.shell), "shell", "the `PROGRAM` for --script, and for when no command is given")
 	addVolumeFlags(f, &r.Volumes)
 	o.addPatchFlags(f)
-	f.Var(filled(&r.Engine), "engine", "the `ENGINE` that runs the sandbox (default gvisor)")
+	f.Var(filled(&r.Engine), "engine", "the `ENGINE` that runs the sandbox: gvisor or microvm (default: CORDON_ENGINE, or the service's)")
 	f.Var(eachValue{set: func(text string) error {
 		if text != "always" {
 			return errors.New("the registry is always asked what a tag means; an image named by its digest is pulled only if missing")
@@ -120,6 +121,7 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	req := o.request
 	egress, err := o.network.Policy()
 	req.Template, req.NoDeadline = cmp.Or(o.snapshot, strings.Join(image, ""), "base"), req.TimeoutS == 0
+	req.Engine = cmp.Or(req.Engine, os.Getenv("CORDON_ENGINE"))
 	if req.Replace && req.Name == "" {
 		err = errors.New("--replace needs --name")
 	} else if o.snapshot != "" && len(image) > 0 {
@@ -150,7 +152,9 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 		endCommands(ctx, service, req.Name, o.grace)
 	}
 	if box, err = service.Create(ctx, req); api.Is(err, api.Conflict) && req.Name != "" && !req.Replace {
-		if box, err = service.Get(ctx, req.Name); err == nil {
+		if box, err = service.Get(ctx, req.Name); err == nil && req.Engine != "" && !strings.EqualFold(req.Engine, box.Engine) {
+			err = api.Errorf(api.Conflict, "sandbox %s exists, on %s and not on %s; --replace starts a new one", nameOf(box), box.Engine, req.Engine)
+		} else if err == nil {
 			o.warnOfReuse(box, image)
 		}
 		return service, box, false, err
@@ -159,6 +163,9 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	}
 	if o.snapshot != "" {
 		o.warnOfLoss(box)
+	}
+	if box.Warning != "" {
+		o.warn("warning: %s", box.Warning)
 	}
 	if box.VCPU < req.VCPU {
 		o.warn("warning: --cpus %d is cut to %d, which is all that the host has", req.VCPU, box.VCPU)

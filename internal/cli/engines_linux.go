@@ -1,22 +1,54 @@
 package cli
 
 import (
-	"slices"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
 
 	"cordon/internal/engine"
 	"cordon/internal/engine/gvisor"
+	"cordon/internal/engine/microvm"
+	"cordon/internal/store"
 )
 
-// open returns every engine, the chosen one first.
-func (o engineOptions) open(_ string) (engine.Set, error) {
+// open returns the engine that was named, or else every one.
+func (o engineOptions) open(home string) (engine.Set, error) {
 	programs, err := programsDir()
 	if err != nil {
 		return nil, &exit{exitInconclusive, err}
 	}
-	all := engine.Set{gvisor.Engine{Programs: programs, Runsc: o.runsc}}
-	chosen, err := all.Named(o.name)
-	if err != nil {
-		return nil, err
+	vm := microvm.Engine{Programs: programs, QEMU: o.qemu, Kernel: o.kernel, Accel: o.accel, ColdBoot: o.coldBoot}
+	vm.Home, _ = store.Locate(home) // No machine starts without the store, whose opening says what is wrong.
+	all := engine.Set{gvisor.Engine{Programs: programs, Runsc: o.runsc}, vm}
+	if err := vm.Validate(); err != nil || o.name == "" {
+		return all, err
 	}
-	return append(engine.Set{chosen}, slices.DeleteFunc(all, func(e engine.Engine) bool { return e.Name() == chosen.Name() })...), nil
+	chosen, err := all.Named(o.name)
+	return engine.Set{chosen}, err
+}
+
+func newSetupCommand(p Process) *cobra.Command {
+	return &cobra.Command{
+		Use:   "setup microvm",
+		Short: "Install QEMU and a kernel for --engine microvm",
+		Long: `Install QEMU and a kernel for --engine microvm, from Debian's or Ubuntu's packages.
+
+It uses sudo unless it is run as root. The kernel is only unpacked, so this
+machine never boots it. Run it again to get the distribution's newest.`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] != "microvm" {
+				return errors.New("write `cordon setup microvm`; gvisor needs no set-up")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			setup := microvm.Setup(cmd.Context())
+			setup.Stdin, setup.Stdout, setup.Stderr = p.Stdin, p.Stdout, p.Stderr
+			if err := setup.Run(); err != nil {
+				return &exit{exitFailed, fmt.Errorf("the microVM is not set up: %w", err)}
+			}
+			return nil
+		},
+	}
 }

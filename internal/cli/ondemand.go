@@ -23,7 +23,7 @@ import (
 
 // pathVariables name files, and a service that is started on demand works in another folder.
 var pathVariables = []string{
-	"CORDON_OSV_OFFLINE", "CORDON_RUNSC", "GIT_CONFIG_GLOBAL", "GIT_SSL_CAINFO",
+	"CORDON_KERNEL", "CORDON_OSV_OFFLINE", "CORDON_QEMU", "CORDON_RUNSC", "GIT_CONFIG_GLOBAL", "GIT_SSL_CAINFO",
 	"NETRC", "NODE_EXTRA_CA_CERTS", "REGISTRY_AUTH_FILE", "SSL_CERT_FILE",
 }
 

@@ -39,7 +39,7 @@ var tools = []tool{
 // checkSandbox boots a throwaway sandbox, proves its isolation and tries the tools
 // in it. It reports whether it got as far as the tools.
 func (r *Report) checkSandbox(ctx context.Context, o Options, state *store.Store) bool {
-	const otherRuntime = "run it again; if it stays so, try an official gVisor release with --runsc PATH"
+	const otherRuntime = "run it again; if it stays so, name other parts: --runsc PATH for gvisor, and --qemu PATH or --kernel PATH for microvm"
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	img, err := image.Base(state.Home())
@@ -65,6 +65,9 @@ func (r *Report) checkSandbox(ctx context.Context, o Options, state *store.Store
 		return false
 	}
 	r.add("sandbox", OK, detail, "")
+	if warning := o.Engine.Acceleration().Warning; warning != "" {
+		r.add("boundary", Warning, warning, "use a machine with KVM, or --engine gvisor")
+	}
 	for _, t := range tools {
 		var output strings.Builder
 		exit, err := box.Exec(ctx, sandbox.Command{Line: t.line, Env: map[string]string{"NODE_PREFIX": img.Prefixes["node"]}, Output: &output})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 )
 
 // Engine starts machines.
@@ -14,7 +15,7 @@ type Engine interface {
 	// Name is the engine's name in flags and reports.
 	Name() string
 	// Start boots a machine whose first process is the guest agent. The machine
-	// dies with this process; ctx bounds only the start.
+	// dies with this process; ctx bounds only the start, which has a time limit too.
 	Start(ctx context.Context, spec Spec) (Machine, error)
 	// Build changes whenever the engine might no longer restore what it saved before.
 	Build() (string, error)
@@ -77,6 +78,14 @@ type Spec struct {
 	SaveTo string
 	// RestoreFrom, if set, has what Save wrote for a machine of the same Spec, to go on from.
 	RestoreFrom string
+}
+
+// PackedFiles lists the EROFS files of a machine's root, the topmost first.
+func PackedFiles(spec Spec) []string {
+	if spec.Root.Packed == nil {
+		return spec.Layers
+	}
+	return append(slices.Clone(spec.Layers), spec.Root.Packed.Path)
 }
 
 // Disk is a file system of the guest that has a size limit of its own.

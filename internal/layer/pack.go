@@ -58,7 +58,7 @@ func pack(file string, stream io.Reader, limit int64, exact bool) error {
 	if exact {
 		out, limit = erofs.NewSparseWriter(f, limit), limit+maxHoles
 	}
-	root := &erofs.Node{Mode: syscall.S_IFDIR | 0o755, Children: map[string]*erofs.Node{}}
+	root := erofs.NewFolder()
 	nodes := map[string]*erofs.Node{"/": root}
 	for archive, left, memory := tar.NewReader(stream), limit, maxTree; ; {
 		entry, err := archive.Next()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"cordon/internal/engine"
 	"cordon/internal/image"
 	"cordon/internal/store"
 )
@@ -69,6 +70,9 @@ func (s *Sandbox) adopt(from *saved) (memory string, err error) {
 	s.commands.Store(from.Commands)
 	return s.own("memory"), err
 }
+
+// Engine is the engine that runs the sandbox.
+func (s *Sandbox) Engine() engine.Engine { return s.config.Engine }
 
 // Image is the image that the sandbox runs on.
 func (s *Sandbox) Image() *image.Image { return s.config.Image }

@@ -28,7 +28,7 @@ import (
 // Workspace is the guest's folder for the code under test.
 const Workspace = "/workspace"
 
-// agentTimeout bounds the boot, and the calls that run none of the guest's code.
+// agentTimeout bounds the calls that run none of the guest's code. An engine bounds its own start.
 const agentTimeout = time.Minute
 
 // Config describes a sandbox.
@@ -80,8 +80,6 @@ func Create(ctx context.Context, config Config) (*Sandbox, error) { return start
 func start(ctx context.Context, config Config, from *saved) (*Sandbox, error) {
 	s := &Sandbox{config: config}
 	s.stop = sync.OnceFunc(s.tearDown)
-	ctx, cancel := withAgentTimeout(ctx)
-	defer cancel()
 	if err := s.boot(ctx, from); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a sandbox on %s: %w", config.Engine.Name(), err), s.Delete())
 	}
@@ -123,6 +121,8 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 	if s.machine, err = c.Engine.Start(ctx, spec); err != nil {
 		return err
 	}
+	ctx, cancel := withAgentTimeout(ctx)
+	defer cancel()
 	options := gateway.Options{Network: c.Network, Services: c.Services}
 	setup := wire.Setup{Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User}
 	if from != nil {

@@ -14,6 +14,7 @@ import (
 
 	"cordon/internal/engine"
 	"cordon/internal/engine/gvisor"
+	"cordon/internal/engine/microvm"
 	"cordon/internal/hostnet"
 	"cordon/internal/image"
 	"cordon/internal/report"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) { testbed.Isolate(m) }
 
 func eachEngine(t *testing.T, test func(t *testing.T, config Config)) {
 	t.Parallel()
-	for _, e := range []engine.Engine{gvisor.Engine{Programs: testbed.Programs(t)}} {
+	for _, e := range []engine.Engine{gvisor.Engine{Programs: testbed.Programs(t)}, microvm.Engine{Programs: testbed.Programs(t), Home: "/tmp/vmhome", Accel: "tcg"}} {
 		t.Run(e.Name(), func(t *testing.T) {
 			state, err := store.Open(t.TempDir())
 			testbed.Must(t, err)

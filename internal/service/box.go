@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/engine"
 	"cordon/internal/guest"
 	"cordon/internal/image"
 	"cordon/internal/plain"
@@ -30,6 +31,8 @@ const maxCalls = 256
 
 // box is a sandbox with what the service knows about it.
 type box struct {
+	// engine is nil for a sandbox that was lent.
+	engine engine.Engine
 	// These are settled before any request can find it.
 	id, name  string
 	memoryMiB int64

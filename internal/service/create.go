@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/engine"
 	"cordon/internal/image"
 	"cordon/internal/policy"
 	"cordon/internal/report"
@@ -49,6 +50,11 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 		doc.Machine.Memory = nil // Its processes belong with the volumes that it had.
 	}
 	b = newBox(req)
+	if err := s.assignEngine(b, req.Engine); err != nil {
+		return nil, err
+	} else if b.engine.Name() != doc.Sandbox.Engine {
+		doc.Machine.Memory = nil
+	}
 	egress := *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public})
 	if b.egress, err = s.compile(ctx, "egress.", egress); err != nil {
 		return nil, err
@@ -103,11 +109,21 @@ func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func
 	return nil
 }
 
+// assignEngine names a missing part before anything is pulled. The default's were looked at when the service started.
+func (s *Sandboxes) assignEngine(b *box, name string) (err error) {
+	if b.engine, err = s.Engines.Named(name); err != nil {
+		return api.Errorf(api.Invalid, "engine: %v", err)
+	} else if b.engine.Name() == s.Engines[0].Name() {
+		return nil
+	} else if err := engine.Preflight(b.engine); err != nil {
+		return api.Errorf(api.Unavailable, "engine: %v", err)
+	}
+	return nil
+}
+
 // vet checks what the request's schema cannot.
 func (s *Sandboxes) vet(req api.CreateSandbox) error {
 	switch most := s.mostMemoryMiB(); {
-	case req.Engine != "" && !strings.EqualFold(req.Engine, s.Engines[0].Name()):
-		return api.Errorf(api.Invalid, "engine: this release has no engine %q; use %s", req.Engine, s.Engines[0].Name())
 	case req.NoDeadline && req.TimeoutS != 0:
 		return api.Errorf(api.Invalid, "timeout_s: give it or no_deadline, not both")
 	case likeAnID.MatchString(req.Name):
@@ -208,7 +224,7 @@ func (s *Sandboxes) inTurn(ctx context.Context, boot func() error) error {
 }
 
 func (s *Sandboxes) config(b *box) sandbox.Config {
-	return sandbox.Config{Engine: s.Engines[0], Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Disks: b.disks(), Keep: s.Shelf.Work()}
+	return sandbox.Config{Engine: b.engine, Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Disks: b.disks(), Keep: s.Shelf.Work()}
 }
 
 func (b *box) limits() report.Limits {
@@ -248,7 +264,9 @@ func (s *Sandboxes) publish(b *box) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.enforce(b.egress)
-	b.service, b.info.Engine, b.info.Limits, b.info.CreatedAt = s, s.Engines[0].Name(), b.sandbox.Limits(), cmp.Or(b.info.CreatedAt, time.Now().UTC())
+	b.service, b.info.Limits, b.info.CreatedAt = s, b.sandbox.Limits(), cmp.Or(b.info.CreatedAt, time.Now().UTC())
+	on := b.sandbox.Engine()
+	b.info.Engine, b.info.Acceleration, b.info.Warning = on.Name(), on.Acceleration().Name, on.Acceleration().Warning
 	b.setDeadline(cmp.Or(b.thisTime, b.timeout))
 	info := b.info
 	info.Status = api.Running

@@ -139,6 +139,11 @@ func (doc document) twin(id, name string, timeoutS int64) *box {
 
 // revive starts an admitted box from a draft. Its processes go on only once its policy is in force.
 func (s *Sandboxes) revive(ctx context.Context, b *box, doc document, draft shelf.Draft) (err error) {
+	if b.engine == nil {
+		if err := s.assignEngine(b, doc.Sandbox.Engine); err != nil {
+			return err
+		}
+	}
 	if doc.Machine.Image == nil {
 		if b.image, err = s.loadImage(ctx, settings.BaseImage); err != nil {
 			return err

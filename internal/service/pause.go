@@ -154,7 +154,8 @@ func (s *Sandboxes) foretell(ctx context.Context, all ...api.Sandbox) []api.Sand
 			continue
 		} else if entry := s.Shelf.Get(shelf.Paused, info.ID); entry != nil {
 			doc, _ := documentOf(entry)
-			all[i].ProcessesPreserved = doc.Machine.Fits(s.Engines[0], base)
+			on, err := s.Engines.Named(doc.Sandbox.Engine)
+			all[i].ProcessesPreserved = err == nil && doc.Machine.Fits(on, base)
 		}
 	}
 	return all

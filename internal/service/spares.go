@@ -48,7 +48,8 @@ func (s *Sandboxes) takeSpare(b *box) bool {
 	s.spares.mu.Lock()
 	defer s.spares.mu.Unlock()
 	i := slices.IndexFunc(s.spares.ready, func(p spare) bool {
-		return b.info.Template == settings.BaseImage && len(b.info.Volumes) == 0 && p.limits() == b.limits() && p.fresh()
+		return b.info.Template == settings.BaseImage && len(b.info.Volumes) == 0 && p.limits() == b.limits() &&
+			p.engine.Name() == b.engine.Name() && p.fresh()
 	})
 	if i < 0 {
 		return false
@@ -83,6 +84,7 @@ func (s *Sandboxes) KeepSpares(number int) {
 
 func (s *Sandboxes) addSpare(ctx context.Context) bool {
 	p := spare{box: newBox(api.CreateSandbox{MemoryMiB: s.defaultMemoryMiB()}), born: time.Now(), dead: make(chan struct{})}
+	p.engine = s.Engines[0]
 	var err error
 	if p.image, err = s.loadImage(ctx, settings.BaseImage); err == nil {
 		p.version, err = p.image.Version(), s.boot(ctx, p.box)

@@ -9,7 +9,12 @@ type Root struct {
 	Disk string `json:"disk"`
 	// Mounts are shown in the new root at the same paths.
 	Mounts []string `json:"mounts"`
+	// Options are more for the overlay, by which a kernel is made to behave as the others do.
+	Options string `json:"options,omitempty"`
 }
+
+// OpenFiles is every guest process's limit on descriptors.
+const OpenFiles = 65536
 
 // Export sends, in data frames, a tar stream of all that differs from the
 // read-only layers, each folder before its content. A character device stands for

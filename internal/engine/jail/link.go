@@ -3,14 +3,11 @@ package jail
 import (
 	"encoding/binary"
 	"errors"
-	"io/fs"
-	"net"
-	"net/netip"
-	"os"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/engine/card"
 	"cordon/internal/wire"
 )
 
@@ -19,9 +16,8 @@ import (
 // returned as a packet socket for the gateway.
 func makeLink() (int, error) {
 	// No link-local addresses, or runsc would take the gateway's end too.
-	err := os.WriteFile("/proc/sys/net/ipv6/conf/default/addr_gen_mode", []byte("1"), 0)
-	hasIPv6 := err == nil
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	hasIPv6, err := card.NoLinkLocal("default")
+	if err != nil {
 		return 0, err
 	}
 	if err := netlink.LinkAdd(&netlink.Veth{
@@ -31,34 +27,13 @@ func makeLink() (int, error) {
 	}); err != nil {
 		return 0, err
 	}
-	links := map[string]netlink.Link{}
-	for _, name := range []string{"lo", "gateway", "eth0"} {
-		if links[name], err = netlink.LinkByName(name); err != nil {
-			return 0, err
-		}
-		if err := netlink.LinkSetUp(links[name]); err != nil {
-			return 0, err
-		}
-	}
-	if err := configure(links["eth0"], wire.GuestIPv4, wire.GatewayIPv4); err != nil {
+	gateway, err := netlink.LinkByName("gateway")
+	if err != nil {
+		return 0, err
+	} else if err := errors.Join(netlink.LinkSetUp(gateway), card.Configure(hasIPv6)); err != nil {
 		return 0, err
 	}
-	if hasIPv6 {
-		if err := configure(links["eth0"], wire.GuestIPv6, wire.GatewayIPv6); err != nil {
-			return 0, err
-		}
-	}
-	return packetSocket(links["gateway"].Attrs().Index)
-}
-
-func configure(card netlink.Link, own netip.Prefix, gateway netip.Addr) error {
-	index := card.Attrs().Index
-	address := &net.IPNet{IP: own.Addr().AsSlice(), Mask: net.CIDRMask(own.Bits(), own.Addr().BitLen())}
-	return errors.Join(
-		netlink.AddrAdd(card, &netlink.Addr{IPNet: address, Flags: unix.IFA_F_NODAD}),
-		netlink.NeighAdd(&netlink.Neigh{LinkIndex: index, State: netlink.NUD_PERMANENT, IP: gateway.AsSlice(), HardwareAddr: wire.GatewayMAC}),
-		netlink.RouteAdd(&netlink.Route{LinkIndex: index, Gw: gateway.AsSlice()}),
-	)
+	return packetSocket(gateway.Attrs().Index)
 }
 
 func packetSocket(index int) (int, error) {

@@ -27,12 +27,15 @@ type exporter struct {
 }
 
 type inode struct {
-	layer  int
-	number uint64
+	layer          int
+	device, number uint64
 }
 
 // source is an open folder of one of the layers that are exported. Layer 0 is the writable one.
 type source struct{ layer, fd int }
+
+// merged is the layer of a folder that is read through the overlay.
+const merged = -1
 
 func (l layers) export(req *wire.Export, w io.Writer) error {
 	var roots []source
@@ -69,6 +72,14 @@ func (e *exporter) folder(parents []source, name, path string, lower []string, o
 		} else if err != nil {
 			return fmt.Errorf("opening %s: %w", path, err)
 		}
+		// Linux renames a lower folder by noting its old name, for which a layer has no place.
+		if n, _ := unix.Fgetxattr(fd, "trusted.overlay.redirect", e.buf[:unix.PathMax]); n > 0 && parent.layer == 0 {
+			_ = unix.Close(fd)
+			if fd, err = unix.Open(path, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
+				return fmt.Errorf("opening %s: %w", path, err)
+			}
+			parent.layer, opaque = merged, true
+		}
 		dir := os.NewFile(uintptr(fd), path)
 		defer dir.Close()
 		names, err := dir.Readdirnames(-1)
@@ -81,7 +92,9 @@ func (e *exporter) folder(parents []source, name, path string, lower []string, o
 				topmost[name] = source{parent.layer, fd}
 			}
 		}
-		if parent.layer == 0 && (len(parents) > 1 || (len(lower) > 0 && !opaque)) {
+		if parent.layer == merged {
+			break
+		} else if parent.layer == 0 && (len(parents) > 1 || (len(lower) > 0 && !opaque)) {
 			if n, _ := unix.Fgetxattr(fd, "trusted.overlay.opaque", e.buf[:1]); n == 1 {
 				opaque = true
 				break
@@ -154,11 +167,11 @@ func (e *exporter) entry(dir source, name, path string) (isFolder bool, err erro
 		}
 		header.Typeflag, header.Linkname = tar.TypeSymlink, string(e.buf[:n])
 	case unix.S_IFREG:
-		if header.Linkname = e.linked[inode{dir.layer, stat.Ino}]; header.Linkname != "" {
+		if header.Linkname = e.linked[inode{dir.layer, stat.Dev, stat.Ino}]; header.Linkname != "" {
 			header.Typeflag = tar.TypeLink
 			break
 		} else if stat.Nlink > 1 {
-			e.linked[inode{dir.layer, stat.Ino}] = path
+			e.linked[inode{dir.layer, stat.Dev, stat.Ino}] = path
 		}
 		header.Typeflag, header.Size = tar.TypeReg, stat.Size
 	default:

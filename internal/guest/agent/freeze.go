@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -49,13 +50,19 @@ func (f *freezer) thaw() {
 	f.stopped = nil
 }
 
-// movingProcesses lists, oldest first, the processes that are neither stopped nor dead.
+// movingProcesses lists, oldest first, the processes that are neither stopped, dead nor the kernel's own.
 func movingProcesses() (pids []int, err error) {
 	entries, err := os.ReadDir("/proc")
 	for _, entry := range entries {
 		if pid, _ := strconv.Atoi(entry.Name()); pid > 1 {
 			stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-			if state := bytes.LastIndexByte(stat, ')') + 2; state < len(stat) && !bytes.ContainsAny(stat[state:state+1], "TtZX") {
+			// The program's name comes before, and may hold anything.
+			fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+			if len(fields) < 7 {
+				continue
+			}
+			const kernelThread = 0x200000
+			if flags, _ := strconv.Atoi(fields[6]); flags&kernelThread == 0 && !strings.ContainsAny(fields[0], "TtZX") {
 				pids = append(pids, pid)
 			}
 		}

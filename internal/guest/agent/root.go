@@ -34,8 +34,8 @@ func assemble(root wire.Root) (l layers, err error) {
 			l.lower = append(l.lower, dir)
 		}
 	}
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", strings.Join(root.Lower, ":"), upper, work)
-	if err := unix.Mount("root", merged, "overlay", 0, options); err != nil {
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,%s", strings.Join(root.Lower, ":"), upper, work, root.Options)
+	if err := unix.Mount("root", merged, "overlay", 0, strings.TrimSuffix(options, ",")); err != nil {
 		return l, fmt.Errorf("mounting the overlay: %w", err)
 	}
 	// The mounts come after the pivot, so that an image's links on their way lead within the image.

@@ -16,7 +16,8 @@ import (
 
 const (
 	blockBits = 12
-	blockSize = 1 << blockBits
+	// BlockSize is the unit in which content is stored.
+	BlockSize = 1 << blockBits
 	// An inode is addressed in slots of 32 bytes, and the extended kind takes two.
 	inodeSize, inodeSlots = 64, 2
 	direntSize            = 12
@@ -39,6 +40,9 @@ type Node struct {
 	parent        *Node
 	whiteout      bool
 }
+
+// NewFolder returns an empty folder of root's, which all may read.
+func NewFolder() *Node { return &Node{Mode: syscall.S_IFDIR | 0o755, Children: map[string]*Node{}} }
 
 // NewWhiteout returns the node that hides its name in the layers beneath. It is the one device that is written.
 func NewWhiteout() *Node { return &Node{Mode: syscall.S_IFCHR, whiteout: true} }
@@ -65,10 +69,10 @@ type Writer struct {
 // NewWriter writes to an empty file.
 func NewWriter(file *os.File) *Writer {
 	// The first block is the superblock's.
-	return &Writer{file: file, out: bufio.NewWriterSize(io.NewOffsetWriter(file, blockSize), 1<<20), next: 1}
+	return &Writer{file: file, out: bufio.NewWriterSize(io.NewOffsetWriter(file, BlockSize), 1<<20), next: 1}
 }
 
-var padding [blockSize]byte
+var padding [BlockSize]byte
 
 // Store writes content for a node.
 func (w *Writer) Store(content io.Reader) (Extent, error) {
@@ -77,17 +81,28 @@ func (w *Writer) Store(content io.Reader) (Extent, error) {
 		return Extent{}, err
 	}
 	extent := Extent{w.next, size}
-	w.next += uint32((size + blockSize - 1) / blockSize)
-	_, err = w.out.Write(padding[:-size&(blockSize-1)])
+	w.next += uint32((size + BlockSize - 1) / BlockSize)
+	_, err = w.out.Write(padding[:-size&(BlockSize-1)])
 	return extent, err
 }
+
+// Reserve leaves a hole for content that the file's reader will supply. It comes before any Store.
+func (w *Writer) Reserve(size int64) Extent {
+	extent := Extent{w.next, size}
+	w.next += uint32((size + BlockSize - 1) / BlockSize)
+	w.out.Reset(io.NewOffsetWriter(w.file, w.Size()))
+	return extent
+}
+
+// Size is that of the file system so far, and so where the next content will start.
+func (w *Writer) Size() int64 { return int64(w.next) * BlockSize }
 
 // Read returns stored content, up to a limit.
 func (w *Writer) Read(e Extent, limit int64) ([]byte, error) {
 	if err := w.out.Flush(); err != nil {
 		return nil, err
 	}
-	return io.ReadAll(io.NewSectionReader(w.file, int64(e.block)*blockSize, min(e.Size, limit)))
+	return io.ReadAll(io.NewSectionReader(w.file, int64(e.block)*BlockSize, min(e.Size, limit)))
 }
 
 // Finish writes the tree under root, and with it a whole file system.
@@ -162,9 +177,9 @@ func listing(dir *Node) (data []byte) {
 	entries := map[string]*Node{".": dir, "..": dir.parent}
 	maps.Copy(entries, dir.Children)
 	for names := slices.Sorted(maps.Keys(entries)); len(names) > 0; {
-		data = append(data, padding[:-len(data)&(blockSize-1)]...)
+		data = append(data, padding[:-len(data)&(BlockSize-1)]...)
 		fit := 0
-		for room := blockSize; fit < len(names) && direntSize+len(names[fit]) <= room; fit++ {
+		for room := BlockSize; fit < len(names) && direntSize+len(names[fit]) <= room; fit++ {
 			room -= direntSize + len(names[fit])
 		}
 		var text []byte

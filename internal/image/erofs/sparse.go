@@ -12,7 +12,7 @@ import (
 // of zeros, and fails once the rest passes a number of bytes.
 func NewSparseWriter(file *os.File, limit int64) *Writer {
 	w := NewWriter(file)
-	w.out = bufio.NewWriterSize(&sparse{file: file, at: blockSize, limit: limit}, w.out.Size())
+	w.out = bufio.NewWriterSize(&sparse{file: file, at: BlockSize, limit: limit}, w.out.Size())
 	return w
 }
 

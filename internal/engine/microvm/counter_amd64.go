@@ -1,0 +1,3 @@
+package microvm
+
+func counter() uint64
