@@ -75,7 +75,7 @@ func Main(p Process) int {
 	root.SetArgs(p.Args)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
-	root.AddCommand(newCheckCommand(p), newDoctorCommand(p), newGCCommand(p), newServeCommand(p), &cobra.Command{
+	root.AddCommand(newCheckCommand(p), newDoctorCommand(p), newSetupCommand(p), newGCCommand(p), newServeCommand(p), &cobra.Command{
 		Use: "version", Short: "Print cordon's version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(p.Stdout, "cordon", p.Version) },
 	})

@@ -8,6 +8,10 @@ func newDoctorCommand(Process) *cobra.Command {
 	return linuxOnly("doctor", "Check what cordon needs of this machine")
 }
 
+func newSetupCommand(Process) *cobra.Command {
+	return linuxOnly("setup", "Install QEMU and a kernel for --engine microvm")
+}
+
 func newGCCommand(Process) *cobra.Command {
 	return linuxOnly("gc", "Remove what dead checks left behind, and bound the caches")
 }

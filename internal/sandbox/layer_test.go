@@ -33,7 +33,7 @@ func TestLayersGiveBackWhatWasWritten(t *testing.T) {
 		_, files := run(t, s, "%s", describe)
 		want(t, second, describe, files)
 
-		want(t, second, `stat -c %h twin; rm -r gone again a/g link && mkdir -p again/sub link && touch again/sub/new && mv moved a/ && echo 2 >>a/b/c/f`, "2")
+		want(t, second, `stat -c %h twin; rm -r gone again a/g link && mkdir -p again/sub link && touch again/sub/new && perl -e "rename 'moved', 'a/moved' or die" && echo 2 >>a/b/c/f`, "2")
 		_, files = run(t, second, "%s", describe)
 		third := create(t, frozen(t, second))
 		want(t, third, describe, files)

@@ -4,10 +4,12 @@ import (
 	"archive/tar"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,13 +25,26 @@ import (
 	"cordon/internal/wire"
 )
 
-// This package's tests are the conformance suite: every engine runs them all.
+// This package's tests are the conformance suite. An emulated machine is slow, so
+// without -wide the microVM runs only the core.
+var (
+	wide = flag.Bool("wide", false, "run every test on the microVM too")
+	core = []string{
+		"TestCommands", "TestProof", "TestEgress", "TestDiskIsOneBudget", "TestProcessLimit", "TestMemoryLimit", "TestRootsPowers", "TestATimeLimitEndsTheTreeAndNothingElse",
+		"TestLayersGiveBackWhatWasWritten", "TestSaveAndRestore", "TestImageKeepsItsOwnersAndGetsCordonsFiles", "TestDeleteLeavesNothing",
+	}
+)
 
 func TestMain(m *testing.M) { testbed.Isolate(m) }
 
 func eachEngine(t *testing.T, test func(t *testing.T, config Config)) {
 	t.Parallel()
-	for _, e := range []engine.Engine{gvisor.Engine{Programs: testbed.Programs(t)}, microvm.Engine{Programs: testbed.Programs(t), Home: "/tmp/vmhome", Accel: "tcg"}} {
+	engines := engine.Set{gvisor.Engine{Programs: testbed.Programs(t)}}
+	if *wide || slices.Contains(core, t.Name()) {
+		// One home for all, so that one boot serves them.
+		engines = append(engines, microvm.Engine{Programs: testbed.Programs(t), Home: os.TempDir(), Accel: microvm.Emulation})
+	}
+	for _, e := range engines {
 		t.Run(e.Name(), func(t *testing.T) {
 			state, err := store.Open(t.TempDir())
 			testbed.Must(t, err)
@@ -77,7 +92,7 @@ func TestCommands(t *testing.T) {
 		want(t, s, `echo $(id -un) $PWD $HOME $(hostname)`, "user /workspace /home/user cordon")
 		want(t, s, `echo 1; echo 2 >&2; echo 3 >/dev/stdout; cat`, "1\n2\n3")
 		want(t, s, `touch ~/a /tmp/a /dev/shm/a a && chmod 0 a && ! cat a 2>/dev/null && echo ordinary`, "ordinary")
-		want(t, s, `grep MemTotal /proc/meminfo | tr -s ' '`, "MemTotal: 524288 kB")
+		want(t, s, `read -r _ kiB _ </proc/meminfo; echo $(((kiB + 16384) / 32768 * 32)) MiB`, "512 MiB")
 		if _, output := run(t, s, "seq 200000"); !strings.HasSuffix(output, "\n199999\n200000") || len(output) != 1288894 {
 			t.Errorf("lost output: %d bytes", len(output))
 		}
@@ -150,18 +165,41 @@ func TestProcessLimit(t *testing.T) {
 	})
 }
 
+func TestMemoryLimit(t *testing.T) {
+	eachEngine(t, func(t *testing.T, config Config) {
+		s := create(t, config)
+		want(t, s, "fallocate -l 300M /dev/shm/a && echo fits", "fits")
+		_, err := s.Exec(t.Context(), Command{Line: "cat /dev/zero >/dev/shm/b", Output: io.Discard})
+		if hit, ok := errors.AsType[*LimitError](err); !ok || hit.Limit != report.LimitMemory {
+			t.Errorf("past the limit: %v", err)
+		}
+	})
+}
+
+func TestRootsPowers(t *testing.T) {
+	eachEngine(t, func(t *testing.T, config Config) {
+		const line = `grep -E '^(CapBnd|NoNewPrivs)' /proc/self/status | xargs; find /dev -type b -o -name 'vport*' -o -name kmsg -o -name mem -o -name console
+			for f in /etc/hostname /usr/bin/env /proc/sys/kernel/core_pattern /proc/sys/vm/panic_on_oom /proc/sysrq-trigger /sys/power/state; do
+				(: >>$f) 2>/dev/null && printf y || printf n; done`
+		if _, got := finish(t, create(t, config), Command{Line: line, User: "root"}, nil); got != "CapBnd: 00000000000004fb NoNewPrivs: 1\nynnnnn" {
+			t.Errorf("root has %q", got)
+		}
+	})
+}
+
 func TestCPULimit(t *testing.T) {
 	eachEngine(t, func(t *testing.T, config Config) {
 		s := create(t, config)
 		record, _ := os.ReadFile(filepath.Join(s.scratch.Path(), "cgroups"))
 		quota := ""
+		_, processors := run(t, s, "grep -c ^processor /proc/cpuinfo")
 		for dir := range strings.Lines(string(record)) {
 			for _, name := range []string{"cpu.cfs_quota_us", "cpu.max"} {
 				text, _ := os.ReadFile(filepath.Join(strings.TrimSpace(dir), name))
 				quota += string(text)
 			}
 		}
-		if claimed, set := s.Limits().CPUs == 1, strings.HasPrefix(quota, "100000"); claimed != set {
+		if claimed, set := s.Limits().CPUs == 1, strings.HasPrefix(quota, "100000") || processors == "1"; claimed != set {
 			t.Errorf("limits are %+v, and the quota is %q", s.Limits(), quota)
 		}
 	})

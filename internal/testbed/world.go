@@ -42,7 +42,8 @@ func NewWorld(t *testing.T) *World {
 	w.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "CORDON_HOME=" + w.State, "GIT_CONFIG_NOSYSTEM=1",
 		"npm_config_registry=" + nowhere, "npm_config_globalconfig=" + filepath.Join(dir, "no-npmrc"),
-		"CORDON_SPARES=0", // Or a test could not tell what has been left behind.
+		"CORDON_ACCEL=tcg", // No test starts a guest through KVM.
+		"CORDON_SPARES=0",  // Or a test could not tell what has been left behind.
 		"npm_config_audit=false", "npm_config_update_notifier=false",
 		"GITHUB_API_URL=" + nowhere, "GITHUB_SERVER_URL=" + nowhere, "CORDON_DEPSDEV_URL=" + nowhere, "CORDON_OSV_URL=" + nowhere,
 	}

@@ -115,11 +115,10 @@ func (s *starter) boot(ctx context.Context, booted func(*machine) error) (*machi
 // copyBooted starts from the saved machine of this size, which the first to need it boots.
 // That one has run nothing but the agent's set-up, and has read no disk.
 func (s *starter) copyBooted(ctx context.Context) (*machine, error) {
-	build, err := s.build()
+	name, err := s.bootedName(s.spec.CPUs, s.spec.MemoryMiB)
 	if err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("machine-%x", sha256.Sum256(fmt.Appendln(nil, build, s.spec.CPUs, s.spec.MemoryMiB)))
 	f, err := s.cache.Open(name)
 	if err != nil {
 		// Those that start together boot once. Nothing else rests on this lock.
@@ -143,6 +142,11 @@ func (s *starter) copyBooted(ctx context.Context) (*machine, error) {
 		_ = os.Remove(f.Name()) // If it was the cause, it is not so twice.
 	}
 	return m, err
+}
+
+func (h *parts) bootedName(cpus int, memoryMiB int64) (string, error) {
+	build, err := h.build()
+	return fmt.Sprintf("machine-%x", sha256.Sum256(fmt.Appendln(nil, build, cpus, memoryMiB))), err
 }
 
 func (s *starter) bootAndKeep(ctx context.Context, name string) (*machine, error) {

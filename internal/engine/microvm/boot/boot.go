@@ -27,6 +27,10 @@ func Run() (stream *os.File, root wire.Root, err error) {
 	if err := startKernel(); err != nil {
 		return nil, root, err
 	}
+	disks, err := unplugDisks()
+	if err != nil {
+		return nil, root, err
+	}
 	if stream, err = openPort(order.AgentPort); err != nil {
 		return nil, root, err
 	}
@@ -38,8 +42,7 @@ func Run() (stream *os.File, root wire.Root, err error) {
 	if h.random, err = os.Open("/dev/urandom"); err != nil {
 		return nil, root, err
 	}
-	disks, err := unplugDisks()
-	if err := errors.Join(err, startNetwork(), tune()); err != nil {
+	if err := errors.Join(startNetwork(), tune()); err != nil {
 		return nil, root, err
 	}
 
@@ -112,5 +115,5 @@ func openPort(number int) (*os.File, error) {
 		}
 		_ = unix.Close(fd)
 	}
-	return nil, errors.New("there is no virtio serial port; the kernel needs virtio_mmio, virtio_console and ACPI")
+	return nil, errors.New("there is no virtio serial port; the kernel needs virtio_console")
 }

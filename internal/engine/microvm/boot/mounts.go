@@ -22,7 +22,7 @@ const (
 func unplugDisks() (devices []string, err error) {
 	paths, _ := filepath.Glob(diskDriver + "virtio*")
 	if len(paths) != 2 {
-		return nil, fmt.Errorf("there are %d disks of 2; the kernel needs virtio_blk", len(paths))
+		return nil, fmt.Errorf("there are %d disks of 2; the kernel needs ACPI, virtio_mmio and virtio_blk", len(paths))
 	}
 	for _, path := range paths {
 		devices = append(devices, filepath.Base(path))
