@@ -46,7 +46,7 @@ func (b *bench) groups() [][]row {
 		{name: "create-no-spare", title: "Create and run `true`, with no spare", subject: b.create(0), against: b.podmanTrue(), target: target{below, 1}},
 		{name: "exec-cmd", title: "Exec of `true` as `cmd`", subject: b.execTrue(true), against: floor, target: target{atMost, 3}},
 		{name: "exec-args", title: "Exec of `true` as `args`", subject: b.execTrue(false), against: floor, target: target{atMost, 3}},
-	}, b.savingRows("", "a Node server with an index", 200_000), b.savingRows("-bare", "a bare Node server", 0), {
+	}, b.savingRows("", "a Node server with an index", 200_000), b.savingRows("-bare", "a bare Node server", 0), b.microVMRows(), {
 		{name: "gateway-down", title: "Download", subject: b.transfer(download, true), against: b.transfer(download, false), quantity: throughput, target: target{atLeast, 0.25}},
 		{name: "gateway-up", title: "Upload", subject: b.transfer(upload, true), against: b.transfer(upload, false), quantity: throughput, target: target{atLeast, 0.25}},
 	}, {

@@ -28,7 +28,7 @@ type service struct {
 }
 
 // serve starts a service, which ends with the group at the latest.
-func (b *bench) serve(spares int) (*service, error) {
+func (b *bench) serve(spares int, flags ...string) (*service, error) {
 	home, err := os.MkdirTemp(b.scratch, "s")
 	if err != nil {
 		return nil, err
@@ -36,6 +36,7 @@ func (b *bench) serve(spares int) (*service, error) {
 	key := rand.Text()
 	cmd := b.command(home, []string{"CORDON_HOME=" + home, "CORDON_API_KEY=" + key},
 		b.cordon, "serve", "--listen", "127.0.0.1:0", "--max-memory", "64G", "--spares", strconv.Itoa(spares))
+	cmd.Args = append(cmd.Args, flags...)
 	logged, err := cmd.StderrPipe()
 	if err != nil {
 		return nil, err

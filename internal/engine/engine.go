@@ -70,7 +70,7 @@ type Spec struct {
 	// on guest ones sizes its own bound by it.
 	Processes int
 	Scratch   Scratch
-	// Disks are empty file systems besides the root's.
+	// Disks are empty file systems besides the root's, in which anyone may write.
 	Disks []Disk
 	// Watched lists files of the guest whose reads a Machine reports, if it can.
 	Watched []string

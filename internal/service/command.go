@@ -165,7 +165,7 @@ func (c *Command) Wait(ctx context.Context) (api.Exit, error) {
 		entry.ExitCode, summary = &exit.ExitCode, fmt.Sprint("exit code ", exit.ExitCode)
 	}
 	if err == nil && exit.Limit != report.LimitMemory {
-		if err = b.settleVolumes(ctx); err != nil {
+		if err = b.settleVolumes(); err != nil {
 			err = explainAfter(summary, err)
 			summary = plain.Line(err.Error(), 1000)
 		}

@@ -55,7 +55,7 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 	b.frozen.Store(true)
 	// Not the request's context, whose end would be the sandbox's.
 	if err = b.sandbox.Freeze(b.ctx); err == nil {
-		err = b.storeVolumes(b.ctx)
+		err = b.storeVolumes()
 	}
 	if b.stored.Store(err == nil); err == nil {
 		b.mu.Lock()

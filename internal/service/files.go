@@ -28,7 +28,7 @@ func (s *Sandboxes) at(ctx context.Context, ref, name string, act action) (api.E
 				return wire.Entry{}, api.Errorf(api.Conflict, "the sandbox %s was paused meanwhile, perhaps without this change", b.id)
 			}
 		}
-		return entry, cmp.Or(err, b.settleVolumes(ctx))
+		return entry, cmp.Or(err, b.settleVolumes())
 	})
 }
 

@@ -162,14 +162,14 @@ func (b *box) readyVolumes() error {
 }
 
 // storeVolumes returns once what the guest has changed is on the host's disk.
-// It takes no notice of the context, since a write is kept whether or not anyone waits for it.
-func (b *box) storeVolumes(context.Context) error {
+// It takes no context, since a write is kept whether or not anyone waits for it.
+func (b *box) storeVolumes() error {
 	return b.eachMount("has changes that are not stored", func(m *mount) error { return m.Push() })
 }
 
 // settleVolumes follows a command or a write.
-func (b *box) settleVolumes(ctx context.Context) error {
-	if err := b.storeVolumes(ctx); err != nil {
+func (b *box) settleVolumes() error {
+	if err := b.storeVolumes(); err != nil {
 		return err
 	}
 	return b.eachMount(notLoaded, func(m *mount) error {
@@ -190,7 +190,7 @@ func (s *Sandboxes) syncVolumes(b *box) {
 		}
 		b.awaitSaving()
 		began := time.Now()
-		err := cmp.Or(b.storeVolumes(b.ctx), b.loadVolumes())
+		err := cmp.Or(b.storeVolumes(), b.loadVolumes())
 		if !failing && b.ctx.Err() == nil {
 			s.warnIf(err, "could not keep a volume in step", "sandbox", b.id)
 		}
@@ -207,5 +207,5 @@ func (b *box) storeLast() error {
 	if b.sandbox.Freeze(ctx) != nil {
 		return errors.New("it ended before the last changes to its volumes could be stored")
 	}
-	return b.storeVolumes(ctx)
+	return b.storeVolumes()
 }

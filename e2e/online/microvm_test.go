@@ -1,0 +1,14 @@
+package online
+
+import (
+	"path/filepath"
+	"testing"
+
+	"cordon/internal/testbed"
+)
+
+func TestDemoOnTheMicroVM(t *testing.T) {
+	w := world(t)
+	w.Output(w.Command(filepath.Join(testbed.Root(t), "scripts/demo.sh"), "--engine", "microvm")).Want(0, "PASSED", "3 passed, 0 failed",
+		"refused telemetry.attacker.invalid (name look-up) in test", "microvm (emulated)", "a weaker boundary")
+}
