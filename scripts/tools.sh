@@ -26,7 +26,8 @@ need nodejs node
 need npm npm
 if [ "${1:-test}" = test ]; then
 	for pair in curl:curl script:bsdutils gcc:gcc g++:g++ git-lfs:git-lfs openssl:openssl dbus-daemon:dbus-daemon \
-		dpkg-deb:dpkg unshare:util-linux pgrep:procps shellcheck:shellcheck chromium:chromium jq:jq mypy:mypy; do
+		dpkg-deb:dpkg unshare:util-linux pgrep:procps shellcheck:shellcheck chromium:chromium jq:jq mypy:mypy \
+		fsck.erofs:erofs-utils; do
 		need "${pair#*:}" "${pair%%:*}"
 	done
 	# A sandbox sees these only under /usr.
