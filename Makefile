@@ -14,7 +14,7 @@ ACTIONLINT := .tools/actionlint-v1.7.12/actionlint
 E2B := .tools/e2b/node_modules/e2b
 SRT := .tools/srt/node_modules/.bin/srt
 
-.PHONY: build install uninstall dist clients demo bench test lint tools demo-tools bench-tools temporal clean
+.PHONY: build install uninstall dist clients demo bench test lint tools demo-tools bench-tools temporal microvm clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon ./cmd/cordon-fleet
@@ -37,14 +37,14 @@ demo: demo-tools build
 # BENCH takes the flags, as in BENCH='-rows ^warm -v'. They go through the
 # environment, so that the shell leaves a regular expression alone.
 bench: export BENCH_FLAGS := $(value BENCH)
-bench: bench-tools temporal build $(SRT)
+bench: bench-tools temporal microvm $(SRT)
 	go build -o .tools/bench ./bench
 	@set -f; .tools/bench $$BENCH_FLAGS
 
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
 test: export TESTBED_BUILT := 1
-test: tools temporal build $(TSC) $(E2B)
+test: tools temporal microvm $(TSC) $(E2B)
 	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./internal/...
 	go test -count=1 ./bench
 	go test -count=1 -timeout 40m ./e2e/...
@@ -54,7 +54,7 @@ lint: tools $(LINT) $(TSC) $(E2B) $(ACTIONLINT)
 	$(LINT) run ./...
 	$(TSC) --project tsconfig.json
 	mypy --strict --cache-dir=/dev/null examples/service
-	shellcheck .ci/run scripts/*.sh packaging/post* examples/service/*.sh
+	shellcheck .ci/run scripts/*.sh internal/engine/microvm/setup.sh packaging/post* examples/service/*.sh
 	scripts/lint-workflows.sh $(ACTIONLINT)
 
 # The command line alone, for a service elsewhere.
@@ -80,6 +80,9 @@ $(ACTIONLINT):
 
 tools:
 	@scripts/tools.sh test
+
+microvm: build
+	@bin/cordon setup microvm
 
 demo-tools:
 	@scripts/tools.sh demo
