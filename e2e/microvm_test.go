@@ -10,7 +10,6 @@ import (
 func TestSandboxesOnTheMicroVM(t *testing.T) {
 	w := world(t)
 	c := newConsole(w)
-	t.Cleanup(func() { c.sh("cordon shutdown") })
 	c.sh(`cordon volume create v; cordon run -d --name box --engine microvm --cpus 1 --memory 256M -v v:/data base -- \
 		sh -c 'word=kept; mkfifo /tmp/ask; echo file >f; echo stored >/data/f; while :; do echo $word >/tmp/ask; done'
 		cordon exec box -- sh -c 'until [ -s /data/f ]; do sleep 1; done'; cordon ls --json`).Want(0, "a weaker boundary", `"engine": "microvm"`, `"acceleration": "tcg"`)
@@ -28,11 +27,10 @@ func TestTheMicroVMNeverGivesWayToGVisor(t *testing.T) {
 	r := w.Check(report.Inconclusive, "http://127.0.0.1:1/never-fetched", "--engine", "microvm", "--kernel", "/no/kernel")
 	testbed.Contains(t, r.Reason, "there is no kernel at /no/kernel")
 	equal(t, "the engine and the fetch", []string{r.Engine.Name, r.Engine.Acceleration, string(r.Stages[0].Status)}, []string{"microvm", "tcg", "skipped"})
-	w.Run("doctor", "--engine", "microvm", "--qemu", "/no/qemu").Want(1, "there is no QEMU at /no/qemu", "cannot run a check")
-	w.Run("check", bare(w), "--accel", "xen").Want(2, "none of auto, kvm and tcg")
+	w.Output(w.Command(w.Cordon, "doctor", "--engine", "microvm", "--qemu", "/no/qemu")).Want(1, "there is no QEMU at /no/qemu", "cannot run a check")
+	w.Run(bare(w), "--accel", "xen").Want(2, "none of auto, kvm and tcg")
 
 	c := newConsole(w)
-	t.Cleanup(func() { c.sh("cordon shutdown") })
 	c.sh("export CORDON_KERNEL=/no/kernel; cordon run -- echo control; CORDON_ENGINE=microvm cordon run -- true").Want(125, "control", "there is no kernel")
 	c.sh("cordon shutdown; export CORDON_KERNEL=/no/kernel; CORDON_ENGINE=microvm cordon run --engine gvisor -- true").Want(125, `no engine "gvisor"; use microvm`)
 }

@@ -58,6 +58,9 @@ type Machine interface {
 // ErrMemory means that the machine was ended for passing its memory limit.
 var ErrMemory = errors.New("the sandbox ran out of memory")
 
+// ErrOutdated means that a machine's memory is of no use to another, so Save has written nothing or Start cannot restore.
+var ErrOutdated = errors.New("the host's toolchains have changed since the sandbox started")
+
 // Spec describes a machine.
 type Spec struct {
 	Root Root

@@ -94,14 +94,17 @@ func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state Stat
 	if state.Image != nil {
 		err = store.LinkOrCopy(c.Image.Root.Packed.Path, filepath.Join(dir, imageFile))
 	}
-	if err == nil && parts.Files {
-		state.Files, state.Merged = filesFile, len(c.Layers) >= maxLayers
-		err = s.saveFiles(ctx, filepath.Join(dir, filesFile), state.Merged)
-	}
 	if err == nil && parts.Memory && (!parts.Files || !s.Stale()) {
 		if state.Fingerprint, err = s.fingerprint(); err == nil {
 			state.Memory, err = s.saveMemory(ctx, dir)
 		}
+		if errors.Is(err, engine.ErrOutdated) {
+			parts.Files, err = true, nil
+		}
+	}
+	if err == nil && parts.Files {
+		state.Files, state.Merged = filesFile, len(c.Layers) >= maxLayers
+		err = s.saveFiles(ctx, filepath.Join(dir, filesFile), state.Merged)
 	}
 	if err == nil && s.commands.Load() != s.frozen.Load() {
 		err = ErrNotFrozen

@@ -114,6 +114,22 @@ func TestSaveAndRestore(t *testing.T) {
 	})
 }
 
+func TestACopyStartsAfterADeepChangeOnTheHost(t *testing.T) {
+	eachEngine(t, func(t *testing.T, config Config) {
+		host, dir := t.TempDir(), t.TempDir()
+		testbed.Files{"tool/a/b/old": "old"}.Write(t, host)
+		config.Keep, config.Image.Root.Binds = t.TempDir(), append(config.Image.Root.Binds, engine.Bind{Host: host + "/tool", Guest: "/opt/tool"})
+		s := create(t, config)
+		want(t, s, "cp /opt/tool/a/b/old .", "")
+		testbed.Files{"tool/a/b/new": "new"}.Write(t, host)
+		testbed.Must(t, s.Freeze(t.Context()))
+		state, err := s.Save(t.Context(), dir, Parts{Memory: true})
+		testbed.Must(t, err)
+		twin, _ := restore(t, config, dir, state)
+		want(t, twin, "cat old", "old")
+	})
+}
+
 func TestASavedSandboxCarriesItsImage(t *testing.T) {
 	eachEngine(t, func(t *testing.T, config Config) {
 		config.Keep = t.TempDir()

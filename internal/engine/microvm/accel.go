@@ -32,6 +32,11 @@ type processor struct {
 
 var thisProcessor = sync.OnceValue(func() (cpu processor) {
 	cpu.device = unix.Access(kvmDevice, unix.R_OK|unix.W_OK)
+	// For root, QEMU runs as another user, in the device's group unless that is root's.
+	var stat unix.Stat_t
+	if os.Geteuid() == 0 && unix.Stat(kvmDevice, &stat) == nil && stat.Mode&0o006 != 0o006 && (stat.Gid == 0 || stat.Mode&0o060 != 0o060) {
+		cpu.device = errors.New("it is root's alone")
+	}
 	f, err := os.Open("/proc/cpuinfo")
 	if err != nil {
 		return cpu

@@ -41,9 +41,9 @@ type disks struct {
 	// readOnly is served to QEMU, and writable is a file with no name.
 	readOnly spans
 	writable *os.File
-	// digest stands for what in readOnly may differ although the Spec does not.
-	digest string
-	open   []*os.File
+	// tree is nil if there are no binds.
+	tree *hostroot.Tree
+	open []*os.File
 }
 
 func openDisks(ctx context.Context, h *parts, cache kept.Folder, spec engine.Spec) (_ *disks, err error) {
@@ -82,6 +82,14 @@ func openDisks(ctx context.Context, h *parts, cache kept.Folder, spec engine.Spe
 	return d, errors.Join(writeFiles(files, spec), d.addFile(filesPath, files))
 }
 
+// digest stands for what in readOnly may differ although the Spec does not.
+func (d *disks) digest() string {
+	if d.tree == nil {
+		return ""
+	}
+	return d.tree.Digest
+}
+
 func (d *disks) close() {
 	for _, f := range d.open {
 		_ = f.Close()
@@ -112,7 +120,7 @@ func (d *disks) addBinds(cache kept.Folder, root engine.Root) error {
 	if err != nil {
 		return err
 	}
-	d.digest = tree.Digest
+	d.tree = tree
 	d.add(bindsPath, tree, tree.Size())
 	for i, bind := range root.Binds {
 		d.show(fmt.Sprintf("%s/%d", bindsPath, i), bind.Guest)

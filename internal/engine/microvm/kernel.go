@@ -25,6 +25,9 @@ const kernelFolder = "/var/lib/cordon-kernel"
 // drivers are what the guest needs of its kernel, built in or as modules.
 var drivers = []string{"virtio_mmio", "virtio_blk", "virtio_net", "virtio_console", "erofs", "overlay", "ext4"}
 
+// checksums are modules that others use without naming them.
+var checksums = []string{"crc32c_generic"}
+
 // kernel has no folder of modules if all is built in.
 type kernel struct{ image, folder string }
 
@@ -117,7 +120,7 @@ func (k kernel) writeInitrd(to io.Writer, agent string) error {
 	}
 	program, err := os.ReadFile(agent)
 	return errors.Join(err, add(filepath.Dir(order.Agent), cpio.TypeDir, nil), add(order.Agent, cpio.TypeReg, program),
-		add(order.Modules, cpio.TypeDir, nil), addModules(drivers), archive.Close())
+		add(order.Modules, cpio.TypeDir, nil), addModules(slices.Concat(checksums, drivers)), archive.Close())
 }
 
 func readModule(path string) (code []byte, needs []string, err error) {

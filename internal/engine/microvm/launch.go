@@ -27,7 +27,8 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 			}
 		}
 		if m.Jail == nil {
-			m.release()
+			_ = m.memory.Close()
+			m.closeSockets()
 		}
 	}()
 	for fd := fdMonitor; fd <= fdLink; fd++ {
@@ -35,7 +36,7 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 			return nil, err
 		}
 	}
-	if m.memory, err = newMemory(s.spec.MemoryMiB + kernelMiB); err != nil {
+	if m.memory, err = newMemory(guestMiB(s.spec.MemoryMiB)); err != nil {
 		return nil, err
 	} else if passed[fdInitrd], err = memoryFile("initrd"); err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 
 	options := jailer.Options{
 		Programs: s.programs, Name: "QEMU", Config: s.jailConfig(saved == nil), Passed: passed[fdMonitor:], Scratch: s.spec.Scratch,
-		Limits: cgroup.Limits{CPUs: s.spec.CPUs, Memory: (s.spec.MemoryMiB + kernelMiB + qemuMiB) << 20, Tasks: s.spec.CPUs + 256},
+		Limits: cgroup.Limits{CPUs: s.spec.CPUs, Memory: (guestMiB(s.spec.MemoryMiB) + qemuMiB) << 20, Tasks: s.spec.CPUs + 256},
 	}
 	var device unix.Stat_t
 	if s.accel == KVM && unix.Stat(kvmDevice, &device) == nil {

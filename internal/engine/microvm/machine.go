@@ -82,8 +82,9 @@ func (m *machine) supervise() {
 	serving.Go(func() { m.fail(said.listen(m.sockets[fdConsole])) })
 	serving.Go(func() { m.fail(m.disks.readOnly.serve(m.sockets[fdReadOnly])) })
 	go func() {
+		defer m.memory.Close() // Which takes long for a large guest.
 		defer close(m.ended)
-		defer m.release()
+		defer m.closeSockets()
 		m.cause = m.Jail.Wait()
 		serving.Wait()
 		switch failure := m.failure.Load(); {
@@ -99,8 +100,7 @@ func (m *machine) supervise() {
 	}()
 }
 
-func (m *machine) release() {
-	_ = m.memory.Close()
+func (m *machine) closeSockets() {
 	for _, socket := range m.sockets {
 		if socket != nil {
 			_ = socket.Close()

@@ -96,17 +96,16 @@ func (s *starter) restore(ctx context.Context) (*machine, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return s.launch(ctx, f, s.disks.digest, func(m *machine) error { return m.wake(nil) })
+	return s.launch(ctx, f, s.disks.digest(), func(m *machine) error { return m.wake(nil) })
 }
 
 // boot calls booted, if not nil, while the machine is still nobody's.
-func (s *starter) boot(ctx context.Context, booted func(*machine) error) (*machine, error) {
-	return s.launch(ctx, nil, "", func(m *machine) (err error) {
-		if err = m.awaitGuest(); err == nil && booted != nil {
-			err = booted(m)
-		}
-		if err != nil {
+func (s *starter) boot(ctx context.Context, booted func(*machine)) (*machine, error) {
+	return s.launch(ctx, nil, "", func(m *machine) error {
+		if err := m.awaitGuest(); err != nil {
 			return err
+		} else if booted != nil {
+			booted(m)
 		}
 		return m.wake(&s.disks.layout)
 	})
@@ -124,10 +123,10 @@ func (s *starter) copyBooted(ctx context.Context) (*machine, error) {
 		// Those that start together boot once. Nothing else rests on this lock.
 		turn := flock.New(filepath.Join(s.cache.Path, name+".boot"))
 		defer func() { _, _ = os.Remove(turn.Path()), turn.Close() }()
-		if err := os.MkdirAll(s.cache.Path, 0o700); err != nil {
-			return nil, err
-		} else if _, err := turn.TryLockContext(ctx, 50*time.Millisecond); err != nil {
-			return nil, err
+		waiting, stop := context.WithTimeout(ctx, s.patience)
+		defer stop()
+		if os.MkdirAll(s.cache.Path, 0o700) == nil {
+			_, _ = turn.TryLockContext(waiting, 50*time.Millisecond)
 		}
 		if f, err = s.cache.Open(name); err != nil {
 			return s.bootAndKeep(ctx, name)
@@ -150,7 +149,8 @@ func (h *parts) bootedName(cpus int, memoryMiB int64) (string, error) {
 }
 
 func (s *starter) bootAndKeep(ctx context.Context, name string) (*machine, error) {
-	return s.boot(ctx, func(m *machine) error {
-		return s.cache.Put(name, func(f *os.File) error { return m.saveInto(f, "", nil) })
+	return s.boot(ctx, func(m *machine) {
+		// A machine that could not be kept still runs, or else its waking says why not.
+		_ = s.cache.Put(name, func(f *os.File) error { return m.saveInto(f, "", nil) })
 	})
 }

@@ -28,26 +28,28 @@ const (
 )
 
 const (
-	// kernelMiB is added to the guest's memory for its kernel's code and the agent.
-	kernelMiB = 48
 	// translatedMiB holds the code that the emulator has translated, and qemuMiB is all that QEMU may use besides the guest's memory.
 	translatedMiB, qemuMiB = 256, 512
 
 	jailedKernel = "/kernel"
 )
 
+// guestMiB adds to a limit what the guest's kernel takes for its code and for its record of each page.
+func guestMiB(limit int64) int64 { return limit + 40 + limit/64 }
+
 // machineArgs describes the hardware, which a saved machine must find again.
 func (h *parts) machineArgs(cpus int, memoryMiB int64) []string {
 	accel, cpu := KVM, "host"
 	if h.accel == Emulation {
-		accel, cpu = fmt.Sprint("tcg,tb-size=", translatedMiB), "max,la57=off"
+		// Five levels of page tables, and copying by single bytes, are slow to emulate.
+		accel, cpu = fmt.Sprint("tcg,tb-size=", translatedMiB), "max,la57=off,erms=off"
 	}
 	return strings.Fields(strings.Join([]string{
 		"-nodefaults -no-user-config -display none -no-reboot",
 		"-sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		fmt.Sprintf("-machine microvm,acpi=on,rtc=on,pcie=off,usb=off,memory-backend=ram -accel %s -cpu %s -smp %d", accel, cpu, cpus),
 		// cordon fills and saves the memory itself, which is much quicker than QEMU's stream.
-		fmt.Sprintf("-m %dM -object memory-backend-file,id=ram,size=%[1]dM,share=on,mem-path=/proc/self/fd/%d", memoryMiB+kernelMiB, fdMemory),
+		fmt.Sprintf("-m %dM -object memory-backend-file,id=ram,size=%[1]dM,share=on,mem-path=/proc/self/fd/%d", guestMiB(memoryMiB), fdMemory),
 		fmt.Sprintf("-chardev socket,id=monitor,fd=%d -mon chardev=monitor,mode=control", fdMonitor),
 		fmt.Sprintf("-chardev socket,id=console,fd=%d -serial chardev:console", fdConsole),
 		"-device virtio-serial-device,max_ports=3",
@@ -63,7 +65,7 @@ func (h *parts) machineArgs(cpus int, memoryMiB int64) []string {
 }
 
 func (h *parts) kernelArgs() string {
-	args := "console=ttyS0 quiet pci=off panic=-1 oops=panic reboot=t i8042.noaux i8042.nokbd rdinit=" + order.Agent + " CORDON_MICROVM=1"
+	args := "console=ttyS0 quiet pci=off swiotlb=noforce panic=-1 oops=panic reboot=t i8042.noaux i8042.nokbd rdinit=" + order.Agent + " CORDON_MICROVM=1"
 	if h.accel == Emulation {
 		// An emulated processor does not speculate, and its timers fail the kernel's checks.
 		args += " mitigations=off tsc=reliable no_timer_check cryptomgr.notests"
@@ -83,8 +85,13 @@ func (s *starter) jailConfig(cold bool) jail.Config {
 		args = append(args, "-initrd", initrd, "-append", s.kernelArgs())
 	}
 	config := jail.Config{
-		Args: args, Powerless: true, Hidden: []string{"/usr/etc", "/usr/local/etc"},
+		Args: args, Powerless: true, Hidden: []string{"/usr/etc", "/usr/local/etc", "/usr/src", "/usr/local/src"},
 		Mounts: []jail.Mount{{Host: s.kernel.image, Path: jailedKernel}},
+	}
+	for _, private := range append([]string{filepath.Dir(s.cache.Path), hostpath.Home()}, s.spec.Root.Hidden...) {
+		if private, err := filepath.EvalSymlinks(private); err == nil && strings.HasPrefix(private, "/usr/") && !strings.HasPrefix(s.qemu, private+"/") {
+			config.Hidden = append(config.Hidden, private)
+		}
 	}
 	shown := []string{"/usr", "/lib", "/lib64", "/bin", "/etc/ld.so.cache"}
 	if prefix := filepath.Dir(filepath.Dir(s.qemu)); !strings.HasPrefix(s.qemu, "/usr/") {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/engine"
 )
 
 // A saved machine is one file: savedMagic, then the digest of its disks and QEMU's
@@ -31,12 +33,15 @@ var errDamaged = errors.New("the saved machine is damaged")
 
 // Save implements engine.Machine.
 func (m *machine) Save(ctx context.Context) error {
+	if tree := m.disks.tree; tree != nil && !tree.Current() {
+		return engine.ErrOutdated
+	}
 	defer context.AfterFunc(ctx, m.Destroy)()
 	f, err := os.OpenFile(filepath.Join(m.saveTo, savedFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(m.saveInto(f, m.disks.digest, m.disks.writable), f.Close())
+	err = errors.Join(m.saveInto(f, m.disks.digest(), m.disks.writable), f.Close())
 	// Its clock stood still meanwhile.
 	if failed := m.briefly(func() error { return m.wake(nil) }); failed != nil {
 		return failed
@@ -120,7 +125,7 @@ func (m *machine) readSaved(saved io.Reader, digest string) (devices []byte, err
 	if _, had, err := readRun(in, nil); err != nil {
 		return nil, err
 	} else if string(had) != digest {
-		return nil, errors.New("the host's toolchains have changed since its memory was saved")
+		return nil, engine.ErrOutdated
 	}
 	if _, devices, err = readRun(in, nil); err != nil {
 		return nil, err

@@ -218,5 +218,5 @@ func (a *agent) control(req *wire.Control) error {
 
 func diskFull() bool {
 	var fs unix.Statfs_t
-	return unix.Statfs("/", &fs) == nil && fs.Bavail*uint64(fs.Bsize) < 1<<20
+	return unix.Statfs("/", &fs) == nil && (fs.Bavail*uint64(fs.Bsize) < 1<<20 || (fs.Files > 0 && fs.Ffree == 0))
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -92,7 +93,8 @@ func openDisk(req *wire.Volume) (*disk, error) {
 	}
 	var system unix.Statfs_t
 	d := &disk{}
-	if d.top, err = unix.Open(req.Path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil || unix.Fstatfs(d.top, &system) != nil || system.Type != unix.TMPFS_MAGIC {
+	if d.top, err = unix.Open(req.Path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil || unix.Fstatfs(d.top, &system) != nil ||
+		(system.Type != unix.TMPFS_MAGIC && system.Type != unix.EXT4_SUPER_MAGIC) {
 		return nil, unfit("volumes: a link in the template keeps a volume from %s; choose another path", req.Path)
 	}
 	top := wire.Node{Path: wire.Top, Attributes: wire.Attributes{Mode: wire.KindFolder | 0o755, UID: uint32(owner.Uid), GID: uint32(owner.Gid)}}
@@ -142,6 +144,11 @@ func (d *disk) open(name string, kind uint32) (*os.File, node, error) {
 	if unix.Fstat(fd, &stat) != nil || stat.Mode&wire.KindMask != kind {
 		_ = unix.Close(fd)
 		return nil, node{}, unix.ENOENT
+	}
+	// Linux stamps files by a clock that moves every few milliseconds. Until it has, a write may leave no trace.
+	var now unix.Timespec
+	for tries := 0; tries < 20 && unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) == nil && now == stat.Ctim; tries++ {
+		time.Sleep(time.Millisecond)
 	}
 	return os.NewFile(uintptr(fd), name), nodeOf(name, &stat), nil
 }

@@ -47,7 +47,7 @@ func Open(cache kept.Folder, binds []engine.Bind, hidden []string) (*Tree, error
 	if t == nil || t.file.Name() != filepath.Join(cache.Path, name) || t.stale.Load() {
 		t, _ = read(cache, name)
 	}
-	if t == nil || !t.current() {
+	if t == nil || !t.Current() {
 		err := cache.Put(name, func(f *os.File) error { return write(f, binds, hidden) })
 		if err == nil {
 			t, err = read(cache, name)
@@ -96,7 +96,7 @@ func (t *Tree) ReadAt(p []byte, offset int64) (int, error) {
 			clear(p)
 			t.stale.Store(true)
 			_ = os.Remove(t.file.Name())
-			return 0, fmt.Errorf("%s has changed on the host since the sandbox started (%w)", f.Path, err)
+			return 0, fmt.Errorf("%s has changed on the host since cordon listed it (%w); try again", f.Path, err)
 		}
 	}
 	if err == nil && n < len(p) {

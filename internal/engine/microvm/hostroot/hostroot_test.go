@@ -66,4 +66,8 @@ func TestTheTreeFollowsTheHost(t *testing.T) {
 	if got := content(t, open()); !strings.Contains(got, "./0/short rewritten") {
 		t.Errorf("after that: %s", got)
 	}
+	testbed.Must(t, errors.Join(os.WriteFile(host+"/tool/private", []byte("public"), 0), os.Chmod(host+"/tool/private", 0o644)))
+	if got := content(t, open()); !strings.Contains(got, "./0/private public") {
+		t.Errorf("after a file was made public: %s", got)
+	}
 }

@@ -49,7 +49,8 @@ type stamp struct {
 	Changed int64
 }
 
-func (x *index) current() bool {
+// Current reports whether the host still has just the names that were listed.
+func (x *index) Current() bool {
 	var stat unix.Stat_t
 	return !slices.ContainsFunc(x.Stamps, func(s stamp) bool { return unix.Lstat(s.Path, &stat) != nil || stat.Ctim.Nano() != s.Changed })
 }
@@ -112,7 +113,10 @@ func (w *walker) node(parent int, name string, at engine.Bind) (*erofs.Node, err
 		return nil, nil
 	case w.linked[[2]uint64{stat.Dev, stat.Ino}] != nil:
 		return w.linked[[2]uint64{stat.Dev, stat.Ino}], nil
-	case id.Public && id.Size > 0:
+	case !id.Public || id.Size == 0:
+		// It is never read, so nothing else would notice a change.
+		w.Stamps = append(w.Stamps, stamp{at.Host, stat.Ctim.Nano()})
+	default:
 		w.Files = append(w.Files, file{at.Host, w.out.Size(), id})
 		if node.Content = w.out.Reserve(id.Size); stat.Nlink > 1 {
 			w.linked[[2]uint64{stat.Dev, stat.Ino}] = node
