@@ -57,10 +57,8 @@ func (x *execution) attemptNaming(ctx context.Context, stage *running, step step
 		return x.attempt(ctx, stage, step)
 	}
 	step.env = merged(step.env)
-	hooked := false
-	if x.recipe.Manager != "go" {
-		hooked = x.addHook(ctx, step)
-	} else if x.settings.Test != nil {
+	hooked := x.addHook(ctx, step)
+	if x.recipe.Manager == "go" && x.settings.Test != nil {
 		x.extendEnv(step, "GOFLAGS", "-test.v=true") // Unlike -v, this means nothing to go build.
 	}
 	reader, logged := testout.NewNaming(sandbox.Workspace), *stage
@@ -91,11 +89,29 @@ esac
 exec %[2]s "$@"
 `
 
-// addHook has the step's Node processes load the hook, and reports whether they will.
+// needsHook reports whether a script or a dependency names a runner that prints too little.
+func (x *execution) needsHook(ctx context.Context, script string) bool {
+	names := []string{script}
+	for _, d := range x.mirror.Served() {
+		names = append(names, d.Name)
+	}
+	if x.recipe.Inventory != nil {
+		listed, _ := x.recipe.Inventory.List(ctx, nil) // If it mattered, the names say that they are incomplete.
+		for _, d := range listed {
+			names = append(names, d.Name)
+		}
+	}
+	return slices.ContainsFunc(names, testout.NeedsHook)
+}
+
+// addHook has the step's Node processes load the hook if that is of use, and reports whether they will.
 func (x *execution) addHook(ctx context.Context, step step) bool {
+	script, _ := x.recipe.Expand(ctx, step.Command)
+	if !x.needsHook(ctx, script) {
+		return false
+	}
 	option, files := "--require="+x.trial.folder+"/hook.cjs", map[string][]byte{"hook.cjs": testout.Hook}
-	prefix, hasNode := x.image.Prefixes["node"]
-	if script, _ := x.recipe.Expand(ctx, step.Command); hasNode && strings.Contains(script, "NODE_OPTIONS=") {
+	if prefix, hasNode := x.image.Prefixes["node"]; hasNode && strings.Contains(script, "NODE_OPTIONS=") {
 		files["bin/node"] = fmt.Appendf(nil, nodeWithHook, option, ecosystem.Quote(path.Join(prefix, "bin/node")))
 		step.env["PATH"] = x.trial.folder + "/bin:" + cmp.Or(step.env["PATH"], x.image.Env["PATH"])
 	}

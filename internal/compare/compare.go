@@ -101,7 +101,8 @@ func (c *Comparison) match(s *slot) {
 	s.dropped = take(&was.passed, &is.skipped)
 	s.list(&c.NewlySkipped, s.dropped+take(&was.failed, &is.skipped))
 	take(&was.skipped, &is.passed)
-	if was.groups+is.groups == 0 { // Else its children say what changed.
+	// A group's children say what changed. And node:test takes a file for a test while it has none.
+	if was.groups+is.groups == 0 && !c.changes.edits(s.is.name) {
 		c.onlyInHead(s, is)
 		c.onlyInBase(s, was)
 	}
@@ -115,7 +116,7 @@ func (c *Comparison) matchFile(s *slot, was, is tally) {
 		s.newlyFailing = 1
 		s.list(&c.NewlyFailing, 1)
 	case is.unloaded > 0, c.head.Names.Gap != "", c.head.files[s.was.file] && s.was.file != "":
-	case s.was.file != "" || c.changes.deletes(s.was.name):
+	case s.was.file != "" || c.changes.of(s.was.name).Deleted:
 		s.list(&c.Removed, 1)
 	default:
 		s.list(&c.Fixed, 1)

@@ -78,6 +78,7 @@ func TestHeadAgainstBase(t *testing.T) {
 		{"a file never loads", "?x.js, +a", "?x.js, +b", "removed: a; already_failing: x.js; added: b"},
 		{"a file loads again", "?x@x", "+a@x", "fixed: a"},
 		{"a broken file is deleted", "?test/a.js", "", "removed: test/a.js"},
+		{"a file is emptied", "+a", "+test/b.js", "removed: a"},
 		{"a panic", "+A@p, +B@p, +C@q", "!A@p, cut p", "newly_failing: A; removed: C; ?"},
 		{"a second runner is not reached", "+a, +b, runs, runs", "!a, runs", "newly_failing: a; ?"},
 		{"a second runner is dropped", "+a, +b, runs, runs", "+a, runs", "removed: b"},
@@ -85,7 +86,7 @@ func TestHeadAgainstBase(t *testing.T) {
 		{"the base has no names", "gap", "+a", "?"},
 		{"neither has names", "gap", "gap", "?"},
 	} {
-		if got := told(New(ran(c.base), ran(c.head), changed("-test/a.js")).Compare); got != c.want {
+		if got := told(New(ran(c.base), ran(c.head), changed("-test/a.js", "test/b.js")).Compare); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}

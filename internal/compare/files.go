@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -72,8 +73,14 @@ func (c Changes) leaves(file string) bool {
 	return !changed && c.base(file)
 }
 
-func (c Changes) deletes(file string) bool {
-	return c.changed[file].Deleted || c.changed[path.Join(c.workdir, file)].Deleted
+// of returns the change to a file as a runner names it, which is zero if there is none.
+func (c Changes) of(file string) source.Change {
+	return cmp.Or(c.changed[file], c.changed[path.Join(c.workdir, file)])
+}
+
+func (c Changes) edits(file string) bool {
+	change := c.of(file)
+	return change.Path != "" && !change.Added && !change.Deleted
 }
 
 // Configs lists the runners' config files among the changes. Vitest reads Vite's if it has none.

@@ -1,5 +1,6 @@
 // Loaded by every Node process of a test command. In Vitest, Jest and Mocha it lists the
 // tests and their results in a file. It changes neither which tests run nor how.
+// An image may have a Node as old as 10, so the syntax is too.
 'use strict'
 
 /** @typedef {{file?: string, name?: string, status: string, counted?: number}} Line */
@@ -8,7 +9,7 @@
 
 /** @param {Line[]} lines */
 function write(lines) {
-  const text = lines.map((line) => JSON.stringify({ ...line, name: line.name?.slice(0, 1000) }) + '\n').join('')
+  const text = lines.map((line) => JSON.stringify({ ...line, name: line.name && line.name.slice(0, 1000) }) + '\n').join('')
   try {
     require('fs').appendFileSync(__dirname + '/tests.jsonl', text)
   } catch {} // cordon then finds fewer names than the runner counted.
@@ -16,7 +17,7 @@ function write(lines) {
 
 /** Keeps the hook from the tests, and from the runners that they start. */
 function leave() {
-  const rest = process.env.NODE_OPTIONS?.replace(`--require=${__filename}`, '').trim()
+  const rest = (process.env.NODE_OPTIONS || '').replace(`--require=${__filename}`, '').trim()
   if (rest) process.env.NODE_OPTIONS = rest
   else delete process.env.NODE_OPTIONS
 }
@@ -84,7 +85,8 @@ function follow(runner) {
   for (const [event, status] of Object.entries({ pass: 'passed', fail: 'failed', pending: 'skipped' })) {
     runner.on(event, (/** @type {any} */ test) => {
       counted++
-      lines.push({ file: test.file, name: (test.titlePath?.() ?? [test.title]).join(' > '), status: test.type === 'hook' ? 'unloaded' : status })
+      const name = (test.titlePath ? test.titlePath() : [test.title]).join(' > ')
+      lines.push({ file: test.file, name, status: test.type === 'hook' ? 'unloaded' : status })
     })
   }
   runner.prependOnceListener('end', () => {
@@ -94,7 +96,7 @@ function follow(runner) {
   })
 }
 
-const program = process.argv[1] ?? ''
+const program = process.argv[1] || ''
 /** @param {RegExp} pattern */
 const given = (pattern) => process.argv.slice(2).some((arg) => pattern.test(arg))
 

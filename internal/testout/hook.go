@@ -14,6 +14,11 @@ import (
 //go:embed hook.cjs
 var Hook []byte
 
+// NeedsHook reports whether a command or a package's name mentions one of those runners.
+func NeedsHook(text string) bool {
+	return strings.Contains(text, "vitest") || strings.Contains(text, "jest") || strings.Contains(text, "mocha")
+}
+
 // HookOutput is the name of the file that the Hook writes.
 const HookOutput = "tests.jsonl"
 

@@ -154,7 +154,7 @@ func (n *naming) unloaded(scope, name string) {
 
 // counted notes the summary of a runner whose names come from the hook.
 func (n *naming) counted(runner string, c counts) {
-	if n != nil && (runner == "vitest" || runner == "jest" || runner == "mocha") {
+	if n != nil && NeedsHook(runner) {
 		n.unprinted, n.quiet = sum(n.unprinted, sum(c.passed, sum(c.failed, c.skipped))), runner
 	}
 }
