@@ -131,14 +131,15 @@ func TestKeys(t *testing.T) {
 	}
 	useTokens(200)
 	const start = `{"process": {"cmd": "sleep", "args": ["600"]}}`
-	streams := []*http.Response{ //nolint:bodyclose // With the test.
+	//nolint:bodyclose // With the test.
+	streams := []*http.Response{
 		d.sendAs(key["sandboxes"], "GET /v1/sandboxes/"+id+"/output?follow=true", ""),
 		d.sendAs("", "POST /process.Process/Start", "\x00\x00\x00\x00"+string(rune(len(start)))+start,
 			"E2b-Sandbox-Id", id, "X-Access-Token", token, "Content-Type", "application/connect+json"),
 	}
 	cordon("key", "revoke", "sandboxes").Want(0, "revoked sandboxes")
 	for _, stream := range streams {
-		if text, err := io.ReadAll(stream.Body); stream.StatusCode != 200 || err == nil {
+		if text, err := io.ReadAll(stream.Body); stream.StatusCode != http.StatusOK || err == nil {
 			t.Errorf("%s: got %d and %q, want a stream that breaks off", stream.Request.URL, stream.StatusCode, text)
 		}
 	}

@@ -105,7 +105,8 @@ func TestRevokingFreesAHandlerWhateverItWaitsFor(t *testing.T) {
 		"context": func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() },
 		"body":    func(_ http.ResponseWriter, req *http.Request) { _, _ = io.Copy(io.Discard, req.Body) },
 		"reader": func(w http.ResponseWriter, _ *http.Request) {
-			for err := error(nil); err == nil; _, err = w.Write(make([]byte, 1<<20)) {
+			for err := error(nil); err == nil; {
+				_, err = w.Write(make([]byte, 1<<20))
 			}
 		},
 	}

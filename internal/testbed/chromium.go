@@ -70,7 +70,8 @@ func (c *Chromium) call(method string, params Object, result any) {
 		Must(c.t, json.Unmarshal(message[:len(message)-1], &answer))
 		if answer.Method == "Runtime.exceptionThrown" || answer.Params.Entry.Source == "security" {
 			c.Complaints = append(c.Complaints, string(message))
-		} else if answer.Error != nil {
+		}
+		if answer.Error != nil {
 			c.t.Fatalf("%s: %s", method, answer.Error)
 		} else if answer.ID == c.calls {
 			Must(c.t, json.Unmarshal(answer.Result, result))

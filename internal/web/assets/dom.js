@@ -15,6 +15,7 @@ export function fill(element, ...children) {
  * @param {T} tag
  * @param {string | Partial<HTMLElementTagNameMap[T]>} properties or the class alone
  * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[T]}
  */
 export function h(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), typeof properties == 'string' ? { className: properties } : properties)
