@@ -117,12 +117,14 @@ func TestKeys(t *testing.T) {
 
 	// E2B's tokens are those of the key that asked for them, and end with it.
 	d.wantAs(403, key["read"], "GET /v2/sandboxes", "")
-	made := d.wantAs(201, key["sandboxes"], "POST /sandboxes", `{"templateID": "base"}`)
+	made := d.wantAs(201, key["sandboxes"], "POST /sandboxes", `{"templateID": "base", "network": {"allowPublicTraffic": false}}`)
 	id, token := fieldOf(t, made, "sandboxID"), fieldOf(t, made, "envdAccessToken")
 	mainToken := fieldOf(t, d.wantAs(200, d.key, "POST /sandboxes/"+id+"/connect", `{}`), "envdAccessToken")
 	volume := d.wantAs(201, key["sandboxes"], "POST /volumes", `{"name": "v"}`)
 	inVolume := "GET /volumecontent/" + fieldOf(t, volume, "volumeID") + "/dir?path=/"
 	useTokens := func(status int) {
+		// Nothing listens on the port, which only a token's holder learns.
+		d.wantAs(map[int]int{200: 502, 401: 403}[status], "", "GET /", "", "E2b-Sandbox-Id", id, "E2b-Sandbox-Port", "80", "E2b-Traffic-Access-Token", fieldOf(t, made, "trafficAccessToken"))
 		d.wantAs(status, "", "GET /files?path=/etc/passwd", "", "E2b-Sandbox-Id", id, "X-Access-Token", token)
 		d.wantAs(status, fieldOf(t, volume, "token"), inVolume, "")
 		d.wantAs(status, key["sandboxes"], "GET /v2/sandboxes", "")
