@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -72,7 +73,7 @@ func (e *extra) assess(outcome error) (*compare.Result, error) {
 		return nil, err
 	} else if names == nil || isBlame(outcome) && e.report.Tests == nil && len(names.Cases) == 0 ||
 		outcome != nil && !isBlame(outcome) && !errors.Is(outcome, errNoTests) {
-		return nil, fmt.Errorf("%v", outcome) // It is nobody's blame.
+		return nil, cmp.Or(outcome, errNoTests)
 	}
 	return e.run.result(e.plan, outcome), nil
 }

@@ -88,7 +88,7 @@ func take(a, b *int) int {
 func (c *Comparison) match(s *slot) {
 	was, is := c.base.tests[s.was], c.head.tests[s.is]
 	if was.unloaded+is.unloaded > 0 && (was.total() == 0 || is.total() == 0) {
-		c.matchFile(s, was, is)
+		c.matchFile(s, is)
 		return
 	}
 	// Tests of one name can be told apart only by their results, so like goes with like.
@@ -110,7 +110,7 @@ func (c *Comparison) match(s *slot) {
 }
 
 // matchFile is for a file that fails to load on one side only.
-func (c *Comparison) matchFile(s *slot, was, is tally) {
+func (c *Comparison) matchFile(s *slot, is tally) {
 	switch {
 	case is.unloaded > 0 && c.base.Names.Gap == "":
 		s.newlyFailing = 1
