@@ -30,6 +30,8 @@ func (b *bench) groups() [][]row {
 		{name: "warm-2000", title: "Lockfile seen before, 2,000 packages", subject: b.warmCheck(large, new(true)), against: bare2000, target: target{atMost, 0.5}},
 		{name: "changed-2000", title: "One dependency changed, 2,000 packages", subject: b.changedCheck(large), against: bare2000, target: target{atMost, 1}},
 	}, {
+		b.compareRow(vitest),
+	}, b.decoyRows(vitest, empty), b.fleetRows(), {
 		{name: "warm-go", title: "Go module seen before", subject: b.warmCheck(module, new(true)), against: b.warmBaseline(module)},
 	}, {
 		{name: "first-200", title: "First check, 200 packages", subject: b.firstCheck("cordon", vitest), against: b.firstBaseline(vitest), target: target{atMost, 1.3}},
