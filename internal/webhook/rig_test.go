@@ -120,6 +120,8 @@ type anyEngine struct{ engine.Engine }
 
 func (anyEngine) Name() string { return "gvisor" }
 
+func (anyEngine) Acceleration() (none engine.Acceleration) { return none }
+
 type fakeForge interface {
 	SetPull(int, pullAt)
 	SetDown(bool)
