@@ -161,7 +161,9 @@ func (t *turn) checkOf(one *head) (api.Check, error) {
 // unfetched reports whether a check failed to get its commit, for a cause that may pass.
 func unfetched(c api.Check) bool {
 	if c.Report != nil {
-		return c.Report.Verdict == report.Inconclusive && c.Report.Source.Head == ""
+		// One that the queue gave up has no head either, and may be what stops the service or its workers.
+		givenUp := slices.ContainsFunc(c.Report.Stages, func(s report.Stage) bool { return s.Name == report.Fetch && s.Status == report.StageSkipped })
+		return c.Report.Verdict == report.Inconclusive && c.Report.Source.Head == "" && !givenUp
 	}
 	return api.Is(c.Error, api.Invalid) && source.MayLag(c.Error.Message)
 }

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -10,8 +11,10 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/check"
 	"cordon/internal/forge"
 	"cordon/internal/report"
+	"cordon/internal/source"
 	"cordon/internal/testbed"
 )
 
@@ -220,6 +223,11 @@ func TestChecksThatFail(t *testing.T) {
 		r.shows("a:Checking a:Inconclusive b:Checking b:Inconclusive", 2+maxRetries)
 		r.equal("its state", r.Statuses()[3].State, r.word("error", "failed"))
 		r.says("no manifest", headB[:7])
+
+		r.push(7, pullAt{Head: strings.Repeat("c", 40)})
+		_, _ = r.checks.end(r.check(2+maxRetries).ID, check.Abandoned(anyEngine{}, source.Request{}, errors.New("3 workers were lost")), nil)
+		r.shows("a:Checking a:Inconclusive b:Checking b:Inconclusive c:Checking c:Inconclusive", 3+maxRetries)
+		r.says("3 workers were lost")
 	}, func(r *rig) { r.config.beat = 100 * time.Microsecond })
 }
 
