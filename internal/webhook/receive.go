@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -14,6 +15,8 @@ import (
 const (
 	// maxEvent has room for GitLab's longest description, which an event may hold three times.
 	maxEvent = 5 << 20
+	// Anyone can have a body held until its signature fails. So only largeAtOnce may be over smallEvent, which few real ones are.
+	smallEvent, largeAtOnce = 256 << 10, 8
 	// bodyTime is well over the ten seconds after which both forges give up.
 	bodyTime = 30 * time.Second
 )
@@ -47,6 +50,7 @@ func (h *Hooks) Handler(site Site) http.Handler {
 var (
 	errUnsigned = api.Errorf(api.Unauthorized, "the signature or token is wrong, missing or out of date; give the webhook the secret that cordon serve has")
 	errTooLarge = api.Errorf(api.TooLarge, "the event is over %d MiB", maxEvent>>20)
+	errCrowded  = api.Errorf(api.Unavailable, "too many events of over %d KiB are arriving at once; send it again", smallEvent>>10)
 )
 
 func (h *Hooks) receive(site Site, w http.ResponseWriter, r *http.Request) (receipt, error) {
@@ -58,7 +62,16 @@ func (h *Hooks) receive(site Site, w http.ResponseWriter, r *http.Request) (rece
 	} else if r.ContentLength > maxEvent {
 		return receipt{}, errTooLarge
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, maxEvent+1))
+	body, err := io.ReadAll(io.LimitReader(r.Body, smallEvent+1))
+	if err == nil && len(body) > smallEvent {
+		select {
+		case h.large <- struct{}{}:
+			defer func() { <-h.large }()
+		case <-time.After(5 * h.config.beat):
+			return receipt{}, errCrowded
+		}
+		body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(body), r.Body), maxEvent+1))
+	}
 	switch {
 	case err != nil:
 		return receipt{}, api.Errorf(api.Invalid, "the event did not arrive whole; send it again")

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -75,6 +76,30 @@ func TestBadEventsQueueNothing(t *testing.T) {
 		testbed.Must(r, r.config.DB.Close())
 		r.send(r.signed(kind, good), 503)
 	})
+}
+
+func TestFewLargeEventsAreHeldAtOnce(t *testing.T) {
+	r := newRig(t, forge.GitHub)
+	small := r.move(7, pullAt{Head: headA})
+	large := r.signed("pull_request", small.Body+strings.Repeat(" ", smallEvent))
+	var stalled []*io.PipeWriter
+	var served sync.WaitGroup
+	for range largeAtOnce {
+		body, sender := io.Pipe()
+		req := httptest.NewRequest(http.MethodPost, "/", body)
+		req.Header.Set("X-Hub-Signature-256", "sha256=wrong")
+		served.Go(func() { r.hooks.Load().Handler(r.config.Sites[0]).ServeHTTP(httptest.NewRecorder(), req) })
+		_, err := sender.Write(make([]byte, 2*smallEvent))
+		testbed.Must(t, err)
+		stalled = append(stalled, sender)
+	}
+	r.send(large, http.StatusServiceUnavailable)
+	r.send(small, http.StatusAccepted)
+	for _, sender := range stalled {
+		testbed.Must(t, sender.Close())
+	}
+	served.Wait()
+	r.send(large, http.StatusAccepted)
 }
 
 func TestSignatures(t *testing.T) {

@@ -58,6 +58,8 @@ type Hooks struct {
 	workers  sync.WaitGroup
 	// stirred tells a forge's loop that a request may be due.
 	stirred map[forge.Kind]chan struct{}
+	// large has a value for each large event that is being received.
+	large chan struct{}
 
 	mu      sync.Mutex
 	watched map[watch]bool
@@ -71,6 +73,7 @@ func Open(config Config) (*Hooks, error) {
 		config.beat = time.Second
 	}
 	h := &Hooks{config: config, stirred: map[forge.Kind]chan struct{}{}, watched: map[watch]bool{}, resting: map[string]time.Time{}}
+	h.large = make(chan struct{}, largeAtOnce)
 	if _, err := config.DB.Exec(`UPDATE hook_pulls SET due_at = min(due_at, ?) WHERE due_at IS NOT NULL`, time.Now().UnixMilli()); err != nil {
 		return nil, fmt.Errorf("taking up the webhooks' work: %w", err)
 	}
