@@ -51,6 +51,7 @@ export function checkPage({ id, signal, may }) {
     redraw(state, stateOf(check), () => [badge(stateOf(check))])
     redraw(actions, done, () => [
       may('checks') && !done && button('Cancel', notice, () => post('cancel')),
+      may('checks') && done && !!check.pr && h('span', 'faint', 'A run from here posts no status or comment.'),
       may('checks') && done && button('Run again', notice, async () => { location.hash = `#/checks/${(await post('rerun')).id}` }),
     ])
     redraw(summary, [check.status, check.attempts, check.worker], () => [facts({
