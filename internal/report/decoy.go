@@ -10,7 +10,7 @@ type Decoy struct {
 	// for the other signs. The process chose its own arguments.
 	Process string    `json:"process"`
 	Seen    DecoySign `json:"seen"`
-	// Package is the dependency whose script the process was or came from, if any.
+	// Package is the dependency, or the project, whose script the process was or came from, if any.
 	Package string `json:"package,omitempty"`
 	// Host is the name that held the decoy's value.
 	Host string `json:"host,omitempty"`

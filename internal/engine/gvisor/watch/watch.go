@@ -4,11 +4,13 @@
 package watch
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -110,16 +112,21 @@ func (l *Log) Close() {
 }
 
 func (l *Log) read() {
-	content := make([]byte, Size)
-	if _, err := l.File.ReadAt(content, 0); err != nil {
+	var header [HeaderSize]byte
+	var written []byte
+	_, err := l.File.ReadAt(header[:], 0)
+	if err == nil {
+		// Only up to the zeros, since most logs are all but empty. A full one has none.
+		written, err = bufio.NewReader(io.NewSectionReader(l.File, int64(l.at), int64(Size-l.at))).ReadBytes(0)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		if !errors.Is(err, os.ErrClosed) {
 			l.news.Dropped++
 		}
 		return
 	}
-	dropped := max(l.dropped, int(min(binary.LittleEndian.Uint64(content), 1<<30)))
+	dropped := max(l.dropped, int(min(binary.LittleEndian.Uint64(header[:]), 1<<30)))
 	l.news.Dropped, l.dropped = l.news.Dropped+dropped-l.dropped, dropped
-	written, _, _ := bytes.Cut(content[l.at:], []byte{0})
 	for line := range bytes.Lines(written[:bytes.LastIndexByte(written, '\n')+1]) {
 		l.at += len(line)
 		var e Event

@@ -42,3 +42,17 @@ func TestTheLogIsNotTrusted(t *testing.T) {
 	want(engine.Reads{List: []engine.Read{{Path: "/a", Process: "cat"}}, Dropped: 1 << 30})
 	want(engine.Reads{})
 }
+
+func TestALogThatIsFullToItsLastByte(t *testing.T) {
+	log, err := NewLog([]string{"/a"})
+	testbed.Must(t, err)
+	defer log.Close()
+	const line = `{"Process":"cat"}` + "\n"
+	_, err = log.File.WriteAt([]byte(strings.Repeat(" ", Size-HeaderSize-len(line))+line), HeaderSize)
+	testbed.Must(t, err)
+	for _, want := range []int{1, 0} {
+		if reads := log.DrainReads(); len(reads.List) != want || reads.Dropped != 0 {
+			t.Errorf("want %d reads, got %+v", want, reads)
+		}
+	}
+}
