@@ -54,6 +54,7 @@ func TestWorkers(t *testing.T) {
 	m.Output(m.Command(m.Cordon, "worker", "--api-key", "wrong")).Want(2, "key is wrong")
 	m.Output(m.Command(m.Cordon, "worker", "--temporal", "http://127.0.0.1:1")).Want(2, "HOST:PORT")
 	m.Output(m.Command(m.Cordon, "worker", "--github-token", "x")).Want(2, "unknown flag")
+	m.Output(m.Command(m.Cordon, "serve", "--temporal-queue", "__temporal_x")).Want(2, "give a name")
 	s.World.Output(s.Command(s.Cordon, "worker")).Want(2, "CORDON_TEMPORAL", "CORDON_URL")
 
 	t.Log("work waits for Temporal")
@@ -96,7 +97,7 @@ func TestWorkers(t *testing.T) {
 	must(t, err)
 	failed := page.Items[0].ID
 	history := s.history(failed)
-	testbed.Contains(t, history, failed, `{"worker_timeout_ms":20000}`, "WORKFLOW_EXECUTION_COMPLETED", "fairnessKey")
+	testbed.Contains(t, history, failed, `{"worker_timeout_ms":20000}`, "WORKFLOW_EXECUTION_COMPLETED", "fairnessKey", `"eagerExecutionAccepted": true`)
 	if found := regexp.MustCompile(`s3cr3t|uploaded|repo-|tee made`).FindString(history); found != "" {
 		t.Errorf("the history holds %q", found)
 	}

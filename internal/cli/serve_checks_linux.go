@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -37,7 +38,15 @@ func (c *checksOptions) addFlags(f *pflag.FlagSet) {
 	limitFlag(f, &c.limits.KeepBytes, parseSize, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
 	addMachineFlags(f, &c.credentials)
 	addTemporalFlags(f, &c.temporal)
-	f.StringVar(&c.temporal.TaskQueue, "temporal-queue", "cordon", "the `NAME` of its task queue, which no other service may use")
+	c.temporal.TaskQueue = "cordon"
+	f.Func("temporal-queue", "the `NAME` of its task queue, which no other service may use (default cordon)", func(text string) error {
+		// Temporal would refuse every check for these names, or keeps them for itself.
+		name := strings.TrimSpace(text)
+		if c.temporal.TaskQueue = name; name == "" || len(name) > 200 || strings.ContainsAny(name[:1], "_/") {
+			return errors.New("give a name of up to 200 bytes that starts with neither _ nor /")
+		}
+		return nil
+	})
 	limitFlag(f, &c.temporal.WorkerTimeout, time.ParseDuration, "worker-timeout", "20s", "3s", "run a check again once its worker has been silent for this `TIME`")
 	c.hooks.addFlags(f)
 }

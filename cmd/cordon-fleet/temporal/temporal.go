@@ -13,6 +13,7 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
@@ -42,6 +43,8 @@ const forever = 30 * 24 * time.Hour
 type connection struct {
 	fleet.TemporalOptions
 	client client.Client
+	// deciding is set by Schedule, which has one caller at a time.
+	deciding bool
 }
 
 // Dial reads Temporal's own variables and config file, and connects at the first use.
@@ -53,12 +56,30 @@ func Dial(o fleet.TemporalOptions) (fleet.Temporal, error) {
 	options.HostPort, options.Logger = o.Address, log.NewStructuredLogger(o.Log)
 	options.Namespace = cmp.Or(strings.TrimSpace(o.Namespace), options.Namespace)
 	c, err := client.NewLazyClient(options)
-	return &connection{o, c}, err
+	return &connection{TemporalOptions: o, client: c}, err
+}
+
+// decideHere lets the service take a workflow's first step, which then comes with the answer to its start
+// and spares each check one trip through the task queue. The activity still waits there for its turn.
+func (c *connection) decideHere(ctx context.Context) error {
+	if c.deciding {
+		return nil
+	} else if _, err := c.client.WorkflowService().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{}); err != nil {
+		return err // Start would wait for Temporal whatever becomes of ctx.
+	}
+	w := worker.New(c.client, c.TaskQueue, worker.Options{LocalActivityWorkerOnly: true, DisableEagerActivities: true})
+	w.RegisterWorkflowWithOptions(checkWorkflow, workflow.RegisterOptions{Name: workflowName})
+	err := w.Start()
+	c.deciding = err == nil
+	return err
 }
 
 func (c *connection) Schedule(ctx context.Context, id, repository string) error {
+	if err := c.decideHere(ctx); err != nil {
+		return err
+	}
 	_, err := c.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: id, TaskQueue: c.TaskQueue,
+		ID: id, TaskQueue: c.TaskQueue, EnableEagerStart: true,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		WorkflowIDReusePolicy:    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
 		// A key has at most 64 bytes, and a repository's name may be private.
