@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/plain"
 	"cordon/internal/report"
 )
 
@@ -159,6 +160,8 @@ func readEvents(f *os.File, from, to int64, output bool, visit func(api.CheckEve
 			err = json.Unmarshal(line, &event)
 		}
 		if err == nil {
+			// A worker's lines are stored as they came, since it counts their bytes.
+			report.MapStrings(&event, plain.Text)
 			err = visit(event)
 		}
 		if err != nil {

@@ -98,6 +98,8 @@ type job struct {
 	// lease is empty unless it runs on a worker. deaths counts the attempts that were neither finished nor yielded.
 	worker, lease string
 	deaths        int
+	// artifactBytes counts what the attempt has sent to this start of the service.
+	artifactBytes int64
 	// secretsLost means that its worker alone still has the whole request.
 	secretsLost bool
 }
@@ -172,9 +174,7 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 	if err != nil {
 		return api.Check{}, err
 	}
-	if len(q.config.Engines) == 1 { // Or a worker's default would stand in for the only one that is allowed.
-		req.Engine = q.config.Engines[0].Name()
-	}
+	q.pinEngine(req)
 	j.repository = repositoryOf(cmp.Or(j.repository, req.Target))
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -197,6 +197,13 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 	q.enqueue(j)
 	defer q.dispatch()
 	return q.Get(j.id)
+}
+
+// pinEngine keeps a worker's default from standing in for the only engine that is allowed.
+func (q *Queue) pinEngine(req *api.CreateCheck) {
+	if len(q.config.Engines) == 1 {
+		req.Engine = q.config.Engines[0].Name()
+	}
 }
 
 // has needs mu.
@@ -324,6 +331,9 @@ func (q *Queue) Cancel(ctx context.Context, id string) (api.Check, error) {
 	return q.Wait(ctx, id)
 }
 
+// maxCanceled bounds the cancels that wait for a scheduler which is down.
+const maxCanceled = 10_000
+
 func (q *Queue) interrupt(id string) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -336,7 +346,9 @@ func (q *Queue) interrupt(id string) error {
 			return err
 		}
 		// Should this be lost, the worker finds the check done, at its start or its next report.
-		q.canceled = append(q.canceled, id)
+		if len(q.canceled) < maxCanceled {
+			q.canceled = append(q.canceled, id)
+		}
 		q.dispatch()
 	}
 	return nil

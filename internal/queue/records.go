@@ -83,7 +83,7 @@ func (q *Queue) settle(id string, end api.Outcome) (err error) {
 	}
 	_, err = q.config.DB.Exec(`UPDATE checks SET status = 'done', finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?,
 		error_code = ?, error_message = ?, bytes = ?, result = ? WHERE id = ?`,
-		time.Now().UnixMilli(), from.Head, verdict, failure.Code, plain.Line(failure.Message, 2000), int64(len(result))+diskUse(q.path(id)), result, id)
+		time.Now().UnixMilli(), plain.Line(from.Head, 64), verdict, failure.Code, plain.Line(failure.Message, 2000), int64(len(result))+diskUse(q.path(id)), result, id)
 	if err == nil {
 		q.config.Log.Info("check done", "check", id, "verdict", verdict, "error", failure.Code)
 	}
@@ -151,36 +151,61 @@ func (q *Queue) Get(id string) (c api.Check, err error) {
 }
 
 // List returns up to limit checks, newest first. An empty cursor means the first page.
-func (q *Queue) List(filter api.CheckFilter, cursor string, limit int) (page api.CheckPage, err error) {
+func (q *Queue) List(filter api.CheckFilter, cursor string, limit int) (_ api.CheckPage, err error) {
+	page := listing{CheckPage: api.CheckPage{Items: []api.CheckSummary{}}}
 	before := int64(math.MaxInt64)
 	if cursor != "" {
 		if before, err = strconv.ParseInt(cursor, 10, 64); err != nil {
-			return page, badField("cursor", "give the next of an earlier page")
+			return page.CheckPage, badField("cursor", "give the next of an earlier page")
 		}
 	}
+	for err == nil && before > 0 && page.Next == "" {
+		var from int64
+		// No index serves these, so they are read a stretch at a time, and other queries get the connection in between.
+		if filter.Verdict != "" || filter.Target != "" {
+			err = q.config.DB.QueryRow(`SELECT coalesce(max(seq) - ?, 0) FROM checks WHERE seq < ?`, stretch, before).Scan(&from)
+		}
+		if err == nil {
+			err = q.extend(&page, filter, from, before, limit)
+		}
+		before = from
+	}
+	return page.CheckPage, err
+}
+
+const stretch = 1000
+
+// listing is a page in the making. last is the seq of its last item.
+type listing struct {
+	api.CheckPage
+	last int64
+}
+
+// extend adds the matching checks of a stretch to a page, and sets Next if one more matches than fits.
+func (q *Queue) extend(page *listing, filter api.CheckFilter, from, before int64, limit int) error {
 	only := `status = ?2` // In this form, the index serves it.
 	if filter.Status == "" {
 		only = `?2 = ''`
 	}
-	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND `+only+`
-		AND ?4 IN ('', verdict) AND (?5 = '' OR instr(lower(target), lower(?5))) ORDER BY seq DESC LIMIT ?3`, before, filter.Status, limit+1, filter.Verdict, filter.Target)
+	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND seq >= ?6 AND `+only+`
+		AND ?4 IN ('', verdict) AND (?5 = '' OR instr(lower(target), lower(?5))) ORDER BY seq DESC LIMIT ?3`,
+		before, filter.Status, limit+1, filter.Verdict, filter.Target, from)
 	if err != nil {
-		return page, err
+		return err
 	}
 	defer rows.Close()
-	page.Items = []api.CheckSummary{}
 	for rows.Next() {
 		if len(page.Items) == limit {
-			page.Next = strconv.FormatInt(before, 10)
+			page.Next = strconv.FormatInt(page.last, 10)
 			break
 		}
-		s, err := scanSummary(rows, &before)
+		s, err := scanSummary(rows, &page.last)
 		if err != nil {
-			return page, err
+			return err
 		}
 		page.Items = append(page.Items, s)
 	}
-	return page, rows.Err()
+	return rows.Err()
 }
 
 // ids runs a statement whose rows are IDs.

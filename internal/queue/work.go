@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"cordon/internal/api"
 	"cordon/internal/plain"
@@ -23,6 +24,8 @@ const (
 	maxEvent    = 16 << 20
 	maxArtifact = 1 << 30
 	maxOutcome  = 256 << 20
+	// maxArtifacts bounds those of all of a check's jobs, where a file counts as at least leastArtifact.
+	maxArtifacts, leastArtifact = 16 << 30, 64 << 10
 )
 
 var (
@@ -42,11 +45,15 @@ func (q *Queue) Begin(ctx context.Context, id string, by api.BeginWork) (api.Wor
 	if _, final := errors.AsType[*api.Error](why); why != nil && !final {
 		return api.Work{}, api.Errorf(api.Upstream, "%v", why)
 	}
+	// The service may have been started with another --engine since it took the check.
+	_, barred := q.config.Engines.Named(j.request.Engine)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case q.live[id] != j:
 		return api.Work{}, errOver
+	case barred != nil:
+		why = barred
 	case j.secretsLost:
 		why = errSecretsLost
 	case j.lease != "" && j.lease != by.Lease && j.deaths+1 >= maxAttempts:
@@ -61,6 +68,7 @@ func (q *Queue) Begin(ctx context.Context, id string, by api.BeginWork) (api.Wor
 	}
 	req, forge := j.request, q.config.Base.Source.Forge
 	req.GitToken = cmp.Or(req.GitToken, token)
+	q.pinEngine(&req)
 	text, err := json.Marshal(req)
 	return api.Work{Request: text, GitHubAPI: forge.GitHubAPI, GitHubServer: forge.GitHubServer, GitLabServer: forge.GitLabServer, Unattended: j.unattended}, err
 }
@@ -75,7 +83,7 @@ func (q *Queue) supersede(j *job, worker, lease string) error {
 	} else {
 		j.deaths++
 	}
-	j.worker, j.lease = worker, ""
+	j.worker, j.lease, j.artifactBytes = worker, "", 0
 	if err := q.prepare(j); err != nil {
 		q.running--
 		return err
@@ -146,15 +154,28 @@ func (q *Queue) AddArtifact(id, lease, name string, content io.Reader) error {
 		return api.Errorf(api.TooLarge, "an artifact is at most %d MiB", maxArtifact>>20)
 	}
 	return q.leased(id, lease, func(j *job) error {
+		total := j.artifactBytes + max(size, leastArtifact)
+		if total > maxArtifacts {
+			return api.Errorf(api.TooLarge, "a check's artifacts are at most %d GiB in all", maxArtifacts>>30)
+		}
 		file := q.path(j.id, outFolder, name)
-		return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.Rename(f.Name(), file))
+		err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), os.Rename(f.Name(), file))
+		if err == nil {
+			j.artifactBytes = total
+		} else if errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrExist) {
+			// A worker would ask again after any other kind of error.
+			return badField("path", "%.200q is too long for the service's disk, or is in another artifact's way", name)
+		}
+		return err
 	})
 }
 
 // Finish settles a check with an api.Outcome, which can be done once.
 func (q *Queue) Finish(id, lease string, content io.Reader) error {
 	var end api.Outcome
-	if err := json.NewDecoder(io.LimitReader(content, maxOutcome)).Decode(&end); err != nil {
+	if err := q.leased(id, lease, func(*job) error { return nil }); err != nil {
+		return err
+	} else if err := json.NewDecoder(io.LimitReader(content, maxOutcome)).Decode(&end); err != nil {
 		return badField("body", "it is not an outcome of up to %d MiB: %v", maxOutcome>>20, err)
 	}
 	report.MapStrings(&end, plain.Text)
@@ -162,6 +183,9 @@ func (q *Queue) Finish(id, lease string, content io.Reader) error {
 		switch {
 		case end.Error != nil && end.Error.Code != "":
 			end = api.Outcome{Error: end.Error}
+			if _, known := api.Statuses[end.Error.Code]; !known { // Nor is it a worker's to call a check canceled.
+				end.Error.Code = api.Internal
+			}
 		case j.request.Plan && end.Plan != nil:
 			end = api.Outcome{Plan: end.Plan}
 		case !j.request.Plan && end.Report != nil && slices.Contains([]report.Verdict{report.Passed, report.Failed, report.Inconclusive}, end.Report.Verdict):

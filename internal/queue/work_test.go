@@ -11,8 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"cordon/internal/api"
+	"cordon/internal/engine"
+	"cordon/internal/engine/gvisor"
 	"cordon/internal/report"
 	"cordon/internal/store/db"
 	"cordon/internal/testbed"
@@ -266,4 +269,73 @@ func TestLostWorkersAndSecrets(t *testing.T) {
 	testbed.Contains(t, b.get(hooked.ID).Report.Reason, "not installed")
 	waiting, running := b.Counts()
 	equal(t, "counts", []int{waiting, running}, []int{2, 1})
+}
+
+func TestWhatAWorkerSendsIsBounded(t *testing.T) {
+	b, _ := newFleet(t)
+	id := b.add(api.CreateCheck{})
+	b.take(id, "a")
+	add := func(name string) error { return b.AddArtifact(id, "a", name, strings.NewReader("x")) }
+	must(t, add("artifacts/file"))
+	for _, name := range []string{"artifacts", "artifacts/file/below", strings.Repeat(strings.Repeat("n", 203)+"/", 20) + "file"} {
+		refused(t, add(name), api.Invalid, "path: ")
+	}
+	b.job(id).artifactBytes = maxArtifacts - leastArtifact
+	must(t, add("artifacts/last"))
+	refused(t, add("artifacts/more"), api.TooLarge, "in all")
+
+	_, err := b.AddEvents(id, "a", 0, strings.NewReader(`{"warning":"\u001b[2Ja","output":"\u001b[2Jb","finished":{"name":"\u001b[2Jc"}}`))
+	must(t, err)
+	refused(t, b.Finish(id, "other", nil), api.Conflict, "another attempt")
+	must(t, b.Finish(id, "a", strings.NewReader(`{"error": {"code": "canceled", "message": "m"}}`)))
+	var seen string
+	must(t, b.Follow(t.Context(), id, true, func(e api.CheckEvent) error {
+		if e.Finished != nil {
+			seen = e.Warning + e.Output + e.Finished.Name
+		}
+		return nil
+	}))
+	equal(t, "shown", []any{seen, b.get(id).Error.Code}, []any{"abc", api.Internal})
+
+	id = b.add(api.CreateCheck{})
+	b.take(id, "a")
+	must(t, b.Finish(id, "a", strings.NewReader(`{"report": {"verdict": "passed", "source": {"head": "`+strings.Repeat("f", 5000)+`"}}}`)))
+	equal(t, "the head in lists", utf8.RuneCountInString(b.get(id).Head), 64)
+}
+
+type otherEngine struct{ gvisor.Engine }
+
+func (otherEngine) Name() string { return "other" }
+
+func TestWaitingChecksObeyANewEngine(t *testing.T) {
+	b, _ := newFleet(t)
+	b.config.Engines = engine.Set{gvisor.Engine{}, otherEngine{}}
+	b.restart()
+	either, named := b.add(api.CreateCheck{}), b.add(api.CreateCheck{Engine: "gvisor"})
+	b.config.Engines = engine.Set{otherEngine{}}
+	b.restart()
+	equal(t, "its engine", b.take(either, "a").Engine, "other")
+	_, err := b.begin(named, "a")
+	refused(t, err, api.Conflict, "done")
+	testbed.Contains(t, b.get(named).Report.Reason, "no engine")
+}
+
+func TestFiltersReachAcrossStretches(t *testing.T) {
+	b := newBench(t, nil)
+	_, err := b.config.DB.Exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500)
+		INSERT INTO checks (seq, id, status, target, pr, head, is_plan, created_at, verdict)
+		SELECT i, i, 'done', '/r', 0, '', 0, 1, iif(i IN (1, 499, 1499, 1500, 1501, 2500), 'failed', 'passed') FROM n`)
+	must(t, err)
+	for limit, want := range map[int]string{1: "2500|1501|1500|1499|499|1|", 3: "2500 1501 1500|1499 499 1|", 9: "2500 1501 1500 1499 499 1|"} {
+		var got string
+		for page, first := (api.CheckPage{}), true; first || page.Next != ""; first = false {
+			page, err = b.List(api.CheckFilter{Verdict: report.Failed}, page.Next, limit)
+			must(t, err)
+			for _, c := range page.Items {
+				got += c.ID + " "
+			}
+			got = strings.TrimSpace(got) + "|"
+		}
+		equal(t, "pages", got, want)
+	}
 }
