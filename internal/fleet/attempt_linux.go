@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,18 +18,17 @@ import (
 	"cordon/internal/client"
 	"cordon/internal/forge"
 	"cordon/internal/queue"
+	"cordon/internal/report"
 )
 
 // errAgain is all that Temporal's history learns of a failure, whose own words may quote a request.
 var errAgain = errors.New("the attempt did not end the check; see the worker's log")
 
-// attempt returns nil if the check needs no other, whatever its verdict. Once taking has ended, it waits
-// no longer for a service that is away to let it begin.
+// attempt returns nil if the check needs no other, whatever its verdict.
 func (w *Worker) attempt(ctx, taking context.Context, id string) error {
 	a := w.Service.Attempt(id)
-	var work api.Work
 	var req api.CreateCheck
-	err := w.persist(taking, func() (err error) { work, err = a.Begin(taking, w.Name); return err })
+	work, err := w.begin(ctx, taking, a)
 	if api.Is(err, api.Conflict) {
 		return nil
 	} else if err == nil {
@@ -50,6 +50,16 @@ func (w *Worker) attempt(ctx, taking context.Context, id string) error {
 		_ = a.Yield(last)
 	}
 	return errAgain
+}
+
+// begin stops asking once the worker drains, or Temporal has taken the check away: a late
+// beginning would fence off the worker that has it by then.
+func (w *Worker) begin(ctx, taking context.Context, a client.Attempt) (work api.Work, err error) {
+	asking, cancel := context.WithTimeout(taking, beginPatience)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	err = w.persist(asking, func() (err error) { work, err = a.Begin(asking, w.Name); return err })
+	return work, err
 }
 
 // requestOf refuses to pass over a field, which might be what keeps the check strict.
@@ -90,7 +100,7 @@ func (w *Worker) run(ctx context.Context, a client.Attempt, id string, work api.
 	close(ended)
 	if err := errors.Join(group.Wait(), ctx.Err()); err != nil {
 		return err
-	} else if err := w.sendArtifacts(ctx, a, os.DirFS(dir.Out())); err != nil {
+	} else if err := w.sendArtifacts(ctx, a, os.DirFS(dir.Out()), end.Report); err != nil {
 		return err
 	}
 	return w.persist(ctx, func() error { return a.Finish(ctx, end) })
@@ -158,14 +168,21 @@ func (w *Worker) sendEvents(ctx context.Context, a client.Attempt, events *queue
 	}
 }
 
-func (w *Worker) sendArtifacts(ctx context.Context, a client.Attempt, out fs.FS) error {
-	return fs.WalkDir(out, ".", func(name string, entry fs.DirEntry, err error) error {
+// sendArtifacts takes those that the service refuses out of the report. The pull request chose
+// their names and sizes, so another attempt would fare no better.
+func (w *Worker) sendArtifacts(ctx context.Context, a client.Attempt, out fs.FS, r *report.Report) error {
+	if r == nil {
+		return nil
+	}
+	var refusal error
+	refused := map[string]bool{}
+	err := fs.WalkDir(out, ".", func(name string, entry fs.DirEntry, err error) error {
 		if name == "." && errors.Is(err, fs.ErrNotExist) {
 			return nil
 		} else if err != nil || entry.IsDir() {
 			return err
 		}
-		return w.persist(ctx, func() error {
+		err = w.persist(ctx, func() error {
 			f, err := out.Open(name)
 			if err != nil {
 				return api.Errorf(api.NotFound, "reading an artifact: %v", err)
@@ -173,5 +190,14 @@ func (w *Worker) sendArtifacts(ctx context.Context, a client.Attempt, out fs.FS)
 			defer f.Close()
 			return a.AddArtifact(ctx, name, f)
 		})
+		if api.Is(err, api.Invalid) || api.Is(err, api.TooLarge) {
+			refused[name], refusal, err = true, err, nil
+		}
+		return err
 	})
+	if refusal != nil {
+		r.Artifacts = slices.DeleteFunc(r.Artifacts, func(name string) bool { return refused[name] })
+		r.Warnings = append(r.Warnings, fmt.Sprintf("The service refused %d of the artifacts: %v.", len(refused), refusal))
+	}
+	return err
 }

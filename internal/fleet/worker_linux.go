@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
 	"cordon/internal/api"
@@ -12,8 +13,14 @@ import (
 	"cordon/internal/queue"
 )
 
-// pulse is how often a worker calls the service with nothing new to say.
-const pulse = 5 * time.Second
+const (
+	// pulse is how often a worker calls the service with nothing new to say.
+	pulse = 5 * time.Second
+	// A worker cannot tell a service that is down from one that only it cannot reach, and while it sends
+	// heartbeats no other gets its check. So it waits only this long to begin, and to hand work in.
+	beginPatience = 30 * time.Second
+	patience      = 15 * time.Minute
+)
 
 // Worker runs checks for a service.
 type Worker struct {
@@ -29,7 +36,7 @@ type Worker struct {
 // Run works until stop ends, or the service turns it away, and then drains.
 func (w *Worker) Run(stop context.Context) error {
 	var fleet api.Fleet
-	err := w.persist(stop, func() (err error) { fleet, err = w.checkIn(stop, false); return err })
+	err := w.persistFor(stop, math.MaxInt64, func() (err error) { fleet, err = w.checkIn(stop, false); return err })
 	if stop.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -108,11 +115,15 @@ func passing(err error) bool {
 	return false
 }
 
-// persist repeats a call until the service gives a lasting answer.
+// persist repeats a call until the service gives a lasting answer, or patience runs out.
 func (w *Worker) persist(ctx context.Context, call func() error) error {
-	for try := 0; ; try++ {
+	return w.persistFor(ctx, patience, call)
+}
+
+func (w *Worker) persistFor(ctx context.Context, most time.Duration, call func() error) error {
+	for try, began := 0, time.Now(); ; try++ {
 		err := call()
-		if err == nil || !passing(err) || ctx.Err() != nil {
+		if err == nil || !passing(err) || ctx.Err() != nil || time.Since(began) > most {
 			return err
 		} else if try%30 == 0 {
 			w.Log.Warn("waiting for the service", "error", err)
