@@ -2,9 +2,7 @@ package render
 
 import (
 	"bufio"
-	"crypto/sha256"
 	_ "embed"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"html/template"
@@ -26,12 +24,9 @@ var (
 
 // Parsed on first use, so that other commands start no slower.
 var htmlTemplate = sync.OnceValue(func() *template.Template {
-	// A browser hashes the style with its line ends made uniform.
-	style := strings.ReplaceAll(htmlStyle, "\r\n", "\n")
-	digest := sha256.Sum256([]byte(style))
-	policy := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'; base-uri 'none'; form-action 'none'"
+	policy := "default-src 'none'; style-src " + StyleSource() + "; base-uri 'none'; form-action 'none'"
 	return template.Must(template.New("report").Funcs(template.FuncMap{
-		"style":      func() template.CSS { return template.CSS(style) },
+		"style":      func() template.CSS { return template.CSS(pageStyle()) },
 		"policy":     func() string { return policy },
 		"dependency": func(d report.Dependency) dependencyFacts { return dependencyFacts{d} },
 		"verdict":    verdictRemark, "stage": stageRemark, "attempt": attemptRemark, "port": attemptPort,
