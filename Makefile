@@ -46,15 +46,14 @@ bench: bench-tools temporal microvm $(SRT)
 test: export TESTBED_BUILT := 1
 test: tools temporal microvm $(TSC) $(E2B)
 	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./internal/...
-	go test -count=1 ./bench
-	go test -count=1 -timeout 40m ./e2e/...
+	go test -count=1 -p 4 -timeout 40m ./bench ./e2e/...
 
 lint: tools $(LINT) $(TSC) $(E2B) $(ACTIONLINT)
 	go vet ./...
 	$(LINT) run ./...
 	$(TSC) --project tsconfig.json
 	mypy --strict --cache-dir=/dev/null examples/service
-	shellcheck .ci/run scripts/*.sh internal/engine/microvm/setup.sh packaging/post* examples/service/*.sh
+	shellcheck .ci/run scripts/*.sh examples/compare/run.sh internal/engine/microvm/setup.sh packaging/post* examples/service/*.sh
 	scripts/lint-workflows.sh $(ACTIONLINT)
 
 # The command line alone, for a service elsewhere.

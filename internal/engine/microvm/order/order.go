@@ -10,8 +10,12 @@ const (
 	// Agent is the first process's program, and Modules the folder of those to load, in the order of their names.
 	Agent   = "/.cordon/agent"
 	Modules = "/.cordon/modules"
-	// These are the numbers of the serial ports.
-	AgentPort, ControlPort = 1, 2
+)
+
+// The numbers of the serial ports.
+const (
+	AgentPort   = 1
+	ControlPort = 2
 )
 
 // Order wakes a machine that has booted or stood still, and may be one of many copies.
