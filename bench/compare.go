@@ -14,7 +14,7 @@ import (
 )
 
 // compareRow times --compare with a known base against a plain check of the same bug fix.
-// The fix edits code and a test file, so it needs both mixtures: the most that a passing head can.
+// The fix edits code and a test file, so it needs both mixtures, which run that one file of the three.
 func (b *bench) compareRow(vitest *project) row {
 	const pr, added = 9000, "refuses an endless order"
 	open := sync.OnceValue(func() error {

@@ -9,10 +9,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"cordon/e2e/warm"
+	"cordon/internal/compare"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
+	"cordon/internal/testout"
 )
 
 type (
@@ -61,7 +64,27 @@ func TestRealRunners(t *testing.T) {
 		"mocha/a.js":        suite("", "mocha"),
 	})
 
-	tests := w.Check(report.Failed, repo.Dir).Tests
+	// The head is its own base, so nothing more runs.
+	r := w.Check(report.Failed, repo.Dir, "--compare")
+	if diff := cmp.Diff([]string{"fails in jest", "fails in mocha", "fails in node", "fails in vitest"}, r.Compare.AlreadyFailing); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	kept, _ := filepath.Glob(filepath.Join(w.State, "results-v1", "*"))
+	if len(kept) != 1 {
+		t.Fatalf("want one kept result, got %q", kept)
+	}
+	var want []testout.Case
+	for runner, file := range map[string]string{"node": "", "vitest": "vitest/a.test.mjs", "jest": "jest/a.test.js", "mocha": "mocha/a.js"} {
+		for name, status := range map[string]testout.Status{"one": testout.Passed, "two": testout.Passed, "later": testout.Skipped, "fails in " + runner: testout.Failed} {
+			want = append(want, testout.Case{File: file, Name: name, Status: status})
+		}
+	}
+	inAnyOrder := cmpopts.SortSlices(func(a, b testout.Case) bool { return a.File+a.Name < b.File+b.Name })
+	if diff := cmp.Diff(testout.Names{Cases: want, Runs: 4}, compare.Find(kept[0]).Names, inAnyOrder); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+
+	tests := r.Tests
 	for i := range tests.Failures {
 		testbed.Contains(t, tests.Failures[i].Message, "on purpose")
 		tests.Failures[i].Message = ""

@@ -89,6 +89,8 @@ type run struct {
 	extras source.Extras
 	// trial is nil unless the run is part of a comparison.
 	trial *trial
+	// beside says that it is not the head's run, but one that a comparison adds.
+	beside bool
 }
 
 // Run checks a commit. It returns an error, and no report, only for an

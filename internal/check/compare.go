@@ -8,6 +8,7 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -118,10 +119,11 @@ func (c *comparing) runBase(ctx, mixing context.Context) (_ *compare.Result, err
 		c.reused = true
 		return kept, nil
 	}
+	base.trial.afresh = true
 	outcome := c.execute(ctx, base, head.trial)
 	result, err := base.assess(outcome)
 	if c.baseFails = err == nil && isBlame(outcome); outcome == nil {
-		c.keep(ctx, result, outcome)
+		c.keep(ctx, base.trial, result, outcome)
 	}
 	return result, err
 }
@@ -133,22 +135,24 @@ func (c *comparing) keepFailingBase(ctx context.Context) {
 		return
 	}
 	e := c.head.newExtra(c.base.title)
+	e.trial.afresh = true
 	outcome := e.prepare(ctx, c.before.Copy(), c.head.plan)
 	if outcome == nil {
 		outcome = c.execute(ctx, e)
 	}
 	e.end(e.assess(outcome))
 	c.baseAlone = e
-	c.keep(ctx, e.result, outcome)
+	c.keep(ctx, e.trial, e.result, outcome)
 }
 
-// keep stores the result of a run of the base, if it was conclusive.
-func (c *comparing) keep(ctx context.Context, result *compare.Result, outcome error) {
-	if result == nil || c.file == "" || ctx.Err() != nil || outcome != nil && !isBlame(outcome) {
+// keep stores the result of a run of the base, if it was conclusive. One that ran over
+// the install of the base's tip is not the commit's own, since that tip may be a stranger's.
+func (c *comparing) keep(ctx context.Context, ran *trial, result *compare.Result, outcome error) {
+	if result == nil || len(ran.layers) > 1 || c.file == "" || ctx.Err() != nil || outcome != nil && !isBlame(outcome) {
 		return
 	}
-	// A failure may be a flaky one, and what no lockfile settles may be another download tomorrow.
-	if p := c.base.plan; outcome != nil || p.recipe.Reuse == nil || p.settings.Install != nil || len(p.settings.AllowBuild) > 0 {
+	// A failure or a gap may be an accident, and what no lockfile settles may be another download tomorrow.
+	if p := c.base.plan; outcome != nil || result.Names.Gap != "" || p.recipe.Reuse == nil || p.settings.Install != nil || len(p.settings.AllowBuild) > 0 {
 		result.Expires = time.Now().Add(24 * time.Hour)
 	}
 	_ = compare.Keep(c.file, result) // Or the next check runs the base again.
@@ -162,6 +166,9 @@ func (c *comparing) startMixture(ctx context.Context, title string, code, tests 
 			err = e.prepare(ctx, commit, c.head.plan)
 		}
 		if err == nil {
+			if script, _ := e.plan.recipe.Expand(ctx, e.plan.steps[2].Command); strings.Contains(script, "vitest") {
+				e.trial.only = c.changes.Narrow(ctx, commit)
+			}
 			err = c.execute(ctx, e, c.head.trial, installer)
 		}
 		e.end(e.assess(cmp.Or(context.Cause(ctx), err)))
@@ -241,7 +248,7 @@ func (c *comparing) conclude(ctx context.Context, outcome error) (compared *repo
 // concludeSame is for a head that changes nothing. If it is the base, later pull requests can use its result.
 func (c *comparing) concludeSame(ctx context.Context, head *compare.Result, outcome error) *report.Compare {
 	if c.before.ID == c.head.commit.ID && len(head.Names.Cases) > 0 && !c.head.namesCanary() {
-		c.keep(ctx, head, outcome)
+		c.keep(ctx, c.head.trial, head, outcome)
 	}
 	compared := report.NewCompare(report.NotNeeded, "the head does not differ from the base")
 	compared.AlreadyFailing = compare.New(head, head, c.changes).AlreadyFailing

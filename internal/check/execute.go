@@ -60,7 +60,11 @@ func (r *run) execute(ctx context.Context, p *plan) (err error) {
 	}
 	defer x.cleanUp()
 
-	endRootSearch := x.searchRoot(ctx)
+	endRootSearch := func() error { return nil }
+	// The runs that a comparison adds have the head's root and canary, so its search covers theirs.
+	if !x.beside {
+		endRootSearch = x.searchRoot(ctx)
+	}
 	if err = x.runStages(ctx); x.sandbox != nil {
 		if x.report.Engine.Limits.CPUs == 0 {
 			x.warn("CPU was not limited, because this machine gives cordon no cgroup for it; `cordon doctor` says why.")

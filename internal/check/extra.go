@@ -34,7 +34,7 @@ type extra struct {
 
 func (r *run) newExtra(title string) *extra {
 	e := &extra{run: new(*r), title: title, done: make(chan struct{})}
-	e.report, e.trial, e.missing = newReport(r.Engine), newTrial("names"), nil
+	e.report, e.trial, e.missing, e.beside = newReport(r.Engine), newTrial("names"), nil, true
 	e.Observer, e.Keep, e.Shell = unobserved{}, nil, nil
 	return e
 }

@@ -2,10 +2,13 @@ package check
 
 import (
 	"errors"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"cordon/internal/compare"
 	"cordon/internal/ecosystem"
+	"cordon/internal/layer"
 	"cordon/internal/report"
 	"cordon/internal/testout"
 )
@@ -50,6 +53,23 @@ func TestTheDecoyGateNeedsAFullWatch(t *testing.T) {
 		r := &run{Options: Options{FailOn: []string{" Decoy"}}, report: &report.Report{DecoyWatch: c.watch, Decoys: c.signs}}
 		if r.conclude(r.gate(c.outcome)); r.report.Verdict != c.want {
 			t.Errorf("%+v: got %s", c, r.report.Verdict)
+		}
+	}
+}
+
+func TestWhichResultsAreKeptAndForHowLong(t *testing.T) {
+	for want, c := range map[string]struct {
+		layers int
+		gap    string
+	}{"for good": {1, ""}, "for a day": {1, "no names"}, "never": {2, ""}} {
+		sum := &comparing{file: filepath.Join(t.TempDir(), "key"), base: &extra{plan: &plan{recipe: &ecosystem.Recipe{Reuse: &ecosystem.Reuse{}}}}}
+		sum.keep(t.Context(), &trial{layers: make([]*layer.Layer, c.layers)}, &compare.Result{Names: testout.Names{Gap: c.gap}}, nil)
+		got := "never"
+		if kept := compare.Find(sum.file); kept != nil {
+			got = map[bool]string{true: "for good", false: "for a day"}[kept.Expires.IsZero()]
+		}
+		if got != want {
+			t.Errorf("%+v is kept %s, want %s", c, got, want)
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (x *execution) find(ctx context.Context, key string) *layer.Layer {
 
 // keptBase returns the base's install and its layer, if that is kept and can be updated to the head's.
 func (x *execution) keptBase(ctx context.Context, head *keyed) (*keyed, *layer.Layer) {
-	if head.recipe.Reuse.Update == "" || x.repo.Base == nil || x.repo.Base.ID == x.commit.ID {
+	if head.recipe.Reuse.Update == "" || x.repo.Base == nil || x.repo.Base.ID == x.commit.ID || x.trial != nil && x.trial.afresh {
 		return nil, nil
 	}
 	p := &plan{settings: x.settings, image: x.image}

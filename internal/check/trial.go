@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -26,6 +27,10 @@ type trial struct {
 	// installed is closed once the run has kept whatever layer it will.
 	installed     chan struct{}
 	markInstalled func()
+	// afresh keeps the install from starting with that of another commit.
+	afresh bool
+	// only, if not nil, names the test files that need to run.
+	only []string
 	// layers are those that the tests ran on.
 	layers []*layer.Layer
 	// names is nil unless the test command ran to its end.
@@ -115,6 +120,9 @@ func (x *execution) addHook(ctx context.Context, step step) bool {
 		files["bin/node"] = fmt.Appendf(nil, nodeWithHook, option, ecosystem.Quote(path.Join(prefix, "bin/node")))
 		step.env["PATH"] = x.trial.folder + "/bin:" + cmp.Or(step.env["PATH"], x.image.Env["PATH"])
 	}
+	if x.trial.only != nil {
+		files[testout.HookOnly], _ = json.Marshal(x.trial.only)
+	}
 	if x.sandbox.WriteFiles(ctx, x.trial.folder, files) != nil {
 		return false
 	}
@@ -151,6 +159,7 @@ func (p *plan) destinations(decisions []report.Decision) (all []report.Destinati
 // result sums up a run that had a trial.
 func (r *run) result(p *plan, outcome error) *compare.Result {
 	result := &compare.Result{Failed: outcome != nil, Destinations: p.destinations(r.report.Network), Dropped: r.report.NetworkDropped > 0}
+	result.Narrowed = r.trial.only != nil
 	for _, l := range r.trial.layers {
 		result.Destinations = append(result.Destinations, l.Tried...)
 	}

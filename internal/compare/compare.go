@@ -23,6 +23,8 @@ type Result struct {
 	// Destinations leaves out cordon's own mirror. Dropped says that there were more.
 	Destinations []report.Destination `json:"destinations"`
 	Dropped      bool                 `json:"dropped"`
+	// Narrowed says that a mixture may have run only the test files that changed.
+	Narrowed bool `json:"-"`
 	// Expires, if not zero, is when a kept result stops being found.
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -102,7 +104,7 @@ func (c *Comparison) match(s *slot) {
 	s.list(&c.NewlySkipped, s.dropped+take(&was.failed, &is.skipped))
 	take(&was.skipped, &is.passed)
 	// A group's children say what changed. And node:test takes a file for a test while it has none.
-	if was.groups+is.groups == 0 && !c.changes.edits(s.is.name) {
+	if was.groups+is.groups == 0 && !c.changes.editsTest(s.is.name) {
 		c.onlyInHead(s, is)
 		c.onlyInBase(s, was)
 	}
@@ -237,8 +239,17 @@ func (c *Comparison) ReadRerun(result *Result) {
 // ReadNewTests takes the result of the base's code with the head's test files.
 func (c *Comparison) ReadNewTests(result *Result) {
 	mixed := newSide("the base's code with the head's tests", result)
+	unloadable := 0
 	for _, s := range c.slots {
 		there, added := mixed.tests[s.is], s.addedPassing
+		// An existing test that gives no result may be an edited one that would have failed.
+		if s.stillPassing > 0 && there.total() == 0 && !c.spared(mixed, s.is) {
+			if mixed.explain(s.is, c.head, c.changes) == unloaded {
+				unloadable += s.stillPassing
+			} else {
+				mixed.unknown += s.stillPassing
+			}
+		}
 		// What fails on either commit is expected to fail here.
 		failing := there.failed - max(c.base.tests[s.was].failed, c.head.tests[s.is].failed)
 		s.list(&c.FailOnBase, take(&added, &failing))
@@ -258,7 +269,15 @@ func (c *Comparison) ReadNewTests(result *Result) {
 		s.list(&c.PassOnBase, take(&added, &there.passed))
 		mixed.unknown += added
 	}
+	if len(c.UnloadableOnBase) == 0 { // Or that list says why.
+		mixed.unknown += unloadable
+	}
 	c.NewTests = part(cmp.Or(mixed.doubt(), c.Tests.Reason))
+}
+
+// spared reports whether a mixture had no need to run a test, whose file and code are both as in another run.
+func (c *Comparison) spared(mixed *side, k key) bool {
+	return mixed.Narrowed && !mixed.files[k.file] && c.changes.leaves(k.file)
 }
 
 // ReadOldTests takes the result of the head's code with the base's test files.
@@ -268,7 +287,7 @@ func (c *Comparison) ReadOldTests(result *Result) {
 		was, there, green := c.base.tests[s.was], mixed.tests[s.was], s.stillPassing+s.dropped
 		failing := there.failed - was.failed - s.newlyFailing
 		s.list(&c.BrokenByChange, take(&green, &failing))
-		if missing := min(green, was.total()-there.total()); missing > 0 {
+		if missing := min(green, was.total()-there.total()); missing > 0 && (s.dropped > 0 || !c.spared(mixed, s.was)) {
 			if why := mixed.explain(s.was, c.base, c.changes); why == unloaded || why == failedAbove {
 				s.list(&c.BrokenByChange, missing)
 			} else {

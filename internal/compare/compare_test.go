@@ -1,7 +1,9 @@
 package compare
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +17,7 @@ import (
 	"cordon/internal/testout"
 )
 
-// ran makes a result from words such as "+passes", "!fails@file", "-skipped", "=group", "?unloaded", "cut file", "gap" and "runs".
+// ran makes a result from words such as "+passes", "!fails@file", "-skipped", "=group", "?unloaded", "cut file", "gap", "narrowed" and "runs".
 func ran(text string) *Result {
 	r := &Result{}
 	for word := range strings.SplitSeq(text, ", ") {
@@ -25,6 +27,8 @@ func ran(text string) *Result {
 			r.Names.Cut = append(r.Names.Cut, file)
 		case word == "gap":
 			r.Names.Gap = "a gap"
+		case word == "narrowed":
+			r.Narrowed = true
 		case word == "runs":
 			r.Names.Runs++
 		default:
@@ -79,6 +83,7 @@ func TestHeadAgainstBase(t *testing.T) {
 		{"a file loads again", "?x@x", "+a@x", "fixed: a"},
 		{"a broken file is deleted", "?test/a.js", "", "removed: test/a.js"},
 		{"a file is emptied", "+a", "+test/b.js", "removed: a"},
+		{"a test is named after a file of code", "+a, +index.js", "+a", "removed: index.js"},
 		{"a panic", "+A@p, +B@p, +C@q", "!A@p, cut p", "newly_failing: A; removed: C; ?"},
 		{"a second runner is not reached", "+a, +b, runs, runs", "!a, runs", "newly_failing: a; ?"},
 		{"a second runner is dropped", "+a, +b, runs, runs", "+a, runs", "removed: b"},
@@ -86,7 +91,7 @@ func TestHeadAgainstBase(t *testing.T) {
 		{"the base has no names", "gap", "+a", "?"},
 		{"neither has names", "gap", "gap", "?"},
 	} {
-		if got := told(New(ran(c.base), ran(c.head), changed("-test/a.js", "test/b.js")).Compare); got != c.want {
+		if got := told(New(ran(c.base), ran(c.head), changed("-test/a.js", "test/b.js", "index.js")).Compare); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -103,6 +108,11 @@ func TestMixtures(t *testing.T) {
 		{"no such function", "+A@p", "+A@p, +B@p, +C@q", "?p@p, +C@q", "+A@p", "pass_on_base: C; fail_on_base: B; unloadable_on_base: B; added: B, C"},
 		{"mocha gives up", "+a@test/a.js, +b@test/same.js", "+a@test/a.js, +b@test/same.js", "gap", "?Exception, gap", "broken_by_change: a; ?"},
 		{"a panic hides the next", "", "+A@p, +B@p", "!A@p, cut p", "", "fail_on_base: A; added: A, B; ?"},
+		{"an edited file does not load", "+A@p", "+A@p", "?p@p", "+A@p", "?"},
+		{"edited tests give no names", "+a", "+a", "gap", "+a", "?"},
+		{"an unchanged file is spared", "+a@test/a.js, +b@test/same.js", "+a@test/a.js, +b@test/same.js", "!a@test/a.js, narrowed", "+a@test/a.js, narrowed", "edited_fail_on_base: a"},
+		{"an unchanged file is lost", "+a@test/a.js, +b@test/same.js", "+a@test/a.js, +b@test/same.js", "+a@test/a.js, +b@test/same.js", "+a@test/a.js", "?"},
+		{"a changed file is never spared", "+a@test/a.js", "+a@test/a.js", "+a@test/a.js", "narrowed", "?"},
 		{"tests made by the code", "+a", "+a, +b", "+a", "+a, +b", "added: b; ?"},
 		{"tests among the code", "+a@index.js", "+a@index.js", "+a@index.js", "+a@index.js", "?"},
 	} {
@@ -214,6 +224,42 @@ func TestADamagedOrOldResultIsNotFound(t *testing.T) {
 	for left, found := range map[time.Duration]bool{time.Hour: true, -time.Hour: false} {
 		if err := Keep(file, &Result{Expires: time.Now().Add(left)}); err != nil || (Find(file) != nil) != found {
 			t.Errorf("with %v left: %v, and found is not %v", left, err, found)
+		}
+	}
+}
+
+// tree holds the content of files by their paths.
+type tree map[string]string
+
+func (t tree) Files() (files []source.Entry) {
+	for path := range t {
+		files = append(files, source.Entry{Path: path})
+	}
+	return files
+}
+
+func (t tree) WritePart(_ context.Context, w io.Writer, paths map[string]bool) (err error) {
+	for path := range paths {
+		_, err = io.WriteString(w, t[path])
+	}
+	return err
+}
+
+func TestOnlyAChangeThatReachesNoOtherTestFileIsNarrowed(t *testing.T) {
+	plain := tree{"test/b.test.ts": "import './a'", "vitest.config.ts": "include: ['*.test.ts']"}
+	for _, c := range []struct {
+		files   tree
+		changes Changes
+		want    []string
+	}{
+		{plain, changed("index.js", "test/a.test.ts", "-c.spec.js"), []string{"a.test.ts", "c.spec.js"}},
+		{plain, changed("test/a.test.ts", "test/helper.ts"), nil},
+		{plain, changed("test/a.test.ts", "vitest.config.ts"), nil},
+		{plain, changed("test/--watch.test.ts"), nil},
+		{tree{"test/b.test.ts": "import './a.test'"}, changed("test/a.test.ts"), nil},
+	} {
+		if got := c.changes.Narrow(t.Context(), c.files); !cmp.Equal(got, c.want) {
+			t.Errorf("%v in %v: got %q, want %q", c.changes.Tests, c.files, got, c.want)
 		}
 	}
 }

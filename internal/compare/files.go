@@ -78,9 +78,9 @@ func (c Changes) of(file string) source.Change {
 	return cmp.Or(c.changed[file], c.changed[path.Join(c.workdir, file)])
 }
 
-func (c Changes) edits(file string) bool {
+func (c Changes) editsTest(file string) bool {
 	change := c.of(file)
-	return change.Path != "" && !change.Added && !change.Deleted
+	return change.Path != "" && !change.Added && !change.Deleted && IsTest(change.Path, c.workdir)
 }
 
 // Configs lists the runners' config files among the changes. Vitest reads Vite's if it has none.

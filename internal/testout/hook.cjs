@@ -1,5 +1,6 @@
 // Loaded by every Node process of a test command. In Vitest, Jest and Mocha it lists the
-// tests and their results in a file. It changes neither which tests run nor how.
+// tests and their results in a file. It changes neither which tests run nor how, but for
+// giving Vitest the names in only.json, which the head's own run never has.
 // An image may have a Node as old as 10, so the syntax is too.
 'use strict'
 
@@ -96,6 +97,16 @@ function follow(runner) {
   })
 }
 
+/** @returns {string[]} arguments that hold Vitest to some files, unless its own may choose among them too */
+function narrowing() {
+  if (!process.argv.slice(2).every((arg) => /^(run|--(run|coverage|globals|silent)|--(reporter|config|coverage\.\w+)=.*)$/.test(arg))) return []
+  try {
+    return [...JSON.parse(require('fs').readFileSync(__dirname + '/only.json', 'utf8')), '--passWithNoTests']
+  } catch {
+    return []
+  }
+}
+
 const program = process.argv[1] || ''
 /** @param {RegExp} pattern */
 const given = (pattern) => process.argv.slice(2).some((arg) => pattern.test(arg))
@@ -105,7 +116,7 @@ if (process.env.NODE_TEST_CONTEXT) {
 } else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(program)) {
   const own = given(/^--reporter\b/) ? [] : ['--reporter=default']
   if (!given(/^(--output-?file|(--reporter=)?json$|(bench|list|init)$)/i)) {
-    askForReport((file) => [...own, '--reporter=json', `--outputFile.json=${file}`], 'skipped')
+    askForReport((file) => [...own, '--reporter=json', `--outputFile.json=${file}`, ...narrowing()], 'skipped')
   }
 } else if (/\/(\.bin\/jest|jest(-cli)?\/bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(program)) {
   if (!given(/^--(json|output-?file|list-?tests|show-?config)/i)) askForReport((file) => ['--json', `--outputFile=${file}`], 'pending')

@@ -22,6 +22,9 @@ func NeedsHook(text string) bool {
 // HookOutput is the name of the file that the Hook writes.
 const HookOutput = "tests.jsonl"
 
+// HookOnly is the name of a file beside the Hook. If it is there, Vitest may run only the files whose names it lists in JSON.
+const HookOnly = "only.json"
+
 // MaxHookOutput is how much of that file is worth reading.
 const MaxHookOutput = 2 * maxNameBytes
 
