@@ -13,6 +13,7 @@ func TestSandboxesOnTheMicroVM(t *testing.T) {
 	c.sh(`cordon volume create v; cordon run -d --name box --engine microvm --cpus 1 --memory 256M -v v:/data base -- \
 		sh -c 'word=kept; mkfifo /tmp/ask; echo file >f; echo stored >/data/f; while :; do echo $word >/tmp/ask; done'
 		cordon exec box -- sh -c 'until [ -s /data/f ]; do sleep 1; done'; cordon ls --json`).Want(0, "a weaker boundary", `"engine": "microvm"`, `"acceleration": "tcg"`)
+	c.sh("cordon exec --user root box -- sh -c ': >>/proc/sysrq-trigger'").Want(2, "Read-only file system")
 	c.sh("cordon run --name box --engine gvisor -- true").Want(125, "on microvm and not on gvisor")
 
 	const ask = " -- sh -c 'grep -c QEMU /proc/cpuinfo; head -n 1 /tmp/ask; cat f /data/f';"

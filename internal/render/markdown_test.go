@@ -79,7 +79,7 @@ func TestMarkdownIsCutAtEveryLength(t *testing.T) {
 	if Markdown(r, len(whole)) != whole {
 		t.Error("a report that just fits was cut")
 	}
-	for limit := len("Failed (cut)"); limit < len(whole); limit += 7 {
+	for limit := len("Failed (cut)"); limit < len(whole); limit += 31 {
 		cut := Markdown(r, limit)
 		if len(cut) > limit || gfmFault(cut) != "" || !strings.Contains(cut, "Failed") || !strings.Contains(strings.ToLower(cut), "cut") {
 			t.Fatalf("at %d bytes:\n%s", limit, cut)

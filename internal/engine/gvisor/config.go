@@ -35,14 +35,6 @@ func disks(spec engine.Spec) []engine.Disk {
 	return append([]engine.Disk{{Path: diskPath, MiB: spec.DiskMiB}}, spec.Disks...)
 }
 
-// packedFiles lists the EROFS files of the root, the topmost first.
-func packedFiles(spec engine.Spec) []string {
-	if spec.Root.Packed == nil {
-		return spec.Layers
-	}
-	return append(slices.Clone(spec.Layers), spec.Root.Packed.Path)
-}
-
 // jailConfig lays out the jail: runsc, its bundle, and the guest's root.
 func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 	named, err := filepath.Abs(cmp.Or(e.Runsc, filepath.Join(e.Programs, "cordon-runsc")))
@@ -86,7 +78,7 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 	if sidecars := filepath.Join(filepath.Dir(runsc), "gvisor-bin"); e.Runsc == "" || exists(sidecars) {
 		config.Mounts = append(config.Mounts, jail.Mount{Host: sidecars, Path: layout.Sidecars})
 	}
-	for i, file := range packedFiles(spec) {
+	for i, file := range engine.PackedFiles(spec) {
 		config.Mounts = append(config.Mounts, jail.Mount{Host: file, Path: layout.Packed + strconv.Itoa(i)})
 	}
 	for _, f := range spec.Root.Files {
@@ -139,7 +131,7 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 			Cwd:             "/",
 			NoNewPrivileges: true,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
-			Rlimits:         []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: 65536, Hard: 65536}},
+			Rlimits:         []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: wire.OpenFiles, Hard: wire.OpenFiles}},
 		},
 		Mounts: []specs.Mount{
 			{Destination: "/dev/shm", Type: "tmpfs", Options: []string{"mode=1777"}},
@@ -164,7 +156,7 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 			root.Mounts = append(root.Mounts, disk.Path)
 		}
 	}
-	for i := range packedFiles(machine) {
+	for i := range engine.PackedFiles(machine) {
 		root.Lower = append(root.Lower, layerPath+strconv.Itoa(i))
 		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: root.Lower[i], Source: layout.Packed + strconv.Itoa(i), Type: "erofs", Options: []string{"ro"}})
 	}
