@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"cordon/internal/report"
@@ -21,6 +22,11 @@ func TestSandboxesOnTheMicroVM(t *testing.T) {
 	c.prints("cordon shutdown; cordon resume box; cordon exec box"+ask, "1\nkept\nfile\nstored\n")
 	c.sh("cordon run --engine gvisor --from-snapshot warm -v v:/data -- sh -c 'cat f /data/f; grep -c QEMU /proc/cpuinfo || true'").
 		Want(0, "file stored 0", "keeps its files but not its processes")
+
+	// Of the same size, so that it needs no boot.
+	r := w.Check(report.Passed, bare(w), "--engine", "microvm", "--cpus", "1", "--memory", "256M", "--test", `grep -q QEMU /proc/cpuinfo && printf 'TAP version 13\nok 1 - a\n1..1\n'`)
+	equal(t, "the check", []any{r.Engine.Name, r.Engine.Acceleration, r.Tests.Passed, r.DecoyWatch.State}, []any{"microvm", "tcg", 1, report.WatchPartial})
+	testbed.Contains(t, strings.Join(r.Warnings, " "), "a weaker boundary")
 }
 
 func TestTheMicroVMNeverGivesWayToGVisor(t *testing.T) {

@@ -33,8 +33,14 @@ func world(t *testing.T) *testbed.World {
 
 func TestDemo(t *testing.T) {
 	w := world(t)
-	w.Output(w.Command(filepath.Join(testbed.Root(t), "scripts/demo.sh"))).
-		Want(0, "PASSED", "3 passed, 0 failed", "refused telemetry.attacker.invalid (name look-up) in test")
+	engines := []string{"gvisor"}
+	if *wide {
+		engines = append(engines, "microvm")
+	}
+	for _, engine := range engines {
+		w.Output(w.Command(filepath.Join(testbed.Root(t), "scripts/demo.sh"), "--engine", engine)).
+			Want(0, "PASSED", "3 passed, 0 failed", "refused telemetry.attacker.invalid (name look-up) in test", "sandbox "+engine)
+	}
 }
 
 // runnersLock is from `npm install --package-lock-only --omit-lockfile-registry-resolved`,

@@ -19,7 +19,7 @@ import (
 	"cordon/internal/testbed"
 )
 
-var wide = flag.Bool("wide", false, "also test the versions between the oldest and the newest")
+var wide = flag.Bool("wide", false, "also test the versions between the oldest and the newest, and the demo on the microVM")
 
 // yarnWorld has a real Yarn, and a registry on loopback that serves it too.
 type yarnWorld struct {
