@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -42,13 +43,12 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 		return nil, err
 	}
 	passed[fdMemory], passed[fdWritable] = m.memory, s.disks.writable
-	var devices []byte
-	if saved == nil {
-		err = s.kernel.writeInitrd(passed[fdInitrd], s.agent())
-	} else {
-		devices, err = m.readSaved(saved, digest)
-	}
-	if err != nil {
+	// The memory is filled while QEMU starts, which leaves it alone until it has the devices' state.
+	restore := sync.OnceValues(func() ([]byte, error) { return m.readSaved(saved, digest) })
+	if saved != nil {
+		go restore()    //nolint:errcheck // It is asked again below.
+		defer restore() //nolint:errcheck // Likewise.
+	} else if err := s.kernel.writeInitrd(passed[fdInitrd], s.agent()); err != nil {
 		return nil, err
 	}
 
@@ -71,6 +71,11 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 	defer context.AfterFunc(ctx, func() { m.fail(context.Cause(ctx)) })()
 	defer time.AfterFunc(s.patience, func() { m.fail(fmt.Errorf("the guest did not boot within %v", s.patience)) }).Stop()
 	if err = m.monitor.greet(); err == nil && saved != nil {
+		devices, unfit := restore()
+		if unfit != nil {
+			m.Destroy()
+			return nil, unfit
+		}
 		err = m.load(devices)
 	}
 	if err == nil {

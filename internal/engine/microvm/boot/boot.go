@@ -39,10 +39,10 @@ func Run() (stream *os.File, root wire.Root, err error) {
 		return nil, root, err
 	}
 	h.orders = json.NewDecoder(h.port)
-	if h.random, err = os.Open("/dev/urandom"); err != nil {
+	if h.random, err = os.Open(ownDev + "/urandom"); err != nil {
 		return nil, root, err
 	}
-	if err := errors.Join(startNetwork(), tune()); err != nil {
+	if err := errors.Join(startNetwork(), tune(), makeDevices(), protectKernel(), confine()); err != nil {
 		return nil, root, err
 	}
 
@@ -53,9 +53,6 @@ func Run() (stream *os.File, root wire.Root, err error) {
 	}
 	if err := mountAll(disks, layout); err != nil {
 		return nil, root, err
-	}
-	if err := confine(); err != nil {
-		return nil, root, fmt.Errorf("bounding the guest's root: %w", err)
 	}
 	go func() {
 		for {
@@ -101,7 +98,7 @@ func ioctl(f *os.File, request uintptr, argument unsafe.Pointer) error {
 // openPort waits for the host's end, without which a read would find the stream ended.
 func openPort(number int) (*os.File, error) {
 	for began := time.Now(); time.Since(began) < 30*time.Second; time.Sleep(5 * time.Millisecond) {
-		names, _ := filepath.Glob(fmt.Sprintf("/dev/vport*p%d", number))
+		names, _ := filepath.Glob(fmt.Sprintf(ownDev+"/vport*p%d", number))
 		if len(names) == 0 {
 			continue
 		}

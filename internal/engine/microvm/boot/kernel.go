@@ -22,7 +22,7 @@ func startKernel() error {
 	// The agent will pivot, which the kernel's first root does not allow, and a bind of it does.
 	err := errors.Join(
 		mount("/", "/.cordon/self", "", unix.MS_BIND, ""), os.Chdir("/.cordon/self"), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."),
-		mount("proc", "/proc", "proc", inert, ""), mount("sys", "/sys", "sysfs", inert, ""), mount("dev", "/dev", "devtmpfs", 0, ""),
+		mount("proc", "/proc", "proc", inert, ""), mount("sys", ownSys, "sysfs", inert, ""), mount("dev", ownDev, "devtmpfs", 0, ""),
 	)
 	if err != nil {
 		return err

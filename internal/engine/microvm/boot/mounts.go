@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	diskDriver = "/sys/bus/virtio/drivers/virtio_blk/"
-	inert      = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	// The agent does not carry these into the guest's root.
+	ownDev, ownSys = "/.cordon/dev", "/.cordon/sys"
+	diskDriver     = ownSys + "/bus/virtio/drivers/virtio_blk/"
+	inert          = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 )
 
 // unplugDisks has the kernel forget the disks' sizes and content, and returns their devices.
@@ -37,10 +39,7 @@ func mountAll(devices []string, layout *order.Layout) error {
 			return err
 		}
 	}
-	if err := errors.Join(replaceDevices(), protectKernel()); err != nil {
-		return err
-	}
-	for _, shown := range append(layout.Shown, order.Shown{From: order.Agent, To: order.Agent}) {
+	for _, shown := range layout.Shown {
 		if err := show(shown.From, shown.To); err != nil {
 			return err
 		}
@@ -56,7 +55,7 @@ func mountDisk(device string, parts []order.Part) error {
 	if err != nil {
 		return err
 	}
-	disk, err := os.Open("/dev/" + names[0].Name())
+	disk, err := os.Open(ownDev + "/" + names[0].Name())
 	if err != nil {
 		return err
 	}
@@ -81,10 +80,9 @@ func mountDisk(device string, parts []order.Part) error {
 	return err
 }
 
-// replaceDevices leaves no way to the disks, the ports or the console.
-func replaceDevices() error {
+// makeDevices leaves no way to the disks, the ports or the console.
+func makeDevices() error {
 	err := errors.Join(
-		unix.Unmount("/dev", unix.MNT_DETACH),
 		mount("dev", "/dev", "tmpfs", unix.MS_NOSUID, "mode=755"),
 		mount("pts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=666,mode=620"),
 		mount("shm", "/dev/shm", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777,size=0"),
@@ -101,7 +99,7 @@ func replaceDevices() error {
 
 // protectKernel closes the files through which root needs no capability to command the kernel.
 func protectKernel() error {
-	err := errors.Join(mount("", "/sys", "", unix.MS_REMOUNT|unix.MS_RDONLY|inert, ""), mount("cgroup", "/sys/fs/cgroup", "cgroup2", inert, ""))
+	err := errors.Join(show(order.Agent, order.Agent), show(ownSys, "/sys"), mount("cgroup", "/sys/fs/cgroup", "cgroup2", inert, ""))
 	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "mtrr", "dynamic_debug"} {
 		if failed := show("/proc/"+name, "/proc/"+name); !errors.Is(failed, fs.ErrNotExist) {
 			err = errors.Join(err, failed)
