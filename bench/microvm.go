@@ -3,16 +3,21 @@
 package main
 
 import (
+	"errors"
 	"time"
 
 	"cordon/internal/api"
 )
 
+// started is the time until a sandbox takes commands.
+const started = "start"
+
 // microVMRows are emulated on every machine, so that they compare like with like.
 func (b *bench) microVMRows() []row {
-	saved := b.startVM("saved machine")
+	saved, cold := b.startVM("saved machine"), b.startVM("cold boot", "--cold-boot")
 	return []row{
-		{name: "microvm", title: "Create a microVM and run `true`", subject: saved, against: b.startVM("cold boot", "--cold-boot"), target: target{atMost, 0.25}},
+		{name: "microvm", title: "Start a microVM", subject: saved, against: cold, quantity: started, target: target{atMost, 0.25}},
+		{name: "microvm-true", title: "Create a microVM and run `true`", subject: saved, against: cold},
 		{name: "microvm-gvisor", title: "Create a microVM and run `true`", subject: saved, against: b.create(0), unlike: true},
 	}
 }
@@ -25,12 +30,16 @@ func (b *bench) startVM(name string, flags ...string) *side {
 		}
 		return warmed(func() (sample, error) {
 			start := time.Now()
-			id, err := s.start(api.CreateSandbox{})
-			took := time.Since(start)
-			if err == nil {
-				_, err = s.Delete(b.ctx, id)
+			box, err := s.Create(b.ctx, api.CreateSandbox{})
+			if err != nil {
+				return sample{}, err
 			}
-			return timed(took), err
+			ready := time.Since(start)
+			_, err = s.run(box.ID, api.Exec{Cmd: "true"})
+			whole := timed(time.Since(start))
+			whole.values[started] = milliseconds(ready)
+			_, deleting := s.Delete(b.ctx, box.ID)
+			return whole, errors.Join(err, deleting)
 		})
 	}}
 }
