@@ -24,7 +24,7 @@ func TestSandboxesOnTheMicroVM(t *testing.T) {
 		Want(0, "file stored 0", "keeps its files but not its processes")
 
 	// Of the same size, so that it needs no boot.
-	r := w.Check(report.Passed, bare(w), "--engine", "microvm", "--cpus", "1", "--memory", "256M", "--test", `grep -q QEMU /proc/cpuinfo && printf 'TAP version 13\nok 1 - a\n1..1\n'`)
+	r := w.Check(report.Passed, bare(w), "--engine", "microvm", "--cpus", "1", "--memory", "256M", "--test", `grep -q QEMU /proc/cpuinfo && printf 'TAP version 13\nok 1 - a\n1..1\n# tests 1\n# pass 1\n'`)
 	equal(t, "the check", []any{r.Engine.Name, r.Engine.Acceleration, r.Tests.Passed, r.DecoyWatch.State}, []any{"microvm", "tcg", 1, report.WatchPartial})
 	testbed.Contains(t, strings.Join(r.Warnings, " "), "a weaker boundary")
 }
