@@ -35,9 +35,6 @@ Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
 				return err
 			}
 			options.Engine = engines[0]
-			for _, need := range engines[0].Needs() {
-				options.Needs = append(options.Needs, doctor.Need(need))
-			}
 			found := doctor.Run(cmd.Context(), options)
 			if err := context.Cause(cmd.Context()); err != nil {
 				return err

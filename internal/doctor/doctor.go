@@ -39,18 +39,9 @@ type Report struct {
 	Needs []Finding `json:"needs"`
 }
 
-// Need is one of the engine's. An error from Check may have a method
-// Remedy() string, and then unwraps to the lack alone.
-type Need struct {
-	Name  string
-	Check func() (string, error)
-}
-
 // Options describes the machine as a check would use it.
 type Options struct {
-	Engine engine.Engine
-	// Needs are the engine's, each resting on those before it.
-	Needs   []Need
+	Engine  engine.Engine
 	Home    string
 	Network hostnet.Network
 }
@@ -58,7 +49,7 @@ type Options struct {
 // Run looks at every need. It reaches no network.
 func Run(ctx context.Context, o Options) *Report {
 	r := &Report{Schema: 1}
-	for _, need := range o.Needs {
+	for _, need := range o.Engine.Needs() {
 		if r.failed() {
 			r.skip(need.Name)
 		} else if detail, err := need.Check(); err != nil {
@@ -92,6 +83,7 @@ func (r *Report) skip(name string) {
 	}
 }
 
+// curable is an error from engine.Lack. It unwraps to the lack alone.
 type curable interface {
 	error
 	Remedy() string
