@@ -23,7 +23,7 @@ func newLocalCheck(o *checkOptions) (checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	engines, err := o.engine.open(o.service.home)
+	engines, err := o.engine.open(o.service.home, exitInconclusive)
 	if err != nil {
 		return nil, err
 	}

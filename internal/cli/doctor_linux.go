@@ -30,7 +30,7 @@ Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			sayIfLocalOnly(p, "doctor")
-			engines, err := engine.open(options.Home)
+			engines, err := engine.open(options.Home, exitFailed)
 			if err != nil {
 				return err
 			}

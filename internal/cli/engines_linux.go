@@ -12,11 +12,12 @@ import (
 	"cordon/internal/store"
 )
 
-// open returns the engine that was named, or else every one.
-func (o engineOptions) open(home string) (engine.Set, error) {
+// open returns the engine that was named, or else every one. lost is the
+// command's exit code if cordon cannot find its own programs.
+func (o engineOptions) open(home string, lost int) (engine.Set, error) {
 	programs, err := programsDir()
 	if err != nil {
-		return nil, &exit{exitInconclusive, err}
+		return nil, &exit{lost, err}
 	}
 	vm := microvm.Engine{Programs: programs, QEMU: o.qemu, Kernel: o.kernel, Accel: o.accel, ColdBoot: o.coldBoot}
 	vm.Home, _ = store.Locate(home) // No machine starts without the store, whose opening says what is wrong.

@@ -137,7 +137,7 @@ func (o *serveOptions) wire() (err error) {
 	o.service.Log = slog.New(slog.NewJSONHandler(o.Stderr, &slog.HandlerOptions{Level: level}))
 	o.service.Network, o.service.Metrics = hostnet.System{}, metrics.NewSet()
 	if o.service.Store, err = store.Open(o.home); err == nil {
-		o.service.Engines, err = o.engine.open(o.home)
+		o.service.Engines, err = o.engine.open(o.home, exitBadInput)
 	}
 	if err == nil {
 		err = o.checks.hooks.validate(o)

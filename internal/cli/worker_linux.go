@@ -131,7 +131,7 @@ func (o *workerOptions) wire(ctx context.Context) (err error) {
 		return err
 	} else if base.Store, err = store.Open(o.service.home); err != nil {
 		return err
-	} else if w.Runner.Engines, err = o.engine.open(o.service.home); err != nil {
+	} else if w.Runner.Engines, err = o.engine.open(o.service.home, exitFailed); err != nil {
 		return err
 	}
 	service, _ := url.Parse(strings.TrimSpace(o.service.url))
