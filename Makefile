@@ -53,7 +53,7 @@ lint: tools $(LINT) $(TSC) $(E2B) $(ACTIONLINT)
 	$(LINT) run ./...
 	$(TSC) --project tsconfig.json
 	mypy --strict --cache-dir=/dev/null examples/service
-	shellcheck .ci/run scripts/*.sh examples/compare/run.sh internal/engine/microvm/setup.sh packaging/post* examples/service/*.sh
+	shellcheck .ci/run scripts/*.sh examples/compare/run.sh internal/sandbox/engine/microvm/setup.sh packaging/post* examples/service/*.sh
 	scripts/lint-workflows.sh $(ACTIONLINT)
 
 # The command line alone, for a service elsewhere.

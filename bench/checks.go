@@ -14,8 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
-	"cordon/internal/testout"
 )
 
 // counts reads a test command's output as cordon does.

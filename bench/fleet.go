@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 	"cordon/internal/report"
 )
 

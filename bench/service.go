@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
-	"cordon/internal/policy"
+	"cordon/internal/api/client"
+	"cordon/internal/sandbox/policy"
 )
 
 // service is a running cordon serve, and a client that keeps its connection.

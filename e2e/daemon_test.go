@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
-	"cordon/internal/policy"
+	"cordon/internal/api/client"
+	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
 

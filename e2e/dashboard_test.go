@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"cordon/internal/api"
-	"cordon/internal/policy"
+	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"cordon/internal/policy"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"cordon/e2e/warm"
-	"cordon/internal/doctor"
+	"cordon/internal/check/doctor"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )

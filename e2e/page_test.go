@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"cordon/internal/render"
 	"cordon/internal/report"
+	"cordon/internal/report/render"
 	"cordon/internal/testbed"
 )
 

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )

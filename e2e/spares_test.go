@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"cordon/internal/api"
-	"cordon/internal/policy"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
 

@@ -1,47 +1,50 @@
 package internal
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// layers lists the packages from the top down. A package stands for those
-// beneath its folder too, unless one has an entry of its own.
-var layers = [][]string{
-	{"cmd"},
-	{"cli"},
-	{"rest", "mcp", "e2b", "client", "web", "fleet"},
-	{"service", "queue", "webhook", "keys"},
-	{"check", "doctor", "render", "note", "publish", "compare"},
-	{"sandbox"},
-	{"engine/gvisor", "engine/microvm"},
-	{"engine", "gateway", "mirror", "guest", "image", "layer", "shelf", "volume", "source", "forge", "ecosystem", "audit", "settings", "testout", "store", "hostnet", "hostpath"},
-	{"api", "policy", "report", "wire", "plain"},
+// layers lists the folders from the top down. A package imports only from its own folder and those after it.
+var layers = []string{"cmd", "cli", "server", "api", "service", "check", "ecosystem", "report", "forge", "sandbox", "host", "plain"}
+
+// values are the packages that sit lower than their folder, because those beneath
+// it share their types. Each maps to the layer that it counts as.
+var values = map[string]string{
+	"api":        "service",
+	"api/client": "service",
+	"report":     "sandbox",
+}
+
+func short(pkg string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(pkg, "cordon/"), "internal/")
 }
 
 // depth is -1 for a package in no layer.
 func depth(pkg string) int {
-	pkg = strings.TrimPrefix(strings.TrimPrefix(pkg, "cordon/"), "internal/")
-	for ; pkg != ""; pkg = pkg[:max(0, strings.LastIndexByte(pkg, '/'))] {
-		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) }); i >= 0 {
-			return i
-		}
+	layer, lowered := values[pkg]
+	if !lowered {
+		layer, _, _ = strings.Cut(pkg, "/")
 	}
-	return -1
+	return slices.Index(layers, layer)
+}
+
+func isEngine(pkg string) bool {
+	return strings.HasPrefix(pkg, "sandbox/engine/gvisor") || strings.HasPrefix(pkg, "sandbox/engine/microvm")
 }
 
 // objection says why one package may not import another, or is empty.
 func objection(from, to string) string {
-	const engines = 6
 	switch {
 	case depth(from) < 0 || depth(to) < 0:
 		return "one of them is in no layer"
 	case depth(to) < depth(from):
 		return "imports point down only"
-	case depth(to) == engines && depth(from) > 1 && depth(from) != engines:
-		return "only a face chooses the engine"
+	case isEngine(to) && !isEngine(from) && depth(from) > depth("server"):
+		return "only the programs, the command line and the server choose the engine"
 	}
 	return ""
 }
@@ -54,15 +57,16 @@ func TestImportsPointDown(t *testing.T) {
 	checked := 0
 	for line := range strings.Lines(string(output)) {
 		from, imports, _ := strings.Cut(line, " ")
-		if from == "cordon/internal/testbed" {
+		if strings.HasPrefix(short(from), "testbed") {
 			continue // It is in no layer, so only tests can import it.
 		}
 		for to := range strings.FieldsSeq(imports) {
 			if !strings.HasPrefix(to, "cordon/") {
 				continue
 			}
-			if checked++; objection(from, to) != "" {
-				t.Errorf("%s imports %s: %s", from, to, objection(from, to))
+			checked++
+			if why := objection(short(from), short(to)); why != "" {
+				t.Errorf("%s imports %s: %s", from, to, why)
 			}
 		}
 	}
@@ -71,13 +75,27 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
+func TestEveryFolderIsALayer(t *testing.T) {
+	entries, err := os.ReadDir(".")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range entries {
+		if entry.IsDir() && entry.Name() != "testbed" && !slices.Contains(layers, entry.Name()) {
+			t.Errorf("internal/%s belongs within one of %v", entry.Name(), layers)
+		}
+	}
+}
+
 func TestObjections(t *testing.T) {
 	for pair, allowed := range map[[2]string]bool{
-		{"sandbox", "gateway"}: true, {"gateway", "sandbox"}: false,
-		{"cli", "engine/gvisor"}: true, {"sandbox", "engine/gvisor"}: false,
-		{"ecosystem/npm", "mirror"}: true, {"check", "testbed"}: false,
+		{"check", "sandbox/gateway"}: true, {"sandbox/gateway", "check"}: false,
+		{"cli", "sandbox/engine/gvisor"}: true, {"sandbox", "sandbox/engine/gvisor"}: false,
+		{"sandbox", "report"}: true, {"sandbox", "report/render"}: false,
+		{"service/queue", "api"}: true, {"service/queue", "api/rest"}: false,
+		{"ecosystem/node/npm", "ecosystem/mirror"}: true, {"check", "testbed"}: false,
 	} {
-		if got := objection("cordon/internal/"+pair[0], "cordon/internal/"+pair[1]); (got == "") != allowed {
+		if got := objection(pair[0], pair[1]); (got == "") != allowed {
 			t.Errorf("%v: %q", pair, got)
 		}
 	}

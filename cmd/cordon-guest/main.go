@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 
-	"cordon/internal/engine/microvm/boot"
-	"cordon/internal/guest/agent"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/engine/microvm/boot"
+	"cordon/internal/sandbox/guest/agent"
+	"cordon/internal/sandbox/wire"
 )
 
 func main() {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"cordon/internal/engine/jail"
+	"cordon/internal/sandbox/engine/jail"
 )
 
 func main() {

@@ -6,7 +6,7 @@ package main
 import (
 	"gvisor.dev/gvisor/runsc/cli/maincli"
 
-	"cordon/internal/engine/gvisor/watch/sink"
+	"cordon/internal/sandbox/engine/gvisor/watch/sink"
 )
 
 func main() {

@@ -12,8 +12,8 @@ import (
 	"gvisor.dev/gvisor/runsc/cmd/util"
 	"gvisor.dev/gvisor/runsc/gvisorbinaries"
 
-	"cordon/internal/engine/gvisor/layout"
-	"cordon/internal/engine/gvisor/watch/sink"
+	"cordon/internal/sandbox/engine/gvisor/layout"
+	"cordon/internal/sandbox/engine/gvisor/watch/sink"
 )
 
 func main() {

@@ -15,8 +15,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
-	"cordon/internal/service"
+	"cordon/internal/api/client"
+	"cordon/internal/service/sandboxes"
 	"cordon/internal/testbed"
 )
 
@@ -172,7 +172,7 @@ func TestMCPOverStdio(t *testing.T) {
 	t.Parallel()
 	w := testbed.NewWorld(t)
 	w.Advisories().Forget("unknown@1.0.0")
-	folder := service.Folder(filepath.Join(w.State, "service-v1"))
+	folder := sandboxes.Folder(filepath.Join(w.State, "service-v1"))
 	shutDown := func() {
 		cmd := w.Command(w.Cordon, "shutdown")
 		testbed.Must(t, cmd.Run())

@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 	"cordon/internal/testbed"
 )
 

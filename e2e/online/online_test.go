@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"cordon/e2e/warm"
-	"cordon/internal/compare"
+	"cordon/internal/check/compare"
+	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
-	"cordon/internal/testout"
 )
 
 type (

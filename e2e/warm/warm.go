@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	"cordon/internal/image"
-	"cordon/internal/store"
+	"cordon/internal/host/store"
+	"cordon/internal/sandbox/image"
 	"cordon/internal/testbed"
 )
 

@@ -3,8 +3,8 @@ package api
 import (
 	"time"
 
-	"cordon/internal/policy"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/policy"
 )
 
 // CreateSandbox asks for a sandbox. Every field may be left out.

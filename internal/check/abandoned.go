@@ -3,9 +3,9 @@ package check
 import (
 	"context"
 
-	"cordon/internal/engine"
+	"cordon/internal/check/source"
 	"cordon/internal/report"
-	"cordon/internal/source"
+	"cordon/internal/sandbox/engine"
 )
 
 // Abandoned is the report of a check that will never be finished, which is inconclusive.

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"cordon/internal/audit"
-	"cordon/internal/mirror"
+	"cordon/internal/check/audit"
+	"cordon/internal/check/settings"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 	"cordon/internal/report"
-	"cordon/internal/settings"
 )
 
 // auditGrace is how long a finished check waits for look-ups that cannot change its verdict.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/layer"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/layer"
 )
 
 // minTransfer is the least time that files get to enter or leave a sandbox, however short a stage's limit.

@@ -11,7 +11,7 @@ import (
 
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/wire"
 )
 
 const canaryPrefix = "cordon-canary-"

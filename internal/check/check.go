@@ -10,15 +10,15 @@ import (
 	"slices"
 	"time"
 
-	"cordon/internal/audit"
-	"cordon/internal/engine"
-	"cordon/internal/hostnet"
-	"cordon/internal/note"
+	"cordon/internal/check/audit"
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
 	"cordon/internal/plain"
 	"cordon/internal/report"
-	"cordon/internal/settings"
-	"cordon/internal/source"
-	"cordon/internal/store"
+	"cordon/internal/report/note"
+	"cordon/internal/sandbox/engine"
 )
 
 // Options describes a check.

@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"cordon/internal/compare"
+	"cordon/internal/check/compare"
+	"cordon/internal/check/source"
 	"cordon/internal/ecosystem/node"
 	"cordon/internal/plain"
 	"cordon/internal/report"
-	"cordon/internal/source"
 )
 
 // comparing is one job's comparison with the base.

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 
+	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
-	"cordon/internal/ecosystem/berry"
 	"cordon/internal/ecosystem/gomod"
 	"cordon/internal/ecosystem/node"
-	"cordon/internal/ecosystem/npm"
-	"cordon/internal/ecosystem/pnpm"
-	"cordon/internal/ecosystem/yarn1"
-	"cordon/internal/source"
+	"cordon/internal/ecosystem/node/berry"
+	"cordon/internal/ecosystem/node/npm"
+	"cordon/internal/ecosystem/node/pnpm"
+	"cordon/internal/ecosystem/node/yarn1"
 )
 
 // ecosystems are tried in order.

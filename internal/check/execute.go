@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"cordon/internal/layer"
-	"cordon/internal/mirror"
+	"cordon/internal/check/source"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
-	"cordon/internal/source"
+	"cordon/internal/sandbox/layer"
 )
 
 // execution is a run that has a plan and a sandbox.

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/compare"
-	"cordon/internal/mirror"
+	"cordon/internal/check/compare"
+	"cordon/internal/check/source"
+	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
-	"cordon/internal/source"
-	"cordon/internal/testout"
 )
 
 // resultVersion rises with the rules for reading and keeping a base's result.

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"cordon/internal/compare"
+	"cordon/internal/check/compare"
 	"cordon/internal/ecosystem"
-	"cordon/internal/layer"
+	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
-	"cordon/internal/testout"
+	"cordon/internal/sandbox/layer"
 )
 
 func TestABreachInAnExtraRunGetsOut(t *testing.T) {

@@ -13,12 +13,12 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
-	"cordon/internal/image"
-	"cordon/internal/policy"
 	"cordon/internal/report"
-	"cordon/internal/settings"
-	"cordon/internal/source"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/policy"
 )
 
 // fetch gets the commits, and returns the settings to obey: chosen, or the base's if that is nil.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/check/settings"
 	"cordon/internal/report"
-	"cordon/internal/settings"
 )
 
 // Validate returns an InputError for the mistakes that need no fetch to find.

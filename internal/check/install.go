@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/guest"
-	"cordon/internal/layer"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/guest"
+	"cordon/internal/sandbox/layer"
 )
 
 // install leaves a sandbox that has the commit and its dependencies. It takes the

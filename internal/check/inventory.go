@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"cordon/internal/audit"
+	"cordon/internal/check/audit"
+	"cordon/internal/check/settings"
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/report"
-	"cordon/internal/settings"
 )
 
 const (

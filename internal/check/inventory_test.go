@@ -9,10 +9,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"cordon/internal/audit"
+	"cordon/internal/check/audit"
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/ecosystem/treetest"
-	"cordon/internal/mirror"
 	"cordon/internal/testbed"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/compare"
+	"cordon/internal/check/compare"
+	"cordon/internal/check/settings"
 	"cordon/internal/report"
-	"cordon/internal/settings"
 )
 
 // job is one sandbox's worth of a check. With no named jobs, its run is the check's own.

@@ -8,10 +8,10 @@ import (
 	"sync"
 
 	"cordon/internal/check/decoy"
+	"cordon/internal/ecosystem/testout"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
-	"cordon/internal/testout"
 )
 
 // tailSize is how much of a stage's output the report keeps.

@@ -9,13 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
-	"cordon/internal/image"
-	"cordon/internal/mirror"
-	"cordon/internal/policy"
+	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/plain"
 	"cordon/internal/report"
-	"cordon/internal/settings"
-	"cordon/internal/source"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/policy"
 )
 
 // plan is everything decided before a sandbox starts.
@@ -90,7 +91,7 @@ func (p *plan) makeSteps() error {
 	}
 	build := *cmp.Or(s.Build, new(""))
 
-	env := merged(map[string]string{"CI": "true"}, recipe.Env, s.Env)
+	env := plain.Merge(map[string]string{"CI": "true"}, recipe.Env, s.Env)
 	if len(recipe.Path) > 0 {
 		env["PATH"] = strings.Join(recipe.Path, ":") + ":" + cmp.Or(env["PATH"], p.image.Env["PATH"])
 	}
@@ -99,7 +100,7 @@ func (p *plan) makeSteps() error {
 		if len(allow) == 0 {
 			return env
 		}
-		return merged(map[string]string{"NODE_EXTRA_CA_CERTS": image.CABundle}, env)
+		return plain.Merge(map[string]string{"NODE_EXTRA_CA_CERTS": image.CABundle}, env)
 	}
 	installAllow := s.Allow
 	if m := recipe.Mirror; m != nil {
@@ -108,7 +109,7 @@ func (p *plan) makeSteps() error {
 	}
 	install := *cmp.Or(s.Install, &recipe.Install)
 	p.steps = []step{
-		newStep(report.Install, install, installAllow, merged(online(s.Allow), recipe.InstallEnv), recipe.Setup, install, recipe.Cleanup),
+		newStep(report.Install, install, installAllow, plain.Merge(online(s.Allow), recipe.InstallEnv), recipe.Setup, install, recipe.Cleanup),
 		newStep(report.Build, strings.Trim(recipe.Scripts+"\n"+build, "\n"), s.AllowBuild, online(s.AllowBuild), recipe.Scripts, build),
 		newStep(report.Test, test, nil, env, test),
 	}
@@ -130,15 +131,6 @@ func newStep(name, command string, allow []string, env map[string]string, lines 
 		s.Command = strings.Join(s.lines, "\n")
 	}
 	return s
-}
-
-// merged lets later maps win.
-func merged(all ...map[string]string) map[string]string {
-	result := map[string]string{}
-	for _, m := range all {
-		maps.Copy(result, m)
-	}
-	return result
 }
 
 // obstacle says why the detected install command cannot work, if it is to be used.

@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 
-	"cordon/internal/layer"
-	"cordon/internal/source"
+	"cordon/internal/check/source"
+	"cordon/internal/sandbox/layer"
 )
 
 // keyVersion rises with the rules for keeping an install, so that none kept under older ones is used.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/check/settings"
 	"cordon/internal/sandbox"
-	"cordon/internal/settings"
 )
 
 // serviceError means that the tests never started. It is not the pull request's

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
 	"cordon/internal/report"
-	"cordon/internal/settings"
-	"cordon/internal/source"
 )
 
 // readConfigFile returns nil if name is empty.

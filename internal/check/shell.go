@@ -3,9 +3,9 @@ package check
 import (
 	"context"
 
-	"cordon/internal/policy"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/policy"
 )
 
 // Shell uses a sandbox until it returns. command has the folder and the variables

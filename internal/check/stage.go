@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"cordon/internal/policy"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/policy"
 )
 
 // running is a stage that has begun.

@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"cordon/internal/source"
+	"cordon/internal/check/source"
 )
 
 // judgeUnreadable lets the exit code decide, unless the pull request chose the command that gave it.

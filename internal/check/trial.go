@@ -12,12 +12,13 @@ import (
 	"strings"
 	"sync"
 
-	"cordon/internal/compare"
+	"cordon/internal/check/compare"
 	"cordon/internal/ecosystem"
-	"cordon/internal/layer"
+	"cordon/internal/ecosystem/testout"
+	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
-	"cordon/internal/testout"
+	"cordon/internal/sandbox/layer"
 )
 
 // trial is what a comparison learns of one run beyond its report. Its methods do nothing if it is nil.
@@ -61,7 +62,7 @@ func (x *execution) attemptNaming(ctx context.Context, stage *running, step step
 	if x.trial == nil || step.Name != report.Test {
 		return x.attempt(ctx, stage, step)
 	}
-	step.env = merged(step.env)
+	step.env = plain.Merge(step.env)
 	hooked := x.addHook(ctx, step)
 	if x.recipe.Manager == "go" && x.settings.Test != nil {
 		x.extendEnv(step, "GOFLAGS", "-test.v=true") // Unlike -v, this means nothing to go build.

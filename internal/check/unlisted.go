@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // unlisted returns the downloads that are neither listed nor the package manager

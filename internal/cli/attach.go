@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"strings"
 	"syscall"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/terminal"
-	"cordon/internal/client"
 	"cordon/internal/plain"
 )
 
@@ -26,7 +25,7 @@ func (p Process) attach(ctx context.Context, service *client.Client, id string, 
 		return end, errors.Join(err, flushStdout(), flushStderr())
 	}
 	if _, set := req.Env["TERM"]; !set && os.Getenv("TERM") != "" {
-		req.Env = merged(req.Env, map[string]string{"TERM": os.Getenv("TERM")})
+		req.Env = plain.Merge(req.Env, map[string]string{"TERM": os.Getenv("TERM")})
 	}
 	err = terminal.Lend(ctx, p.Stdin, p.Stdout, func(ctx context.Context, s terminal.Session) (err error) {
 		p.Stdin, req.Terminal = s.Input, &api.Terminal{Rows: s.Size.Rows, Cols: s.Size.Cols}
@@ -106,12 +105,4 @@ func feed(ctx context.Context, service *client.Client, id string, command int, i
 		return nil
 	}
 	return err
-}
-
-// merged returns the variables of both, and those of more where they differ.
-func merged(env, more map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, env)
-	maps.Copy(all, more)
-	return all
 }

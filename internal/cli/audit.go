@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"cordon/internal/audit"
+	"cordon/internal/check/audit"
 )
 
 // addAuditFlags is for the commands that run checks on this machine.

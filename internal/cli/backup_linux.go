@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/store"
-	"cordon/internal/store/backup"
+	"cordon/internal/host/store"
+	"cordon/internal/service/backup"
 )
 
 func newBackupCommand(p Process) *cobra.Command {

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"cordon/internal/audit"
-	"cordon/internal/note"
-	"cordon/internal/render"
+	"cordon/internal/check/audit"
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 	"cordon/internal/report"
-	"cordon/internal/settings"
-	"cordon/internal/source"
+	"cordon/internal/report/note"
+	"cordon/internal/report/render"
 )
 
 type checkOptions struct {

@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"cordon/internal/check"
-	"cordon/internal/hostnet"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
-	"cordon/internal/store"
 )
 
 // localCheck runs in this process, and needs no service.

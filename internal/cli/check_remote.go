@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
+	"cordon/internal/api/client"
+	"cordon/internal/check/source"
 	"cordon/internal/plain"
 	"cordon/internal/report"
-	"cordon/internal/source"
 )
 
 // remoteCheck runs on a service, and shows what a local check would.

@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
-	"cordon/internal/audit"
-	"cordon/internal/note"
+	"cordon/internal/check/audit"
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 	"cordon/internal/plain"
-	"cordon/internal/settings"
-	"cordon/internal/source"
+	"cordon/internal/report/note"
 )
 
 // refuseLocalFlags names a flag that a service would ignore. It sees only those on the

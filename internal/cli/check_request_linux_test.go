@@ -5,8 +5,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"cordon/internal/queue"
-	"cordon/internal/settings"
+	"cordon/internal/check/settings"
+	"cordon/internal/service/queue"
 	"cordon/internal/testbed"
 )
 

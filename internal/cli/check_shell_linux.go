@@ -6,14 +6,15 @@ import (
 	"os"
 
 	"cordon/internal/cli/terminal"
+	"cordon/internal/plain"
 	"cordon/internal/sandbox"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/wire"
 )
 
 // runShell gives the user a terminal in a sandbox of this process.
 func (p Process) runShell(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) error {
 	if name := os.Getenv("TERM"); name != "" {
-		command.Env = merged(command.Env, map[string]string{"TERM": name})
+		command.Env = plain.Merge(command.Env, map[string]string{"TERM": name})
 	}
 	return terminal.Lend(ctx, p.Stdin, p.Stderr, func(ctx context.Context, s terminal.Session) error {
 		command.Line, command.Output, command.Terminal = shellLine, p.Stderr, new(wire.Terminal(s.Size))

@@ -9,9 +9,9 @@ import (
 	"os"
 	"time"
 
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 	"cordon/internal/report"
-	"cordon/internal/settings"
-	"cordon/internal/source"
 )
 
 // upload sends the commits of a target that is on this machine, and returns the upload's ID.

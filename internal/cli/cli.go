@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"cordon/internal/fleet"
-	"cordon/internal/hostpath"
+	"cordon/internal/host/hostpath"
 	"cordon/internal/plain"
+	"cordon/internal/service/fleet"
 )
 
 // The exit codes of a check. A signal gives 128 plus its number.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 )
 
 // connection says which service a command calls.

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/archive"
-	"cordon/internal/client"
 )
 
 func newCopyCommand(p Process) *cobra.Command {

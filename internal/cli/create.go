@@ -15,8 +15,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/msb"
-	"cordon/internal/client"
+	"cordon/internal/plain"
 )
 
 // createOptions are the flags that run and create share.
@@ -138,7 +139,7 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	req.Egress = &api.Egress{Mode: egress.Mode, Allow: egress.Allow}
 	req.Env, req.User, req.Cwd = o.exec.Env, o.exec.User, o.exec.Cwd
 	if o.shell != "" {
-		req.Env = merged(req.Env, map[string]string{"SHELL": o.shell})
+		req.Env = plain.Merge(req.Env, map[string]string{"SHELL": o.shell})
 	}
 	if service, err = o.connect(ctx); err != nil {
 		return nil, box, false, err

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
+	"cordon/internal/check/source"
 	"cordon/internal/forge"
-	"cordon/internal/source"
 )
 
 // addMachineFlags is for the commands that fetch, with this machine's credentials, what others name.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/doctor"
-	"cordon/internal/hostnet"
+	"cordon/internal/check/doctor"
+	"cordon/internal/host/hostnet"
 	"cordon/internal/plain"
-	"cordon/internal/render"
+	"cordon/internal/report/render"
 )
 
 func newDoctorCommand(p Process) *cobra.Command {

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 	"cordon/internal/plain"
-	"cordon/internal/policy"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/policy"
 )
 
 func newEgressCommand(p Process) *cobra.Command {

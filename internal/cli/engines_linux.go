@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/engine"
-	"cordon/internal/engine/gvisor"
-	"cordon/internal/engine/microvm"
-	"cordon/internal/store"
+	"cordon/internal/host/store"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/engine/gvisor"
+	"cordon/internal/sandbox/engine/microvm"
 )
 
 // open returns the engine that was named, or else every one. lost is the

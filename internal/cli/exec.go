@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/msb"
 	"cordon/internal/cli/terminal"
-	"cordon/internal/client"
 	"cordon/internal/report"
 )
 

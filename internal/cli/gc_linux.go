@@ -12,8 +12,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
+	"cordon/internal/host/store"
 	"cordon/internal/plain"
-	"cordon/internal/store"
 )
 
 func newGCCommand(p Process) *cobra.Command {

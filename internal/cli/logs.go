@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/msb"
-	"cordon/internal/client"
 	"cordon/internal/plain"
 )
 

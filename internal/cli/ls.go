@@ -14,7 +14,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/plain"
-	"cordon/internal/render"
+	"cordon/internal/report/render"
 )
 
 func newListCommand(p Process) *cobra.Command {

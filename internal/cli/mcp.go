@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
-	"cordon/internal/mcp"
-	"cordon/internal/settings"
-	"cordon/internal/source"
+	"cordon/internal/api/client"
+	"cordon/internal/api/mcp"
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 )
 
 func newMCPCommand(p Process) *cobra.Command {

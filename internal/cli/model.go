@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"cordon/internal/note"
+	"cordon/internal/report/note"
 )
 
 // addModelFlags is for the commands that run checks on this machine.

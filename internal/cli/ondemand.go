@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
-	"cordon/internal/audit"
-	"cordon/internal/client"
-	"cordon/internal/note"
-	"cordon/internal/source"
+	"cordon/internal/api/client"
+	"cordon/internal/check/audit"
+	"cordon/internal/check/source"
+	"cordon/internal/report/note"
 )
 
 // pathVariables name files, and a service that is started on demand works in another folder.

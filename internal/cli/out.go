@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cordon/internal/render"
 	"cordon/internal/report"
+	"cordon/internal/report/render"
 )
 
 // outFolder is the folder of --out. It may lie in a checkout of the pull request,

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/archive"
 	"cordon/internal/cli/msb"
-	"cordon/internal/client"
 )
 
 // patch changes a new sandbox's files before any command of the user's runs.

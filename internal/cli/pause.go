@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/msb"
-	"cordon/internal/client"
 )
 
 // defineChange completes a command that makes one call about the sandbox that it names.

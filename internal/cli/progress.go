@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/term"
 
-	"cordon/internal/render"
 	"cordon/internal/report"
+	"cordon/internal/report/render"
 )
 
 func isTerminal(w io.Writer) bool {

@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cordon/internal/check/source"
 	"cordon/internal/forge"
 	"cordon/internal/plain"
-	"cordon/internal/publish"
 	"cordon/internal/report"
-	"cordon/internal/source"
+	"cordon/internal/report/publish"
 )
 
 // publishOptions says where a report goes besides the terminal and --out.

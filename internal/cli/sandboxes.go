@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 	"cordon/internal/plain"
 )
 
@@ -47,7 +47,7 @@ type session struct {
 
 // define completes a command, after its own flags.
 func (s *session) define(cmd *cobra.Command, run func(context.Context, []string) error) *cobra.Command {
-	cmd.Annotations = merged(cmd.Annotations, map[string]string{ownVariables: "true"})
+	cmd.Annotations = plain.Merge(cmd.Annotations, map[string]string{ownVariables: "true"})
 	cmd.Flags().SortFlags = false
 	s.addFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) }

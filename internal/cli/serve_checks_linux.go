@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"cordon/internal/api/rest"
 	"cordon/internal/check"
-	"cordon/internal/fleet"
-	"cordon/internal/queue"
-	"cordon/internal/rest"
+	"cordon/internal/check/source"
 	"cordon/internal/sandbox"
-	"cordon/internal/service"
-	"cordon/internal/source"
+	"cordon/internal/service/fleet"
+	"cordon/internal/service/queue"
+	"cordon/internal/service/sandboxes"
 )
 
 // checksOptions is the part of serve that queues checks.
@@ -64,13 +64,13 @@ func limitFlag[T cmp.Ordered](f *pflag.FlagSet, to *T, parse func(string) (T, er
 }
 
 // start opens the queue and adds its routes. stop returns once no check runs.
-func (c *checksOptions) start(o *serveOptions, sandboxes *service.Sandboxes, routes *rest.Server) (stop func(), err error) {
+func (c *checksOptions) start(o *serveOptions, boxes *sandboxes.Sandboxes, routes *rest.Server) (stop func(), err error) {
 	base := check.Options{Source: c.credentials, Audit: o.audit, Model: o.model, Engine: o.service.Engines[0], Store: o.service.Store, Network: o.service.Network}
 	if err := base.Validate(); err != nil {
 		return nil, err
 	}
 	config := queue.Config{
-		Limits: c.limits, DB: o.service.DB, Base: base, Engines: o.service.Engines, Lend: lendTo(sandboxes),
+		Limits: c.limits, DB: o.service.DB, Base: base, Engines: o.service.Engines, Lend: lendTo(boxes),
 		ReadToken: c.hooks.readToken, TaskQueue: c.temporal.TaskQueue, Version: o.Version, Log: o.service.Log,
 	}
 	// No worker could reach a service that was started on demand.
@@ -99,9 +99,9 @@ func (c *checksOptions) start(o *serveOptions, sandboxes *service.Sandboxes, rou
 // shellTime bounds the loan of a failed stage's sandbox, whose borrower may be gone.
 const shellTime = 30 * time.Minute
 
-func lendTo(sandboxes *service.Sandboxes) queue.Lend {
+func lendTo(boxes *sandboxes.Sandboxes) queue.Lend {
 	return func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(string)) error {
-		lent, gone, err := sandboxes.Adopt(box, command, map[string]string{"check": checkID}, shellTime)
+		lent, gone, err := boxes.Adopt(box, command, map[string]string{"check": checkID}, shellTime)
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func lendTo(sandboxes *service.Sandboxes) queue.Lend {
 		select {
 		case <-gone:
 		case <-ctx.Done():
-			_, err = sandboxes.Delete(context.WithoutCancel(ctx), lent.ID)
+			_, err = boxes.Delete(context.WithoutCancel(ctx), lent.ID)
 		}
 		return err
 	}

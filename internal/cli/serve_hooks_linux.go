@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"cordon/internal/api/rest"
 	"cordon/internal/check"
+	"cordon/internal/check/source"
 	"cordon/internal/forge"
-	"cordon/internal/publish"
-	"cordon/internal/rest"
-	"cordon/internal/source"
-	"cordon/internal/webhook"
+	"cordon/internal/report/publish"
+	"cordon/internal/service/webhook"
 )
 
 // hooksOptions is the part of serve that takes a forge's events.

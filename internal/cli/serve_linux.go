@@ -17,19 +17,19 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"cordon/internal/api"
-	"cordon/internal/audit"
-	"cordon/internal/client"
-	"cordon/internal/e2b"
-	"cordon/internal/hostnet"
-	"cordon/internal/keys"
-	"cordon/internal/mcp"
-	"cordon/internal/note"
+	"cordon/internal/api/client"
+	"cordon/internal/api/e2b"
+	"cordon/internal/api/mcp"
+	"cordon/internal/api/rest"
+	"cordon/internal/api/web"
+	"cordon/internal/check/audit"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
 	"cordon/internal/report"
-	"cordon/internal/rest"
-	"cordon/internal/service"
-	"cordon/internal/store"
-	"cordon/internal/store/db"
-	"cordon/internal/web"
+	"cordon/internal/report/note"
+	"cordon/internal/service/db"
+	"cordon/internal/service/keys"
+	"cordon/internal/service/sandboxes"
 )
 
 type serveOptions struct {
@@ -44,11 +44,11 @@ type serveOptions struct {
 	model                          note.Model
 	checks                         checksOptions
 	// service is filled in as the parts are made.
-	service service.Options
+	service sandboxes.Options
 }
 
 func newServeCommand(p Process) *cobra.Command {
-	o := &serveOptions{Process: p, service: service.Options{Capacity: service.DefaultCapacity()}}
+	o := &serveOptions{Process: p, service: sandboxes.Options{Capacity: sandboxes.DefaultCapacity()}}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve sandboxes and checks over REST and MCP",
@@ -86,7 +86,7 @@ func (o *serveOptions) run(ctx context.Context) (err error) {
 	if err := o.wire(); err != nil {
 		return err
 	}
-	folder := service.Folder(o.service.Store.ServiceFolder())
+	folder := sandboxes.Folder(o.service.Store.ServiceFolder())
 	lock, err := o.claim(ctx, folder)
 	if lock == nil {
 		return err
@@ -146,7 +146,7 @@ func (o *serveOptions) wire() (err error) {
 }
 
 // openPort also settles the key, and keeps every sandbox from the port.
-func (o *serveOptions) openPort(folder service.Folder) (port net.Listener, err error) {
+func (o *serveOptions) openPort(folder sandboxes.Folder) (port net.Listener, err error) {
 	var secure *tls.Config
 	if o.certFile != "" || o.keyFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
@@ -175,18 +175,18 @@ func (o *serveOptions) openPort(folder service.Folder) (port net.Listener, err e
 	return port, nil
 }
 
-func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listeners []net.Listener) (err error) {
+func (o *serveOptions) serve(ctx context.Context, folder sandboxes.Folder, listeners []net.Listener) (err error) {
 	log := o.service.Log
 	if o.service.DB, err = db.Open(folder.Database()); err != nil {
 		return err
 	}
 	defer o.service.DB.Close()
-	sandboxes, err := service.Open(o.service)
+	boxes, err := sandboxes.Open(o.service)
 	if err != nil {
 		return err
 	}
-	defer sandboxes.Close()
-	proof, err := sandboxes.VerifyStart(ctx)
+	defer boxes.Close()
+	proof, err := boxes.VerifyStart(ctx)
 	if err != nil {
 		return err
 	}
@@ -200,15 +200,15 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 		return err
 	}
 
-	sandboxes.KeepSpares(min(o.spares, o.service.MaxSandboxes))
+	boxes.KeepSpares(min(o.spares, o.service.MaxSandboxes))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	idle := func() bool { return o.onDemand && sandboxes.Count() == 0 && !o.checks.busy() }
+	idle := func() bool { return o.onDemand && boxes.Count() == 0 && !o.checks.busy() }
 	routes := rest.New(rest.Options{
-		Key: o.key, Keys: ring, Sandboxes: sandboxes, Log: log, Metrics: o.service.Metrics,
+		Key: o.key, Keys: ring, Sandboxes: boxes, Log: log, Metrics: o.service.Metrics,
 		LooseGitToken: o.checks.credentials.Token != "" && len(o.checks.credentials.TokenHosts) == 0,
 
-		Other:  e2b.New(e2b.Options{Key: o.key, Keys: ring, Secret: secret, Domain: o.domain, Sandboxes: sandboxes, Log: log}).Route,
+		Other:  e2b.New(e2b.Options{Key: o.key, Keys: ring, Secret: secret, Domain: o.domain, Sandboxes: boxes, Log: log}).Route,
 		Health: func() api.Health { return o.health(ctx, proof) },
 		Shutdown: func(ifIdle bool) error {
 			if ifIdle && !idle() {
@@ -223,7 +223,7 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	routes.Mount("/mcp", mcp.New(o.Version, func(ctx context.Context) (*client.Client, error) {
 		return client.LocalAs(folder.Dial, keys.Of(ctx).ID), nil // The socket by itself has every right.
 	}).Handler())
-	stopChecks, err := o.checks.start(o, sandboxes, routes)
+	stopChecks, err := o.checks.start(o, boxes, routes)
 	if err != nil {
 		return err
 	}
@@ -251,7 +251,7 @@ func (o *serveOptions) serve(ctx context.Context, folder service.Folder, listene
 	<-ctx.Done()
 	log.Info("stopping")
 	stopChecks()
-	sandboxes.Close()
+	boxes.Close()
 	// The requests that are left have only their last words to send.
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()

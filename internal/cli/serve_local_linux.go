@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
-	"cordon/internal/rest"
-	"cordon/internal/service"
-	"cordon/internal/store"
+	"cordon/internal/api/client"
+	"cordon/internal/api/rest"
+	"cordon/internal/host/store"
+	"cordon/internal/service/sandboxes"
 )
 
 const (
@@ -31,15 +31,15 @@ func localService(_ context.Context, home string) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return serviceIn(service.Folder(state.ServiceFolder()))
+	return serviceIn(sandboxes.Folder(state.ServiceFolder()))
 }
 
 func anythingSaved(home string) bool {
 	state, err := store.Open(home)
-	return err == nil && service.AnythingSaved(state)
+	return err == nil && sandboxes.AnythingSaved(state)
 }
 
-func serviceIn(folder service.Folder) (*client.Client, error) {
+func serviceIn(folder sandboxes.Folder) (*client.Client, error) {
 	conn, err := folder.Dial()
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
 		return nil, errNoService
@@ -56,7 +56,7 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 	if err != nil {
 		return nil, err
 	}
-	folder := service.Folder(state.ServiceFolder())
+	folder := sandboxes.Folder(state.ServiceFolder())
 	self, err := os.Executable()
 	if err = errors.Join(err, folder.Make()); err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 
 // claim returns the folder's lock. An idle service that was started on demand
 // makes way for one that was not. The lock is nil if this one is not to run.
-func (o *serveOptions) claim(ctx context.Context, folder service.Folder) (io.Closer, error) {
+func (o *serveOptions) claim(ctx context.Context, folder sandboxes.Folder) (io.Closer, error) {
 	if err := folder.Make(); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 )
 
 var errNeedsLinux = errors.New("sandboxes run on Linux; set CORDON_URL and CORDON_API_KEY to a service there, such as one in Lima or WSL 2")

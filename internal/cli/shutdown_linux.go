@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"cordon/internal/service"
-	"cordon/internal/store"
+	"cordon/internal/host/store"
+	"cordon/internal/service/sandboxes"
 )
 
 // localServiceLives reports whether a service holds its folder, as it does after it has stopped answering.
@@ -11,7 +11,7 @@ func localServiceLives(home string) bool {
 	if err != nil {
 		return false
 	}
-	lock, err := service.Folder(state.ServiceFolder()).Claim()
+	lock, err := sandboxes.Folder(state.ServiceFolder()).Claim()
 	if lock != nil {
 		_ = lock.Close()
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
+	"cordon/internal/api/client"
 	"cordon/internal/plain"
 )
 

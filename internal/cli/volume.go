@@ -33,7 +33,7 @@ func addVolumeFlags(f *pflag.FlagSet, into *map[string]string) {
 		case (*into)[path] != "":
 			return fmt.Errorf("%s has a volume already", path)
 		}
-		*into = merged(*into, map[string]string{path: name})
+		*into = plain.Merge(*into, map[string]string{path: name})
 		return nil
 	})
 	f.VarP(mount, "volume", "v", "mount a volume, as `NAME:PATH`")

@@ -21,11 +21,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
-	"cordon/internal/client"
-	"cordon/internal/engine"
-	"cordon/internal/fleet"
-	"cordon/internal/hostnet"
-	"cordon/internal/store"
+	"cordon/internal/api/client"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/service/fleet"
 )
 
 type workerOptions struct {

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 )
 

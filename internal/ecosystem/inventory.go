@@ -3,7 +3,7 @@ package ecosystem
 import (
 	"context"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // Inventory is how to list a project's dependencies, for the audit.

@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/ecosystem/berry"
-	"cordon/internal/ecosystem/npm"
-	"cordon/internal/ecosystem/pnpm"
+	"cordon/internal/ecosystem/node/berry"
+	"cordon/internal/ecosystem/node/npm"
+	"cordon/internal/ecosystem/node/pnpm"
+	"cordon/internal/ecosystem/node/yarn1"
 	"cordon/internal/ecosystem/treetest"
-	"cordon/internal/ecosystem/yarn1"
 	"cordon/internal/testbed"
 )
 

@@ -1,6 +1,6 @@
 package report
 
-import "cordon/internal/policy"
+import "cordon/internal/sandbox/policy"
 
 // Plan is what a check would run.
 type Plan struct {

@@ -3,7 +3,7 @@
 // host. Test counts and output are claimed by the pull request's code.
 package report
 
-import "cordon/internal/policy"
+import "cordon/internal/sandbox/policy"
 
 // Schema is the version of the report's JSON. Fields are added without changing it.
 const Schema = 1

@@ -9,9 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"cordon/internal/engine"
-	"cordon/internal/policy"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"cordon/internal/engine"
 	"cordon/internal/report"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/wire"
 )
 
 // Command is something to run in a sandbox.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/wire"
 )
 
 // Unpack extracts the tar stream that write produces into a folder of the guest,

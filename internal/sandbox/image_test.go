@@ -11,10 +11,10 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"cordon/internal/image"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/wire"
 	"cordon/internal/testbed"
-	"cordon/internal/wire"
 )
 
 // logins guards the variable that names the login, which all tests share.

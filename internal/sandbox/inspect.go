@@ -7,8 +7,8 @@ import (
 	"net"
 	"time"
 
-	"cordon/internal/guest"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/guest"
+	"cordon/internal/sandbox/wire"
 )
 
 // Usage asks the guest what it uses.

@@ -7,7 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"cordon/internal/layer"
+	"cordon/internal/sandbox/layer"
 	"cordon/internal/testbed"
 )
 

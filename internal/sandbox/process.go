@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cordon/internal/guest"
 	"cordon/internal/report"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/guest"
+	"cordon/internal/sandbox/wire"
 )
 
 // Process is a command that has started. Its Wait must be called.

@@ -11,10 +11,10 @@ import (
 	"testing/iotest"
 	"time"
 
-	"cordon/internal/guest"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/guest"
+	"cordon/internal/sandbox/wire"
 	"cordon/internal/testbed"
-	"cordon/internal/wire"
 )
 
 func noise(n int) []byte {

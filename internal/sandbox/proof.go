@@ -4,9 +4,9 @@ import (
 	"context"
 	"io"
 
-	"cordon/internal/gateway"
 	"cordon/internal/report"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/gateway"
+	"cordon/internal/sandbox/wire"
 )
 
 // Prove has the guest try a control, a forbidden name and a forbidden address,

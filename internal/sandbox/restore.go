@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cordon/internal/engine"
-	"cordon/internal/image"
-	"cordon/internal/store"
+	"cordon/internal/host/store"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/image"
 )
 
 // ErrStale means that a memory image was made by another build of the engine, on

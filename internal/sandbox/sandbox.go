@@ -14,15 +14,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cordon/internal/engine"
-	"cordon/internal/gateway"
-	"cordon/internal/guest"
-	"cordon/internal/hostnet"
-	"cordon/internal/image"
-	"cordon/internal/policy"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
 	"cordon/internal/report"
-	"cordon/internal/store"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/gateway"
+	"cordon/internal/sandbox/guest"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/policy"
+	"cordon/internal/sandbox/wire"
 )
 
 // Workspace is the guest's folder for the code under test.

@@ -14,15 +14,15 @@ import (
 	"testing"
 	"time"
 
-	"cordon/internal/engine"
-	"cordon/internal/engine/gvisor"
-	"cordon/internal/engine/microvm"
-	"cordon/internal/hostnet"
-	"cordon/internal/image"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
 	"cordon/internal/report"
-	"cordon/internal/store"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/engine/gvisor"
+	"cordon/internal/sandbox/engine/microvm"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/wire"
 	"cordon/internal/testbed"
-	"cordon/internal/wire"
 )
 
 // This package's tests are the conformance suite. An emulated machine is slow, so

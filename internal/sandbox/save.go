@@ -10,12 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cordon/internal/engine"
-	"cordon/internal/image"
-	"cordon/internal/layer"
+	"cordon/internal/host/store"
 	"cordon/internal/report"
-	"cordon/internal/store"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/layer"
+	"cordon/internal/sandbox/wire"
 )
 
 // State describes a folder that Save has filled. It is stored as JSON.

@@ -14,8 +14,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"cordon/internal/engine"
-	"cordon/internal/policy"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
 

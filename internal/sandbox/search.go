@@ -5,7 +5,7 @@ import (
 	"context"
 	"io"
 
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/wire"
 )
 
 // Search reads the files that cordon made for the guest and every file written

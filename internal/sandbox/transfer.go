@@ -7,7 +7,7 @@ import (
 	"errors"
 	"io"
 
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/wire"
 )
 
 // Path is an absolute path in a sandbox that is in use. Its methods act as the

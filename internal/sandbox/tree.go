@@ -7,7 +7,7 @@ import (
 	"errors"
 	"io"
 
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/wire"
 )
 
 // Home is the home folder of a user, who is named as in Command.User.

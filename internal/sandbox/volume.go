@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/wire"
 )
 
 // Disk returns a way to call the agent about one of Config.Disks. owner is as in

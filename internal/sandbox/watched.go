@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
-	"cordon/internal/engine"
-	"cordon/internal/wire"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/wire"
 )
 
 // Plant is Unpack for files that must replace none: whatever is there already stays.

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"testing"
 
-	"cordon/internal/engine"
-	"cordon/internal/engine/gvisor"
-	"cordon/internal/hostnet"
-	"cordon/internal/image"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
 	"cordon/internal/report"
-	"cordon/internal/store"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/engine/gvisor"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/wire"
 	"cordon/internal/testbed"
-	"cordon/internal/wire"
 )
 
 func TestReadsAreSeenByAnyName(t *testing.T) {

@@ -22,8 +22,8 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"cordon/internal/fleet"
-	"cordon/internal/queue"
+	"cordon/internal/service/fleet"
+	"cordon/internal/service/queue"
 )
 
 // Histories hold these names and the shape of input. A change to either, or to checkWorkflow's steps, takes new names.

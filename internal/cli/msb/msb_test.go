@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"cordon/internal/policy"
+	"cordon/internal/sandbox/policy"
 )
 
 func table[T any](t *testing.T, parse func(string) (T, error), cases map[string]string, refused ...string) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/policy"
+	"cordon/internal/sandbox/policy"
 )
 
 // Network holds the network flags as they were given.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cordon/internal/policy"
+	"cordon/internal/sandbox/policy"
 )
 
 // rule is ACTION[:DIRECTION]@TARGET[:PROTOCOL[:PORTS]].

@@ -17,8 +17,9 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/ecosystem/node"
-	"cordon/internal/mirror"
+	"cordon/internal/plain"
 )
 
 // Ecosystem takes a folder in a module or a workspace, unless Node.js has the better claim.
@@ -99,7 +100,7 @@ func baseUses(ctx context.Context, project ecosystem.Project) (map[string]bool, 
 }
 
 // tests reports whether a check of dir covers the whole of a member.
-func (l *layout) tests(dir, member string) bool { return dir == l.root || within(member, dir) }
+func (l *layout) tests(dir, member string) bool { return dir == l.root || plain.Within(member, dir) }
 
 // patterns names the packages to test, as words of a shell line. "./..." stops
 // at a folder with a go.mod, even in a workspace.
@@ -123,7 +124,7 @@ func (l *layout) patterns(dir string) string {
 
 // holds reports whether member is the nearest one above dir.
 func (l *layout) holds(member, dir string) bool {
-	return within(dir, member) && !slices.ContainsFunc(l.members, func(m string) bool { return m != member && within(m, member) && within(dir, m) })
+	return plain.Within(dir, member) && !slices.ContainsFunc(l.members, func(m string) bool { return m != member && plain.Within(m, member) && plain.Within(dir, m) })
 }
 
 // obstacles names the folders that the project needs and no commit can bring.
@@ -144,7 +145,7 @@ func (l *layout) untested(project ecosystem.Project) []string {
 	var dirs []string
 	for _, file := range project.Paths {
 		dir, isModule := strings.CutSuffix(file, "/go.mod")
-		if isModule && within(dir, project.Dir) && !slices.Contains(l.members, dir) && !slices.ContainsFunc(strings.Split(dir, "/"), passedOver) {
+		if isModule && plain.Within(dir, project.Dir) && !slices.Contains(l.members, dir) && !slices.ContainsFunc(strings.Split(dir, "/"), passedOver) {
 			dirs = append(dirs, dir)
 		}
 	}

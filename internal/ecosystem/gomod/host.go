@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/mod/module"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // host is how Go on this machine is set to get modules.

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/plain"
 )
 
 // Limits on what is read to learn the imports.
@@ -79,13 +80,13 @@ func (l *layout) readImports(ctx context.Context, project ecosystem.Project, ven
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(s.sources)) {
-		if !within(dir, project.Dir) {
+		if !plain.Within(dir, project.Dir) {
 			continue
 		}
 		// A pattern starts at the deeper of the project's folder and the member's.
 		member, _ := above(s.tree, dir, "go.mod")
 		start := project.Dir
-		if within(member, start) {
+		if plain.Within(member, start) {
 			start = member
 		}
 		if slices.Contains(l.members, member) && !slices.ContainsFunc(strings.Split(strings.TrimPrefix(dir+"/", start+"/"), "/"), passedOver) {

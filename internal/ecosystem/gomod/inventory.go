@@ -14,7 +14,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 func (l *layout) inventory(tree ecosystem.Tree, h *host) *ecosystem.Inventory {

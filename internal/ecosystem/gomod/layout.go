@@ -15,6 +15,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/plain"
 )
 
 // Limits on what is read of a commit.
@@ -60,7 +61,7 @@ func readLayout(ctx context.Context, tree ecosystem.Tree, dir string) (*layout, 
 		if err := l.addWorkspace(ctx, tree); err != nil {
 			return nil, err
 		}
-		if dir == root || (inModule && slices.Contains(l.members, module)) || slices.ContainsFunc(l.members, func(m string) bool { return within(m, dir) }) {
+		if dir == root || (inModule && slices.Contains(l.members, module)) || slices.ContainsFunc(l.members, func(m string) bool { return plain.Within(m, dir) }) {
 			return l, nil
 		}
 	}
@@ -88,9 +89,6 @@ func above(tree ecosystem.Tree, dir, name string) (string, bool) {
 	}
 	return dir, true
 }
-
-// within reports whether name is dir or lies beneath it.
-func within(name, dir string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
 
 // resolve returns the folder that a file in dir names. It is a valid path only
 // if it lies in the repository.

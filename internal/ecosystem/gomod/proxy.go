@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/mod/module"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 const (

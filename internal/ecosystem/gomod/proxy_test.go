@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"cordon/internal/hostnet"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/host/hostnet"
 	"cordon/internal/testbed"
 )
 

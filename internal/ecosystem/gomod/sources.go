@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // sumDBName stands for a module in requests for the database's tree, which holds

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // upstream is where the host's configuration says that packages come from.

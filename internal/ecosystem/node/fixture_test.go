@@ -18,8 +18,8 @@ import (
 	"testing"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/ecosystem/treetest"
-	"cordon/internal/mirror"
 )
 
 type tree = treetest.Tree

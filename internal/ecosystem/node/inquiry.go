@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // inquiry asks a project's registries what the audit needs to know.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 func TestPrivacyDependsOnTheHost(t *testing.T) {

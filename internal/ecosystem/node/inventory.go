@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // maxRanges bounds the ranges that each version of a package is compared with.

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // prefetches leaves half of the mirror's connections to what the guest asks for.

@@ -10,7 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // ManagerDir is where Provide unpacks the manager's package, and BinDir is where

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
+	"cordon/internal/ecosystem/mirror"
 )
 
 func TestOnlyTheBaseChoosesRegistriesAndOnlyTheHostCredentials(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"sync"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/mirror"
-	"cordon/internal/policy"
+	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/sandbox/policy"
 )
 
 const (

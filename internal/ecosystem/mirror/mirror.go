@@ -1,0 +1,199 @@
+// Package mirror fetches packages on the host for a sandbox that may reach
+// nothing else. TLS, proxies, credentials and redirects all end here. It trusts
+// the host's configuration, and neither the guest nor what a registry answers.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cordon/internal/host/hostnet"
+)
+
+// Mirror serves one check. An ecosystem's handler turns the guest's requests
+// into calls of Get, building each address itself.
+type Mirror struct {
+	network hostnet.Network
+	trusts  func(pkg string) bool
+
+	// dir is the cache of archives, stored what this check has added to it, and claims a lock for each.
+	dir    string
+	stored atomic.Int64
+	claims sync.Map
+	missed atomic.Bool
+
+	mu       sync.Mutex
+	problems []string
+	served   map[Download]bool
+	lent     map[string]bool
+	// asked holds when each request that awaits its answer was made.
+	asked      map[*Request]time.Time
+	transports map[route]*http.Transport
+}
+
+// New returns a mirror that lends credentials only for the packages that trusts accepts.
+func New(network hostnet.Network, trusts func(pkg string) bool) *Mirror {
+	return &Mirror{network: network, trusts: trusts, served: map[Download]bool{}, lent: map[string]bool{}, asked: map[*Request]time.Time{}, transports: map[route]*http.Transport{}}
+}
+
+// Request is one download.
+type Request struct {
+	// Package is whose file it is, which decides whether a credential is lent.
+	Package string
+	// Registry is the configured registry, and URL the address to fetch.
+	Registry, URL *url.URL
+	Accept        string
+	Access        *Access
+	// Owns, if set, reports whether an address is the package's own. Any other is
+	// fetched without the credential, since a publisher may have chosen it.
+	Owns func(*url.URL) bool
+}
+
+func (r Request) owns(address *url.URL) bool { return r.Owns == nil || r.Owns(address) }
+
+// ErrNotFound means that the registry was asked in full and has no such thing.
+var ErrNotFound = errors.New("not in the registry")
+
+// ErrWithheld means that the registry refused a request that went without the
+// credential that the host has.
+var ErrWithheld = errors.New("the base does not use it, so the registry's credential was not lent; list it under trust_packages if this pull request may read it")
+
+// Get returns a response with status 200, or an error that is safe to show.
+func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
+	m.mu.Lock()
+	m.asked[&req] = time.Now()
+	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.asked, &req)
+	}()
+	for pause := 100 * time.Millisecond; ; pause *= 4 {
+		response, err := m.send(ctx, req)
+		if err == nil && response.StatusCode == http.StatusOK {
+			return response, nil
+		}
+		passing := err != nil && !errors.Is(err, errPrivate)
+		if err == nil {
+			_ = response.Body.Close()
+			passing = response.StatusCode >= 500 || response.StatusCode == http.StatusTooManyRequests
+			err = m.refusal(req, response.Request.URL, response.StatusCode)
+		} else {
+			err = fmt.Errorf("asking %s: %w", req.Registry.Host, discreet(err))
+		}
+		if !passing || pause > time.Second {
+			return nil, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (m *Mirror) refusal(req Request, last *url.URL, status int) error {
+	// Registries answer 404 too for what the asker may not see.
+	hidden := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone
+	switch {
+	case hidden && !m.trusts(req.Package) && req.Access.Authorization(req.Registry, req.URL) != "":
+		return ErrWithheld
+	case hidden && !req.owns(last) && req.Access.Authorization(req.Registry, last) != "":
+		return fmt.Errorf("%s pointed to an address that is not this package's, so the credential was not sent there", req.Registry.Host)
+	case status == http.StatusNotFound || status == http.StatusGone:
+		return ErrNotFound
+	case hidden:
+		return fmt.Errorf("%s answered %d %s; check the host's credential for it", req.Registry.Host, status, http.StatusText(status))
+	}
+	return fmt.Errorf("%s answered %d %s", req.Registry.Host, status, http.StatusText(status))
+}
+
+// Relay passes a response's body, and nothing else of it, to the guest.
+func (m *Mirror) Relay(w http.ResponseWriter, r *http.Request, pkg string, response *http.Response) {
+	defer response.Body.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if response.ContentLength >= 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	if _, err := io.Copy(w, response.Body); err != nil {
+		m.note(r.Context(), pkg, fmt.Errorf("the download was cut short: %w", discreet(err)))
+		panic(http.ErrAbortHandler) // A short body must not look whole.
+	}
+}
+
+// Fail tells the guest that a download failed, and remembers it unless the
+// package simply does not exist. The guest learns nothing of the registry's
+// answer. The report quotes err, so it must hold none of that answer either.
+func (m *Mirror) Fail(w http.ResponseWriter, r *http.Request, pkg string, err error) {
+	switch {
+	case errors.Is(err, ErrNotFound):
+		http.NotFound(w, r)
+		return
+	case errors.Is(err, ErrWithheld):
+		http.Error(w, err.Error(), http.StatusForbidden)
+	default:
+		http.Error(w, "cordon could not fetch this; its report says why", http.StatusBadGateway)
+	}
+	m.note(r.Context(), pkg, err)
+}
+
+func (m *Mirror) note(ctx context.Context, pkg string, err error) {
+	if ctx.Err() != nil {
+		return // The guest hung up, which is no fault of the registry.
+	}
+	problem := fmt.Sprintf("could not download %s: %v", pkg, err)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.problems) < 20 && !slices.Contains(m.problems, problem) {
+		m.problems = append(m.problems, problem)
+	}
+}
+
+// Problems lists the first downloads that failed through no fault of the pull request.
+func (m *Mirror) Problems() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.problems)
+}
+
+// Unanswered lists the packages for which a registry has kept the mirror waiting
+// for longer than a working one does.
+func (m *Mirror) Unanswered() (packages []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for req, since := range m.asked {
+		if time.Since(since) > 2*time.Second {
+			packages = append(packages, req.Package)
+		}
+	}
+	slices.Sort(packages)
+	return slices.Compact(packages)
+}
+
+// Close drops the connections to registries.
+func (m *Mirror) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.transports {
+		t.CloseIdleConnections()
+	}
+}
+
+// ReadOnly refuses every method that could publish.
+func ReadOnly(next http.HandlerFunc) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			http.Error(w, "cordon's mirror is read-only", http.StatusMethodNotAllowed)
+			return
+		}
+		next(w, r)
+	})
+}

@@ -1,0 +1,211 @@
+// Package publish puts a report on GitHub or GitLab: one comment, a commit status, a job summary.
+//
+// It trusts its caller to name the pull request, and the configured forges. It does
+// not trust other people's comments, or anything in a report that was read from a file.
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"cordon/internal/forge"
+	"cordon/internal/plain"
+	"cordon/internal/report"
+	"cordon/internal/report/render"
+)
+
+// DefaultName is the Name of a check that has no other.
+const DefaultName = "cordon"
+
+// GitHub's limits, in characters and in bytes.
+const (
+	maxDescription = 140
+	maxSummary     = 1 << 20
+)
+
+// A name goes into an HTML comment.
+var validName = regexp.MustCompile(`^\w[\w ./()-]{0,79}$`)
+
+// Options says what to publish, and with which token.
+type Options struct {
+	Forge           forge.Settings
+	Comment, Status bool
+	// Name is the status's context, and tells this check's comment from another's on the same pull request.
+	Name string
+	// Link, if set, is the address behind the status.
+	Link string
+}
+
+func (o Options) name() string { return cmp.Or(o.Name, DefaultName) }
+
+// Validate finds, without asking the forge, what would keep a report from reaching pull.
+func (o Options) Validate(pull forge.Ref) error {
+	token, variable := o.Forge.GitHubToken, "GITHUB_TOKEN"
+	if pull.Kind == forge.GitLab {
+		token, variable = o.Forge.GitLabToken, "CORDON_GITLAB_TOKEN"
+	}
+	switch {
+	case !o.Forge.Hosts(pull):
+		return fmt.Errorf("%s is not on the GitHub that GITHUB_SERVER_URL names or the GitLab that CORDON_GITLAB_URL names, the only places that cordon publishes to", pull)
+	case strings.TrimSpace(token) == "":
+		return errors.New("a comment or a status needs a token; set " + variable)
+	}
+	return o.ValidateLabels()
+}
+
+// ValidateLabels checks Name and Link.
+func (o Options) ValidateLabels() error {
+	switch {
+	case !validName.MatchString(o.name()) || strings.Contains(o.Name, "--"):
+		return fmt.Errorf("cannot publish as %q; use up to 80 letters, digits, spaces and . / ( ) -", o.Name)
+	case o.Link != "" && forge.Origin(o.Link) == "":
+		return errors.New("the status's link is not an HTTP address")
+	}
+	return nil
+}
+
+// Send publishes the report of a check of pull, and returns what it did, in sentences.
+// A failure of the status does not stop the comment, nor the other way round.
+func (o Options) Send(ctx context.Context, pull forge.Ref, r *report.Report) (done []string, _ error) {
+	return o.send(ctx, pull, r, false)
+}
+
+// send takes a pull with no number as one that is closed or has moved on.
+func (o Options) send(ctx context.Context, pull forge.Ref, r *report.Report, hearsay bool) (done []string, failed error) {
+	if err := o.Validate(pull); err != nil {
+		return nil, err
+	}
+	if r.Source.Head == "" {
+		return nil, errors.New("nothing was published, because no commit was checked")
+	}
+	thread := o.Forge.Thread(pull, false)
+	if o.Status {
+		status := o.status(r, hearsay)
+		if err := thread.SetStatus(ctx, r.Source.Head, status); err != nil {
+			failed = fmt.Errorf("setting the status of %.12s in %s: %w", r.Source.Head, pull.Project, err)
+		} else {
+			done = append(done, fmt.Sprintf("Set the status of %.12s to %s.", r.Source.Head, status.State))
+		}
+	}
+	if o.Comment {
+		if did, err := o.comment(ctx, thread, pull, r, hearsay); err != nil {
+			failed = errors.Join(failed, fmt.Errorf("commenting on %s: %w", pull, err))
+		} else {
+			done = append(done, did)
+		}
+	}
+	return done, failed
+}
+
+// status holds none of the pull request's text.
+func (o Options) status(r *report.Report, hearsay bool) forge.Status {
+	state, text := "error", "Inconclusive"
+	switch r.Verdict {
+	case report.Passed:
+		state, text = "success", "Passed"
+	case report.Failed:
+		state, text = "failure", "Failed"
+	}
+	if hearsay {
+		text += ", says the fork's own run"
+	}
+	if r.Source.Merged {
+		text += ", merged with the base"
+	}
+	if headline := render.Headline(r); headline != "" {
+		text += "; " + headline
+	}
+	if n := len(r.Findings()); n > 0 {
+		text += fmt.Sprintf("; dependencies that need a look: %d", n)
+	}
+	if t := r.Tests; t != nil {
+		text += fmt.Sprintf("; tests: %d passed, %d failed", t.Passed, t.Failed)
+	}
+	return o.Saying(state, text)
+}
+
+// StatusOf is the status that Send would set.
+func (o Options) StatusOf(r *report.Report) forge.Status { return o.status(r, false) }
+
+// Saying makes a status with no report behind it.
+func (o Options) Saying(state, text string) forge.Status {
+	return forge.Status{State: state, Context: o.name(), Description: plain.Line(text, maxDescription), TargetURL: o.Link}
+}
+
+const hearsayNotice = "> This report was made in the fork's own workflow run. A pull request that changes the workflow can forge it.\n\n"
+
+// ErrLate means that the report's commit is no longer the request's head.
+var ErrLate = errors.New("the pull request has moved on")
+
+func (o Options) comment(ctx context.Context, thread forge.Thread, pull forge.Ref, r *report.Report, hearsay bool) (string, error) {
+	added, err := false, ErrLate
+	if pull.Number != 0 {
+		added, err = o.keepComment(ctx, thread, r, hearsay)
+	}
+	switch {
+	case errors.Is(err, ErrLate):
+		return fmt.Sprintf("Wrote no comment: %.12s is no longer the head of the pull request.", r.Source.Head), nil
+	case added:
+		return fmt.Sprintf("Commented on %s.", pull), err
+	}
+	return fmt.Sprintf("Updated the comment on %s.", pull), err
+}
+
+// KeepComment makes the one comment show r, or returns ErrLate. It writes nothing that is there already, so it may be repeated.
+func (o Options) KeepComment(ctx context.Context, thread forge.Thread, r *report.Report) error {
+	_, err := o.keepComment(ctx, thread, r, false)
+	return err
+}
+
+func (o Options) keepComment(ctx context.Context, thread forge.Thread, r *report.Report, hearsay bool) (added bool, _ error) {
+	body := "<!-- cordon-report v1: " + o.name() + " -->"
+	own, err := thread.OwnComments(ctx, body)
+	if err != nil {
+		return false, err
+	}
+	if body += "\n"; hearsay {
+		body += hearsayNotice
+	}
+	body += render.Markdown(r, forge.MaxComment-len(body))
+	// Asked last: neither forge has a conditional write, so the gap can only be kept short.
+	if now, err := thread.Pull(ctx); err != nil || now.Head != r.Source.Head {
+		return false, cmp.Or(err, ErrLate)
+	}
+	if len(own) == 0 {
+		return true, thread.AddComment(ctx, body)
+	}
+	if strings.TrimSpace(own[0].Body) != strings.TrimSpace(body) {
+		if err := thread.EditComment(ctx, own[0].ID, body); err != nil {
+			return false, err
+		}
+	}
+	// Two first checks that end together each add one, and the second would go stale.
+	for _, twin := range own[1:] {
+		err = errors.Join(err, thread.DeleteComment(ctx, twin.ID))
+	}
+	return false, err
+}
+
+// Summary adds the report to the job summary at path, in the room that is left there.
+func Summary(path string, r *report.Report) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	room := maxSummary - int(info.Size()) - 1
+	if room < 1 {
+		return fmt.Errorf("%s is full", path)
+	}
+	_, err = f.WriteString("\n" + render.Markdown(r, room))
+	return errors.Join(err, f.Close())
+}

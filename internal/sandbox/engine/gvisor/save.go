@@ -1,0 +1,33 @@
+package gvisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/engine/gvisor/layout"
+)
+
+// Save implements engine.Machine.
+func (m *machine) Save(ctx context.Context) error {
+	defer context.AfterFunc(ctx, m.Destroy)()
+	failure, err := m.Run(append(slices.Clone(runscFlags), "checkpoint", "--leave-running", "--exclude-committed-zero-pages", "--image-path="+layout.SaveTo, containerID)...)
+	if failure != "" {
+		return fmt.Errorf("gVisor could not save the machine: %.1000s", failure)
+	}
+	return err
+}
+
+// Build implements engine.Engine.
+func (e Engine) Build() (string, error) {
+	runsc, err := filepath.EvalSymlinks(cmp.Or(e.Runsc, filepath.Join(e.Programs, "cordon-runsc")))
+	if err != nil {
+		return "", err
+	}
+	sidecars, _ := filepath.Glob(filepath.Join(filepath.Dir(runsc), "gvisor-bin", "*"))
+	sum, err := engine.Sum(append(sidecars, runsc, filepath.Join(e.Programs, "cordon-guest"))...)
+	return fmt.Sprint(runscFlags[1:]) + sum, err
+}

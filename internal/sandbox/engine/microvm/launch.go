@@ -1,0 +1,122 @@
+package microvm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/sandbox/engine/cgroup"
+	"cordon/internal/sandbox/engine/jailer"
+)
+
+// launch starts QEMU on a saved machine that has the digest, or with none boots
+// one. It then calls finish. After an error nothing is left running.
+func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, finish func(*machine) error) (_ *machine, err error) {
+	m := &machine{saveTo: s.spec.SaveTo, disks: s.disks, ended: make(chan struct{})}
+	passed := make([]*os.File, fdInitrd+1)
+	defer func() {
+		for fd, f := range passed {
+			if fd != fdMemory && fd != fdWritable {
+				_ = f.Close()
+			}
+		}
+		if m.Jail == nil {
+			_ = m.memory.Close()
+			m.closeSockets()
+		}
+	}()
+	for fd := fdMonitor; fd <= fdLink; fd++ {
+		if m.sockets[fd], passed[fd], err = socketPair(fd == fdLink); err != nil {
+			return nil, err
+		}
+	}
+	if m.memory, err = newMemory(guestMiB(s.spec.MemoryMiB)); err != nil {
+		return nil, err
+	} else if passed[fdInitrd], err = memoryFile("initrd"); err != nil {
+		return nil, err
+	}
+	passed[fdMemory], passed[fdWritable] = m.memory, s.disks.writable
+	// The memory is filled while QEMU starts, which leaves it alone until it has the devices' state.
+	restore := sync.OnceValues(func() ([]byte, error) { return m.readSaved(saved, digest) })
+	if saved != nil {
+		go restore()    //nolint:errcheck // It is asked again below.
+		defer restore() //nolint:errcheck // Likewise.
+	} else if err := s.kernel.writeInitrd(passed[fdInitrd], s.agent()); err != nil {
+		return nil, err
+	}
+
+	options := jailer.Options{
+		Programs: s.programs, Name: "QEMU", Config: s.jailConfig(saved == nil), Passed: passed[fdMonitor:], Scratch: s.spec.Scratch,
+		Limits: cgroup.Limits{CPUs: s.spec.CPUs, Memory: (guestMiB(s.spec.MemoryMiB) + qemuMiB) << 20, Tasks: s.spec.CPUs + 256},
+	}
+	var device unix.Stat_t
+	if s.accel == KVM && unix.Stat(kvmDevice, &device) == nil {
+		options.Group = int(device.Gid)
+	}
+	if m.Jail, err = jailer.Start(options); err != nil {
+		return nil, err
+	}
+	for _, f := range passed[fdMonitor : fdLink+1] {
+		_ = f.Close() // Or QEMU's end would not close them.
+	}
+	m.supervise()
+
+	defer context.AfterFunc(ctx, func() { m.fail(context.Cause(ctx)) })()
+	defer time.AfterFunc(s.patience, func() { m.fail(fmt.Errorf("the guest did not boot within %v", s.patience)) }).Stop()
+	if err = m.monitor.greet(); err == nil && saved != nil {
+		devices, unfit := restore()
+		if unfit != nil {
+			m.Destroy()
+			return nil, unfit
+		}
+		err = m.load(devices)
+	}
+	if err == nil {
+		err = finish(m)
+	}
+	if err != nil {
+		return nil, m.explain(err)
+	}
+	return m, nil
+}
+
+// socketPair returns cordon's end first. With frames, each read takes one write.
+func socketPair(frames bool) (*net.UnixConn, *os.File, error) {
+	kind := unix.SOCK_STREAM
+	if frames {
+		kind = unix.SOCK_DGRAM
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, fd := range pair {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1<<20) // The kernel lowers this to the host's maximum.
+	}
+	ours, theirs := os.NewFile(uintptr(pair[0]), "socket"), os.NewFile(uintptr(pair[1]), "socket")
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}
+
+// newMemory makes a file whose size QEMU cannot change.
+func newMemory(mib int64) (*os.File, error) {
+	f, err := memoryFile("memory")
+	if err == nil {
+		err = f.Truncate(mib << 20)
+	}
+	if err == nil {
+		_, err = unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
+	}
+	return f, err
+}

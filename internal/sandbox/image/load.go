@@ -1,0 +1,108 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/host/store"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/image/oci"
+)
+
+// RefError means that a reference is malformed, or names nothing that cordon can
+// run. A registry that is out of reach or fails is some other error.
+type RefError struct {
+	Ref string
+	Err error
+}
+
+func (e *RefError) Error() string { return fmt.Sprintf("cannot use the image %q: %v", e.Ref, e.Err) }
+func (e *RefError) Unwrap() error { return e.Err }
+
+// supplied are the files of template base that cordon lays over any image's.
+var supplied = []string{"/etc/hosts", "/etc/hostname", "/etc/host.conf", "/etc/resolv.conf", CABundle}
+
+// Load returns the OCI image that ref names, and pulls it unless it is cached. A
+// tag is always resolved anew. The caller closes the image after its last sandbox.
+func Load(ctx context.Context, ref string, state *store.Store) (*Image, error) {
+	return explained(ctx, ref, state, false)
+}
+
+// LoadWithDefaults is Load, but pulls an image again if it was cached without its Defaults.
+func LoadWithDefaults(ctx context.Context, ref string, state *store.Store) (*Image, error) {
+	return explained(ctx, ref, state, true)
+}
+
+func explained(ctx context.Context, ref string, state *store.Store, needDefaults bool) (*Image, error) {
+	img, err := load(ctx, ref, state, needDefaults)
+	if _, ok := errors.AsType[oci.Unusable](err); ok {
+		return nil, &RefError{ref, err}
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot pull the image %q: %w", ref, err)
+	}
+	return img, nil
+}
+
+func load(ctx context.Context, ref string, state *store.Store, needDefaults bool) (*Image, error) {
+	source, err := oci.Resolve(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	e := entry(filepath.Join(state.Home(), "images-v1", source.Digest.Hex))
+	lease, err := store.Lease(ctx, string(e))
+	if err != nil {
+		return nil, err
+	}
+	d, err := e.use(needDefaults)
+	if err != nil {
+		d, err = e.fill(ctx, source, state)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lease.Close())
+	}
+
+	img := At(e.root(), &Pulled{*d, source.Digest.String()})
+	img.Root.Packed.Lease = lease
+	return img, nil
+}
+
+// Pulled describes an OCI image's packed file.
+type Pulled struct {
+	oci.Description
+	Digest string `json:"digest"`
+}
+
+// At returns the image whose packed file is at a path.
+func At(path string, d *Pulled) *Image {
+	var base Image
+	defaults := *cmp.Or(d.Defaults, &oci.Defaults{})
+	base.addEtc(defaults.Certificates)
+	return &Image{
+		Root: engine.Root{
+			Packed: &engine.Packed{Path: path, Digest: d.Digest, Lease: io.NopCloser(nil)},
+			Files:  slices.DeleteFunc(base.Root.Files, func(f engine.File) bool { return !slices.Contains(supplied, f.Path) }),
+		},
+		User: d.User, Home: d.Home, Env: d.Env, Prefixes: d.Prefixes, Versions: d.Versions, Defaults: defaults, Pulled: d,
+	}
+}
+
+// Digest is the digest that the image's reference resolved to, or "" for template base.
+func (img *Image) Digest() string {
+	if img.Root.Packed == nil {
+		return ""
+	}
+	return img.Root.Packed.Digest
+}
+
+// Close lets the cache give up the image. It may be called again.
+func (img *Image) Close() error {
+	if img.Root.Packed == nil {
+		return nil
+	}
+	return img.Root.Packed.Lease.Close()
+}

@@ -1,0 +1,127 @@
+package image
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cordon/internal/host/hostpath"
+	"cordon/internal/plain"
+)
+
+// toolchain is a program whose installation may lie outside /usr.
+type toolchain struct {
+	program string
+	// marker is a path that exists under every real installation's prefix.
+	marker string
+	// locate are the arguments that make the program print its own path, or its prefix.
+	locate []string
+	// versionFile, under the prefix, has the version in the first group of each
+	// match of inFile. Without it, the program is run with askVersion.
+	versionFile string
+	inFile      *regexp.Regexp
+	askVersion  []string
+	// parts are the paths under the installation's prefix that belong to the
+	// toolchain. The prefix itself is never shown: it may be a home folder, and
+	// its etc holds settings and tokens.
+	parts []string
+}
+
+var toolchains = []toolchain{
+	{
+		program:     "node",
+		locate:      []string{"-p", "process.execPath"},
+		versionFile: "include/node/node_version.h",
+		inFile:      regexp.MustCompile(`(?m)^#define NODE_(?:MAJOR|MINOR|PATCH)_VERSION +(\d+)`),
+		askVersion:  []string{"--version"},
+		parts:       []string{"include/node"},
+	},
+	{
+		program:     "go",
+		marker:      "pkg/tool",
+		locate:      []string{"env", "GOROOT"},
+		versionFile: "VERSION",
+		inFile:      regexp.MustCompile(`^go(\d[\w.]*)`),
+		askVersion:  []string{"env", "GOVERSION"},
+		parts:       []string{"bin/gofmt", "pkg/tool", "pkg/include", "src", "lib", "go.env", "VERSION"},
+	},
+}
+
+// addToolchains puts the toolchains on the host's PATH first on the guest's. It
+// returns the folders of settings that /usr shows along with them.
+func (img *Image) addToolchains(private []string) (settings []string) {
+	path := searchPath(hostpath.Trusted())
+	for _, t := range toolchains {
+		program := t.find(path)
+		if program == "" {
+			continue
+		}
+		if version := t.version(program, path); version != "" {
+			img.Versions[t.program] = version
+		}
+		prefix := prefixOf(program)
+		hidden := slices.ContainsFunc(private, func(dir string) bool { return plain.Within(program, dir) })
+		if plain.Within(program, "/usr") && !hidden {
+			settings = append(settings, prefix+"/etc")
+		} else {
+			prefix = img.addParts(t, program, path)
+		}
+		img.Env["PATH"] = prefix + "/bin:" + img.Env["PATH"]
+		img.Prefixes[t.program] = prefix
+	}
+	return settings
+}
+
+func prefixOf(program string) string { return filepath.Dir(filepath.Dir(program)) }
+
+var versionNumber = regexp.MustCompile(`\d+\.\d[\w.]*`)
+
+// version is "" if neither the installation nor the program tells.
+func (t toolchain) version(program string, path searchPath) string {
+	text, _ := os.ReadFile(filepath.Join(prefixOf(program), t.versionFile))
+	var numbers []string
+	for _, match := range t.inFile.FindAllSubmatch(text, 3) {
+		numbers = append(numbers, string(match[1]))
+	}
+	if numbers == nil {
+		return versionNumber.FindString(path.ask(program, t.askVersion))
+	}
+	return strings.Join(numbers, ".")
+}
+
+// addParts shows a toolchain under /opt, and returns its prefix there.
+func (img *Image) addParts(t toolchain, program string, path searchPath) string {
+	prefix := "/opt/" + t.program
+	img.show(program, prefix+"/bin/"+t.program)
+	img.addLibraries(place{program, prefix + "/bin/" + t.program})
+	for _, part := range t.parts {
+		// A link may lead anywhere, but never to the folders around the installation.
+		host, err := filepath.EvalSymlinks(filepath.Join(prefixOf(program), part))
+		if err == nil && !plain.Within(program, host) && !plain.Within(hostpath.Home(), host) {
+			img.show(host, filepath.Join(prefix, part))
+		}
+	}
+	if t.program == "node" {
+		img.addNpm(prefixOf(program), prefix, path)
+	}
+	return prefix
+}
+
+// addNpm shows node's own npm or else, as Homebrew keeps it apart, the one on PATH.
+func (img *Image) addNpm(hostPrefix, prefix string, path searchPath) {
+	const folder = "/lib/node_modules/npm"
+	for _, cli := range append([]string{hostPrefix + folder + "/bin/npm-cli.js"}, path.all("npm")...) {
+		cli, err := filepath.EvalSymlinks(cli)
+		if err != nil || !strings.HasSuffix(cli, "/npm/bin/npm-cli.js") {
+			continue
+		}
+		img.show(prefixOf(cli), prefix+folder)
+		for _, name := range []string{"npm", "npx"} {
+			img.add(prefix+"/bin/"+name, fs.ModeSymlink, ".."+folder+"/bin/"+name+"-cli.js")
+		}
+		return
+	}
+}

@@ -1,0 +1,137 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"cordon/internal/api"
+	"cordon/internal/api/client"
+	"cordon/internal/service/queue"
+)
+
+const (
+	// pulse is how often a worker calls the service with nothing new to say.
+	pulse = 5 * time.Second
+	// A worker cannot tell a service that is down from one that only it cannot reach, and while it sends
+	// heartbeats no other gets its check. So it waits only this long to begin, and to hand work in.
+	beginPatience = 30 * time.Second
+	patience      = 15 * time.Minute
+)
+
+// Worker runs checks for a service.
+type Worker struct {
+	api.WorkerState
+	Service  *client.Client
+	Temporal Temporal
+	Runner   queue.Runner
+	// DrainFor is how long its checks may go on once it is to stop. Then they are given back.
+	DrainFor time.Duration
+	Log      *slog.Logger
+}
+
+// Run works until stop ends, or the service turns it away, and then drains.
+func (w *Worker) Run(stop context.Context) error {
+	var fleet api.Fleet
+	err := w.persistFor(stop, math.MaxInt64, func() (err error) { fleet, err = w.checkIn(stop, false); return err })
+	if stop.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	w.Log.Info("working", "worker", w.Name, "slots", w.Slots, "task_queue", fleet.TaskQueue, "version", w.Version)
+
+	taking, drain := context.WithCancel(stop)
+	defer drain()
+	living, die := context.WithCancel(context.WithoutCancel(stop))
+	defer die()
+	running, abort := context.WithCancel(living)
+	defer abort()
+	context.AfterFunc(taking, func() {
+		w.Log.Info("draining")
+		time.AfterFunc(w.DrainFor, abort)
+	})
+	refusal := make(chan error)
+	go func() { refusal <- w.stayListed(living, taking, fleet, drain) }()
+
+	err = w.Temporal.Work(taking, fleet.TaskQueue, w.Name, w.Slots, func(ctx context.Context, id string) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(running, cancel)()
+		return w.attempt(ctx, taking, id)
+	})
+	die()
+	err = errors.Join(err, <-refusal)
+	last, cancel := lastWords(stop)
+	defer cancel()
+	_ = w.Service.CheckOut(last, w.Name) // Or it drops off the list for its silence.
+	return err
+}
+
+// lastWords is for a call that is worth one try, after ctx has ended.
+func lastWords(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), pulse)
+}
+
+func (w *Worker) checkIn(ctx context.Context, draining bool) (api.Fleet, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*pulse)
+	defer cancel()
+	state := w.WorkerState
+	state.Draining = draining
+	return w.Service.CheckIn(ctx, state)
+}
+
+// stayListed checks in for as long as living lasts. It returns why it called drain, if it did.
+func (w *Worker) stayListed(living, taking context.Context, fleet api.Fleet, drain func()) (refusal error) {
+	for draining := taking.Done(); ; {
+		select {
+		case <-time.After(pulse):
+		case <-draining:
+			draining = nil
+		case <-living.Done():
+			return refusal
+		}
+		now, err := w.checkIn(living, taking.Err() != nil)
+		if err == nil && now != fleet {
+			refusal = fmt.Errorf("the service has moved to the task queue %q; start the worker again", now.TaskQueue)
+		} else if err != nil && !passing(err) {
+			refusal = err
+		}
+		if refusal != nil {
+			drain()
+		}
+	}
+}
+
+// passing reports whether the same call to the service may work later.
+func passing(err error) bool {
+	switch api.AsError(err).Code { // An error that is not the service's own counts as Internal.
+	case api.Internal, api.Unavailable, api.Full, api.DiskFull:
+		return true
+	}
+	return false
+}
+
+// persist repeats a call until the service gives a lasting answer, or patience runs out.
+func (w *Worker) persist(ctx context.Context, call func() error) error {
+	return w.persistFor(ctx, patience, call)
+}
+
+func (w *Worker) persistFor(ctx context.Context, most time.Duration, call func() error) error {
+	for try, began := 0, time.Now(); ; try++ {
+		err := call()
+		if err == nil || !passing(err) || ctx.Err() != nil || time.Since(began) > most {
+			return err
+		} else if try%30 == 0 {
+			w.Log.Warn("waiting for the service", "error", err)
+		}
+		select {
+		case <-time.After(min(time.Duration(try+1)*100*time.Millisecond, 2*time.Second)):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/api"
+	"cordon/internal/check"
+	"cordon/internal/check/source"
+	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/engine"
+)
+
+// outFolder holds a check's artifacts, laid out as by --out.
+const outFolder = "out"
+
+// Runner runs checks on this machine, for the service or for a worker. Its fields are Config's.
+type Runner struct {
+	Base    check.Options
+	Engines engine.Set
+	Lend    Lend
+}
+
+// Folder holds the files of one check.
+type Folder string
+
+// Upload names the file that holds the check's commits, if its request has an upload.
+func (dir Folder) Upload() string { return filepath.Join(string(dir), uploadFile) }
+
+// Out names the folder of its artifacts.
+func (dir Folder) Out() string { return filepath.Join(string(dir), outFolder) }
+
+func (q *Queue) runCheck(ctx context.Context, j *job) api.Outcome {
+	token, err := q.awaitToken(ctx, j)
+	if ctx.Err() != nil {
+		return api.Outcome{Error: api.AsError(context.Cause(ctx))}
+	} else if err != nil {
+		return q.abandoned(j, err)
+	}
+	req, runner := j.request, Runner{q.config.Base, q.config.Engines, q.config.Lend}
+	if req.GitToken = cmp.Or(req.GitToken, token); j.unattended {
+		runner.Base.Source = runner.Base.Source.Unattended("")
+	}
+	return runner.Run(ctx, j.id, req, Folder(q.path(j.id)), j.events)
+}
+
+// abandoned is the outcome of a check that will not be run again.
+func (q *Queue) abandoned(j *job, why error) api.Outcome {
+	return Runner{Base: q.config.Base}.abandoned(j.request, why)
+}
+
+func (r Runner) abandoned(req api.CreateCheck, why error) api.Outcome {
+	if req.Plan {
+		return api.Outcome{Error: &api.Error{Code: api.Unavailable, Message: why.Error()}}
+	}
+	return api.Outcome{Report: check.Abandoned(r.Base.Engine, source.Request{Target: req.Target, PR: req.PR}, why)}
+}
+
+// Run runs a check, and closes its journal.
+func (r Runner) Run(ctx context.Context, id string, req api.CreateCheck, dir Folder, events *Journal) (end api.Outcome) {
+	options, err := r.options(id, req, dir, events)
+	if err != nil { // The service took the request, but this machine, or this start, lacks its engine.
+		return r.abandoned(req, err)
+	}
+	if text := req.Config; text != nil {
+		var file *os.File
+		if file, err = inMemory(*text); err == nil {
+			defer file.Close()
+			options.ConfigFile = file.Name()
+		}
+	}
+	switch {
+	case err != nil:
+	case req.Plan:
+		end.Plan, err = check.Plan(ctx, options)
+	default:
+		end.Report, err = check.Run(ctx, options)
+	}
+	if lost := events.close(); lost != nil && end.Report != nil {
+		end.Report.Warnings = append(end.Report.Warnings, fmt.Sprintf("The service could not keep all of the logs: %v.", lost))
+	}
+	if _, bad := errors.AsType[check.InputError](err); bad {
+		return api.Outcome{Error: &api.Error{Code: api.Invalid, Message: err.Error()}}
+	} else if err != nil {
+		return api.Outcome{Error: api.AsError(err)}
+	}
+	return end
+}
+
+func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Journal) (o check.Options, err error) {
+	o = r.Base
+	if o.Engine, err = r.Engines.Named(req.Engine); err != nil {
+		return o, err
+	}
+	o.Source.Target, o.Source.PR, o.Source.Head, o.Source.Base = req.Target, req.PR, req.Head, req.Base
+	if _, own := source.Redact(req.Target); own || req.GitToken != "" {
+		o.Source = o.Source.WithToken(req.GitToken)
+	}
+	o.Source.Forge.GitHubToken = cmp.Or(req.GitHubToken, o.Source.Forge.GitHubToken)
+	if req.Upload != "" {
+		o.Source.Upload = dir.Upload()
+	}
+	o.Jobs, o.Merge, o.FailOn = req.Job, req.Merge, req.FailOn
+	o.NoAudit, o.NoCache, o.NoDecoys = o.NoAudit || req.NoAudit, o.NoCache || req.NoCache, req.NoDecoys
+	if o.Observer = events; !req.NoArtifacts {
+		o.Keep = dir.keep
+	}
+	if req.Shell && r.Lend != nil {
+		o.Shell = func(ctx context.Context, stage string, box *sandbox.Sandbox, command sandbox.Command) error {
+			return r.Lend(ctx, id, box, command, func(id string) {
+				events.add(api.CheckEvent{Shell: &api.LentSandbox{SandboxID: id, Stage: stage}})
+			})
+		}
+	}
+	o.Flags, err = Settings(req.CheckSettings)
+	return o, err
+}
+
+// inMemory makes a file that can be opened by its name and is on no disk, since settings may hold secrets.
+func inMemory(text string) (*os.File, error) {
+	fd, err := unix.MemfdCreate("config", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("holding the config in memory: %w", err)
+	}
+	f := os.NewFile(uintptr(fd), fmt.Sprintf("/proc/self/fd/%d", fd))
+	if _, err := f.WriteString(text); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// keep stores an artifact. The folder holds no links, so a clean name stays within it.
+func (dir Folder) keep(job, name string, content io.Reader) (string, error) {
+	if name = path.Join("artifacts", name); job != "" {
+		name = path.Join("jobs", job, name)
+	}
+	file := filepath.Join(dir.Out(), name)
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return "", err
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(f, content)
+	return name, errors.Join(err, f.Close())
+}
+
+// Artifact opens a file that a check's report lists.
+func (q *Queue) Artifact(id, name string) (*os.File, error) {
+	if err := q.exists(id); err != nil {
+		return nil, err
+	}
+	file := q.path(id, outFolder, name)
+	if fs.ValidPath(name) {
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+			return os.Open(file)
+		}
+	}
+	return nil, api.Errorf(api.NotFound, "check %s has no artifact %.200q; its report lists them", id, name)
+}

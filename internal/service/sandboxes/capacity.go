@@ -1,0 +1,85 @@
+package sandboxes
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"strconv"
+
+	"cordon/internal/api"
+)
+
+// Capacity bounds all sandboxes together.
+type Capacity struct {
+	MaxSandboxes int
+	// MaxMemoryMiB bounds the sum of their limits.
+	MaxMemoryMiB int64
+	// MaxSavedMiB bounds paused sandboxes and snapshots.
+	MaxSavedMiB int64
+}
+
+// DefaultCapacity promises more memory than there is, because few sandboxes are
+// near their limits at once. admit also looks at what is really free.
+func DefaultCapacity() Capacity {
+	return Capacity{MaxSandboxes: 128, MaxMemoryMiB: 4 * hostMemoryMiB("MemTotal"), MaxSavedMiB: 50 << 10}
+}
+
+// reserveMiB is the free memory below which no sandbox starts.
+const reserveMiB = 256
+
+var memoryLine = regexp.MustCompile(`(?m)^(\w+): +(\d+) kB`)
+
+func hostMemoryMiB(field string) int64 {
+	text, _ := os.ReadFile("/proc/meminfo")
+	for _, line := range memoryLine.FindAllSubmatch(text, 3) {
+		if kib, err := strconv.ParseInt(string(line[2]), 10, 64); err == nil && string(line[1]) == field {
+			return kib >> 10
+		}
+	}
+	return 0
+}
+
+// mostMemoryMiB is what one sandbox could have, were it alone.
+func (c Capacity) mostMemoryMiB() int64 { return min(c.MaxMemoryMiB, hostMemoryMiB("MemTotal")) }
+
+func (c Capacity) defaultMemoryMiB() int64 { return min(1024, c.mostMemoryMiB()) }
+
+// admit gives a sandbox its name and its share, or says why it can have neither.
+func (s *Sandboxes) admit(b *box) error {
+	lowOnMemory, lowOnDisk := hostMemoryMiB("MemAvailable") < reserveMiB, s.Store.Full()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	promised := b.memoryMiB
+	for _, other := range s.held {
+		promised += other.memoryMiB
+	}
+	switch {
+	case s.ctx.Err() != nil:
+		return context.Cause(s.ctx)
+	case s.holder(b.name) != nil || (s.sleeper(b.name) != nil && s.paused[b.id] == nil):
+		return api.Errorf(api.Conflict, "name: there is a sandbox %s already; delete it, or ask to replace it", b.name)
+	case len(s.held) >= s.MaxSandboxes:
+		return api.Errorf(api.Full, "the host is full: it has %d sandboxes (--max-sandboxes); delete one, or try again later", len(s.held))
+	case promised > s.MaxMemoryMiB:
+		return api.Errorf(api.Full, "the host is full: its sandboxes may have %d MiB between them (--max-memory); delete one, or try again later", s.MaxMemoryMiB)
+	case lowOnMemory:
+		return api.Errorf(api.Full, "the host is full: less than %d MiB of its memory is free; try again later", reserveMiB)
+	case lowOnDisk:
+		return api.Errorf(api.Full, "the host is full: the disk of CORDON_HOME has no room; run `cordon gc`")
+	}
+	s.held[b.id] = b
+	s.work.Add(1)
+	return nil
+}
+
+// release undoes admit.
+func (s *Sandboxes) release(b *box) {
+	info := b.describe()
+	s.mu.Lock()
+	if delete(s.held, b.id); info.Status == api.Paused {
+		s.paused[b.id] = &sleeper{info: info}
+	}
+	s.mu.Unlock()
+	close(b.gone)
+	s.work.Done()
+}

@@ -1,0 +1,180 @@
+package sandboxes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"cordon/internal/api"
+	"cordon/internal/check/settings"
+	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/layer"
+	"cordon/internal/sandbox/policy"
+	"cordon/internal/service/shelf"
+)
+
+// document is all that the service knows of a saved sandbox. It is stored in the
+// shelf's manifest, whose version covers it, and holds the sandbox's variables.
+type document struct {
+	Sandbox api.Sandbox   `json:"sandbox"`
+	Annex   string        `json:"annex,omitempty"`
+	Machine sandbox.State `json:"machine"`
+	SavedAt time.Time     `json:"saved_at"`
+
+	User      string            `json:"user"`
+	Env       map[string]string `json:"env"`
+	Defaults  map[string]string `json:"defaults"`
+	Rules     policy.Rules      `json:"rules"`
+	PresetEnv map[string]string `json:"preset_env"`
+
+	Timeout        time.Duration `json:"timeout_ns"`
+	Idle           time.Duration `json:"idle_ns"`
+	PauseFilesOnly bool          `json:"pause_files_only"`
+
+	Commands int                   `json:"commands"`
+	Running  []savedCommand        `json:"running"`
+	Requests api.List[api.Request] `json:"requests"`
+}
+
+// capture freezes a sandbox that the caller has seized, and saves it into a draft.
+// The caller thaws it or ends it, whatever the outcome.
+func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft shelf.Draft, err error) {
+	if b.lent {
+		return doc, "", api.Errorf(api.Conflict, "the sandbox %s belongs to a check, and cannot be saved", b.id)
+	} else if draft, err = s.Shelf.NewDraft(); err != nil {
+		return doc, "", b.explain(explainDisk(err))
+	}
+	b.awaitCalls()
+	b.frozen.Store(true)
+	// Not the request's context, whose end would be the sandbox's.
+	if err = b.sandbox.Freeze(b.ctx); err == nil {
+		err = b.storeVolumes()
+	}
+	if b.stored.Store(err == nil); err == nil {
+		b.mu.Lock()
+		doc = document{
+			Sandbox: b.info, Annex: b.info.Annex, SavedAt: time.Now().UTC(), User: b.user, Env: b.env, Defaults: b.defaults,
+			Rules: b.egress.rules, PresetEnv: b.egress.env, Timeout: b.timeout, Idle: b.idle, PauseFilesOnly: b.pauseFilesOnly, Commands: b.commands,
+		}
+		for _, id := range slices.Sorted(maps.Keys(b.running)) {
+			doc.Running = append(doc.Running, b.running[id].saved())
+		}
+		b.mu.Unlock()
+		doc.Machine, err = b.sandbox.Save(b.ctx, string(draft), parts)
+	}
+	if errors.Is(err, sandbox.ErrNotFrozen) {
+		err = api.Errorf(api.Conflict, "the sandbox %s runs on, since %v; try again", b.id, err)
+	} else if errors.Is(err, layer.ErrTooLarge) {
+		err = api.Errorf(api.Conflict, "the files of the sandbox %s cannot be saved, holes included: %v", b.id, err)
+	}
+	if err != nil {
+		draft.Discard()
+	}
+	return doc, draft, b.explain(explainDisk(err))
+}
+
+// thaw follows a capture. If it fails the sandbox has ended, which watch sees to.
+func (b *box) thaw() {
+	if b.sandbox.Thaw(b.ctx) == nil {
+		b.frozen.Store(false)
+		b.stored.Store(false)
+	}
+}
+
+// explainDisk names the host's lack of room, of which the engine tells only in words.
+func explainDisk(err error) error {
+	switch {
+	case errors.Is(err, shelf.ErrQuota):
+		return api.Errorf(api.DiskFull, "%v (--max-saved); delete a snapshot or a paused sandbox", err)
+	case err != nil && strings.Contains(err.Error(), syscall.ENOSPC.Error()):
+		return api.Errorf(api.DiskFull, "the host's disk is full, so nothing was saved")
+	}
+	return err
+}
+
+// borrow reads a shelf's entry, and leaves out of its document what is damaged and can be done without.
+func (s *Sandboxes) borrow(kind shelf.Kind, name string) (doc document, draft shelf.Draft, err error) {
+	entry, draft, err := s.Shelf.Borrow(kind, name)
+	if errors.Is(err, fs.ErrNotExist) && s.Shelf.Get(kind, name) == nil {
+		return doc, "", api.Errorf(api.NotFound, "%s has just been deleted", name)
+	} else if err != nil {
+		return doc, "", err
+	}
+	if doc, err = documentOf(entry); err == nil {
+		if damaged := entry.Damaged(draft); !doc.Machine.Without(damaged) {
+			err = fmt.Errorf("what was saved of %s is damaged: %s", name, strings.Join(damaged, ", "))
+		}
+	}
+	if err != nil {
+		draft.Discard()
+	}
+	return doc, draft, err
+}
+
+func documentOf(entry *shelf.Entry) (doc document, err error) {
+	if err = entry.Err; err == nil {
+		err = json.Unmarshal(entry.Document, &doc)
+	}
+	doc.Sandbox.Annex = doc.Annex
+	return doc, err
+}
+
+// twin returns a box that is as the document's was, but for its deadline.
+func (doc document) twin(id, name string, timeoutS int64) *box {
+	b := newBox(api.CreateSandbox{MemoryMiB: doc.Sandbox.MemoryMiB})
+	b.id, b.name, b.info = id, name, doc.Sandbox
+	b.info.ID, b.info.Name, b.info.Status, b.info.ExpiresAt, b.info.SavedBytes = id, name, "", nil, 0
+	b.user, b.env, b.defaults, b.idle, b.pauseFilesOnly = doc.User, doc.Env, doc.Defaults, doc.Idle, doc.PauseFilesOnly
+	b.timeout, b.thisTime = doc.Timeout, time.Duration(timeoutS)*time.Second
+	b.egress = egress{api.Egress{Mode: b.info.Egress.Mode, Allow: b.info.Egress.Allow, Lock: b.info.EgressLocked}, doc.Rules, doc.PresetEnv}
+	return b
+}
+
+// revive starts an admitted box from a draft. Its processes go on only once its policy is in force.
+func (s *Sandboxes) revive(ctx context.Context, b *box, doc document, draft shelf.Draft) (err error) {
+	if b.engine == nil {
+		if err := s.assignEngine(b, doc.Sandbox.Engine); err != nil {
+			return err
+		}
+	}
+	if doc.Machine.Image == nil {
+		if b.image, err = s.loadImage(ctx, settings.BaseImage); err != nil {
+			return err
+		}
+	}
+	var lost error
+	err = s.inTurn(ctx, func() (err error) {
+		b.sandbox, lost, err = sandbox.Restore(ctx, s.config(b), string(draft), doc.Machine)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	b.image, b.commands, b.info.ProcessesPreserved = b.sandbox.Image(), doc.Commands, lost == nil
+	b.mu.Unlock()
+	if lost != nil {
+		s.Log.Warn("a sandbox starts from its files, with no processes", "sandbox", b.id, "why", lost)
+	}
+	b.sandbox.SetRules(b.egress.rules)
+	for _, command := range doc.Running {
+		if lost == nil {
+			s.attach(b, command)
+		}
+		if b.running[command.Started.ID] == nil {
+			s.warnIf(s.records.endCommand(b.id, command.Started.ID), "could not record a command", "sandbox", b.id)
+		}
+	}
+	// Or a process would write to its stale copy of a file, which would then be stored over the newer one.
+	if err := b.readyVolumes(); err != nil {
+		return err
+	}
+	return b.sandbox.Thaw(ctx)
+}

@@ -1,0 +1,110 @@
+package sandboxes
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"cordon/internal/api"
+	"cordon/internal/plain"
+	"cordon/internal/sandbox/policy"
+)
+
+// egress is a policy as it was written and as it is enforced.
+type egress struct {
+	api.Egress
+	rules policy.Rules
+	// env tells package managers where the policy's presets lead.
+	env map[string]string
+}
+
+// compile names the policy's fields after a prefix.
+func (s *Sandboxes) compile(ctx context.Context, prefix string, asked api.Egress) (e egress, err error) {
+	e = egress{Egress: asked, env: map[string]string{}}
+	presets := policy.Presets{}
+	for _, entry := range asked.Allow {
+		if len(entry) > 300 {
+			return e, api.Errorf(api.Invalid, "%sallow: %.40q… is too long for an entry", prefix, entry)
+		}
+		name := strings.ToLower(strings.TrimSpace(entry))
+		found, err := s.registries.find(ctx, name)
+		if err != nil {
+			return e, api.Errorf(api.Invalid, "%sallow: cannot tell where %s leads on the service's host: %v", prefix, name, err)
+		} else if found != nil {
+			presets[name] = []string{found.entry}
+			maps.Copy(e.env, found.env)
+		}
+	}
+	if _, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Deny}).Compile(nil); err != nil && len(asked.Deny) > 0 {
+		return e, api.Errorf(api.Invalid, "%sdeny: %v", prefix, err)
+	} else if e.rules, err = asked.Policy().Compile(presets); err != nil {
+		return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
+	}
+	return e, nil
+}
+
+// SetEgress returns once the flows that the policy forbids are closed.
+func (s *Sandboxes) SetEgress(ctx context.Context, ref string, asked api.Egress) (api.Sandbox, error) {
+	next, err := s.compile(ctx, "", asked)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
+	return s.change(ctx, ref, func(b *box) (err error) {
+		if b.egress.Lock {
+			if next.rules, err = b.egress.rules.Narrow(next.rules); err != nil {
+				return api.Errorf(api.Conflict, "the sandbox's egress is locked and can only be narrowed, but %v", err)
+			}
+			next.Lock = true
+		}
+		b.enforce(next)
+		s.Log.Info("egress changed", "sandbox", b.id, "mode", next.Mode, "allow", next.Allow, "locked", next.Lock)
+		return nil
+	})
+}
+
+// enforce needs b.mu.
+func (b *box) enforce(e egress) {
+	b.sandbox.SetRules(e.rules)
+	b.egress, b.info.Egress, b.info.EgressLocked = e, e.Policy(), e.Lock
+	b.info.Egress.Deny = e.rules.Denied()
+}
+
+// Requests returns the network log, of a deleted sandbox too.
+func (s *Sandboxes) Requests(ctx context.Context, ref string) (api.List[api.Request], error) {
+	b, id, err := s.recall(ctx, ref)
+	if err != nil {
+		return api.List[api.Request]{}, err
+	} else if b != nil {
+		return b.requests(), nil
+	}
+	return s.records.requests(ctx, id)
+}
+
+// maxEarlier bounds the decisions that are kept from before a pause.
+const maxEarlier = 1000
+
+func (b *box) requests() api.List[api.Request] {
+	decisions, dropped := b.sandbox.Network()
+	list := api.List[api.Request]{Items: append([]api.Request{}, b.earlier.Items...), Dropped: b.earlier.Dropped + dropped}
+	if extra := len(list.Items) - maxEarlier; extra > 0 {
+		list.Items, list.Dropped = list.Items[extra:], list.Dropped+extra
+	}
+	for _, d := range decisions {
+		list.Items = append(list.Items, api.Request{
+			Host: plain.Line(d.Host, 255), Port: d.Port, Protocol: d.Protocol, Allowed: d.Allowed, Reason: d.Reason, Unreachable: d.Unreachable, Count: d.Count,
+		})
+	}
+	return list
+}
+
+// recall is find for the logs. b is nil for a sandbox of which only records are left.
+func (s *Sandboxes) recall(ctx context.Context, ref string) (b *box, id string, err error) {
+	s.mu.Lock()
+	b = s.holder(ref)
+	s.mu.Unlock()
+	if b != nil && b.describe().Status != "" {
+		return b, b.id, nil
+	}
+	last, err := s.records.last(ctx, ref)
+	return nil, last.ID, err
+}

@@ -1,0 +1,179 @@
+// Package sandboxes keeps many sandboxes for the faces that serve them: their
+// names, deadlines, logs and share of the machine. It trusts whoever holds the
+// key, though not to send sound requests, and nothing that a guest says.
+package sandboxes
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"cordon/internal/api"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/host/store"
+	"cordon/internal/sandbox/engine"
+	"cordon/internal/service/shelf"
+)
+
+// Options are the parts that the service runs on.
+type Options struct {
+	Engines engine.Set
+	Store   *store.Store
+	DB      *sql.DB
+	Network hostnet.Network
+	Log     *slog.Logger
+	Metrics *metrics.Set
+	Capacity
+}
+
+// Sandboxes is the set of sandboxes. An error that is the request's doing is an *api.Error.
+type Sandboxes struct {
+	Options
+	Shelf      *shelf.Shelf
+	records    records
+	registries registries
+	spares     spares
+	volumes    volumes
+	// booting bounds the boots in progress, which would otherwise all be late together.
+	booting chan struct{}
+	// ctx ends when the service begins to stop.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	work sync.WaitGroup
+
+	mu sync.Mutex
+	// held has every sandbox from its admission until all of it is freed.
+	held   map[string]*box
+	paused map[string]*sleeper
+}
+
+var errStopping = api.Errorf(api.Unavailable, "the service is stopping")
+
+func shelfFolder(state *store.Store) string { return filepath.Join(state.ServiceFolder(), "saved") }
+
+// AnythingSaved reports whether a service would start with a paused sandbox or a snapshot.
+func AnythingSaved(state *store.Store) bool {
+	return !shelf.Empty(shelfFolder(state)) || anyVolume(state)
+}
+
+// Open marks as deleted the sandboxes that died with an earlier run, and sweeps up after them.
+func Open(options Options) (*Sandboxes, error) {
+	s := &Sandboxes{
+		Options: options, records: records{options.DB},
+		booting: make(chan struct{}, 2*runtime.NumCPU()), held: map[string]*box{}, paused: map[string]*sleeper{},
+		spares: spares{taken: make(chan struct{}, 1)},
+	}
+	var err error
+	if s.Shelf, err = shelf.Open(shelfFolder(s.Store), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20); err == nil {
+		err = errors.Join(s.records.endAll("the service was killed"), s.volumes.open(s.Store.ServiceFolder()))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the service's state: %w", err)
+	}
+	s.loadPaused()
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.Metrics.NewGauge("cordon_sandboxes", func() float64 { return float64(s.Count()) })
+	s.Metrics.NewGauge("cordon_saved_bytes", func() float64 { return float64(s.Shelf.Used()) })
+	s.tidy()
+	s.work.Go(func() {
+		for tick := time.Tick(time.Minute); ; s.tidy() {
+			select {
+			case <-tick:
+			case <-s.ctx.Done():
+				return
+			}
+		}
+	})
+	return s, nil
+}
+
+func (s *Sandboxes) tidy() {
+	s.warnIf(s.Store.Sweep(), "could not remove all that dead sandboxes left")
+	s.warnIf(s.records.prune(), "could not prune old records")
+}
+
+func (s *Sandboxes) warnIf(err error, what string, details ...any) {
+	if err != nil {
+		s.Log.Warn(what, append(details, "error", err)...)
+	}
+}
+
+// Close ends every running sandbox as its deadline would, and refuses new ones.
+func (s *Sandboxes) Close() {
+	s.mu.Lock()
+	s.stop(errStopping)
+	s.mu.Unlock()
+	s.work.Wait()
+	s.volumes.close()
+}
+
+// Count is the number of sandboxes, those that are starting or ending included.
+func (s *Sandboxes) Count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.held)
+}
+
+// all describes the sandboxes that have started, by their IDs.
+func (s *Sandboxes) all() map[string]api.Sandbox {
+	all := map[string]api.Sandbox{}
+	s.mu.Lock()
+	held := slices.Collect(maps.Values(s.held))
+	for id, p := range s.paused {
+		all[id] = p.info
+	}
+	s.mu.Unlock()
+	for _, b := range held {
+		if info := b.describe(); info.Status != "" {
+			all[b.id] = info
+		}
+	}
+	return all
+}
+
+// Get describes a running or paused sandbox. Like every call but KeepAlive, it leaves the deadline alone.
+func (s *Sandboxes) Get(ctx context.Context, ref string) (api.Sandbox, error) {
+	b, p, err := s.lookUp(ctx, ref)
+	if err != nil {
+		return api.Sandbox{}, err
+	} else if p != nil {
+		return s.foretell(ctx, p.info)[0], nil
+	}
+	return b.describe(), nil
+}
+
+// List returns, oldest first, the sandboxes that have every label, each given as
+// KEY or KEY=VALUE. An empty status means all but the deleted.
+func (s *Sandboxes) List(ctx context.Context, status api.Status, labels []string) (list api.List[api.Sandbox], err error) {
+	if list.Items = []api.Sandbox{}; status == api.Deleted {
+		list.Items, err = s.records.deleted(ctx)
+	} else {
+		for _, info := range s.all() {
+			if info.Status == status || (status == "" && info.Status != api.Deleted) {
+				list.Items = append(list.Items, info)
+			}
+		}
+	}
+	for _, label := range labels {
+		key, wanted, exact := strings.Cut(label, "=")
+		list.Items = slices.DeleteFunc(list.Items, func(info api.Sandbox) bool {
+			value, has := info.Labels[key]
+			return !has || (exact && value != wanted)
+		})
+	}
+	s.foretell(ctx, list.Items...)
+	slices.SortFunc(list.Items, func(a, b api.Sandbox) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return list, err
+}

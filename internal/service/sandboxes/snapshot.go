@@ -1,0 +1,185 @@
+package sandboxes
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"cordon/internal/api"
+	"cordon/internal/check/settings"
+	"cordon/internal/sandbox"
+	"cordon/internal/service/shelf"
+)
+
+// copyOf saves a sandbox, running or paused, into a draft, and leaves it as it was.
+func (s *Sandboxes) copyOf(ctx context.Context, ref string, parts sandbox.Parts) (document, shelf.Draft, error) {
+	p, done, err := s.take(ctx, ref)
+	if err != nil {
+		return document{}, "", err
+	} else if p != nil {
+		defer done(false)
+		return s.borrow(shelf.Paused, p.info.ID)
+	}
+	b, release, err := s.seize(ctx, ref)
+	if err != nil {
+		return document{}, "", err
+	}
+	defer release()
+	defer b.thaw()
+	return s.capture(b, parts)
+}
+
+// Fork starts a copy of a sandbox, with its processes, its policy and its lock.
+func (s *Sandboxes) Fork(ctx context.Context, ref string, req api.Fork) (api.Sandbox, error) {
+	copies, errs, err := s.ForkMany(ctx, ref, req, 1)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
+	return copies[0], errs[0]
+}
+
+// ForkMany saves once for several copies, each of which starts or has its error.
+func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, count int) ([]api.Sandbox, []error, error) {
+	if err := s.vet(api.CreateSandbox{Name: req.Name}); err != nil {
+		return nil, nil, err
+	}
+	// The files alone are saved only when they are needed, since the memory has them too.
+	stale, err := s.isStale(ctx, ref)
+	if err != nil {
+		return nil, nil, err
+	}
+	doc, draft, err := s.copyOf(ctx, ref, sandbox.Parts{Files: stale, Memory: !stale})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer draft.Discard()
+	copies, errs := make([]api.Sandbox, count), make([]error, count)
+	var all sync.WaitGroup
+	for i := range count {
+		all.Go(func() {
+			b := doc.twin(newID(), req.Name, req.TimeoutS)
+			b.info.CreatedAt, b.info.ForkedFrom = time.Time{}, doc.Sandbox.ID
+			if errs[i] = s.launch(ctx, b, false, func(ctx context.Context) error { return s.revive(ctx, b, doc, draft) }); errs[i] == nil {
+				copies[i] = b.describe()
+			}
+		})
+	}
+	all.Wait()
+	return copies, errs, nil
+}
+
+// isStale reports whether a running sandbox's memory could not be restored, after an upgrade under it.
+func (s *Sandboxes) isStale(ctx context.Context, ref string) (bool, error) {
+	b, _, err := s.lookUp(ctx, ref)
+	return b != nil && !b.lent && b.sandbox.Stale(), err
+}
+
+// Snapshot keeps a sandbox, running or paused, as a template.
+func (s *Sandboxes) Snapshot(ctx context.Context, ref string, req api.CreateSnapshot) (api.Snapshot, error) {
+	name := cmp.Or(req.Name, "snap"+strings.ToLower(rand.Text()[:16]))
+	taken := api.Errorf(api.Conflict, "name: there is a snapshot %s already; delete it, or ask to replace it", name)
+	if strings.EqualFold(name, settings.BaseImage) || !fitName.MatchString(name) {
+		return api.Snapshot{}, api.Errorf(api.Invalid, "name: a snapshot cannot be called %.200q", name)
+	} else if !req.Replace && s.Shelf.Get(shelf.Snapshots, name) != nil {
+		return api.Snapshot{}, taken
+	}
+	doc, draft, err := s.copyOf(ctx, ref, sandbox.Parts{Files: true, Memory: true})
+	if err != nil {
+		return api.Snapshot{}, err
+	}
+	defer draft.Discard()
+	doc.Annex, doc.SavedAt, doc.Requests = req.Annex, time.Now().UTC(), api.List[api.Request]{}
+	entry, err := s.Shelf.Put(draft, shelf.Snapshots, name, doc, req.Replace)
+	if errors.Is(err, fs.ErrExist) {
+		return api.Snapshot{}, taken
+	} else if err != nil {
+		return api.Snapshot{}, explainDisk(err)
+	}
+	return snapshotOf(entry), nil
+}
+
+func snapshotOf(entry *shelf.Entry) api.Snapshot {
+	doc, err := documentOf(entry)
+	from := doc.Sandbox
+	snapshot := api.Snapshot{
+		Name: entry.Name, SandboxID: from.ID, Template: from.Template, VCPU: from.VCPU, MemoryMiB: from.MemoryMiB, DiskMiB: from.DiskMiB,
+		HasMemory: len(doc.Machine.Memory) > 0, SavedBytes: entry.Bytes(), CreatedAt: doc.SavedAt, Annex: doc.Annex,
+	}
+	if err != nil {
+		snapshot.Error = err.Error()
+	}
+	return snapshot
+}
+
+// Snapshots lists the snapshots by name.
+func (s *Sandboxes) Snapshots() api.List[api.Snapshot] {
+	list := api.List[api.Snapshot]{Items: []api.Snapshot{}}
+	for _, entry := range s.Shelf.List(shelf.Snapshots) {
+		list.Items = append(list.Items, snapshotOf(entry))
+	}
+	return list
+}
+
+// GetSnapshot describes a snapshot.
+func (s *Sandboxes) GetSnapshot(_ context.Context, name string) (api.Snapshot, error) {
+	if entry := s.Shelf.Get(shelf.Snapshots, name); entry != nil {
+		return snapshotOf(entry), nil
+	}
+	return api.Snapshot{}, api.Errorf(api.NotFound, "there is no snapshot %.200q", name)
+}
+
+// DeleteSnapshot frees its space, but for what sandboxes that started from it still use.
+func (s *Sandboxes) DeleteSnapshot(ctx context.Context, name string) (api.Snapshot, error) {
+	snapshot, err := s.GetSnapshot(ctx, name)
+	if err == nil {
+		if err = s.Shelf.Remove(shelf.Snapshots, name); errors.Is(err, fs.ErrNotExist) {
+			err = api.Errorf(api.NotFound, "%s has just been deleted", name)
+		}
+	}
+	return snapshot, err
+}
+
+// VerifySnapshot reads all of a snapshot against its digests.
+func (s *Sandboxes) VerifySnapshot(ctx context.Context, name string) (api.Verification, error) {
+	found := api.Verification{Name: name, Damaged: []string{}}
+	if snapshot, err := s.GetSnapshot(ctx, name); err != nil {
+		return found, err
+	} else if snapshot.Error != "" {
+		return api.Verification{Name: name, Damaged: []string{"manifest.json"}}, nil
+	}
+	entry, draft, err := s.Shelf.Borrow(shelf.Snapshots, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return found, api.Errorf(api.NotFound, "%s has just been deleted", name)
+	} else if err != nil {
+		return found, err
+	}
+	defer draft.Discard()
+	found.Damaged = append(found.Damaged, entry.Damaged(draft)...)
+	found.OK = len(found.Damaged) == 0
+	return found, nil
+}
+
+// Storage sums up the shelf.
+func (s *Sandboxes) Storage() api.Storage {
+	return api.Storage{SavedBytes: s.Shelf.Used(), QuotaBytes: s.Shelf.Quota}
+}
+
+// inherit fills in what a request for a sandbox from a snapshot leaves out. The
+// policy, the deadline and the labels are always the request's own.
+func (doc document) inherit(req api.CreateSandbox) api.CreateSandbox {
+	from, env := doc.Sandbox, maps.Clone(doc.Env)
+	maps.Copy(env, req.Env)
+	req.VCPU, req.MemoryMiB, req.DiskMiB = cmp.Or(req.VCPU, from.VCPU), cmp.Or(req.MemoryMiB, from.MemoryMiB), cmp.Or(req.DiskMiB, from.DiskMiB)
+	req.Engine = cmp.Or(req.Engine, from.Engine)
+	if img := doc.Machine.Image; img != nil && img.Defaults != nil && doc.User == img.Defaults.Root {
+		doc.User = "" // It came of image_defaults, which is each request's own choice.
+	}
+	req.Env, req.User, req.Cwd = env, cmp.Or(req.User, doc.User), sandbox.Within(from.Cwd, req.Cwd)
+	return req
+}

@@ -1,0 +1,122 @@
+package sandboxes
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"cordon/internal/api"
+	"cordon/internal/check/settings"
+)
+
+const (
+	// spareLife bounds how stale a spare's copy of the host's certificates and toolchains can be.
+	spareLife = 10 * time.Minute
+	// spareDelay lets the request that took a spare run its first command before the next one boots.
+	spareDelay = 100 * time.Millisecond
+)
+
+// spares are booted sandboxes of the default kind. One has run nothing, has no
+// network, and is handed out once.
+type spares struct {
+	mu    sync.Mutex
+	ready []spare
+	taken chan struct{}
+}
+
+type spare struct {
+	*box
+	// version is the image's when it booted.
+	version string
+	born    time.Time
+	// dead closes if its machine ends.
+	dead chan struct{}
+}
+
+func (p spare) fresh() bool {
+	select {
+	case <-p.dead:
+		return false
+	default:
+		return time.Since(p.born) < spareLife && p.image.Version() == p.version
+	}
+}
+
+// takeSpare gives b a booted sandbox, if there is one of its kind.
+func (s *Sandboxes) takeSpare(b *box) bool {
+	s.spares.mu.Lock()
+	defer s.spares.mu.Unlock()
+	i := slices.IndexFunc(s.spares.ready, func(p spare) bool {
+		return b.info.Template == settings.BaseImage && len(b.info.Volumes) == 0 && p.limits() == b.limits() &&
+			p.engine.Name() == b.engine.Name() && p.fresh()
+	})
+	if i < 0 {
+		return false
+	}
+	b.sandbox, b.image = s.spares.ready[i].sandbox, s.spares.ready[i].image
+	s.spares.ready = slices.Delete(s.spares.ready, i, i+1)
+	select {
+	case s.spares.taken <- struct{}{}:
+	default:
+	}
+	return true
+}
+
+// KeepSpares keeps a number of sandboxes booted until the service stops.
+func (s *Sandboxes) KeepSpares(number int) {
+	s.Metrics.NewGauge("cordon_spares", func() float64 { return float64(s.dropSpares(func(spare) bool { return false })) })
+	s.work.Go(func() {
+		defer s.dropSpares(func(spare) bool { return true })
+		for s.ctx.Err() == nil {
+			if s.dropSpares(func(p spare) bool { return !p.fresh() }) < number && hostMemoryMiB("MemAvailable") > 2*reserveMiB && s.addSpare(s.ctx) {
+				continue
+			}
+			select {
+			case <-s.spares.taken:
+				time.Sleep(spareDelay)
+			case <-time.After(time.Minute):
+			case <-s.ctx.Done():
+			}
+		}
+	})
+}
+
+func (s *Sandboxes) addSpare(ctx context.Context) bool {
+	p := spare{box: newBox(api.CreateSandbox{MemoryMiB: s.defaultMemoryMiB()}), born: time.Now(), dead: make(chan struct{})}
+	p.engine = s.Engines[0]
+	var err error
+	if p.image, err = s.loadImage(ctx, settings.BaseImage); err == nil {
+		p.version, err = p.image.Version(), s.boot(ctx, p.box)
+	}
+	if err != nil {
+		s.Log.Debug("could not boot a spare", "error", err) // A request that meets the same error reports it.
+		return false
+	}
+	go func() {
+		defer close(p.dead)
+		_ = p.sandbox.Wait()
+	}()
+	s.spares.mu.Lock()
+	defer s.spares.mu.Unlock()
+	s.spares.ready = append(s.spares.ready, p)
+	return true
+}
+
+// dropSpares deletes those that match, and counts the rest.
+func (s *Sandboxes) dropSpares(match func(spare) bool) int {
+	var dropped []spare
+	s.spares.mu.Lock()
+	s.spares.ready = slices.DeleteFunc(s.spares.ready, func(p spare) bool {
+		if match(p) {
+			dropped = append(dropped, p)
+		}
+		return len(dropped) > 0 && dropped[len(dropped)-1] == p
+	})
+	left := len(s.spares.ready)
+	s.spares.mu.Unlock()
+	for _, p := range dropped {
+		s.warnIf(p.free(), "could not remove a spare")
+	}
+	return left
+}
