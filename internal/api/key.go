@@ -12,6 +12,8 @@ const (
 	ScopeSandboxes Scope = "sandboxes"
 	ScopeWorker    Scope = "worker"
 	ScopeAdmin     Scope = "admin"
+	// ScopePrivateNetwork lets a key's checks and sandboxes reach addresses that are not public.
+	ScopePrivateNetwork Scope = "private-network"
 )
 
 // KeyHeader names, on the local socket alone, the key whose rights a request keeps to.
@@ -20,14 +22,14 @@ const KeyHeader = "Cordon-Key-Id"
 // CreateKey asks for a key.
 type CreateKey struct {
 	Name   string  `json:"name" maxLength:"64" pattern:"^[A-Za-z0-9][A-Za-z0-9_.@-]*$" doc:"Stands for the key in the log. No two share one, in any letter case."`
-	Scopes []Scope `json:"scopes" minItems:"1" maxItems:"16" nullable:"false" enum:"read,checks,sandboxes,worker"`
+	Scopes []Scope `json:"scopes" minItems:"1" maxItems:"16" nullable:"false" enum:"read,checks,sandboxes,worker,private-network"`
 }
 
 // Key describes a key.
 type Key struct {
 	ID        string    `json:"id"`
 	Name      string    `json:"name"`
-	Scopes    []Scope   `json:"scopes" nullable:"false" enum:"read,checks,sandboxes,worker,admin"`
+	Scopes    []Scope   `json:"scopes" nullable:"false" enum:"read,checks,sandboxes,worker,private-network,admin"`
 	CreatedAt time.Time `json:"created_at,omitzero" required:"false" doc:"The main key has none."`
 }
 

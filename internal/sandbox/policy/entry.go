@@ -88,7 +88,8 @@ func ParseBlock(text string) (netip.Prefix, bool) {
 	}
 	block, err := netip.ParsePrefix(text)
 	// Flows are matched by their unmapped address.
-	if block = block.Masked(); block.Addr().Is4In6() {
+	block = block.Masked()
+	if block.Addr().Is4In6() {
 		block = netip.PrefixFrom(block.Addr().Unmap(), block.Bits()-96)
 	}
 	return block, err == nil

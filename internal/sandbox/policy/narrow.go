@@ -21,7 +21,7 @@ func (r Rules) Narrow(next Rules) (Rules, error) {
 			return Rules{}, fmt.Errorf("%s is no longer denied", old)
 		}
 	}
-	narrowed := Rules{public: next.public, denied: next.denied}
+	narrowed := Rules{public: next.public, publicOnly: r.publicOnly || next.publicOnly, denied: next.denied}
 	for _, e := range next.entries {
 		// Cut down to public addresses, such an entry would allow nothing that was asked for.
 		highest := PublicAddr

@@ -26,6 +26,9 @@ type Policy struct {
 	Allow []string `json:"allow,omitempty"`
 	// Deny lists the addresses and blocks that Public leaves out. An entry of Allow wins.
 	Deny []string `json:"deny,omitempty"`
+	// PublicOnly keeps every entry from the host, its loopback and private addresses,
+	// whatever a name resolves to. What the gateway answers itself, such as a mirror, stays in reach.
+	PublicOnly bool `json:"public_only,omitempty"`
 }
 
 // Presets maps an entry such as "@npm" to the entries that it stands for.
@@ -33,9 +36,9 @@ type Presets map[string][]string
 
 // Rules is a compiled Policy. The zero Rules denies.
 type Rules struct {
-	public  bool
-	entries []entry
-	denied  []netip.Prefix
+	public, publicOnly bool
+	entries            []entry
+	denied             []netip.Prefix
 }
 
 // Compile checks the policy and expands its presets.
@@ -49,7 +52,7 @@ func (p Policy) Compile(presets Presets) (Rules, error) {
 	default:
 		return Rules{}, fmt.Errorf("unknown egress mode %q; use deny, allowlist or public", p.Mode)
 	}
-	rules := Rules{public: p.Mode == Public}
+	rules := Rules{public: p.Mode == Public, publicOnly: p.PublicOnly}
 	for _, text := range p.Deny {
 		block, ok := ParseBlock(strings.TrimSpace(text))
 		if !ok || !rules.public {
@@ -85,7 +88,8 @@ type Flow struct {
 	Port uint16
 	// Own lists the host machine's addresses.
 	Own []netip.Addr
-	// StandIn says that the flow stands for one to any public host, so that no denied block holds it.
+	// StandIn says that the gateway answers the flow itself and dials nothing, so that
+	// neither a denied block nor PublicOnly holds it.
 	StandIn bool
 }
 
@@ -95,6 +99,9 @@ const AnyPort = 0
 // MayReach reports whether a flow to the name could be allowed. A name for which
 // it is false must not be resolved, because the look-up itself carries data out.
 func (r Rules) MayReach(name string, port uint16) bool {
+	if r.publicOnly && name == HostLoopback {
+		return false
+	}
 	return (r.public && !isInternal(name)) || slices.ContainsFunc(r.entries, func(e entry) bool {
 		return e.matchesName(name) && (port == AnyPort || e.matchesPort(port))
 	})
@@ -106,6 +113,9 @@ func (r Rules) Allows(f Flow) bool {
 		return false
 	}
 	class := Classify(f.Addr, f.Own)
+	if r.publicOnly && class != PublicAddr && !f.StandIn {
+		return false
+	}
 	if r.public && class == PublicAddr && !isInternal(f.Name) && !r.denies(f) {
 		return true
 	}
@@ -119,6 +129,31 @@ func (r Rules) denies(f Flow) bool {
 		return false
 	}
 	return !slices.ContainsFunc(r.entries, func(e entry) bool { return e.block.Contains(addr) && e.matchesPort(f.Port) })
+}
+
+// PublicOnly returns the rules as they would be under Policy.PublicOnly.
+func (r Rules) PublicOnly() Rules {
+	r.publicOnly = true
+	return r
+}
+
+// PrivateEntry returns the first entry that is of use only for addresses that are not
+// public, and so opens nothing under Policy.PublicOnly. It is empty if there is none.
+func (r Rules) PrivateEntry() string {
+	return r.first(func(e entry) bool { return e.name == HostLoopback || (!e.mayBePublic() && !isInternal(e.name)) })
+}
+
+// MayReachPrivate returns the first entry that could lead to an address that is not
+// public, as an exact name can. It is empty if there is none.
+func (r Rules) MayReachPrivate() string {
+	return r.first(func(e entry) bool { return !r.publicOnly && e.floor < PublicAddr })
+}
+
+func (r Rules) first(matches func(entry) bool) string {
+	if i := slices.IndexFunc(r.entries, matches); i >= 0 {
+		return r.entries[i].written
+	}
+	return ""
 }
 
 // Denied returns the policy's Deny, in its plain form.

@@ -7,9 +7,10 @@ import (
 
 // storedRules keeps what a Policy cannot say: where presets led, and how far Narrow cut each entry down.
 type storedRules struct {
-	Public  bool           `json:"public"`
-	Entries []storedEntry  `json:"entries"`
-	Denied  []netip.Prefix `json:"denied,omitempty"`
+	Public     bool           `json:"public"`
+	PublicOnly bool           `json:"public_only,omitempty"`
+	Entries    []storedEntry  `json:"entries"`
+	Denied     []netip.Prefix `json:"denied,omitempty"`
 }
 
 type storedEntry struct {
@@ -20,7 +21,7 @@ type storedEntry struct {
 
 // MarshalJSON implements json.Marshaler.
 func (r Rules) MarshalJSON() ([]byte, error) {
-	stored := storedRules{Public: r.public, Denied: r.denied}
+	stored := storedRules{Public: r.public, PublicOnly: r.publicOnly, Denied: r.denied}
 	for _, e := range r.entries {
 		stored.Entries = append(stored.Entries, storedEntry{e.written, e.text, e.floor})
 	}
@@ -33,7 +34,7 @@ func (r *Rules) UnmarshalJSON(text []byte) error {
 	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
 	}
-	read := Rules{public: stored.Public, denied: stored.Denied}
+	read := Rules{public: stored.Public, publicOnly: stored.PublicOnly, denied: stored.Denied}
 	for _, s := range stored.Entries {
 		e, err := parseEntry(s.Text)
 		if err != nil {

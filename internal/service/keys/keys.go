@@ -32,7 +32,7 @@ type Key struct {
 
 // Main stands for the service's own key, and for the local socket.
 var Main = &Key{life: context.Background(), Key: api.Key{
-	ID: "main", Name: "main", Scopes: []api.Scope{api.ScopeAdmin, api.ScopeChecks, api.ScopeRead, api.ScopeSandboxes, api.ScopeWorker},
+	ID: "main", Name: "main", Scopes: []api.Scope{api.ScopeAdmin, api.ScopeChecks, api.ScopePrivateNetwork, api.ScopeRead, api.ScopeSandboxes, api.ScopeWorker},
 }}
 
 // Has reports whether the key has any of the scopes.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"cordon/internal/api"
 )
 
 // pass ties a request to the key that it was admitted with.
@@ -49,4 +51,11 @@ func Of(ctx context.Context) *Key {
 		return p.key
 	}
 	return nil
+}
+
+// PublicOnly reports whether a request bears a key that may reach only public addresses.
+// The service's own work bears none.
+func PublicOnly(ctx context.Context) bool {
+	k := Of(ctx)
+	return k != nil && !k.Has(api.ScopePrivateNetwork)
 }
