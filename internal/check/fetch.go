@@ -102,7 +102,7 @@ func (r *run) fetchImage(ctx context.Context, chosen settings.Settings) (*image.
 	pull := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: "image " + ref}
 	r.Observer.Started(r.job, pull.Name)
 	began := time.Now()
-	img, err := image.Load(ctx, ref, r.Store)
+	img, err := image.Load(ctx, ref, r.Store, image.Options{})
 	if err != nil {
 		pull.Status = report.StageFailed
 	}

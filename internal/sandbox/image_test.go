@@ -31,7 +31,7 @@ func withImage(t *testing.T, config Config, settings v1.Config, entries ...testb
 	logins.Lock()
 	defer logins.Unlock()
 	testbed.Must(t, os.Setenv("DOCKER_CONFIG", dir))
-	img, err := image.Load(t.Context(), ref, config.Store)
+	img, err := image.Load(t.Context(), ref, config.Store, image.Options{})
 	testbed.Must(t, err)
 	t.Cleanup(func() { testbed.Must(t, img.Close()) })
 	config.Image = img

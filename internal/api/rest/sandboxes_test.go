@@ -113,7 +113,7 @@ func TestImageDefaults(t *testing.T) {
 	delete(record, "defaults")
 	testbed.Must(t, os.WriteFile(records[0], sure(json.Marshal(record)), 0o600))
 	pulled := registry.Blobs.Load()
-	testbed.Must(t, sure(image.Load(t.Context(), ofRoot, r.server.Sandboxes.Store)).Close())
+	testbed.Must(t, sure(image.Load(t.Context(), ofRoot, r.server.Sandboxes.Store, image.Options{})).Close())
 	same(t, "downloads for a check of an entry without them", registry.Blobs.Load(), pulled)
 
 	made := sure(r.Create(t.Context(), api.CreateSandbox{Template: ofRoot, ImageDefaults: true}))

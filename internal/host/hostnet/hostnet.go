@@ -59,3 +59,22 @@ func DialFirst(ctx context.Context, network Network, addrs []netip.Addr, port ui
 	}
 	return nil, errors.Join(failures...)
 }
+
+// WithIdleTimeout bounds a silence rather than a download, which may rightly take long.
+func WithIdleTimeout(conn net.Conn, timeout time.Duration) net.Conn { return idleConn{conn, timeout} }
+
+type idleConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c idleConn) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(c.timeout))
+	return c.Conn.Read(p)
+}
+
+// Write restarts the clock of a connection that has been idle.
+func (c idleConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout))
+	return c.Conn.Write(p)
+}

@@ -3,6 +3,7 @@ package image
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -27,19 +28,19 @@ func (e *RefError) Unwrap() error { return e.Err }
 // supplied are the files of template base that cordon lays over any image's.
 var supplied = []string{"/etc/hosts", "/etc/hostname", "/etc/host.conf", "/etc/resolv.conf", CABundle}
 
+// Options says how an image may be pulled.
+type Options struct {
+	// PublicOnly gives the caller only what anyone on the internet could pull: every
+	// request goes to a public address, and none carries the host's logins.
+	PublicOnly bool
+	// NeedDefaults pulls an image again if it was cached without its Defaults.
+	NeedDefaults bool
+}
+
 // Load returns the OCI image that ref names, and pulls it unless it is cached. A
 // tag is always resolved anew. The caller closes the image after its last sandbox.
-func Load(ctx context.Context, ref string, state *store.Store) (*Image, error) {
-	return explained(ctx, ref, state, false)
-}
-
-// LoadWithDefaults is Load, but pulls an image again if it was cached without its Defaults.
-func LoadWithDefaults(ctx context.Context, ref string, state *store.Store) (*Image, error) {
-	return explained(ctx, ref, state, true)
-}
-
-func explained(ctx context.Context, ref string, state *store.Store, needDefaults bool) (*Image, error) {
-	img, err := load(ctx, ref, state, needDefaults)
+func Load(ctx context.Context, ref string, state *store.Store, options Options) (*Image, error) {
+	img, err := load(ctx, ref, state, options)
 	if _, ok := errors.AsType[oci.Unusable](err); ok {
 		return nil, &RefError{ref, err}
 	} else if err != nil {
@@ -48,17 +49,22 @@ func explained(ctx context.Context, ref string, state *store.Store, needDefaults
 	return img, nil
 }
 
-func load(ctx context.Context, ref string, state *store.Store, needDefaults bool) (*Image, error) {
-	source, err := oci.Resolve(ctx, ref)
+func load(ctx context.Context, ref string, state *store.Store, options Options) (*Image, error) {
+	source, err := oci.Resolve(ctx, ref, options.PublicOnly)
 	if err != nil {
 		return nil, err
 	}
-	e := entry(filepath.Join(state.Home(), "images-v1", source.Digest.Hex))
+	key := source.Digest.Hex
+	if options.PublicOnly {
+		// Any registry can claim any digest, so knowing one must not open what a login pulled.
+		key = fmt.Sprintf("%x", sha256.Sum256([]byte("public "+key)))
+	}
+	e := entry(filepath.Join(state.Home(), "images-v1", key))
 	lease, err := store.Lease(ctx, string(e))
 	if err != nil {
 		return nil, err
 	}
-	d, err := e.use(needDefaults)
+	d, err := e.use(options.NeedDefaults)
 	if err != nil {
 		d, err = e.fill(ctx, source, state)
 	}

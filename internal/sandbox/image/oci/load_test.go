@@ -29,9 +29,10 @@ import (
 // user has a home folder, cordon's state, and a login to a registry.
 type user struct {
 	*testbed.ImageRegistry
-	t     *testing.T
-	home  string
-	state *store.Store
+	t       *testing.T
+	home    string
+	state   *store.Store
+	options image.Options
 }
 
 func newUser(t *testing.T) *user {
@@ -55,7 +56,7 @@ func marked(t *testing.T, mark string, more ...testbed.Entry) v1.Image {
 
 func (u *user) loads(ref, mark string) *image.Image {
 	u.t.Helper()
-	img, err := image.Load(u.t.Context(), ref, u.state)
+	img, err := image.Load(u.t.Context(), ref, u.state, u.options)
 	testbed.Must(u.t, err)
 	u.t.Cleanup(func() { testbed.Must(u.t, img.Close()) })
 	if img.Env["MARK"] != mark {
@@ -66,7 +67,7 @@ func (u *user) loads(ref, mark string) *image.Image {
 
 func (u *user) fails(ref string, badRef bool, complaint string) {
 	u.t.Helper()
-	_, err := image.Load(u.t.Context(), ref, u.state)
+	_, err := image.Load(u.t.Context(), ref, u.state, u.options)
 	if _, is := errors.AsType[*image.RefError](err); err == nil || is != badRef || !strings.Contains(err.Error(), complaint) {
 		u.t.Errorf("%q: got %v (RefError: %v), want %q", ref, err, is, complaint)
 	}
@@ -193,7 +194,7 @@ func TestCacheEntry(t *testing.T) {
 	var checks sync.WaitGroup
 	images, errs := make([]*image.Image, 4), make([]error, 4)
 	for i := range images {
-		checks.Go(func() { images[i], errs[i] = image.Load(t.Context(), tag, u.state) })
+		checks.Go(func() { images[i], errs[i] = image.Load(t.Context(), tag, u.state, u.options) })
 	}
 	checks.Wait()
 	testbed.Must(t, errors.Join(errs...))

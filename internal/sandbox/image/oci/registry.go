@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -38,19 +38,25 @@ type Source struct {
 	// Digest is that of the manifest, or of the index of platforms, that the reference names.
 	Digest v1.Hash
 
-	repo   name.Repository
-	puller *remote.Puller
+	repo       name.Repository
+	puller     *remote.Puller
+	publicOnly bool
 }
 
 // Resolve finds what a reference means now. It asks the registry only about a tag.
-func Resolve(ctx context.Context, reference string) (*Source, error) {
+// With publicOnly, the Source uses no login and reaches only public addresses.
+func Resolve(ctx context.Context, reference string, publicOnly bool) (*Source, error) {
 	ref, err := name.ParseReference(reference)
 	// The library would take the start of a path, such as ./image.tar, for a host.
 	if err != nil || strings.IndexAny(reference, "./") == 0 || strings.Contains(reference, "//") {
 		return nil, unusable("it is neither `base` nor a reference such as node:22 or HOST/NAME@sha256:DIGEST")
 	}
-	s := &Source{repo: ref.Context()}
-	s.puller, err = remote.NewPuller(remote.WithAuthFromKeychain(logins), remote.WithTransport(newTransport()), remote.WithUserAgent("cordon"),
+	s := &Source{repo: ref.Context(), publicOnly: publicOnly}
+	login := remote.WithAuthFromKeychain(logins)
+	if publicOnly {
+		login = remote.WithAuth(authn.Anonymous)
+	}
+	s.puller, err = remote.NewPuller(login, remote.WithTransport(newRouter(s.repo.RegistryStr(), publicOnly)), remote.WithUserAgent("cordon"),
 		remote.WithRetryBackoff(remote.Backoff{Duration: 200 * time.Millisecond, Factor: 3, Steps: 3}))
 	if err != nil {
 		return nil, err
@@ -84,6 +90,9 @@ func (s *Source) explain(err error) error {
 		case http.StatusNotFound:
 			return unusable("%s has no such image; check its name and tag", host)
 		case http.StatusUnauthorized, http.StatusForbidden:
+			if s.publicOnly {
+				return unusable("%s has no such image, or wants a login (HTTP %d); the host's logins are used only for a key with the scope private-network", host, answer.StatusCode)
+			}
 			// Public registries say this of an image that does not exist, too.
 			return unusable("%s has no such image, or wants a login that it accepts (HTTP %d); check the name, or run `docker login %[1]s` or `podman login %[1]s`", host, answer.StatusCode)
 		}
@@ -219,38 +228,4 @@ func (s *Source) download(ctx context.Context, want v1.Descriptor, to string) er
 		err = fmt.Errorf("it is not the %d bytes that the manifest says", want.Size)
 	}
 	return errors.Join(err, file.Close())
-}
-
-// secure refuses plain HTTP beyond loopback. The library would fall back to it
-// for any private address, and send the login along.
-type secure struct{ http.RoundTripper }
-
-func (s secure) RoundTrip(req *http.Request) (*http.Response, error) {
-	host := req.URL.Hostname()
-	if addr, _ := netip.ParseAddr(host); req.URL.Scheme != "https" && host != "localhost" && !addr.IsLoopback() {
-		return nil, errors.New("only a registry on loopback may do without TLS")
-	}
-	return s.RoundTripper.RoundTrip(req)
-}
-
-func newTransport() http.RoundTripper {
-	t := http.DefaultTransport.(*http.Transport).Clone()
-	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return impatient{conn}, nil
-	}
-	return secure{t}
-}
-
-// impatient bounds a silence rather than a download, which may rightly take long.
-type impatient struct{ net.Conn }
-
-func (c impatient) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
 }
