@@ -20,7 +20,7 @@ const auditGrace = 10 * time.Second
 // audit in the report, and returns the check's outcome.
 func (r *run) startAudit(ctx context.Context, jobs []*job) (end func(outcome error) error) {
 	lookups, stop := context.WithCancelCause(ctx)
-	a := &auditor{run: r, lookups: lookups, anonymous: mirror.New(r.Network, func(string) bool { return false })}
+	a := &auditor{run: r, lookups: lookups, anonymous: mirror.New(r.Network, nil)}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

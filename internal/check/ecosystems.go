@@ -26,7 +26,7 @@ var ecosystems = []ecosystem.Ecosystem{
 // detect plans a commit. The recipe for a project of no known kind has no commands.
 func (p *plan) detect(ctx context.Context, head, base *source.Commit) (recipe *ecosystem.Recipe, err error) {
 	project := ecosystem.Project{
-		Head: head, Base: tree(base), Dir: p.settings.Workdir,
+		Head: head, Base: tree(base), BaseChoosesRegistry: true, Dir: p.settings.Workdir,
 		Prefixes: p.image.Prefixes, Versions: p.image.Versions,
 	}
 	for _, f := range head.Files() {

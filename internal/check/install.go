@@ -125,7 +125,7 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 	for file := range reuse.Instead {
 		skip = append(skip, path.Join(sandbox.Workspace, file))
 	}
-	record := layer.Record{Key: key, Private: x.mirror.Lent(), Tried: x.destinations(x.report.Network[decisions:])}
+	record := layer.Record{Key: key, Private: x.mirror.Private(), Tried: x.destinations(x.report.Network[decisions:])}
 	made, err := layer.Make(x.Store, record, 2*x.settings.DiskMiB<<20, func(w io.Writer) error {
 		return x.sandbox.Export(ctx, w, skip...)
 	})

@@ -32,7 +32,9 @@ type Project struct {
 	Head Tree
 	// Base is nil when there is none.
 	Base Tree
-	Dir  string
+	// BaseChoosesRegistry lets the base's files say where packages come from.
+	BaseChoosesRegistry bool
+	Dir                 string
 	// Paths lists the head's files, sorted.
 	Paths []string
 	// Prefixes maps "node" and "go" to where the guest finds them, if it does.
@@ -70,6 +72,9 @@ type Recipe struct {
 	// Obstacles say why Install cannot work in a sandbox.
 	Obstacles []string
 	Warnings  []string
+	// Withheld names each registry that the base's files choose and that is not used,
+	// in words such as "the registry npm.example.com for @acme".
+	Withheld []string
 
 	// Reuse is nil if the install cannot be kept.
 	Reuse *Reuse

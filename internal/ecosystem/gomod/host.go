@@ -23,6 +23,7 @@ type host struct {
 	NoProxy string `json:"GONOPROXY"`
 	SumDB   string `json:"GOSUMDB"`
 	NoSumDB string `json:"GONOSUMDB"`
+	Private string `json:"GOPRIVATE"`
 	Auth    string `json:"GOAUTH"`
 	// err is why the settings are unknown. It matters only once a module is asked for.
 	err error
@@ -31,7 +32,7 @@ type host struct {
 func askHost(ctx context.Context) *host {
 	h := new(host)
 	// The go command fills in the defaults, and those that follow from GOPRIVATE.
-	if err := runGo(ctx, h, nil, "env", "-json", "GOPROXY", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOAUTH"); err != nil {
+	if err := runGo(ctx, h, nil, "env", "-json", "GOPROXY", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GOAUTH"); err != nil {
 		h.err = fmt.Errorf("`go env` failed on the host, so cordon knows no module proxy: %w", err)
 	}
 	return h
@@ -73,7 +74,7 @@ func (h *host) guestEnv(modules []string) map[string]string {
 
 // origin stands for where modules come from. A new password is no new origin.
 func (h *host) origin() (string, error) {
-	return login.ReplaceAllString(fmt.Sprintf("%q", []string{h.Proxy, h.NoProxy, h.SumDB, h.NoSumDB}), "//"), h.err
+	return login.ReplaceAllString(fmt.Sprintf("%q", []string{h.Proxy, h.NoProxy, h.SumDB, h.NoSumDB, h.Private}), "//"), h.err
 }
 
 var login = regexp.MustCompile(`//[^/,|"]*@`)
@@ -87,6 +88,14 @@ func (h *host) sumDB() (key, address string) {
 // public reports whether the host would tell the checksum database of a module.
 func (h *host) public(name string) bool {
 	return h.SumDB != "off" && (name == toolchainModule || !module.MatchPrefixPatterns(h.NoSumDB, name))
+}
+
+// private reports whether the host's settings single a module out as private. A
+// lone * only switches the checksum database off, and says nothing of any module.
+func (h *host) private(name string) bool {
+	return slices.ContainsFunc(strings.Split(h.Private+","+h.NoSumDB, ","), func(pattern string) bool {
+		return pattern != "*" && name != toolchainModule && module.MatchPrefixPatterns(pattern, name)
+	})
 }
 
 // downloadTimeout ends a stalled download before it could run into the stage's

@@ -21,8 +21,7 @@ const (
 	maxDownloads = 4
 )
 
-var errDirect = errors.New("this machine would fetch it from its repository or from disk, with its own credentials, and the base does not use it; " +
-	"list it under trust_packages if this pull request may read it")
+var errDirect = fmt.Errorf("this machine would fetch it from its repository or from disk, so %w", mirror.ErrWithheld)
 
 // proxy speaks the GOPROXY protocol to the guest.
 type proxy struct {
@@ -115,7 +114,7 @@ func (p *proxy) fetch(ctx context.Context, req request) (*http.Response, error) 
 		} else {
 			response, err = p.fetchLocal(ctx, s.local, req)
 		}
-		withheld := errors.Is(err, mirror.ErrWithheld) || errors.Is(err, errDirect)
+		withheld := errors.Is(err, mirror.ErrWithheld)
 		switch {
 		case err == nil:
 			return response, nil
@@ -139,14 +138,14 @@ func (p *proxy) get(ctx context.Context, s source, name, file string) (*http.Res
 	address.Path = path.Join("/", address.Path, file)
 	// Keeps the escapes of the configured path, as in GitLab's group%2Fproject.
 	address.RawPath = path.Join("/", s.address.EscapedPath(), file)
-	return p.mirror.Get(ctx, mirror.Request{Package: name, Registry: s.address, URL: &address, Access: s.access})
+	return p.mirror.Get(ctx, mirror.Request{Package: name, Registry: s.address, URL: &address, Access: s.access, Private: p.host.private(name)})
 }
 
 func (p *proxy) fetchLocal(ctx context.Context, from string, req request) (*http.Response, error) {
 	switch {
 	case !req.pinned(), req.name == toolchainModule && from == "direct":
 		return nil, mirror.ErrNotFound
-	case !p.mirror.Trusts(req.name):
+	case !p.mirror.Authorize(req.name):
 		return nil, errDirect
 	}
 	select {

@@ -89,7 +89,7 @@ func TestPrivateModuleFromGit(t *testing.T) {
 		testbed.Contains(t, body, want)
 		// Not even now that the host's cache has it.
 		status, _, problems := ask(t, target)
-		equal(t, "untrusted", status, http.StatusBadGateway)
+		equal(t, "untrusted", status, http.StatusForbidden)
 		testbed.Contains(t, problems, name, "trust_packages")
 	}
 	for _, target := range []string{"/" + name + "/@v/v1.0.1.mod", "/" + name + "/@v/main.info", "/sumdb/sum.test/lookup/" + name + "@v1.0.0"} {
@@ -97,6 +97,34 @@ func TestPrivateModuleFromGit(t *testing.T) {
 		equal(t, target, status, http.StatusNotFound)
 	}
 	equal(t, "asked of the public proxy", public.Asked(), "")
+}
+
+func TestUntrustedRepositoryGetsOnlyPublicModules(t *testing.T) {
+	isolate(t)
+	locked, open := testbed.NewGoProxy(t), testbed.NewGoProxy(t)
+	locked.Publish("dep.test/locked", "v1.0.0", nil)
+	open.Publish("dep.test/public", "v1.0.0", nil)
+	open.Publish("corp.test/inside", "v1.0.0", nil)
+	t.Setenv("GOPROXY", locked.Protect("hunter2")+","+open.URL)
+	t.Setenv("GOSUMDB", open.SumDB)
+	t.Setenv("GONOSUMDB", "corp.test")
+	for name, c := range map[string]struct {
+		trust    mirror.Trust
+		withheld []string
+	}{
+		"untrusted": {nil, []string{"corp.test/inside", "dep.test/locked"}},
+		"trusted":   {func(string) bool { return true }, nil},
+	} {
+		m := mirror.New(hostnet.System{}, c.trust)
+		p := newProxy(m, askHost(t.Context()), "")
+		for _, module := range []string{"dep.test/locked", "dep.test/public", "corp.test/inside"} {
+			w := httptest.NewRecorder()
+			p.serve(w, httptest.NewRequest(http.MethodGet, "/"+module+"/@v/v1.0.0.mod", nil))
+			equal(t, name+" "+module, w.Code == http.StatusOK, !slices.Contains(c.withheld, module))
+		}
+		equal(t, name, m.Withheld(), c.withheld)
+		m.Close()
+	}
 }
 
 func TestProxyOnDisk(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 // sumDBName stands for a module in requests for the database's tree, which holds
-// only hashes and for which a credential is always lent. No module can have this name.
+// only hashes and which counts as one of the base's. No module can have this name.
 const sumDBName = "the checksum database"
 
 // sumDBPath ignores the name that the guest gives the database: there is only the host's.
@@ -68,7 +68,9 @@ func (p *proxy) findSumDB(ctx context.Context) (_ source, prefix string, _ error
 		if err == nil {
 			db.source, db.prefix = s, "/sumdb/"+name
 			return db.source, db.prefix, response.Body.Close()
-		} else if !errors.Is(err, mirror.ErrNotFound) && !s.lenient {
+		}
+		// The database is public, so another way to it gives nothing away.
+		if !errors.Is(err, mirror.ErrNotFound) && !errors.Is(err, mirror.ErrWithheld) && !s.lenient {
 			return source{}, "", err
 		}
 	}

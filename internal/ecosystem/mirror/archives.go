@@ -21,12 +21,14 @@ const (
 	maxStored  = 4 << 30
 )
 
-// Archive is a package's file as a lockfile pins it. Every field is part of its
-// name in the cache, so a digest alone draws nothing out.
+// Archive is a package's file as a lockfile pins it. Its registry, name and version
+// are part of its name in the cache, so a digest alone draws nothing out.
 type Archive struct {
 	Registry string
 	Download
 	SHA512 [sha512.Size]byte
+	// Private is as in Request.
+	Private bool
 }
 
 // Fetch downloads an archive by way of Get.
@@ -47,8 +49,9 @@ func (m *Mirror) Archive(ctx context.Context, a Archive, fetch Fetch) (*http.Res
 	}
 	for _, private := range m.visible(a) {
 		if response := openArchive(m.file(a, private), a); response != nil {
-			if release(); private {
-				m.noteLent(a.Name)
+			release()
+			if private {
+				m.noteAccess(a.Name, true)
 			}
 			return response, nil
 		}
@@ -105,13 +108,16 @@ func (m *Mirror) claim(ctx context.Context, a Archive) (release func(), err erro
 	}
 }
 
-// visible lists the copies that this check may have: the one fetched with no
-// credential (false), and perhaps the one fetched with one (true).
-func (m *Mirror) visible(a Archive) []bool {
-	if m.trusts(a.Name) {
-		return []bool{false, true}
+// visible lists the copies that this check may have: the one that anybody could
+// fetch (false), and the one that took the host's own access (true).
+func (m *Mirror) visible(a Archive) (copies []bool) {
+	if !a.Private {
+		copies = append(copies, false)
 	}
-	return []bool{false}
+	if m.trust.Covers(a.Name) {
+		copies = append(copies, true)
+	}
+	return copies
 }
 
 func (m *Mirror) file(a Archive, private bool) string {
@@ -176,7 +182,7 @@ func (k *keeper) Close() error {
 	sound := bytes.Equal(k.sum.Sum(nil), k.archive.SHA512[:])
 	defer k.done(sound)
 	if k.copy != nil {
-		file := k.mirror.file(k.archive, k.mirror.wasLent(k.archive.Name))
+		file := k.mirror.file(k.archive, k.mirror.isPrivate(k.archive.Name))
 		if !sound || errors.Join(k.copy.Close(), os.Rename(k.copy.Name(), file)) != nil {
 			k.drop()
 		}

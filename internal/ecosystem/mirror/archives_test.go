@@ -13,7 +13,7 @@ import (
 
 func TestArchiveCache(t *testing.T) {
 	dir := t.TempDir()
-	pinned := Archive{"registry", Download{"a", "1"}, sha512.Sum512([]byte("content"))}
+	pinned := Archive{"registry", Download{"a", "1"}, sha512.Sum512([]byte("content")), false}
 	open := func(trusted bool) *Mirror {
 		m := New(nil, func(string) bool { return trusted })
 		m.CacheIn(dir)
@@ -45,19 +45,20 @@ func TestArchiveCache(t *testing.T) {
 	}
 
 	m = open(true)
-	m.noteLent("a")
+	m.Authorize("a")
 	m.Prefetch(t.Context(), pinned, sends("content"))
 	expect("private, not trusted", open(false), pinned, fresh)
 	m = open(true)
-	if expect("private, trusted", m, pinned, "content"); !m.wasLent("a") {
-		t.Error("a private copy does not count as lent")
+	if expect("private, trusted", m, pinned, "content"); !m.isPrivate("a") {
+		t.Error("a private copy does not count as private")
 	}
 
 	open(false).Prefetch(t.Context(), pinned, sends("content"))
 	expect("public", open(false), pinned, "content")
-	expect("another registry", open(true), Archive{"other", pinned.Download, pinned.SHA512}, fresh)
-	expect("another name", open(true), Archive{"registry", Download{"b", "1"}, pinned.SHA512}, fresh)
-	expect("another version", open(true), Archive{"registry", Download{"a", "2"}, pinned.SHA512}, fresh)
+	expect("kept before its scope was private", open(false), Archive{"registry", pinned.Download, pinned.SHA512, true}, fresh)
+	expect("another registry", open(true), Archive{"other", pinned.Download, pinned.SHA512, false}, fresh)
+	expect("another name", open(true), Archive{"registry", Download{"b", "1"}, pinned.SHA512, false}, fresh)
+	expect("another version", open(true), Archive{"registry", Download{"a", "2"}, pinned.SHA512, false}, fresh)
 	if err := os.Truncate(m.file(pinned, false), 3); err != nil {
 		t.Fatal(err)
 	}

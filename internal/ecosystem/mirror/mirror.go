@@ -22,7 +22,7 @@ import (
 // into calls of Get, building each address itself.
 type Mirror struct {
 	network hostnet.Network
-	trusts  func(pkg string) bool
+	trust   Trust
 
 	// dir is the cache of archives, stored what this check has added to it, and claims a lock for each.
 	dir    string
@@ -33,25 +33,29 @@ type Mirror struct {
 	mu       sync.Mutex
 	problems []string
 	served   map[Download]bool
-	lent     map[string]bool
+	// access holds the packages that took the host's own access (true), or were refused for want of it (false).
+	access map[string]bool
 	// asked holds when each request that awaits its answer was made.
 	asked      map[*Request]time.Time
 	transports map[route]*http.Transport
 }
 
-// New returns a mirror that lends credentials only for the packages that trusts accepts.
-func New(network hostnet.Network, trusts func(pkg string) bool) *Mirror {
-	return &Mirror{network: network, trusts: trusts, served: map[Download]bool{}, lent: map[string]bool{}, asked: map[*Request]time.Time{}, transports: map[route]*http.Transport{}}
+// New returns a mirror that uses the host's own access only as far as trust allows.
+func New(network hostnet.Network, trust Trust) *Mirror {
+	return &Mirror{network: network, trust: trust, served: map[Download]bool{}, access: map[string]bool{}, asked: map[*Request]time.Time{}, transports: map[route]*http.Transport{}}
 }
 
 // Request is one download.
 type Request struct {
-	// Package is whose file it is, which decides whether a credential is lent.
+	// Package is whose file it is, which decides whether a credential is sent.
 	Package string
 	// Registry is the configured registry, and URL the address to fetch.
 	Registry, URL *url.URL
 	Accept        string
 	Access        *Access
+	// Private says that the host's settings mark the package as private. Being able
+	// to reach its registry is then as good as a credential, and is guarded like one.
+	Private bool
 	// Owns, if set, reports whether an address is the package's own. Any other is
 	// fetched without the credential, since a publisher may have chosen it.
 	Owns func(*url.URL) bool
@@ -62,12 +66,11 @@ func (r Request) owns(address *url.URL) bool { return r.Owns == nil || r.Owns(ad
 // ErrNotFound means that the registry was asked in full and has no such thing.
 var ErrNotFound = errors.New("not in the registry")
 
-// ErrWithheld means that the registry refused a request that went without the
-// credential that the host has.
-var ErrWithheld = errors.New("the base does not use it, so the registry's credential was not lent; list it under trust_packages if this pull request may read it")
-
 // Get returns a response with status 200, or an error that is safe to show.
 func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
+	if req.Private && !m.Authorize(req.Package) {
+		return nil, ErrWithheld
+	}
 	m.mu.Lock()
 	m.asked[&req] = time.Now()
 	m.mu.Unlock()
@@ -104,7 +107,7 @@ func (m *Mirror) refusal(req Request, last *url.URL, status int) error {
 	// Registries answer 404 too for what the asker may not see.
 	hidden := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone
 	switch {
-	case hidden && !m.trusts(req.Package) && req.Access.Authorization(req.Registry, req.URL) != "":
+	case hidden && !m.trust.Covers(req.Package) && req.Access.Authorization(req.Registry, req.URL) != "":
 		return ErrWithheld
 	case hidden && !req.owns(last) && req.Access.Authorization(req.Registry, last) != "":
 		return fmt.Errorf("%s pointed to an address that is not this package's, so the credential was not sent there", req.Registry.Host)
@@ -138,6 +141,8 @@ func (m *Mirror) Fail(w http.ResponseWriter, r *http.Request, pkg string, err er
 		http.NotFound(w, r)
 		return
 	case errors.Is(err, ErrWithheld):
+		m.noteAccess(pkg, false)
+		err = fmt.Errorf("%w, and %s", err, m.trust.advice())
 		http.Error(w, err.Error(), http.StatusForbidden)
 	default:
 		http.Error(w, "cordon could not fetch this; its report says why", http.StatusBadGateway)

@@ -53,6 +53,34 @@ func TestTheCredentialIsLentOnlyForTrustedPackages(t *testing.T) {
 	}
 }
 
+func TestTheZeroTrustSendsNoCredential(t *testing.T) {
+	w := newWorld(t)
+	w.serve(registryAddr+":443", func(rw http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/trusted" && r.Header.Get("Authorization") != token {
+			answer(401)(rw, r)
+		} else {
+			content(rw, r)
+		}
+	})
+	inside := w.request("https", "inside")
+	inside.Private = true
+	w.expect(w.request("https", "trusted"), 200, "")
+
+	w.mirror = New(w, nil)
+	defer w.mirror.Close()
+	w.expect(w.request("https", "public"), 200, "")
+	w.expect(w.request("https", "trusted"), 403, "--trust")
+	w.expect(inside, 403, "--trust")
+	if got := fmt.Sprint(w.mirror.Withheld(), w.mirror.Private()); got != "[inside trusted] []" {
+		t.Errorf("withheld and private: %s", got)
+	}
+	for _, r := range w.requests(registryAddr + ":443")[1:] {
+		if r.Header.Get("Authorization") != "" || r.URL.Path == "/inside" {
+			t.Errorf("the registry saw %s with %q", r.URL, r.Header.Get("Authorization"))
+		}
+	}
+}
+
 func TestWithNoCredentialNothingIsWithheld(t *testing.T) {
 	w := newWorld(t)
 	w.access.Authorization = func(_, _ *url.URL) string { return "" }

@@ -23,25 +23,6 @@ func (m *Mirror) Served() []Download {
 	return slices.Collect(maps.Keys(m.served))
 }
 
-func (m *Mirror) noteLent(pkg string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.lent[pkg] = true
-}
-
-// Lent lists the packages for which a credential has been sent.
-func (m *Mirror) Lent() []string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Sorted(maps.Keys(m.lent))
-}
-
-func (m *Mirror) wasLent(pkg string) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.lent[pkg]
-}
-
 // Miss notes that the guest asked for a package and got none, or other bytes than its lockfile's.
 func (m *Mirror) Miss() { m.missed.Store(true) }
 

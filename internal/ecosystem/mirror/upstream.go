@@ -63,10 +63,9 @@ func (h hop) RoundTrip(r *http.Request) (*http.Response, error) {
 	r.Header.Del("Authorization")
 	// A credential travels in the clear only to a registry that is set up that way.
 	exposed := r.URL.Scheme != "https" && (h.req.Registry.Scheme == "https" || r.URL.Host != h.req.Registry.Host)
-	lent := h.trusts(h.req.Package) && !exposed && h.req.owns(r.URL)
-	if header := h.req.Access.Authorization(h.req.Registry, r.URL); header != "" && lent {
+	header := h.req.Access.Authorization(h.req.Registry, r.URL)
+	if header != "" && !exposed && h.req.owns(r.URL) && h.Authorize(h.req.Package) {
 		r.Header.Set("Authorization", header)
-		h.noteLent(h.req.Package)
 	}
 	way := route{access: h.req.Access, registry: h.req.Registry.Hostname()}
 	proxy, err := h.req.Access.Proxy(r.URL)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"reflect"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
@@ -19,16 +20,19 @@ type upstream struct {
 	// registries maps "registry" and "@scope:registry" to addresses with no
 	// credential, or to nil where the setting is no address.
 	registries map[string]*url.URL
-	access     *mirror.Access
+	// withheld holds the keys of the scopes whose registry the base may not choose.
+	withheld map[string]bool
+	access   *mirror.Access
 }
 
 func (rc npmrc) upstream() (*upstream, error) {
-	u := &upstream{registries: map[string]*url.URL{}}
+	u := &upstream{registries: map[string]*url.URL{}, withheld: map[string]bool{}}
 	logins := map[string]string{}
 	for key, value := range rc {
 		if !isRegistryKey(key) {
 			continue
 		}
+		u.withheld[key] = value == withheldRegistry
 		registry, err := url.Parse(strings.TrimSuffix(value, "/") + "/")
 		if err != nil || registry.Host == "" || (registry.Scheme != "https" && registry.Scheme != "http") {
 			u.registries[key] = nil // An error only if a package needs it.
@@ -66,10 +70,20 @@ func (u *upstream) registryOf(pkg string) (*url.URL, error) {
 	if _, set := u.registries[key]; !set {
 		key = "registry"
 	}
+	if u.withheld[key] {
+		return nil, errScopeWithheld
+	}
 	if u.registries[key] == nil {
 		return nil, fmt.Errorf("npm's setting %q is not an http or https address", key)
 	}
 	return u.registries[key], nil
+}
+
+// private reports whether a package's scope has a registry of its own.
+func (u *upstream) private(pkg string) bool {
+	scope, _, _ := strings.Cut(pkg, "/")
+	own, set := u.registries[scope+":registry"]
+	return set && !reflect.DeepEqual(own, u.registries["registry"])
 }
 
 // hostOf spells a host as npm does in the keys of credentials.

@@ -126,7 +126,7 @@ func (g guest) problems() string { return strings.Join(g.Problems(), "\n") }
 
 func recipeFor(t *testing.T, head, base ecosystem.Tree, headLock []Locked, read ReadLock) *ecosystem.Recipe {
 	t.Helper()
-	project := ecosystem.Project{Head: head, Base: base, Dir: ".", Prefixes: map[string]string{"node": "/node"}}
+	project := ecosystem.Project{Head: head, Base: base, BaseChoosesRegistry: true, Dir: ".", Prefixes: map[string]string{"node": "/node"}}
 	recipe, err := NewRecipe(t.Context(), project, ".", headLock, read)
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -107,4 +108,29 @@ func (rc npmrc) addEnvironment(environ []string) {
 		}
 		rc[key] = value
 	}
+}
+
+// configuredRegistries reads npm's settings where npm usually keeps them, because asking it
+// would take longer than all the rest of finding a kept install. The lockfile's
+// digests, and not this, are what decide the packages.
+func configuredRegistries(project npmrc) (npmrc, error) {
+	rc := npmrc{"userconfig": "~/.npmrc"}
+	rc.addEnvironment(os.Environ())
+	node, _ := exec.LookPath("node")
+	node, _ = filepath.EvalSymlinks(node)
+	user := npmrc{}
+	if err := user.addFile(rc.path("userconfig")); err != nil {
+		return nil, err
+	}
+	maps.Copy(user, rc)
+	prefix := cmp.Or(user.path("prefix"), os.Getenv("PREFIX"), filepath.Dir(filepath.Dir(node)))
+	all := npmrc{}
+	for _, file := range []string{"/etc/npmrc", cmp.Or(user.path("globalconfig"), filepath.Join(prefix, "etc", "npmrc"))} {
+		_ = all.addFile(file) // If it is npm's and cannot be read, the install says so.
+	}
+	for _, settings := range []npmrc{user, project, rc} {
+		maps.Copy(all, settings)
+	}
+	maps.DeleteFunc(all, func(key, _ string) bool { return !isRegistryKey(key) })
+	return all, nil
 }

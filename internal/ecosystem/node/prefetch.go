@@ -37,7 +37,7 @@ func (g *registry) archive(pkg Package) (mirror.Archive, bool) {
 	if err != nil {
 		return a, false
 	}
-	a.Registry = base.String()
+	a.Registry, a.Private = base.String(), up.private(pkg.Name)
 	for digest := range strings.FieldsSeq(g.digests[a.Download]) {
 		text, ok := strings.CutPrefix(digest, "sha512-")
 		if sum, err := base64.StdEncoding.DecodeString(text); ok && err == nil && len(sum) == len(a.SHA512) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/plain"
 )
 
 // Locked is one entry of a lockfile, whichever manager wrote it.
@@ -37,6 +38,10 @@ type ReadLock func(ctx context.Context, tree ecosystem.Tree) ([]Locked, error)
 // NewRecipe does the part of a recipe that does not depend on the manager. root
 // is the folder of the lockfile, and head is what the head's lockfile holds.
 func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head []Locked, read ReadLock) (*ecosystem.Recipe, error) {
+	return newRecipe(ctx, project, root, nil, head, read)
+}
+
+func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn *Yarn, head []Locked, read ReadLock) (*ecosystem.Recipe, error) {
 	recipe := &ecosystem.Recipe{
 		Env: map[string]string{
 			"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
@@ -64,7 +69,8 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 	if err != nil {
 		return nil, err
 	}
-	for key := range parseNpmrc(headNpmrc) {
+	ofPnpm, _ := pnpmRegistries(ctx, project.Head, root) // Only pnpm minds a file that cannot be read, and says so.
+	for key := range plain.Merge(parseNpmrc(headNpmrc), ofPnpm) {
 		if isRegistryKey(key) {
 			recipe.InstallEnv[envPrefix+key] = MirrorURL
 		}
@@ -97,7 +103,14 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 
 	recipe.Mirror = &ecosystem.Mirror{Preset: "@npm", Host: MirrorHost, BaseUses: base.names}
 	recipe.Inventory = newInventory(project, root, chosen.name, head)
-	useRegistry(recipe, head, func() (npmrc, error) { return base.registries, nil })
+	registries, err := chooseRegistries(ctx, project, root, yarn)
+	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
+		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("Some registries that the base names were not used: %v.", unreadable))
+	} else if err != nil {
+		return nil, err
+	}
+	recipe.Withheld = registries.withheld
+	useRegistry(recipe, head, registries)
 	return recipe, nil
 }
 
@@ -109,22 +122,17 @@ type baseFacts struct {
 	names, hosts map[string]bool
 	// repositories holds the addresses of its git dependencies.
 	repositories map[string]bool
-	registries   npmrc
 }
 
 func readBase(ctx context.Context, project ecosystem.Project, root string, entries []Locked, read ReadLock) (baseFacts, error) {
 	if project.Base == nil {
 		return baseFacts{}, nil
 	}
-	text, err := readNpmrc(ctx, project.Base, root)
-	if err != nil {
-		return baseFacts{}, err
-	}
-	facts := baseFacts{registries: parseNpmrc(text)}
-	// A repository's file never reads the host's variables, or it could send them anywhere.
-	maps.DeleteFunc(facts.registries, func(key, value string) bool { return !isRegistryKey(key) || strings.Contains(value, "${") })
+	var facts baseFacts
 	if project.Base != project.Head {
-		if entries, err = read(ctx, project.Base); err != nil {
+		var err error
+		entries, err = read(ctx, project.Base)
+		if err != nil {
 			return facts, err
 		}
 	}

@@ -83,7 +83,7 @@ func (g *registry) get(ctx context.Context, pkg, address, accept string) (*http.
 		return nil, errors.New("the registry gave a download address that is not valid") // It may be a signed one.
 	}
 	return g.mirror.Get(ctx, mirror.Request{
-		Package: pkg, Registry: base, URL: target, Accept: accept, Access: up.access,
+		Package: pkg, Registry: base, URL: target, Accept: accept, Access: up.access, Private: up.private(pkg),
 		Owns: func(address *url.URL) bool {
 			_, ok := cutName("/"+strings.TrimPrefix(strings.TrimPrefix(address.Path, base.Path), "/"), pkg)
 			return ok
@@ -205,30 +205,20 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 	})
 }
 
-// useRegistry gives a recipe the mirror's handler for a lockfile, and its
-// inventory the same registries. project gives the settings that rank as a project's .npmrc.
-func useRegistry(recipe *ecosystem.Recipe, head []Locked, project func() (npmrc, error)) {
+// useRegistry gives a recipe the mirror's handler for a lockfile, and its inventory the same registries.
+func useRegistry(recipe *ecosystem.Recipe, head []Locked, choice registryChoice) {
 	open := func(ctx context.Context, m *mirror.Mirror) *registry {
-		return &registry{mirror: m, locked: map[string]Package{}, slots: make(chan struct{}, maxPackuments), upstream: sync.OnceValues(func() (*upstream, error) {
-			rc, err := project()
-			if err == nil {
-				rc, err = hostConfig(ctx, rc)
-			}
-			if err != nil {
-				return nil, err
-			}
-			return rc.upstream()
-		})}
+		return &registry{
+			mirror: m, locked: map[string]Package{}, slots: make(chan struct{}, maxPackuments),
+			upstream: sync.OnceValues(func() (*upstream, error) { return choice.upstream(ctx) }),
+		}
 	}
 	recipe.Inventory.Registry = func(ctx context.Context, m *mirror.Mirror) ecosystem.Registry {
 		return newInquiry(ctx, open(ctx, m), head)
 	}
 	recipe.Mirror.Origin = func() (string, error) {
-		rc, err := project()
-		if err != nil {
-			return "", err
-		}
-		return origin(rc)
+		registries, err := choice.registries()
+		return fmt.Sprintf("npm %q", registries), err
 	}
 	recipe.Mirror.Digests = digests(head)
 	recipe.Mirror.Handler = func(ctx context.Context, m *mirror.Mirror) http.Handler {

@@ -50,12 +50,14 @@ func TestAddressesAreBuiltFromNameAndVersion(t *testing.T) {
 		"/@corp%2Fb":                      "127.0.0.2/corp/@corp%2fb Bearer corp",
 		"/@corp/b/-/@corp/b-2.0.0.tgz":    "127.0.0.2/corp/@corp/b/-/b-2.0.0.tgz Bearer corp",
 		"/download/@corp/b/2.0.0/abc?x=y": "127.0.0.2/corp/@corp/b/-/b-2.0.0.tgz Bearer corp",
-		"/@corp/c/-/c-1.0.0.tgz":          "127.0.0.2/corp/@corp/c/-/c-1.0.0.tgz",
 	} {
 		status, _ := g.get(asked)
 		if seen := s.drain(); status != http.StatusOK || !slices.Equal(seen, []string{want}) {
 			t.Errorf("%s: status %d, and the registry saw %q, want %q", asked, status, seen, want)
 		}
+	}
+	if status, _ := g.get("/@corp/c/-/c-1.0.0.tgz"); status != http.StatusForbidden || s.drain() != nil {
+		t.Errorf("a private package that is not trusted: status %d", status)
 	}
 }
 

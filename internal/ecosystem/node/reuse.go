@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -137,29 +134,4 @@ func (m *Manifest) programs() []string {
 	}
 	named := slices.Collect(maps.Values(Field[map[string]any](m.Fields, "bin")))
 	return Strings(append(named, m.Fields["bin"], Field[any](m.Fields["directories"], "bin")))
-}
-
-// origin reads npm's settings where npm usually keeps them, because asking it
-// would take longer than all the rest of finding a kept install. The lockfile's
-// digests, and not this, are what settle the packages.
-func origin(project npmrc) (string, error) {
-	rc := npmrc{"userconfig": "~/.npmrc"}
-	rc.addEnvironment(os.Environ())
-	node, _ := exec.LookPath("node")
-	node, _ = filepath.EvalSymlinks(node)
-	user := npmrc{}
-	if err := user.addFile(rc.path("userconfig")); err != nil {
-		return "", err
-	}
-	maps.Copy(user, rc)
-	prefix := cmp.Or(user.path("prefix"), os.Getenv("PREFIX"), filepath.Dir(filepath.Dir(node)))
-	all := npmrc{}
-	for _, file := range []string{"/etc/npmrc", cmp.Or(user.path("globalconfig"), filepath.Join(prefix, "etc", "npmrc"))} {
-		_ = all.addFile(file) // If it is npm's and cannot be read, the install says so.
-	}
-	for _, settings := range []npmrc{user, project, rc} {
-		maps.Copy(all, settings)
-	}
-	maps.DeleteFunc(all, func(key, _ string) bool { return !isRegistryKey(key) })
-	return fmt.Sprintf("%q", all), nil
 }

@@ -77,14 +77,11 @@ func FindYarn(ctx context.Context, project ecosystem.Project) (*Yarn, error) {
 
 // Recipe does all but the commands that install and build. head and read are as for NewRecipe.
 func (y *Yarn) Recipe(ctx context.Context, head []Locked, read ReadLock) (*ecosystem.Recipe, error) {
-	recipe, err := NewRecipe(ctx, y.Project, y.Root, head, read)
+	recipe, err := newRecipe(ctx, y.Project, y.Root, y, head, read)
 	if err != nil {
 		return nil, err
 	}
 	recipe.Manager = "yarn"
-	if err := y.useRegistries(ctx, recipe, head); err != nil {
-		return nil, err
-	}
 	if !y.Locked {
 		recipe.Warnings = append(recipe.Warnings, "There is no yarn.lock, so the versions installed may drift from one check to the next.")
 	}

@@ -147,17 +147,13 @@ func (y *Yarn) hostSettings() (npmrc, error) {
 	return s.asNpmrc(y.Modern, func(text string) string { return yarnExpand(text, os.Getenv) }), nil
 }
 
-// baseRegistries returns the registries that the base's files for this Yarn name.
-func (y *Yarn) baseRegistries(ctx context.Context) (npmrc, error) {
-	if y.Base == nil {
-		return nil, nil
-	}
-	all, err := readYarnSettings(ctx, y.Base, y.Root)
+// namedRegistries says in npm's words what a tree's files for this Yarn say of registries.
+func (y *Yarn) namedRegistries(ctx context.Context, tree ecosystem.Tree) (npmrc, error) {
+	all, err := readYarnSettings(ctx, tree, y.Root)
 	rc := npmrc{}
 	for _, s := range slices.Backward(all) {
 		// A repository's file never reads the host's variables.
 		maps.Copy(rc, s.asNpmrc(y.Modern, func(text string) string { return yarnExpand(text, func(string) string { return "" }) }))
 	}
-	maps.DeleteFunc(rc, func(key, value string) bool { return !isRegistryKey(key) || strings.Contains(value, "${") })
 	return rc, err
 }

@@ -1,0 +1,134 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"cordon/internal/ecosystem"
+)
+
+// withheldRegistry stands in for a scope's registry that the base names and may not choose.
+const withheldRegistry = "withheld"
+
+var errScopeWithheld = errors.New("the repository names a registry for its scope, and cordon uses that only in a repository that you trust; " +
+	"pass --trust, or name the registry in your own .npmrc")
+
+// registryChoice is what says where a project's packages come from, besides npm's settings on the host.
+type registryChoice struct {
+	// yarn is nil unless the project is Yarn's, which has settings of its own on the host.
+	yarn *Yarn
+	// base holds the registries of the base's files, as far as they count.
+	base npmrc
+	// withheld describes those that do not.
+	withheld []string
+}
+
+// chooseRegistries reads the base's files. A registry that they may not choose
+// is withheld, unless it is the public one or the one that the host would ask anyway.
+func chooseRegistries(ctx context.Context, project ecosystem.Project, root string, yarn *Yarn) (registryChoice, error) {
+	c := registryChoice{yarn: yarn}
+	named, err := namedRegistries(ctx, project.Base, root, yarn)
+	if project.BaseChoosesRegistry || len(named) == 0 {
+		c.base = named
+		return c, err
+	}
+	own, _ := c.registries() // If the host's files cannot be read, the install says so.
+	public := sync.OnceValue(func() string { return defaultHost(ctx) })
+	c.base = npmrc{}
+	for _, key := range slices.Sorted(maps.Keys(named)) {
+		address, invalid := url.Parse(named[key])
+		same := strings.TrimSuffix(named[key], "/") == strings.TrimSuffix(cmp.Or(own[key], own["registry"]), "/")
+		if invalid != nil || address.Host == "" || same || hostOf(address) == public() {
+			continue
+		}
+		what := fmt.Sprintf("the registry %.200s", address.Host)
+		if scope, scoped := strings.CutSuffix(key, ":registry"); scoped {
+			what += " for " + scope
+			// Anyone may have taken the scope's name in the default registry.
+			c.base[key] = cmp.Or(own[key], withheldRegistry)
+		}
+		c.withheld = append(c.withheld, what)
+	}
+	return c, err
+}
+
+// namedRegistries returns the registries in a tree's files, even with an error about one of the files.
+func namedRegistries(ctx context.Context, tree ecosystem.Tree, root string, yarn *Yarn) (npmrc, error) {
+	if tree == nil {
+		return nil, nil
+	}
+	text, err := readNpmrc(ctx, tree, root)
+	if err != nil {
+		return nil, err
+	}
+	var more npmrc
+	if yarn != nil {
+		more, err = yarn.namedRegistries(ctx, tree)
+	} else {
+		more, err = pnpmRegistries(ctx, tree, root)
+	}
+	named := npmrc{}
+	for _, file := range []npmrc{parseNpmrc(text), more} {
+		for key, value := range file {
+			// A repository's file never reads the host's variables, or it could send them anywhere.
+			if isRegistryKey(key) && !strings.Contains(value, "${") {
+				named[key] = value
+			}
+		}
+	}
+	return named, err
+}
+
+// pnpmRegistries says in npm's words which registries pnpm's own settings name.
+func pnpmRegistries(ctx context.Context, tree ecosystem.Tree, root string) (npmrc, error) {
+	settings, err := ReadYAML(ctx, tree, path.Join(root, PnpmWorkspace), MaxManifestSize)
+	registries := Field[map[string]any](settings, "registries")
+	rc := npmrc{"registry": cmp.Or(Field[string](registries, "default"), Field[string](settings, "registry"))}
+	for scope := range registries {
+		rc[scope+":registry"] = Field[string](registries, scope)
+	}
+	maps.DeleteFunc(rc, func(_, value string) bool { return value == "" })
+	return rc, err
+}
+
+// settings returns those that rank as a project's .npmrc.
+func (c registryChoice) settings() (npmrc, error) {
+	if c.yarn == nil {
+		return c.base, nil
+	}
+	rc, err := c.yarn.hostSettings()
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(rc, c.base)
+	return rc, nil
+}
+
+// registries returns the registries that are set, without asking npm.
+func (c registryChoice) registries() (npmrc, error) {
+	rc, err := c.settings()
+	if err != nil {
+		return nil, err
+	}
+	return configuredRegistries(rc)
+}
+
+// upstream asks npm for the rest of the host's settings.
+func (c registryChoice) upstream(ctx context.Context) (*upstream, error) {
+	rc, err := c.settings()
+	if err == nil {
+		rc, err = hostConfig(ctx, rc)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return rc.upstream()
+}
