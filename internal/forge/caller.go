@@ -93,7 +93,7 @@ func (c caller) call(ctx context.Context, method, address string, content, answe
 		body, _ = json.Marshal(content) // It holds only strings and numbers.
 	}
 	for attempt := 1; ; attempt++ {
-		got, err := exchange(ctx, method, address, c.token, body, maxPage)
+		got, err := exchange(ctx, nil, method, address, c.token, body, maxPage)
 		if err == nil && answer != nil && json.Unmarshal(got.body, answer) != nil {
 			return nil, c.notTheAPI()
 		}

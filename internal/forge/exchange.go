@@ -19,7 +19,7 @@ type reply struct {
 }
 
 // exchange makes one request. An error holds no token and no text of the forge's.
-func exchange(ctx context.Context, method, address, token string, content []byte, limit int) (reply, error) {
+func exchange(ctx context.Context, via http.RoundTripper, method, address, token string, content []byte, limit int) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(content))
 	if err != nil {
 		return reply{}, errors.New("the API's address is not a URL; check GITHUB_API_URL or CORDON_GITLAB_URL")
@@ -33,7 +33,7 @@ func exchange(ctx context.Context, method, address, token string, content []byte
 	if token = strings.TrimSpace(token); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	client := http.Client{Timeout: timeLimit, CheckRedirect: keepTokenHome}
+	client := http.Client{Transport: via, Timeout: timeLimit, CheckRedirect: keepTokenHome}
 	resp, err := client.Do(req)
 	if err != nil {
 		return reply{}, unanswered(err)

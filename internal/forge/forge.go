@@ -25,10 +25,20 @@ type Settings struct {
 	GitLabServer, GitLabToken string
 }
 
-// WithoutTokens leaves out what may be able to write.
-func (s Settings) WithoutTokens() Settings {
-	s.GitHubToken, s.GitLabToken = "", ""
-	return s
+// Origins lists the sites and the API of the configured forges.
+func (s Settings) Origins() []string {
+	return []string{Origin(s.server()), Origin(s.api()), Origin(s.Server(GitLab))}
+}
+
+// NamedOrigins is Origins without the forges that are only the defaults.
+func (s Settings) NamedOrigins() (origins []string) {
+	if s.GitHubServer+s.GitHubAPI != "" {
+		origins = append(origins, Origin(s.server()), Origin(s.api()))
+	}
+	if s.GitLabServer != "" {
+		origins = append(origins, Origin(s.GitLabServer))
+	}
+	return origins
 }
 
 // Server returns the site of the configured forge of a kind.

@@ -33,6 +33,11 @@ type Pull struct {
 // Lookup asks the forge about ref. A configured forge gets its token if there is one; otherwise gitToken is sent.
 // An error holds no token and no text of the forge's, and need not be fatal: git may still find the request.
 func (s Settings) Lookup(ctx context.Context, ref Ref, gitToken string) (Pull, error) {
+	return s.LookupVia(ctx, nil, ref, gitToken)
+}
+
+// LookupVia is Lookup over a transport that decides where the request and its redirects may go.
+func (s Settings) LookupVia(ctx context.Context, via http.RoundTripper, ref Ref, gitToken string) (Pull, error) {
 	configured := s.Hosts(ref)
 	path := fmt.Sprintf("/repos/%s/pulls/%d", ref.Project, ref.Number)
 	address, token := gitHubAPI(ref.Server)+path, gitToken
@@ -44,7 +49,7 @@ func (s Settings) Lookup(ctx context.Context, ref Ref, gitToken string) (Pull, e
 	case ref.Kind == GitLab:
 		address = fmt.Sprintf("%s/api/v4/projects/%s/merge_requests/%d", ref.Server, url.QueryEscape(ref.Project), ref.Number)
 	}
-	got, err := exchange(ctx, http.MethodGet, address, token, nil, maxAnswer)
+	got, err := exchange(ctx, via, http.MethodGet, address, token, nil, maxAnswer)
 	var pull Pull
 	if err == nil {
 		pull, err = decode(got.body)

@@ -22,9 +22,9 @@ type Missing struct {
 
 // A provenance says where a commit of another repository came from.
 type provenance struct {
-	remote location // zero if it has none on a server
-	lend   bool
-	gitDir string // the user's own clone of it, if that may be read
+	remote     location // zero if it has none on a server
+	authorized bool
+	gitDir     string // the user's own clone of it, if that may be read
 }
 
 // A checkout is what Complete adds to a commit.
@@ -136,7 +136,7 @@ func (x *completion) locate(ctx context.Context, c *Commit) (provenance, error) 
 	if c.from != nil {
 		return *c.from, nil
 	}
-	from := provenance{remote: x.reached.target, lend: true}
+	from := provenance{remote: x.reached.target, authorized: true}
 	if x.folder != nil {
 		from.gitDir = x.folder.gitDir
 	} else if x.uploaded != nil {

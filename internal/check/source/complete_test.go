@@ -242,7 +242,7 @@ func TestHistory(t *testing.T) {
 
 	for i, target := range []string{string(p.dir), s.repo(), s.repo(), string(clone), "file://" + string(p.dir)} {
 		p.git(t, "config", "uploadpack.allowFilter", fmt.Sprint(i > 1))
-		r := fetch(t, Request{Target: target, PR: 7, Token: token})
+		r := fetch(t, Request{Target: target, PR: 7, Token: token, TokenHosts: s.listed()})
 		complete(t, r, r.Head, Extras{History: true})
 		out := checksOut(t, r.Head, "who", "refs/pull/7/head")
 		for _, command := range []string{"describe --tags", "log --format=%H%s", "rev-list --count"} {

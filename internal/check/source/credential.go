@@ -18,9 +18,28 @@ import (
 // so the secret is in no process's arguments.
 const helper = `!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$CORDON_FETCH_USER" "$CORDON_FETCH_SECRET"; }; f`
 
-// TokenFor returns Token if it may go to address.
+// A tokenScope says where a Request's Token may go.
+type tokenScope int
+
+const (
+	toForgesAndHosts tokenScope = iota
+	toHostsOnly
+	toTarget
+)
+
+// TokenFor returns Token if it may go to address. An origin includes its scheme, so plain HTTP must be spelled out.
 func (req Request) TokenFor(address string) string {
-	if len(req.TokenHosts) > 0 && !slices.Contains(req.TokenHosts, forge.Origin(address)) {
+	origin, forges := forge.Origin(address), req.Forge.NamedOrigins()
+	switch {
+	case req.tokenScope == toTarget, slices.Contains(req.TokenHosts, origin):
+		return req.Token
+	case req.tokenScope == toHostsOnly, len(req.TokenHosts) > 0 && req.Forge.TokenFor(address) != "":
+		return ""
+	case len(req.TokenHosts)+len(forges) == 0:
+		// Whoever names a server has a token for that one, which the public forges should not see.
+		forges = req.Forge.Origins()
+	}
+	if !slices.Contains(forges, origin) {
 		return ""
 	}
 	return req.Token
@@ -28,16 +47,17 @@ func (req Request) TokenFor(address string) string {
 
 // WithToken replaces this machine's Token with one that was given for this very target.
 func (req Request) WithToken(token string) Request {
-	req.Token, req.TokenHosts = token, nil
+	req.Token, req.tokenScope = token, toTarget
 	return req
 }
 
 // Unattended is for a target that no person chose. With no token of its own, it has
 // this machine's only for TokenHosts: nothing else says which forge that one is for.
 func (req Request) Unattended(token string) Request {
-	if token != "" || len(req.TokenHosts) == 0 {
+	if token != "" {
 		return req.WithToken(token)
 	}
+	req.tokenScope = toHostsOnly
 	return req
 }
 

@@ -15,7 +15,7 @@ func TestCredentialSources(t *testing.T) {
 	home := isolate(t)
 	p := newProject(t)
 	s := (&server{password: token, tls: true}).start(t, p.dir)
-	if _, err := try(t, Request{Target: s.repo(), Token: token}); err == nil || s.count("") != 0 {
+	if _, err := try(t, Request{Target: s.repo(), Token: token, TokenHosts: s.listed()}); err == nil || s.count("") != 0 {
 		t.Errorf("an unknown CA was trusted: %v", err)
 	}
 	p.git(t, "config", "--global", "http.sslCAInfo", p.path(".git/ca.pem"))
@@ -24,8 +24,8 @@ func TestCredentialSources(t *testing.T) {
 
 	own := forge.Settings{GitHubServer: s.url, GitHubToken: token}
 	for _, req := range []Request{
-		{Target: s.repo(), Token: token + "\n"},
-		{Target: withUser(s.repo(), "u:wrong"), Token: token},
+		{Target: s.repo(), Token: token + "\n", TokenHosts: s.listed()},
+		{Target: withUser(s.repo(), "u:wrong"), Token: token, TokenHosts: s.listed()},
 		{Target: withUser(s.repo(), "u:"+token), Forge: forge.Settings{GitHubServer: s.url, GitHubToken: "wrong"}},
 		{Target: withUser(s.repo(), token)},
 		{Target: s.repo(), Forge: own},
@@ -76,7 +76,9 @@ func TestTokenHosts(t *testing.T) {
 	expect(t, fetch(t, to(listed.repo(), host).Unattended("")), p.main, p.main, "main")
 	for _, target := range []string{other.repo(), other.url + "/o/r/pull/7", other.url + "/o/r/-/merge_requests/8"} {
 		refused(t, to(target, host), "--git-token-host")
-		refused(t, to(target).Unattended(""), "refused")
+		refused(t, to(target), "--git-token-host "+other.url)
+		refused(t, to(target, strings.Replace(other.url, "http:", "https:", 1)), "--git-token-host")
+		refused(t, to(target).Unattended(""), "--git-token-host")
 	}
 	// A listed forge names a clone address on another host.
 	pointing := (&server{api: gitHubAnswer("main", p.pull, other.repo())}).start(t, p.dir)
@@ -90,7 +92,7 @@ func TestTokenHosts(t *testing.T) {
 	req.Head, req.Base = p.pull, "refs/heads/main"
 	expect(t, fetch(t, req), p.pull, p.main, req.Base)
 
-	for _, req := range []Request{to(other.repo()), to(other.repo(), host).WithToken(token), to(other.repo(), host).Unattended(token),
+	for _, req := range []Request{to(other.repo(), other.url), to(other.repo(), host).WithToken(token), to(other.repo(), host).Unattended(token),
 		{Target: other.repo(), Token: "wrong", TokenHosts: []string{host}, Forge: forge.Settings{GitHubServer: listed.url, GitLabServer: other.url, GitLabToken: token + "\n"}}} {
 		expect(t, fetch(t, req), p.main, p.main, "main")
 	}
@@ -109,7 +111,7 @@ func TestUserConfigKeepsWorking(t *testing.T) {
 	t.Setenv("GIT_CONFIG_COUNT", "1")
 	t.Setenv("GIT_CONFIG_KEY_0", "url."+s.url+"/.insteadOf")
 	t.Setenv("GIT_CONFIG_VALUE_0", "http://127.0.0.1:1/")
-	expect(t, fetch(t, Request{Target: "http://127.0.0.1:1/o/r.git", Token: token}), p.main, p.main, "main")
+	expect(t, fetch(t, Request{Target: "http://127.0.0.1:1/o/r.git", Token: token, TokenHosts: s.listed()}), p.main, p.main, "main")
 
 	p.git(t, "config", "--global", "credential.helper", "store")
 	home.write(t, ".git-credentials", withUser(s.url, "alice:"+token)+"\n")
@@ -140,7 +142,7 @@ func TestRedirectDoesNotCarryTheCredential(t *testing.T) {
 			return true
 		}}).start(t, p.dir)
 
-		_, err := try(t, Request{Target: first.repo(), Token: token})
+		_, err := try(t, Request{Target: first.repo(), Token: token, TokenHosts: first.listed()})
 		// Git itself gives up on a redirect that comes only after a login.
 		if (err == nil) != (c.first+c.second == "") || second.count("") == 0 || second.count(token) != 0 {
 			t.Errorf("%+v: got %v; the second server saw %q", c, err, second.seen)
@@ -161,7 +163,7 @@ func TestOnlyTheRemoteProcessesHoldSecrets(t *testing.T) {
 	t.Setenv("CORDON_GIT_TOKEN", token)
 	t.Setenv("GITHUB_TOKEN", token)
 
-	r := fetch(t, Request{Target: withUser(s.repo(), "u:"+token), PR: 7, Token: token})
+	r := fetch(t, Request{Target: withUser(s.repo(), "u:"+token), PR: 7, Token: token, TokenHosts: s.listed()})
 	expectMergeBase(t, r, p.fork)
 	unpack(t, r.Head)
 	for _, record := range snapshot(t, records) {

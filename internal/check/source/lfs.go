@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"cordon/internal/host/hostnet"
 )
 
 // maxPointer is the size that the LFS specification keeps a pointer below.
@@ -166,13 +164,13 @@ func lfsEndpoint(l location) location {
 	return l
 }
 
-// lfsServer settles which server has c's objects, and whether it may be lent a credential.
+// lfsServer decides which server has c's objects, and whether it may get a credential.
 func (x *completion) lfsServer(ctx context.Context, c *Commit, from provenance, base func() *Commit) (*lfsServer, error) {
 	named, err := c.lfsURL(ctx)
 	if err != nil {
 		return nil, err
 	}
-	endpoint, lend := lfsEndpoint(from.remote), from.lend
+	endpoint, authorized := lfsEndpoint(from.remote), from.authorized
 	switch {
 	case named != "":
 		l, err := parseLocation(strings.TrimSuffix(named, "/"))
@@ -187,7 +185,7 @@ func (x *completion) lfsServer(ctx context.Context, c *Commit, from provenance, 
 			if b := base(); b != nil {
 				trusted, _ = b.lfsURL(ctx)
 			}
-			lend = trusted == named
+			authorized = trusted == named && x.trusted()
 		}
 		endpoint = l
 	case from.remote.host == "":
@@ -200,19 +198,15 @@ func (x *completion) lfsServer(ctx context.Context, c *Commit, from provenance, 
 			if host != own.host || port != own.port {
 				return x.Permit.ask(ctx, location{host: host, port: port})
 			}
-			// The user chose this server. If only a proxy can resolve it, the address is never dialled.
-			if addrs, err := (hostnet.System{}).Resolve(ctx, host); err == nil {
-				return addrs, nil
-			}
-			return []netip.Addr{{}}, nil
+			return resolveChosen(ctx, host, port)
 		}
 	}
 	// A rule that sends git to ssh says nothing about where the objects are.
 	config := *x.reached
-	if l, err := parseLocation(config.rewrite(endpoint.String(), lend)); err != nil || !l.isWeb() {
+	if l, err := parseLocation(config.rewrite(endpoint.String(), authorized)); err != nil || !l.isWeb() {
 		config.config = slices.DeleteFunc(slices.Clone(config.config), func(s setting) bool { return insteadOfKey.MatchString(s.key) })
 	}
-	to, err := config.route(ctx, c.store.git(), endpoint, lend, permit)
+	to, err := config.route(ctx, c.store.git(), endpoint, authorized, permit)
 	if err != nil {
 		return nil, err
 	}
@@ -220,5 +214,5 @@ func (x *completion) lfsServer(ctx context.Context, c *Commit, from provenance, 
 	if err != nil {
 		return nil, err
 	}
-	return &lfsServer{web: w}, nil
+	return &lfsServer{web: w, whyAnonymous: x.whyAnonymous()}, nil
 }

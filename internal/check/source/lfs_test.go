@@ -101,7 +101,7 @@ func TestLFSFromTheRemote(t *testing.T) {
 	files, _ := storage(t, d, "127.0.0.1")
 	s := (&server{password: token, tls: true, intercept: batchAPI(files + "/%s?needs=ticket")}).start(t, d)
 	home.git(t, "config", "--global", "http.sslCAInfo", d.path(".git/ca.pem"))
-	r := fetch(t, Request{Target: s.repo(), Token: token})
+	r := fetch(t, Request{Target: s.repo(), Token: token, TokenHosts: s.listed()})
 	if hasLFSFiles(t, r, Extras{}); s.count("batch "+token+" "+canary) != 1 {
 		t.Errorf("the server saw %q", s.seen)
 	}
@@ -158,7 +158,7 @@ func TestLFSConfigOfTheHead(t *testing.T) {
 	d.git(t, "switch", "-c", "pull")
 	naming := func(url, base string) *Repo {
 		d.commit(t, ".lfsconfig", "[lfs]\nurl = "+url+"/info/lfs\n")
-		return fetch(t, Request{Target: own.repo(), Head: "pull", Base: base, Token: token})
+		return fetch(t, Request{Target: own.repo(), Head: "pull", Base: base, Token: token, TokenHosts: own.listed(), Trusted: true})
 	}
 	extras := Extras{Permit: allow(public.url, private.url).permit, Omit: func(path string) bool { return path == "early.bin" }}
 
@@ -169,6 +169,9 @@ func TestLFSConfigOfTheHead(t *testing.T) {
 	hasLFSFiles(t, r, extras)
 	lacksLFSFiles(t, naming(own.repo()+"/another.git", "main"), extras, "that the base uses")
 	lacksLFSFiles(t, naming(private.repo(), "main"), extras, "that the base uses")
+	r = naming(private.repo(), "pull")
+	r.req.Trusted = false
+	lacksLFSFiles(t, r, extras, "--trust")
 	if own.count("batch "+token)+private.count(token)+private.count(canary) != 0 {
 		t.Errorf("the servers saw %q and %q", own.seen, private.seen)
 	}

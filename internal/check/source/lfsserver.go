@@ -23,7 +23,8 @@ const (
 // An lfsServer speaks Git LFS's batch API. Its own words are never repeated, since they could echo a credential.
 type lfsServer struct {
 	*web
-	login http.Header // nil until the server has refused a request without one
+	whyAnonymous error
+	login        http.Header // nil until the server has refused a request without one
 }
 
 // An lfsObject is the server's answer about one object.
@@ -49,8 +50,8 @@ func (s *lfsServer) download(ctx context.Context, batch []pointer, dir string) (
 		}
 	}
 	switch {
-	case errors.Is(err, errLFSRefused) && !s.lend:
-		return nil, fmt.Errorf("%s refused an anonymous request: %w", s.location, errNotLent)
+	case errors.Is(err, errLFSRefused) && !s.authorized:
+		return nil, fmt.Errorf("%s refused an anonymous request: %w", s.location, s.whyAnonymous)
 	case errors.Is(err, errLFSRefused):
 		return nil, fmt.Errorf("%s %w; set CORDON_GIT_TOKEN to a token that can read it, or run git lfs fetch in a clone and check that", s.location, err)
 	case err != nil:
@@ -102,7 +103,7 @@ func (s *lfsServer) ask(ctx context.Context, batch []pointer) (map[string]lfsObj
 	return objects, nil
 }
 
-// credentials asks git for what it would send to the server. On a route that is lent nothing, git is sealed, and
+// credentials asks git for what it would send to the server. On a route that is not authorized, git is sealed, and
 // knows only what the URL itself holds.
 func (s *lfsServer) credentials(ctx context.Context) (http.Header, error) {
 	logins, err := logins(ctx, s.git, s.String(), s.credential(), s.req)

@@ -26,7 +26,7 @@ func (r *Repo) fromFolder(ctx context.Context, req Request) error {
 	if err != nil {
 		return err
 	}
-	r.folder = f
+	r.folder, r.BaseVouched = f, true
 	if err := r.store.create(f.format); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (r *Repo) fromFolder(ctx context.Context, req Request) error {
 	return nil
 }
 
-// choose settles the IDs of the head and the base.
+// choose finds the IDs of the head and the base.
 func (r *Repo) choose(ctx context.Context, req Request, f *folder) (head, base string, err error) {
 	if base, r.BaseRef = f.base, req.Base; req.Base == "" {
 		base, r.BaseRef = f.defaultBranch()
@@ -100,6 +100,8 @@ func (r *Repo) choose(ctx context.Context, req Request, f *folder) (head, base s
 	if len(wants) > 1 {
 		base = wants[1].id
 		r.nameBase(wants[1], pull.Branch)
+		known, err := f.git.commits(ctx, base)
+		r.BaseVouched = err == nil && known[0] == base
 	}
 	return wants[0].id, base, r.checkHead(wants[0].id, expected, pull.Head)
 }
@@ -130,8 +132,7 @@ func (r *Repo) reachOrigin(ctx context.Context, req Request, f *folder) (pull fo
 		return pull, fmt.Errorf("the origin of %s: %w", r.Name, err)
 	}
 	if ref, ok := req.Forge.Locate(address, r.PR); ok {
-		pull = r.ask(ctx, req, ref, user)
+		pull = r.ask(ctx, ref, user)
 	}
-	r.remote, err = newRemote(ctx, r.store, address, user, req, reach)
-	return pull, err
+	return pull, r.connect(ctx, address, user, reach)
 }

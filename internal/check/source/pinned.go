@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// Pinned fetches one commit, by its full ID, of another repository. lend says that the base uses this same URL, and
-// so that the user's credentials may be used. A malformed address, ID or tree is an InputError.
-func (r *Repo) Pinned(ctx context.Context, address, commit string, lend bool, permit Permit) (*Commit, error) {
+// Pinned fetches one commit, by its full ID, of another repository. inBase says that the base uses this same URL, so
+// the user's credentials may be used if the base is trusted. A malformed address, ID or tree is an InputError.
+func (r *Repo) Pinned(ctx context.Context, address, commit string, inBase bool, permit Permit) (*Commit, error) {
 	l, err := parseLocation(address)
 	if err != nil {
 		return nil, err
@@ -19,7 +19,7 @@ func (r *Repo) Pinned(ctx context.Context, address, commit string, lend bool, pe
 	if err != nil {
 		return nil, err
 	}
-	c, err := r.fetchPinned(ctx, x, l, strings.ToLower(commit), lend, permit)
+	c, err := r.fetchPinned(ctx, x, l, strings.ToLower(commit), inBase && r.trusted(), permit)
 	if err == nil {
 		err = c.list(ctx)
 	}
@@ -30,7 +30,7 @@ func (r *Repo) Pinned(ctx context.Context, address, commit string, lend bool, pe
 }
 
 // fetchPinned returns a commit that is not listed yet.
-func (r *Repo) fetchPinned(ctx context.Context, x *reach, l location, id string, lend bool, permit Permit) (*Commit, error) {
+func (r *Repo) fetchPinned(ctx context.Context, x *reach, l location, id string, authorized bool, permit Permit) (*Commit, error) {
 	if !isHex(id) || len(id) != 40 && len(id) != 64 {
 		return nil, badInput("%.80q is not the full ID of a commit of %s; pin one", id, l)
 	}
@@ -38,27 +38,27 @@ func (r *Repo) fetchPinned(ctx context.Context, x *reach, l location, id string,
 	if l.scheme == "ssh" {
 		first = l.web()
 	}
-	c, err := r.fetchFrom(ctx, x, first, id, lend, permit)
-	if err != nil && ctx.Err() == nil && l.scheme == "ssh" && lend {
+	c, err := r.fetchFrom(ctx, x, first, id, authorized, permit)
+	if err != nil && ctx.Err() == nil && l.scheme == "ssh" && authorized {
 		overHTTPS := err
-		if c, err = r.fetchFrom(ctx, x, l, id, lend, permit); err != nil {
+		if c, err = r.fetchFrom(ctx, x, l, id, authorized, permit); err != nil {
 			err = fmt.Errorf("%w; and over ssh, %w", overHTTPS, err)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	c.from = &provenance{remote: l, lend: lend}
+	c.from = &provenance{remote: l, authorized: authorized}
 	return c, nil
 }
 
-func (r *Repo) fetchFrom(ctx context.Context, x *reach, l location, id string, lend bool, permit Permit) (*Commit, error) {
+func (r *Repo) fetchFrom(ctx context.Context, x *reach, l location, id string, authorized bool, permit Permit) (*Commit, error) {
 	s, err := r.newStore(id)
 	if err != nil {
 		return nil, err
 	}
 	for moves := 0; ; moves++ {
-		to, err := x.route(ctx, s.git().with(fetching...), l, lend, permit)
+		to, err := x.route(ctx, s.git().with(fetching...), l, authorized, permit)
 		if err != nil {
 			return nil, err
 		}
@@ -68,12 +68,12 @@ func (r *Repo) fetchFrom(ctx context.Context, x *reach, l location, id string, l
 			return &Commit{ID: found, store: s}, nil
 		case err == nil:
 			return nil, fmt.Errorf("%s has no commit %s; push it there, or pin another", l, id)
-		case said(err, "returned error: 30") && moves < 3:
+		case said(err, saysRedirect) && moves < maxMoves:
 			if l, err = to.movedTo(ctx); err != nil {
 				return nil, err
 			}
-		case !lend && (said(err, saysRefused...) || said(err, saysNoRepository...)):
-			return nil, fmt.Errorf("%s refused an anonymous fetch: %w", l, errNotLent)
+		case !authorized && (said(err, saysRefused...) || said(err, saysNoRepository...)):
+			return nil, fmt.Errorf("%s refused an anonymous fetch: %w", l, r.whyAnonymous())
 		case said(err, ""):
 			return nil, fmt.Errorf("could not fetch from %s; check that git can read it from this machine (%w)", l, err)
 		default:
@@ -88,7 +88,7 @@ func (r *Repo) fetchID(ctx context.Context, s *store, to *route, id string) (str
 	if err != nil {
 		return "", err
 	}
-	if !to.lend {
+	if !to.authorized {
 		logins = logins[:1] // the rest rely on the user's helpers
 	}
 	server := &remote{store: s, address: to.address, logins: logins, used: r.diskUse}

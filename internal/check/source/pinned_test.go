@@ -164,7 +164,7 @@ func TestPinnedOverTheGitProtocol(t *testing.T) {
 	holds(t, c, "who", "main")
 }
 
-func TestCredentialsAreLentOnlyForTheBasesURLs(t *testing.T) {
+func TestCredentialsAreSentOnlyForTheBasesURLs(t *testing.T) {
 	isolate(t)
 	p := newProject(t)
 	basic := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("u:"+token))
@@ -180,10 +180,10 @@ func TestCredentialsAreLentOnlyForTheBasesURLs(t *testing.T) {
 					return r.Header.Get("Cookie") == ""
 				}}
 			}
-			req := Request{Target: s.start(t, p.dir).repo()}
+			req := Request{Target: s.start(t, p.dir).repo(), Trusted: true}
 			switch kind {
 			case "token":
-				req.Token = token
+				req.Token, req.TokenHosts = token, s.listed()
 			case "target":
 				req.Target = withUser(s.repo(), "u:"+token)
 			case "helper":
@@ -209,6 +209,12 @@ func TestCredentialsAreLentOnlyForTheBasesURLs(t *testing.T) {
 			if fails(t, err, "only for URLs that the base uses"); s.count(token) != sent || s.count(canary) != canaries {
 				t.Errorf("an anonymous fetch carried a secret: %q", s.seen)
 			}
+			r.req.Trusted = false
+			_, err = r.Pinned(t.Context(), s.repo(), p.main, true, permit)
+			if fails(t, err, "--trust"); s.count(token) != sent || s.count(canary) != canaries {
+				t.Errorf("a base that nobody vouches for got a secret: %q", s.seen)
+			}
+			r.req.Trusted = true
 			c, err := r.Pinned(t.Context(), s.repo(), p.release, true, permit)
 			must(t, err)
 			// Git sends a header that is set for one URL in place of those that are set for all.
@@ -271,11 +277,11 @@ func TestPinnedFollowsRedirectsOnlyOnTheServer(t *testing.T) {
 		return false
 	}}).start(t, p.dir)
 	home.git(t, "config", "--global", "http."+s.url+".followRedirects", "true")
-	for _, lend := range []bool{false, true} {
-		c, err := r.Pinned(t.Context(), s.repo()+"/renamed", p.main, lend, allow(s.url).permit)
+	for _, authorized := range []bool{false, true} {
+		c, err := r.Pinned(t.Context(), s.repo()+"/renamed", p.main, authorized, allow(s.url).permit)
 		must(t, err)
 		holds(t, c, "who", "main")
-		_, err = r.Pinned(t.Context(), s.repo()+"/gone", p.main, lend, allow(s.url, other.url).permit)
+		_, err = r.Pinned(t.Context(), s.repo()+"/gone", p.main, authorized, allow(s.url, other.url).permit)
 		if fails(t, err, "redirects to another server"); other.count("") != 0 {
 			t.Errorf("the other server saw %q", other.seen)
 		}

@@ -75,9 +75,9 @@ func parseConfig(out string) (all []setting) {
 	return all
 }
 
-// rewrite applies the insteadOf rules as git would. Without lend, it leaves out each rule that brings a credential,
+// rewrite applies the insteadOf rules as git would. Unless authorized, it leaves out each rule that brings a credential,
 // be it in the URL, in ssh's keys or in the right to read a folder.
-func (x *reach) rewrite(address string, lend bool) string {
+func (x *reach) rewrite(address string, authorized bool) string {
 	result, longest := address, -1
 	for _, s := range x.config {
 		m := insteadOfKey.FindStringSubmatch(s.key)
@@ -85,7 +85,7 @@ func (x *reach) rewrite(address string, lend bool) string {
 		if m == nil || !matches || len(s.value) <= longest {
 			continue
 		}
-		if l, err := parseLocation(m[1] + rest); lend || err == nil && l.scheme != "ssh" && l.user == nil {
+		if l, err := parseLocation(m[1] + rest); authorized || err == nil && l.scheme != "ssh" && l.user == nil {
 			result, longest = m[1]+rest, len(s.value)
 		}
 	}
@@ -94,38 +94,44 @@ func (x *reach) rewrite(address string, lend bool) string {
 
 // A route is one way to a server that a commit names.
 type route struct {
-	location              // where the connection goes, after the user's rules
-	address  string       // what to tell git
-	addrs    []netip.Addr // what the Permit gave
-	lend     bool
-	git      git // with no credential of cordon's yet
-	req      Request
+	location                // where the connection goes, after the user's rules
+	address    string       // what to tell git
+	addrs      []netip.Addr // what the Permit gave
+	authorized bool
+	git        git     // with no credential of cordon's yet
+	req        Request // the credentials that may be used
+	admit      func(location, []netip.Addr) error
 }
 
 // route asks permit about the server that l leads to, and prepares a git that goes only there.
-func (x *reach) route(ctx context.Context, g git, l location, lend bool, permit Permit) (*route, error) {
-	actual, err := parseLocation(x.rewrite(l.String(), lend))
+func (x *reach) route(ctx context.Context, g git, l location, authorized bool, permit Permit) (*route, error) {
+	actual, err := parseLocation(x.rewrite(l.String(), authorized))
 	if err != nil {
 		return nil, fmt.Errorf("after git's insteadOf rules, %s", err.Error())
 	}
 	if actual.user == nil && l.isWeb() && actual.origin() == l.origin() {
 		actual.user = l.user
 	}
-	to := &route{location: actual, address: actual.String(), lend: lend}
+	to := &route{location: actual, address: actual.String(), authorized: authorized, admit: x.req.admit}
 	if to.addrs, err = permit.ask(ctx, actual); err != nil {
 		return nil, err
 	}
-	if lend {
+	if err := to.admit(actual, to.addrs); err != nil {
+		return nil, err
+	}
+	if authorized {
 		to.address, to.req = l.String(), x.req // git applies the rules itself
 	}
-	switch g.sealed = !lend; {
-	case lend && actual.origin() == x.target.origin():
+	switch g.sealed = !authorized; {
+	case authorized && actual.origin() == x.target.origin():
 		g = g.with(x.own...)
 		if to.user == nil && to.isWeb() {
 			to.user = x.user
 		}
-	case lend:
-		to.req.Token = ""
+	case authorized:
+		if to.req.tokenScope == toTarget {
+			to.req.Token = ""
+		}
 		g = g.with(slices.DeleteFunc(slices.Clone(x.own), func(s setting) bool { return !insteadOfKey.MatchString(s.key) })...)
 		fallthrough
 	default:
@@ -138,7 +144,7 @@ func (x *reach) route(ctx context.Context, g git, l location, lend bool, permit 
 			}
 		}
 	}
-	if !lend {
+	if !authorized {
 		g = g.with(setting{"http.emptyAuth", "false"}) // or a Kerberos ticket would be offered
 	}
 	to.git = to.pin(g)
@@ -157,14 +163,15 @@ func (to *route) pin(g git) git {
 		// The setting for the longest matching URL wins, so these name the whole of it.
 		for _, section := range []string{"http.", "http." + to.String() + "."} {
 			g = g.with(setting{section + "followRedirects", "false"})
-			if _, err := netip.ParseAddr(to.host); err != nil {
+			if _, err := netip.ParseAddr(to.host); err != nil && to.addrs[0].IsValid() {
 				g = g.with(setting{section + "curloptResolve", fmt.Sprintf("%s:%d:%s", to.host, to.port, strings.Join(addrs, ","))})
 			}
 		}
 	case to.scheme == "git":
 		g.always = []string{fmt.Sprintf("GIT_OVERRIDE_VIRTUAL_HOST=%s:%d", bracketed(to.host), to.port)}
 		pinned := fmt.Sprintf("git://%s:%d%s", addrs[0], to.port, to.path)
-		g.sealed, to.address = true, pinned // the protocol has no use for a credential
+		g = g.with(setting{"url." + pinned + ".insteadOf", to.address})
+		g.sealed = true // the protocol has no use for a credential
 	}
 	g.always = append(g.always, "GIT_ALLOW_PROTOCOL="+to.scheme)
 	return g
@@ -178,6 +185,12 @@ func (to *route) credential() *url.Userinfo {
 	return to.user
 }
 
-// errNotLent explains a refusal of a fetch that carried no credential.
-var errNotLent = errors.New("it is private or does not exist, and cordon lends your credentials only for URLs that the base uses, " +
-	"or a pull request could print any repository that you can read; if you trust it, add it to the base first")
+// whyAnonymous explains the refusal of a fetch that carried no credential.
+func (r *Repo) whyAnonymous() error {
+	const private = "it is private or does not exist, and cordon sends your credentials "
+	if !r.trusted() {
+		return errors.New(private + "to what a repository names only if you vouch for that repository; if you do, pass --trust")
+	}
+	return errors.New(private + "only for URLs that the base uses, " +
+		"or a pull request could print any repository that you can read; if you trust it, add it to the base first")
+}

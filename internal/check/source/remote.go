@@ -9,7 +9,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"cordon/internal/forge"
 )
+
+// maxMoves is how many redirects of a repository cordon follows.
+const maxMoves = 3
 
 // fullHistory, as a depth, is git's own "no limit".
 const fullHistory = 1<<31 - 1
@@ -20,7 +25,8 @@ var (
 		"returned error: 401", "returned error: 403", "Permission denied ("}
 	saysNoRepository = []string{"' not found", "epository not found", "could not be found", "not exported",
 		"does not appear to be a git repository", "is this a git repository?", "returned error: 410"}
-	saysNoRef = []string{"couldn't find remote ref", "invalid refspec", "not our ref", "unadvertised object",
+	saysRedirect = "returned error: 30"
+	saysNoRef    = []string{"couldn't find remote ref", "invalid refspec", "not our ref", "unadvertised object",
 		"Unable to find", "no such remote ref"}
 	saysMalformed = []string{"fsck error", "in tree entry", "too-short tree", "bad tree object", "not a tree",
 		"not a blob", "maximum allowed tree depth"}
@@ -31,8 +37,9 @@ type remote struct {
 	store    *store
 	address  string
 	user     *url.Userinfo // the credential that address was given with
+	route    *route        // nil if git finds the way itself
 	logins   []git
-	withheld bool         // TokenHosts keeps the token from this server
+	withheld bool         // there is a token, but not for this server
 	used     func() int64 // the bytes that count towards the limit on fetches
 	noFiles  bool         // ask the server for commits and trees alone
 	refspecs []string     // of the fetch that found the commits
@@ -46,9 +53,33 @@ var fetching = []setting{
 	{"http.lowSpeedTime", "120"},
 }
 
-func newRemote(ctx context.Context, s *store, address string, user *url.Userinfo, req Request, config []setting) (*remote, error) {
-	logins, err := logins(ctx, s.git().with(fetching...).with(config...), address, user, req)
-	return &remote{store: s, address: address, user: user, logins: logins, used: s.diskUse, withheld: req.TokenFor(address) != req.Token}, err
+// connect makes the target's server the remote. config is a local target's own.
+func (r *Repo) connect(ctx context.Context, address string, user *url.Userinfo, config []setting) (err error) {
+	withheld := forge.Origin(address) != "" && r.req.TokenFor(address) != r.req.Token
+	r.remote = &remote{store: r.store, address: address, user: user, used: r.store.diskUse, withheld: withheld}
+	g := r.store.git().with(fetching...).with(config...)
+	if r.req.PublicOnly {
+		to, err := r.publicRoute(ctx, g, address)
+		if err != nil {
+			return err
+		}
+		g, r.remote.address, r.remote.route = to.git, to.address, to
+	}
+	r.remote.logins, err = logins(ctx, g, r.remote.address, user, r.req)
+	return err
+}
+
+// publicRoute is the way to the target's server under PublicOnly.
+func (r *Repo) publicRoute(ctx context.Context, g git, address string) (*route, error) {
+	l, err := parseLocation(address)
+	if err != nil {
+		return nil, err
+	}
+	x, err := r.reach(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return x.route(ctx, g, l, true, resolveChosen)
 }
 
 func (r *remote) run(ctx context.Context, args ...string) (out string, err error) {
@@ -128,7 +159,8 @@ func (r *remote) explain(err error) error {
 	}
 	switch {
 	case r.withheld && (said(err, saysRefused...) || said(err, saysNoRepository...)):
-		return badInput("%s is private or does not exist, and its host is not one that --git-token-host lists for CORDON_GIT_TOKEN (%v)", name, err)
+		return badInput("%s is private or does not exist, and CORDON_GIT_TOKEN goes only to the configured forges and to --git-token-host; "+
+			"if the token is for this server, add --git-token-host %s (%v)", name, forge.Origin(r.address), err)
 	case said(err, saysRefused...):
 		return badInput("%s refused the credentials, or wants some; check the address, and set CORDON_GIT_TOKEN to a token that can read it (%v)", name, err)
 	case said(err, saysNoRepository...):

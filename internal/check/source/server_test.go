@@ -70,6 +70,9 @@ func (s *server) start(t *testing.T, repo dir) *server {
 
 func (s *server) repo() string { return s.url + "/o/r.git" }
 
+// listed is TokenHosts with this server alone.
+func (s *server) listed() []string { return []string{s.url} }
+
 // count returns how many requests had text in their record.
 func (s *server) count(text string) (n int) {
 	s.mu.Lock()

@@ -2,7 +2,7 @@
 //
 // It trusts the git program and the user's git config. It trusts neither the server nor anything in a commit:
 // nothing is checked out, no hook or filter runs, and a tree is measured and vetted before anyone can read it.
-// A server that a commit names is reached only by a Permit, and is lent a credential only if the base names it too.
+// A server that a commit names is reached only by a Permit, and gets a credential only if a trusted base names it too.
 package source
 
 import (
@@ -26,13 +26,21 @@ type Request struct {
 	Head   string // with a PR, the commit that it must point to; otherwise the commit to check
 	Base   string
 	Token  string // CORDON_GIT_TOKEN
-	// TokenHosts, if there are any, are the only origins that Token may go to.
+	// TokenHosts are the origins that Token may go to, besides the configured forges.
 	TokenHosts []string
 	Canary     string // a random value that travels with the credential
 	Forge      forge.Settings
 	Dir        string // an existing empty folder, which the caller removes once done with the Repo
 	// Upload, if set, is a file that holds the commits. Target and PR then only name them.
 	Upload string
+	// Trusted says that the user vouches for the repository, so the other repositories and the LFS server that its
+	// base names are fetched with the user's credentials. A base that is BaseVouched is trusted without it.
+	Trusted bool
+	// PublicOnly keeps every connection to public addresses, the configured forges and TokenHosts, and refuses a
+	// target on this machine's disk.
+	PublicOnly bool
+
+	tokenScope tokenScope
 }
 
 // A Repo holds the commits of one check. Its methods and its commits' may be called concurrently.
@@ -42,6 +50,9 @@ type Repo struct {
 	Head    *Commit
 	Base    *Commit // nil when none can be found; the same pointer as Head when the head is the base
 	BaseRef string  // for display, such as "main"
+	// BaseVouched says that the base lies in the user's own clone: a path, a file: URL or an upload. A base that
+	// had to be fetched from that clone's origin does not.
+	BaseVouched bool
 	// HostFolders are the work tree and git folder of a local target.
 	HostFolders []string
 	Subdir      string   // set when the target was a sub-folder of a local work tree
@@ -87,7 +98,7 @@ func Fetch(ctx context.Context, req Request) (*Repo, error) {
 	switch {
 	case req.Upload != "":
 		err = r.fromUpload(ctx, req.Upload)
-	case exists(req.Target):
+	case !req.PublicOnly && exists(req.Target):
 		err = r.fromFolder(ctx, req)
 	default:
 		err = r.fromURL(ctx, req)
@@ -111,6 +122,9 @@ func (req Request) check() error {
 	}
 	return nil
 }
+
+// trusted reports whether the base may choose where the user's credentials are used.
+func (r *Repo) trusted() bool { return r.req.Trusted || r.BaseVouched }
 
 // GitConfig returns the config files of all the repositories made so far, for the canary search.
 func (r *Repo) GitConfig() (all []byte, _ error) {
@@ -139,7 +153,7 @@ func (r *Repo) commit(ctx context.Context, id string) (*Commit, error) {
 	return c, nil
 }
 
-// load lists the trees of the commits that were settled on. An empty base means that there is none.
+// load lists the trees of the commits that were chosen. An empty base means that there is none.
 func (r *Repo) load(ctx context.Context, head, base string) error {
 	r.Head = &Commit{ID: head, store: r.store}
 	g, ctx := errgroup.WithContext(ctx)

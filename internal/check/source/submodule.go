@@ -135,9 +135,10 @@ func (x *completion) fetchModule(ctx context.Context, from provenance, m module,
 	if m.url == "" {
 		return nil, errors.New(".gitmodules gives no URL for it; add one, or remove the gitlink")
 	}
-	same, lend := counterpart(from.remote, m, trusted)
+	same, authorized := counterpart(from.remote, m, trusted)
 	l, unusable := from.remote.resolve(m.url)
-	own := &provenance{lend: lend}
+	authorized = authorized && x.trusted()
+	own := &provenance{authorized: authorized}
 	if unusable == nil {
 		own.remote = l
 	}
@@ -146,7 +147,7 @@ func (x *completion) fetchModule(ctx context.Context, from provenance, m module,
 		return c, nil
 	}
 	// The folder's name is the base's, so the head cannot choose which of the user's clones is read.
-	if lend && same.Path == m.Path && from.gitDir != "" && filepath.IsLocal(same.name) && !hasControl(same.name) {
+	if authorized && same.Path == m.Path && from.gitDir != "" && filepath.IsLocal(same.name) && !hasControl(same.name) {
 		own.gitDir = filepath.Join(from.gitDir, "modules", same.name)
 		if c := x.borrowed(ctx, own.gitDir, m.Object); c != nil {
 			c.from = own
@@ -156,7 +157,7 @@ func (x *completion) fetchModule(ctx context.Context, from provenance, m module,
 	if unusable != nil {
 		return nil, unusable
 	}
-	c, err := x.fetchPinned(ctx, x.reached, l, m.Object, lend, x.Permit)
+	c, err := x.fetchPinned(ctx, x.reached, l, m.Object, authorized, x.Permit)
 	if err == nil {
 		c.from = own
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"os"
@@ -95,11 +96,16 @@ func (r *Repo) fromURL(ctx context.Context, req Request) error {
 		return badInput("--pr %d disagrees with the target, which names %s; leave --pr out", req.PR, ref)
 	case named:
 		r.PR, address = ref.Number, req.Forge.CloneURL(ref)
+	case req.PublicOnly && (filepath.IsAbs(address) || strings.HasPrefix(strings.ToLower(address), "file:")):
+		return badInput("this key may not name a path on the service's machine; give a URL or owner/repo#N, or let cordon check upload the commits")
 	case filepath.IsAbs(address):
 		return badInput("%q does not exist; give %s", address, targetForms)
 	}
 	address, user, err := splitURL(address)
 	if err != nil {
+		return err
+	}
+	if err := r.store.create(sha1Format); err != nil {
 		return err
 	}
 	var pull forge.Pull
@@ -109,10 +115,10 @@ func (r *Repo) fromURL(ctx context.Context, req Request) error {
 		}
 		// With the server, the commit and the branch all given, the forge has nothing to add, and no say in the address.
 		if ref.Server == "" || !forge.IsCommit(req.Head) || !strings.HasPrefix(req.Base, "refs/heads/") {
-			pull = r.ask(ctx, req, ref, user)
+			pull = r.ask(ctx, ref, user)
 		}
 	} else if ref, ok := req.Forge.Locate(address, r.PR); ok {
-		pull = r.ask(ctx, req, ref, user)
+		pull = r.ask(ctx, ref, user)
 	}
 	if clone, _, err := splitURL(pull.CloneURL); named && err == nil {
 		if forge.Origin(clone) != forge.Origin(address) {
@@ -120,15 +126,10 @@ func (r *Repo) fromURL(ctx context.Context, req Request) error {
 		}
 		address = clone
 	}
-	if err := r.store.create(sha1Format); err != nil {
-		return err
-	}
-	if r.remote, err = newRemote(ctx, r.store, address, user, req, nil); err != nil {
-		return err
-	}
+	r.BaseVouched = !named && strings.HasPrefix(address, "file://")
 
 	head, base := r.headWant(req.Head, ref.Kind), baseWant(req.Base, pull.Branch)
-	if err := r.remote.get(ctx, head, base); err != nil {
+	if err := r.getFrom(ctx, address, user, head, base); err != nil {
 		return err
 	}
 	if r.PR != 0 {
@@ -140,15 +141,45 @@ func (r *Repo) fromURL(ctx context.Context, req Request) error {
 	return r.load(ctx, head.id, base.id)
 }
 
-// ask looks a pull request up. A failure is only a warning, since git has the last word on what exists.
-func (r *Repo) ask(ctx context.Context, req Request, ref forge.Ref, user *url.Userinfo) forge.Pull {
-	token := req.TokenFor(req.Forge.CloneURL(ref))
-	if token == "" {
-		token = secretOf(user)
+// getFrom fetches the wants from the target's server. On a route git follows no redirect, so cordon does.
+func (r *Repo) getFrom(ctx context.Context, address string, user *url.Userinfo, wants ...*want) error {
+	for moves := 0; ; moves++ {
+		if err := r.connect(ctx, address, user, nil); err != nil {
+			return err
+		}
+		err := r.remote.get(ctx, wants...)
+		if r.remote.route == nil || !said(err, saysRedirect) || moves == maxMoves {
+			return err
+		}
+		l, err := r.remote.route.movedTo(ctx)
+		if err != nil {
+			return err
+		}
+		address = l.String()
 	}
-	pull, err := req.Forge.Lookup(ctx, ref, token)
+}
+
+// lookup keeps a forge that is not a configured one, and its redirects, to what PublicOnly admits.
+func (r *Repo) lookup(ctx context.Context, ref forge.Ref, token string) (forge.Pull, error) {
+	if !r.req.PublicOnly || r.req.Forge.Hosts(ref) {
+		return r.req.Forge.Lookup(ctx, ref, token)
+	}
+	to, err := r.publicRoute(ctx, r.store.git(), r.req.Forge.CloneURL(ref))
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	w, err := to.open(ctx)
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	return r.req.Forge.LookupVia(ctx, w, ref, token)
+}
+
+// ask looks a pull request up. A failure is only a warning, since git has the last word on what exists.
+func (r *Repo) ask(ctx context.Context, ref forge.Ref, user *url.Userinfo) forge.Pull {
+	pull, err := r.lookup(ctx, ref, cmp.Or(r.req.TokenFor(r.req.Forge.CloneURL(ref)), secretOf(user)))
 	switch {
-	case err != nil && req.Base == "":
+	case err != nil && r.req.Base == "":
 		r.warn("The default branch is taken as the base, since the forge did not name the target branch: %v.", err)
 	case err != nil:
 		r.warn("The forge did not confirm the head: %v.", err)

@@ -66,6 +66,7 @@ func (r *Repo) fromUpload(ctx context.Context, file string) error {
 		return err
 	}
 	r.uploaded, r.BaseRef, r.Subdir, r.Warnings = m, m.BaseRef, m.Subdir, m.Warnings
+	r.BaseVouched = true
 	if r.Subdir != "" && !r.Head.Has(r.Subdir) {
 		return badUpload("its folder %.200q is not in its head", r.Subdir)
 	}

@@ -21,7 +21,6 @@ import (
 
 	"cordon/internal/forge"
 	"cordon/internal/host/hostnet"
-	"cordon/internal/sandbox/policy"
 )
 
 // stall is how long a server may stay silent.
@@ -87,6 +86,10 @@ func (w *web) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
+	server, _ := parseLocation(forge.Origin(r.URL.String()) + "/")
+	if err := w.admit(server, addrs); err != nil {
+		return nil, err
+	}
 	if proxy != nil {
 		if addrs, err = (hostnet.System{}).Resolve(ctx, proxy.Hostname()); err != nil {
 			return nil, err
@@ -95,22 +98,14 @@ func (w *web) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.transport.RoundTrip(r.WithContext(context.WithValue(ctx, vetted{}, addrs)))
 }
 
-// vet wants every address to be acceptable, since a proxy could pick any of them.
+// vet resolves a host that the server pointed to.
 func (w *web) vet(ctx context.Context, host string) ([]netip.Addr, error) {
 	addrs, err := hostnet.System{}.Resolve(ctx, host)
-	if err != nil {
-		return nil, err
+	others := slices.DeleteFunc(slices.Clone(addrs), func(a netip.Addr) bool { return slices.Contains(w.addrs, a) })
+	if err == nil && !allPublic(others) {
+		return nil, errPrivate
 	}
-	own, err := hostnet.System{}.Own()
-	if err != nil {
-		return nil, err
-	}
-	for _, addr := range addrs {
-		if policy.Classify(addr, own) != policy.PublicAddr && !slices.Contains(w.addrs, addr) {
-			return nil, errPrivate
-		}
-	}
-	return addrs, nil
+	return addrs, err
 }
 
 func dialVetted(ctx context.Context, _, address string) (net.Conn, error) {
