@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"cordon/internal/api"
+	"cordon/internal/check/settings"
 	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
@@ -107,7 +108,7 @@ func TestDashboard(t *testing.T) {
 		"say":       hostile + "\x1b[2J\n",
 		"a.test.js": fmt.Sprintf("require('node:test')(%q, () => { fs = require('fs'); fs.writeFileSync('<img src=x>.html', 'kept'); throw new Error(%[1]q) })", hostile),
 	})
-	queue(api.CreateCheck{Target: repo.Dir, PR: 7, CheckSettings: api.CheckSettings{Test: new(`yes "$(seq -s ' ' 200)" | head -c 8M; echo; cat say; sleep 600`)}})
+	queue(api.CreateCheck{Target: repo.Dir, PR: 7, Settings: settings.Settings{Test: new(`yes "$(seq -s ' ' 200)" | head -c 8M; echo; cat say; sleep 600`)}})
 	v.sees("td", "running")
 	v.uses("<img src=x")
 	v.sees(".stage pre", markup)
@@ -127,7 +128,7 @@ func TestDashboard(t *testing.T) {
 	v.sees("[role=status]", "canceled")
 
 	// A check that has failed, opened by its address.
-	failed := queue(api.CreateCheck{Target: repo.Dir, PR: 7, CheckSettings: api.CheckSettings{Test: new("node --test # " + hostile), Artifacts: []string{"*.html"}}})
+	failed := queue(api.CreateCheck{Target: repo.Dir, PR: 7, Settings: settings.Settings{Test: new("node --test # " + hostile), Artifacts: []string{"*.html"}}})
 	_, err := d.FollowCheck(t.Context(), failed, false, func(api.CheckEvent) error { return nil })
 	testbed.Must(t, err)
 	v.Open(d.url + "/#/checks/" + failed)

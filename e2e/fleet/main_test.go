@@ -18,6 +18,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
+	"cordon/internal/check/settings"
 	"cordon/internal/testbed"
 )
 
@@ -207,7 +208,7 @@ func newGate(t *testing.T) gate {
 
 func (g gate) request(target string) api.CreateCheck {
 	at := fmt.Sprint("host.cordon.internal:", g.Addr().(*net.TCPAddr).Port)
-	return api.CreateCheck{Target: target, CheckSettings: api.CheckSettings{
+	return api.CreateCheck{Target: target, Settings: settings.Settings{
 		Allow: []string{at}, Install: new("echo before; curl -s http://" + at + "; echo after"), Test: new("true"),
 	}}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"cordon/internal/api"
+	"cordon/internal/check/settings"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -66,7 +67,7 @@ func TestWorkers(t *testing.T) {
 	equal(t, "listed", s.listed("first").Running, []string{held})
 	var busy string
 	for range 12 {
-		busy = s.queue(api.CreateCheck{Target: repo, Plan: true, CheckSettings: api.CheckSettings{Test: new("true")}})
+		busy = s.queue(api.CreateCheck{Target: repo, Plan: true, Settings: settings.Settings{Test: new("true")}})
 	}
 	s.await(busy, "pendingActivities")
 	quiet := s.queue(g.request(other))

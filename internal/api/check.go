@@ -3,61 +3,12 @@ package api
 import (
 	"time"
 
+	"cordon/internal/check/request"
 	"cordon/internal/report"
 )
 
-// CreateCheck asks for a check. Its fields are the flags of `cordon check`.
-type CreateCheck struct {
-	Target string `json:"target" minLength:"1" maxLength:"4096" doc:"A git URL, owner/repo#N, owner/repo with pr, a pull or merge request's URL, or an absolute path on the service's machine. With upload, only the name for the report."`
-	Upload string `json:"upload,omitempty" minLength:"1" maxLength:"64" doc:"The ID of the upload that holds the commits. It serves one check."`
-	PR     int    `json:"pr,omitempty" minimum:"1" doc:"The pull or merge request of target."`
-	Head   string `json:"head,omitempty" minLength:"1" maxLength:"1024" doc:"The commit to check. A request that points elsewhere is refused."`
-	Base   string `json:"base,omitempty" minLength:"1" maxLength:"1024" doc:"The ref whose cordon.yaml is obeyed. Default: the target or default branch."`
-	Merge  bool   `json:"merge,omitempty" doc:"Check the merge of the head and the base."`
-
-	Job    []string `json:"job,omitempty" maxItems:"32" doc:"The only jobs to run."`
-	Config *string  `json:"config,omitempty" doc:"The text of a settings file to obey instead of the base's."`
-	Plan   bool     `json:"plan,omitempty" doc:"Say what would run, and run nothing."`
-	Shell  bool     `json:"shell,omitempty" doc:"Lend the sandbox of a stage that fails. The check waits until it is deleted or its time is up."`
-
-	NoArtifacts bool `json:"no_artifacts,omitempty" doc:"Keep no artifacts, like a check with no --out."`
-
-	NoAudit  bool     `json:"no_audit,omitempty" doc:"Look nothing up outside the registry."`
-	NoCache  bool     `json:"no_cache,omitempty" doc:"Reuse no earlier install."`
-	NoDecoys bool     `json:"no_decoys,omitempty" doc:"Put no decoy credentials in the sandbox."`
-	FailOn   []string `json:"fail_on,omitempty" maxItems:"16" doc:"The kinds of finding that fail the check: advisory, decoy, new-network, removed-tests."`
-	Engine   string   `json:"engine,omitempty" maxLength:"64"`
-
-	GitToken    string `json:"git_token,omitempty" maxLength:"8192" doc:"For the fetch, in place of the service's. Never stored or shown."`
-	GitHubToken string `json:"github_token,omitempty" maxLength:"8192" doc:"For the service's GitHub, likewise."`
-
-	CheckSettings
-}
-
-// CheckSettings win over the settings file, whose keys they are.
-type CheckSettings struct {
-	Install         *string           `json:"install,omitempty" doc:"In place of the detected command. Empty skips the stage."`
-	Build           *string           `json:"build,omitempty" doc:"A command to run after the install scripts."`
-	Test            *string           `json:"test,omitempty" doc:"In place of the detected command."`
-	Workdir         string            `json:"workdir,omitempty" maxLength:"4096"`
-	Env             map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command, which the pull request's code can read. The service neither stores nor shows their values."`
-	Allow           []string          `json:"allow,omitempty" maxItems:"1024" doc:"More destinations for the install stage."`
-	AllowBuild      []string          `json:"allow_build,omitempty" maxItems:"1024" doc:"Destinations for the build stage."`
-	TrustPackages   []string          `json:"trust_packages,omitempty" maxItems:"1024"`
-	PrivatePackages []string          `json:"private_packages,omitempty" maxItems:"1024"`
-	PublicPackages  []string          `json:"public_packages,omitempty" maxItems:"1024"`
-	Image           string            `json:"image,omitempty" minLength:"1" maxLength:"1024"`
-	Artifacts       []string          `json:"artifacts,omitempty" maxItems:"1024"`
-	Omit            []string          `json:"omit,omitempty" maxItems:"1024"`
-	History         *bool             `json:"history,omitempty"`
-	Compare         *bool             `json:"compare,omitempty" doc:"Run the base too, and report what the pull request changes."`
-	CPUs            int               `json:"cpus,omitempty" minimum:"1"`
-	Memory          string            `json:"memory,omitempty" minLength:"1" maxLength:"64" example:"4G"`
-	Disk            string            `json:"disk,omitempty" minLength:"1" maxLength:"64" example:"10G"`
-	Processes       int               `json:"processes,omitempty" minimum:"1"`
-	Output          string            `json:"output,omitempty" minLength:"1" maxLength:"64" example:"256M"`
-	Timeout         string            `json:"timeout,omitempty" minLength:"1" maxLength:"64" example:"15m" doc:"For each stage."`
-}
+// CreateCheck asks for a check.
+type CreateCheck = request.Request
 
 // CheckStatus is where a check is in the queue.
 type CheckStatus string

@@ -1,30 +1,36 @@
 package api
 
 import (
+	"encoding"
 	"encoding/json"
 	"reflect"
 	"strings"
 )
 
-// WithLists rewrites the JSON of a CreateCheck so that a lone string stands for a
-// list of one, as it does in a settings file. Any other request is left as it is.
-func WithLists(request reflect.Type, text []byte) []byte {
+// Prepare rewrites the JSON of a CreateCheck so that a lone string stands for a list of one, as it
+// does in a settings file. It names a size or a time that is wrong, which the decoder would not.
+// Any other request is left as it is.
+func Prepare(request reflect.Type, text []byte) ([]byte, error) {
 	if request.Kind() == reflect.Pointer {
 		request = request.Elem()
 	}
 	var fields map[string]json.RawMessage
 	if request != reflect.TypeFor[CreateCheck]() || json.Unmarshal(text, &fields) != nil {
-		return text
+		return text, nil
 	}
-	changed := false
 	for _, field := range reflect.VisibleFields(request) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if value := fields[name]; field.Type == reflect.TypeFor[[]string]() && len(value) > 0 && value[0] == '"' {
-			fields[name], changed = json.RawMessage("["+string(value)+"]"), true
+		if !strings.HasPrefix(string(fields[name]), `"`) {
+			continue
+		}
+		switch value := reflect.New(field.Type).Interface().(type) {
+		case *[]string:
+			fields[name] = json.RawMessage("[" + string(fields[name]) + "]")
+		case encoding.TextUnmarshaler:
+			if err := json.Unmarshal(fields[name], value); err != nil {
+				return nil, Errorf(Invalid, "%s: %.300v", name, err)
+			}
 		}
 	}
-	if changed {
-		text, _ = json.Marshal(fields) // It was JSON a moment ago.
-	}
-	return text
+	return json.Marshal(fields)
 }

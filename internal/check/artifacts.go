@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"cordon/internal/plain"
 	"cordon/internal/sandbox"
@@ -29,7 +30,7 @@ func (x *execution) collectArtifacts(ctx context.Context) {
 		x.warn("No artifacts were copied, because there is no --out.")
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, x.settings.Timeout, errors.New("it took longer than a stage may"))
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(x.settings.Timeout), errors.New("it took longer than a stage may"))
 	defer cancel()
 	var files, refused int
 	var bytes int64

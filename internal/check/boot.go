@@ -78,7 +78,7 @@ func (x *execution) bootWithCommit(ctx context.Context, had map[string]bool, top
 // copyIn brings files into the sandbox by their folders, with the recipe's own if
 // it is to install, and makes sure that the canary did not come along.
 func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]fill) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, minTransfer), errTooLong)
+	ctx, cancel := context.WithTimeoutCause(ctx, max(time.Duration(x.settings.Timeout), minTransfer), errTooLong)
 	defer cancel()
 	stop := stopwatch(&x.report.Durations.Copy)
 	if installs {

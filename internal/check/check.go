@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cordon/internal/check/audit"
+	"cordon/internal/check/request"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/host/hostnet"
@@ -21,27 +22,14 @@ import (
 	"cordon/internal/sandbox/engine"
 )
 
-// Options describes a check.
+// Options is a request, and what the machine that runs it supplies.
 type Options struct {
-	// Source names the commits. Its Dir and Canary are filled in here.
-	Source source.Request
-	// ConfigFile, if set, is a file on the host to obey instead of the base's.
-	ConfigFile string
-	// Flags win over the file.
-	Flags settings.Settings
-	// Jobs, if not empty, names the only jobs to run.
-	Jobs []string
-	// Merge checks the merge of the head and the base, instead of the head.
-	Merge bool
-	// NoAudit looks nothing up, and NoCache neither reads nor fills a cache.
-	NoAudit, NoCache bool
-	// NoDecoys puts no decoy credentials in the sandbox.
-	NoDecoys bool
-	// FailOn lists the kinds of finding that fail the check.
-	FailOn []string
+	request.Request
 
-	Audit audit.Options
-	Model note.Model
+	// Source has the machine's credentials and forges, and the file of an upload.
+	Source source.Request
+	Audit  audit.Options
+	Model  note.Model
 
 	Engine  engine.Engine
 	Store   *store.Store
@@ -167,14 +155,14 @@ func newRun(options Options) *run {
 		options.Observer = unobserved{}
 	}
 	r := &run{Options: options, canary: newCanary(), report: newReport(options.Engine)}
-	r.report.Source = report.Source{Repo: source.Display(options.Source.Target), PR: options.Source.PR}
+	r.report.Source = report.Source{Repo: source.Display(options.Target), PR: options.PR}
 	r.expectComparison(settings.Settings{})
 	return r
 }
 
 // expectComparison puts one in the report if it is asked for, so that a check which ends early says that it has none.
 func (r *run) expectComparison(file settings.Settings) {
-	if file.Override(r.Flags).WantsComparison() || r.gatesOnComparison() {
+	if file.Override(r.Settings).WantsComparison() || r.gatesOnComparison() {
 		r.report.Compare = report.NewCompare(report.Unavailable, "the check ended before the commits were run")
 	}
 }
@@ -209,7 +197,7 @@ func (unobserved) Warned(string)                    {}
 // prepare does everything that precedes a sandbox.
 func (r *run) prepare(ctx context.Context) ([]*job, error) {
 	// A mistake in the caller's own file should not wait for the fetch.
-	chosen, err := readConfigFile(r.ConfigFile)
+	chosen, err := readConfig(r.Config)
 	if err != nil {
 		return nil, err
 	}

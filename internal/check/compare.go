@@ -93,7 +93,7 @@ func (c *comparing) runBase(ctx, mixing context.Context) (_ *compare.Result, err
 		}
 	}()
 	head, base := c.head, c.base
-	fetching, cancel := withFetchTimeout(ctx, head.plan.settings.Timeout)
+	fetching, cancel := withFetchTimeout(ctx, time.Duration(head.plan.settings.Timeout))
 	defer cancel()
 	if c.before, err = base.before(fetching); err != nil {
 		return nil, err

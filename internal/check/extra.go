@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"cordon/internal/check/compare"
 	"cordon/internal/check/source"
@@ -50,7 +51,7 @@ func (e *extra) end(result *compare.Result, err error) {
 func (e *extra) prepare(ctx context.Context, commit *source.Commit, head *plan) error {
 	e.commit, e.plan = commit, &plan{settings: head.settings, image: head.image, served: make(chan []mirror.Download, 1)}
 	e.plan.settings.Artifacts = nil
-	fetching, cancel := withFetchTimeout(ctx, head.settings.Timeout)
+	fetching, cancel := withFetchTimeout(ctx, time.Duration(head.settings.Timeout))
 	defer cancel()
 	missing, err := e.repo.Complete(fetching, commit, e.extras)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"cordon/internal/check/compare"
+	"cordon/internal/check/request"
+	"cordon/internal/check/settings"
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
@@ -50,7 +52,7 @@ func TestTheDecoyGateNeedsAFullWatch(t *testing.T) {
 		{report.DecoyWatch{State: report.WatchPartial}, nil, nil, report.Inconclusive},
 		{report.DecoyWatch{State: report.WatchFull, Dropped: 1}, nil, nil, report.Inconclusive},
 	} {
-		r := &run{Options: Options{FailOn: []string{" Decoy"}}, report: &report.Report{DecoyWatch: c.watch, Decoys: c.signs}}
+		r := &run{Options: Options{Request: request.Request{Settings: settings.Settings{FailOn: []string{" Decoy"}}}}, report: &report.Report{DecoyWatch: c.watch, Decoys: c.signs}}
 		if r.conclude(r.gate(c.outcome)); r.report.Verdict != c.want {
 			t.Errorf("%+v: got %s", c, r.report.Verdict)
 		}

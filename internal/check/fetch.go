@@ -27,7 +27,7 @@ func (r *run) fetch(ctx context.Context, chosen *settings.Settings) (_ *settings
 	r.Observer.Started(r.job, stage.Name)
 	defer r.finish(stage, time.Now())
 	stage.Status = report.StageFailed
-	ctx, cancel := withFetchTimeout(ctx, cmp.Or(r.Flags.Timeout, settings.Defaults().Timeout))
+	ctx, cancel := withFetchTimeout(ctx, time.Duration(cmp.Or(r.Settings.Timeout, settings.Defaults().Timeout)))
 	defer func() {
 		if ctx.Err() != nil {
 			stage.Status, err = report.StageTimedOut, context.Cause(ctx)
@@ -44,7 +44,7 @@ func (r *run) fetch(ctx context.Context, chosen *settings.Settings) (_ *settings
 			return nil, err
 		}
 	}
-	all := chosen.Override(r.Flags)
+	all := chosen.Override(r.Settings)
 	r.extras = source.Extras{Permit: r.permit(all.Allow), Omit: all.Omits, History: all.WantsHistory()}
 	missing, err := r.repo.Complete(ctx, r.commit, r.extras)
 	if err != nil {
@@ -71,7 +71,7 @@ func (r *run) fetchCommits(ctx context.Context) (err error) {
 	if r.scratch, err = r.Store.NewScratch(); err != nil {
 		return err
 	}
-	request := r.Source
+	request := r.Fetch(r.Source)
 	request.Dir, request.Canary = filepath.Join(r.scratch.Path(), "source"), r.canary.value
 	if err := os.Mkdir(request.Dir, 0o700); err != nil {
 		return err
@@ -97,7 +97,7 @@ func (r *run) fetchImage(ctx context.Context, chosen settings.Settings) (*image.
 		// A clone's config and ignored files hold secrets, and it may lie under /usr.
 		return image.Base(append([]string{r.Store.Home()}, r.repo.HostFolders...)...)
 	}
-	ctx, cancel := withFetchTimeout(ctx, max(chosen.Timeout, settings.Defaults().Timeout))
+	ctx, cancel := withFetchTimeout(ctx, time.Duration(max(chosen.Timeout, settings.Defaults().Timeout)))
 	defer cancel()
 	pull := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: "image " + ref}
 	r.Observer.Started(r.job, pull.Name)
@@ -123,7 +123,7 @@ func (r *run) fetchGitDependencies(ctx context.Context, p *plan) (map[string]*so
 		return nil, badInput("the lockfile has %d git dependencies, past the limit of %d", len(p.recipe.Git), most)
 	}
 	defer stopwatch(&r.stage(report.Fetch).DurationMS)()
-	ctx, cancel := withFetchTimeout(ctx, p.settings.Timeout)
+	ctx, cancel := withFetchTimeout(ctx, time.Duration(p.settings.Timeout))
 	defer cancel()
 	commits := map[string]*source.Commit{}
 	var failures []string

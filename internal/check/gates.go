@@ -34,7 +34,7 @@ func (o Options) blinded() (needs, flag string) {
 		return "the audit", "--no-audit"
 	case o.NoDecoys && o.failsOn(settings.FailOnDecoy):
 		return "the decoys", "--no-decoys"
-	case o.Flags.Compare != nil && !*o.Flags.Compare && o.gatesOnComparison():
+	case o.Settings.Compare != nil && !*o.Settings.Compare && o.gatesOnComparison():
 		return "the comparison", "--compare=false"
 	}
 	return "", ""

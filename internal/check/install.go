@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/report"
@@ -112,10 +113,10 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, max(x.settings.Timeout, minTransfer), errTooLong)
+	ctx, cancel := context.WithTimeoutCause(ctx, max(time.Duration(x.settings.Timeout), minTransfer), errTooLong)
 	defer cancel()
 	if reuse.Prepare != "" {
-		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.settings.Workdir, Env: x.steps[2].env, Timeout: x.settings.Timeout / 2})
+		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.settings.Workdir, Env: x.steps[2].env, Timeout: time.Duration(x.settings.Timeout) / 2})
 		_ = x.sandbox.EndProcesses(ctx) // If the sandbox has gone, the export says so.
 	}
 	skip := append(x.decoyPaths(), "/.cordon")
@@ -126,7 +127,7 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 		skip = append(skip, path.Join(sandbox.Workspace, file))
 	}
 	record := layer.Record{Key: key, Private: x.mirror.Private(), Tried: x.destinations(x.report.Network[decisions:])}
-	made, err := layer.Make(x.Store, record, 2*x.settings.DiskMiB<<20, func(w io.Writer) error {
+	made, err := layer.Make(x.Store, record, 2*int64(x.settings.DiskMiB)<<20, func(w io.Writer) error {
 		return x.sandbox.Export(ctx, w, skip...)
 	})
 	if err != nil {

@@ -116,7 +116,7 @@ func (a *auditor) compare() []report.Dependency {
 
 // baseSide plans the earlier commit in its own right, since it may use another manager.
 func (a *auditor) baseSide(ctx context.Context, p *plan, head audit.Side) (audit.Side, error) {
-	ctx, cancel := withFetchTimeout(ctx, p.settings.Timeout)
+	ctx, cancel := withFetchTimeout(ctx, time.Duration(p.settings.Timeout))
 	defer cancel()
 	before, err := a.before(ctx)
 	switch {

@@ -29,7 +29,7 @@ func closeAll(jobs []*job) {
 
 // planJobs plans every job before any runs, so that bad input costs no waiting.
 func (r *run) planJobs(ctx context.Context, file settings.Settings) (jobs []*job, err error) {
-	wanted, err := selectJobs(file.Jobs, r.Jobs)
+	wanted, err := selectJobs(file.Jobs, r.Job)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (r *run) planJobs(ctx context.Context, file settings.Settings) (jobs []*job
 			}
 			*j.stage(report.Fetch) = *r.stage(report.Fetch)
 		}
-		j.plan, j.err = j.makePlan(ctx, shared.Override(named.Settings).Override(r.Flags))
+		j.plan, j.err = j.makePlan(ctx, shared.Override(named.Settings).Override(r.Settings))
 		jobs = append(jobs, j)
 		if _, bad := errors.AsType[InputError](asInputError(j.err)); bad {
 			return jobs, InputError{inJob(named.Name, j.err)}

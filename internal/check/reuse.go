@@ -55,7 +55,7 @@ func keyOf(ctx context.Context, p *plan, commit *source.Commit) *keyed {
 	}
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode([]any{
-		keyVersion, p.image.Version(), p.image.Env, p.image.User, origin, p.settings.Workdir, p.settings.DiskMiB,
+		keyVersion, p.image.Version(), p.image.Env, p.image.User, origin, p.settings.Workdir, int64(p.settings.DiskMiB),
 		install.lines, install.env, install.Egress, p.recipe.Files, reuse.Update, reuse.Prepare, reuse.Discard,
 		slices.Sorted(maps.Keys(reuse.Instead)),
 		p.steps[2].env, // Prepare runs with these.

@@ -2,8 +2,6 @@ package check
 
 import (
 	"context"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,23 +11,14 @@ import (
 	"cordon/internal/report"
 )
 
-// readConfigFile returns nil if name is empty.
-func readConfigFile(name string) (*settings.Settings, error) {
-	if name == "" {
+// readConfig returns nil if text is.
+func readConfig(text *string) (*settings.Settings, error) {
+	if text == nil {
 		return nil, nil
 	}
-	f, err := os.Open(name)
+	chosen, err := settings.Parse([]byte(*text))
 	if err != nil {
 		return nil, badInput("--config: %w", err)
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, settings.MaxFileSize+1))
-	if err != nil {
-		return nil, badInput("--config: %w", err)
-	}
-	chosen, err := settings.Parse(text)
-	if err != nil {
-		return nil, badInput("%s: %w", name, err)
 	}
 	return &chosen, nil
 }

@@ -57,7 +57,7 @@ func (x *execution) attempt(ctx context.Context, stage *running, step step) erro
 	}
 
 	stage.Status = report.StageFailed
-	out := newOutput(stage.log, x.settings.OutputMiB<<20, step.Name == report.Test)
+	out := newOutput(stage.log, int64(x.settings.OutputMiB)<<20, step.Name == report.Test)
 	var started services
 	var exit sandbox.Exit
 	var err error
@@ -86,7 +86,7 @@ func (x *execution) attempt(ctx context.Context, stage *running, step step) erro
 // runLines runs shell lines until one fails, and holds them together to the
 // limits on time and output.
 func (x *execution) runLines(ctx context.Context, command sandbox.Command, out *output, lines ...string) (sandbox.Exit, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, x.settings.Timeout, &sandbox.LimitError{Limit: report.LimitTime})
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(x.settings.Timeout), &sandbox.LimitError{Limit: report.LimitTime})
 	defer cancel()
 	return x.runUntimed(ctx, command, out, lines...)
 }

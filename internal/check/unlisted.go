@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
@@ -73,7 +74,7 @@ func (a *auditor) addUnlisted(ctx context.Context, jobs []*job) (added bool) {
 
 // baseInstallsAlike reports whether the pull request changes nothing that could cause a download.
 func (a *auditor) baseInstallsAlike(ctx context.Context, head *plan) bool {
-	ctx, cancel := withFetchTimeout(ctx, head.settings.Timeout)
+	ctx, cancel := withFetchTimeout(ctx, time.Duration(head.settings.Timeout))
 	defer cancel()
 	before, err := a.before(ctx)
 	if err != nil || before == nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/check/audit"
-	"cordon/internal/check/settings"
+	"cordon/internal/check/request"
 	"cordon/internal/check/source"
 	"cordon/internal/report"
 	"cordon/internal/report/note"
@@ -20,21 +20,17 @@ import (
 
 type checkOptions struct {
 	Process
-	// These are check.Options', which only Linux has.
-	Source                  source.Request
-	ConfigFile              string
-	Flags                   settings.Settings
-	Jobs, FailOn            []string
-	Merge, NoAudit, NoCache bool
-	NoDecoys                bool
-	Audit                   audit.Options
-	Model                   note.Model
+	request.Request
+	// machine has this machine's credentials and forges.
+	machine source.Request
+	audit   audit.Options
+	model   note.Model
 
-	service                        connection
-	out                            string
-	engine                         engineOptions
-	planOnly, shell, verbose, json bool
-	publish                        publishOptions
+	service         connection
+	configFile, out string
+	engine          engineOptions
+	verbose, json   bool
+	publish         publishOptions
 }
 
 // checker runs the check that the options describe, here or on a service. Its
@@ -43,16 +39,6 @@ type checker interface {
 	plan(ctx context.Context) (*report.Plan, error)
 	run(ctx context.Context, progress *progress) (*report.Report, error)
 }
-
-// settingFlag parses a flag exactly as the same key in cordon.yaml.
-type settingFlag struct {
-	key  settings.Key
-	into *settings.Settings
-}
-
-func (f settingFlag) Set(value string) error { return f.key.Set(f.into, value) }
-func (settingFlag) String() string           { return "" }
-func (settingFlag) Type() string             { return "string" }
 
 func newCheckCommand(p Process) *cobra.Command {
 	o := &checkOptions{Process: p}
@@ -75,23 +61,21 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// An unset variable in a script must not drop a pin without a word.
-			for _, name := range []string{"head", "base", "config", "job", "url"} {
-				if f := cmd.Flags().Lookup(name); f.Changed && strings.Trim(f.Value.String(), "[] ") == "" {
+			for _, name := range []string{"config", "url"} {
+				if f := cmd.Flags().Lookup(name); f.Changed && strings.TrimSpace(f.Value.String()) == "" {
 					return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 				}
 			}
-			if cmd.Flags().Changed("pr") && o.Source.PR < 1 {
-				return errors.New("--pr takes a pull request's number, from 1 up")
+			if err := o.complete(args[0]); err != nil {
+				return err
 			}
-			o.Source.Target = source.WithNumber(args[0], o.Source.PR)
 			if err := o.vetShell(); err != nil {
 				return err
 			}
 			if err := o.refuseLocalFlags(cmd.Flags()); err != nil && o.service.url != "" {
 				return err
 			}
-			if err := o.publish.validate(o.Source); err != nil {
+			if err := o.publish.validate(o.Fetch(o.machine)); err != nil {
 				return err
 			}
 			return o.run(cmd.Context())
@@ -99,32 +83,20 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.IntVar(&o.Source.PR, "pr", 0, "check pull or merge request `N` of TARGET")
-	f.StringVar(&o.Source.Head, "head", "", "the `COMMIT` to check; a request that points elsewhere is refused")
-	f.StringVar(&o.Source.Base, "base", "", "the `REF` whose cordon.yaml is obeyed (default: the target or default branch)")
-	f.BoolVar(&o.Merge, "merge", false, "check the merge of the head and the base, instead of the head")
-	f.StringSliceVar(&o.Jobs, "job", nil, "run only the job of this `NAME`")
-	f.StringVar(&o.ConfigFile, "config", "", "obey this `FILE` on the host instead of the base's cordon.yaml")
-	f.BoolVar(&o.planOnly, "plan", false, "print what would run, and run nothing")
-	f.BoolVar(&o.shell, "shell", false, "when a stage fails, open a terminal in its sandbox, still offline")
+	for _, option := range request.Options {
+		addOption(f, option, &o.Request)
+	}
+	f.StringVar(&o.configFile, "config", "", "obey this `FILE` on the host instead of the base's cordon.yaml")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "show the commands' output as it comes")
 	f.BoolVar(&o.json, "json", false, "print the report, alone, as JSON")
 	f.StringVar(&o.out, "out", "", "write the report in all its forms, each stage's log and the artifacts into `FOLDER`")
-	for _, key := range settings.Keys {
-		f.Var(settingFlag{key, &o.Flags}, strings.ReplaceAll(key.Name, "_", "-"), key.Usage)
-	}
-	f.Lookup("history").NoOptDefVal = "true"
-	f.Lookup("compare").NoOptDefVal = "true"
-	f.BoolVar(&o.NoAudit, "no-audit", false, "look nothing up outside the registry")
-	f.BoolVar(&o.NoCache, "no-cache", false, "neither use nor keep an install, a package, the base's result or the audit's answers")
-	f.BoolVar(&o.NoDecoys, "no-decoys", false, "put no decoy credentials in the sandbox")
-	f.StringSliceVar(&o.FailOn, "fail-on", nil, "fail the check on a finding of this `KIND`: advisory, decoy, new-network or removed-tests")
 	o.publish.addFlags(f)
-	addAuditFlags(f, &o.Audit)
-	addModelFlags(f, &o.Model)
+	addAuditFlags(f, &o.audit)
+	addModelFlags(f, &o.model)
 	o.engine.addFlags(f)
 	o.service.addFlags(f)
-	addSourceFlags(f, &o.Source)
+	addSourceFlags(f, &o.machine)
+	cmd.SetFlagErrorFunc(flagError)
 	return cmd
 }
 
@@ -149,7 +121,7 @@ func (o *checkOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.planOnly {
+	if o.Plan {
 		return o.printPlan(ctx, checker)
 	}
 	progress := &progress{screen: o.Stderr, verbose: o.verbose, out: outFolder(o.out)}
@@ -164,8 +136,8 @@ func (o *checkOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if had := result.Engine.Limits.CPUs; had > 0 && had < o.Flags.CPUs {
-		fmt.Fprintf(o.Stderr, "cordon: warning: --cpus %d was cut to %d, which is all that the host has\n", o.Flags.CPUs, had)
+	if had := result.Engine.Limits.CPUs; had > 0 && had < o.CPUs {
+		fmt.Fprintf(o.Stderr, "cordon: warning: --cpus %d was cut to %d, which is all that the host has\n", o.CPUs, had)
 	}
 	if o.json {
 		err = render.JSON(o.Stdout, result)
@@ -178,7 +150,7 @@ func (o *checkOptions) run(ctx context.Context) error {
 	if err != nil {
 		return &exit{exitInconclusive, fmt.Errorf("writing the report: %w", err)}
 	}
-	if err := o.publish.send(ctx, o.Process, o.Source, result); err != nil {
+	if err := o.publish.send(ctx, o.Process, result); err != nil {
 		return err
 	}
 	switch result.Verdict {

@@ -28,8 +28,7 @@ func newLocalCheck(o *checkOptions) (checker, error) {
 		return nil, err
 	}
 	return localCheck{o, check.Options{
-		Source: o.Source, ConfigFile: o.ConfigFile, Flags: o.Flags, Jobs: o.Jobs, Merge: o.Merge,
-		NoAudit: o.NoAudit, NoCache: o.NoCache, NoDecoys: o.NoDecoys, FailOn: o.FailOn, Audit: o.Audit, Model: o.Model,
+		Request: o.Request, Source: o.machine, Audit: o.audit, Model: o.model,
 		Engine: engines[0], Store: state, Network: hostnet.System{},
 	}}, nil
 }
@@ -46,7 +45,7 @@ func (c localCheck) run(ctx context.Context, progress *progress) (*report.Report
 	if c.options.Observer = progress; progress.out != "" {
 		c.options.Keep = progress.out.keep
 	}
-	if c.shell {
+	if c.Shell {
 		c.options.Shell = func(ctx context.Context, _ string, box *sandbox.Sandbox, command sandbox.Command) error {
 			progress.announceShell()
 			return c.runShell(ctx, box, command)

@@ -13,7 +13,6 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
-	"cordon/internal/check/source"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 )
@@ -59,15 +58,13 @@ func (c remoteCheck) run(ctx context.Context, progress *progress) (*report.Repor
 // ask returns a check that is done, and has no error.
 func (c remoteCheck) ask(ctx context.Context, progress *progress) (done api.Check, err error) {
 	defer progress.stop()
-	req, file, err := c.request()
-	if err != nil {
-		return done, err
+	req := c.Request
+	req.GitToken = c.machine.Token
+	if !req.Trusts(req.Target) {
+		req.Trust = nil // A variable that is about other repositories needs no main key.
 	}
-	if !source.OnServer(req.Target) {
-		if req.Upload, err = c.upload(ctx, file, progress); err != nil {
-			return done, err
-		}
-		req.Target, req.Head, req.Base, req.GitToken = source.Display(req.Target), "", "", ""
+	if err := uploadIfLocal(ctx, c.client, &req, c.machine, progress); err != nil {
+		return done, err
 	}
 	// An interrupt leaves time to learn the check's ID, and to cancel it.
 	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))

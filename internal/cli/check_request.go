@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"cordon/internal/api"
 	"cordon/internal/check/audit"
+	"cordon/internal/check/request"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/plain"
@@ -26,7 +29,7 @@ func (o *checkOptions) refuseLocalFlags(flags *pflag.FlagSet) (err error) {
 		own.String(name, "", "")
 	}
 	// These serve the upload and the publishing, which happen here.
-	if source.OnServer(o.Source.Target) && !o.publish.wanted() {
+	if source.OnServer(o.Target) && !o.publish.wanted() {
 		for _, name := range []string{"github-token", "github-api-url", "github-server-url"} {
 			own.String(name, "", "")
 		}
@@ -39,51 +42,50 @@ func (o *checkOptions) refuseLocalFlags(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// request words the options for a service, and also returns the settings of --config, if any.
-// GITHUB_TOKEN stays here: it may be able to write, and be meant for another GitHub than the service's.
-func (o *checkOptions) request() (req api.CreateCheck, file *settings.Settings, err error) {
-	req = api.CreateCheck{
-		Target: o.Source.Target, PR: o.Source.PR, Head: o.Source.Head, Base: o.Source.Base, Merge: o.Merge,
-		Job: o.Jobs, Plan: o.planOnly, Shell: o.shell, NoArtifacts: o.out == "",
-		NoAudit: o.NoAudit, NoCache: o.NoCache, NoDecoys: o.NoDecoys, FailOn: o.FailOn, Engine: o.engine.name, GitToken: o.Source.Token,
-		CheckSettings: settingFields(o.Flags),
+// complete fills in the parts of the request that are no flag of their own.
+// GITHUB_TOKEN stays out: it may be able to write, and be meant for another GitHub than a service's.
+func (o *checkOptions) complete(target string) error {
+	o.Target, o.GitHub = source.WithNumber(target, o.PR), o.machine.Forge.GitHubServer
+	o.Engine, o.NoArtifacts = o.engine.name, o.out == ""
+	if o.configFile == "" {
+		return nil
 	}
-	if o.ConfigFile == "" {
-		return req, nil, nil
-	}
-	f, err := os.Open(o.ConfigFile)
+	f, err := os.Open(o.configFile)
 	if err != nil {
-		return req, nil, fmt.Errorf("--config: %w", err)
+		return fmt.Errorf("--config: %w", err)
 	}
 	defer f.Close()
 	text, err := io.ReadAll(io.LimitReader(f, settings.MaxFileSize+1))
 	if err != nil {
-		return req, nil, fmt.Errorf("--config: %w", err)
+		return fmt.Errorf("--config: %w", err)
 	}
-	parsed, err := settings.Parse(text)
-	if err != nil {
-		return req, nil, fmt.Errorf("%s: %w", o.ConfigFile, err)
+	if _, err := settings.Parse(text); err != nil {
+		return fmt.Errorf("%s: %w", o.configFile, err)
 	}
-	req.Config = new(strings.ToValidUTF8(string(plain.Decode(text)), "\ufffd"))
-	return req, &parsed, nil
+	o.Config = new(strings.ToValidUTF8(string(plain.Decode(text)), "\ufffd"))
+	return nil
 }
 
-func settingFields(s settings.Settings) api.CheckSettings {
-	size := func(mib int64) string {
-		if mib == 0 {
-			return ""
-		}
-		return fmt.Sprintf("%dM", mib)
+// addOption makes a flag of one of a request's options.
+func addOption(f *pflag.FlagSet, option settings.Option[request.Request], into *request.Request) {
+	value := eachValue{set: func(text string) error { return option.Set(into, text) }, many: option.Many, arg: cmp.Or(option.Arg, "bool")}
+	usage := strings.ToLower(option.Doc[:1]) + strings.TrimSuffix(option.Doc[1:], ".")
+	if option.Preset != "" {
+		usage += " (default " + option.Preset + ")"
 	}
-	fields := api.CheckSettings{
-		Install: s.Install, Build: s.Build, Test: s.Test, Workdir: s.Workdir, Env: s.Env,
-		Allow: s.Allow, AllowBuild: s.AllowBuild, TrustPackages: s.TrustPackages,
-		PrivatePackages: s.PrivatePackages, PublicPackages: s.PublicPackages, Image: s.Image,
-		Artifacts: s.Artifacts, Omit: s.Omit, History: s.History, Compare: s.Compare, CPUs: s.CPUs, Processes: s.Processes,
-		Memory: size(s.MemoryMiB), Disk: size(s.DiskMiB), Output: size(s.OutputMiB),
+	if flag := f.VarPF(value, strings.ReplaceAll(option.Name, "_", "-"), "", usage); option.Arg == "" {
+		flag.NoOptDefVal = "true"
 	}
-	if s.Timeout != 0 {
-		fields.Timeout = s.Timeout.String()
+}
+
+// flagError words a bad value without quoting it, since it may hold a secret.
+func flagError(_ *cobra.Command, err error) error {
+	bad, ok := errors.AsType[*pflag.InvalidValueError](err)
+	switch {
+	case !ok:
+		return err
+	case errors.Is(err, request.ErrEmpty):
+		return fmt.Errorf("--%s is empty; give it a value, or leave it out", bad.GetFlag().Name)
 	}
-	return fields
+	return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())
 }

@@ -14,8 +14,8 @@ const shellLine = "command -v bash >/dev/null && exec bash -i; exec sh -i"
 // shown on standard error, which leaves standard output to the report.
 func (o *checkOptions) vetShell() error {
 	switch {
-	case !o.shell:
-	case o.planOnly:
+	case !o.Shell:
+	case o.Plan:
 		return errors.New("--plan runs nothing, so --shell would have no sandbox; leave one of them out")
 	case !terminal.Is(o.Stdin) || !terminal.Is(o.Stderr):
 		return errors.New("--shell needs a terminal on standard input and standard error; run it from one, or leave it out")

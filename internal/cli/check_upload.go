@@ -9,27 +9,32 @@ import (
 	"os"
 	"time"
 
+	"cordon/internal/api/client"
+	"cordon/internal/check/request"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/report"
 )
 
-// upload sends the commits of a target that is on this machine, and returns the upload's ID.
-// file is nil unless --config was given.
-func (c remoteCheck) upload(ctx context.Context, file *settings.Settings, progress *progress) (string, error) {
+// uploadIfLocal sends the commits of a target that is on this machine, and makes req name the upload.
+func uploadIfLocal(ctx context.Context, service *client.Client, req *request.Request, machine source.Request, progress *progress) error {
+	if source.OnServer(req.Target) {
+		return nil
+	}
 	dir, err := os.MkdirTemp("", "cordon-upload-")
 	if err != nil {
-		return "", &exit{exitInconclusive, err}
+		return &exit{exitInconclusive, err}
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
+	machine.Dir = dir
 
 	began := time.Now()
 	progress.Started("", report.Fetch)
 	defer progress.stop()
-	packed, err := c.pack(ctx, dir, file)
+	packed, err := pack(ctx, *req, machine)
 	if _, bad := errors.AsType[*source.InputError](err); bad || ctx.Err() != nil {
 		progress.Finished("", report.Stage{Name: report.Fetch, Status: report.StageFailed, DurationMS: time.Since(began).Milliseconds()})
-		return "", err
+		return err
 	} else if err != nil {
 		packed = source.FailedUpload(err) // As from a local check, there is to be a report.
 	}
@@ -39,28 +44,34 @@ func (c remoteCheck) upload(ctx context.Context, file *settings.Settings, progre
 		defer close(written)
 		w.CloseWithError(packed.WriteTar(w))
 	}()
-	sent, err := c.client.Upload(ctx, content)
+	sent, err := service.Upload(ctx, content)
 	content.CloseWithError(io.ErrClosedPipe)
 	<-written
-	return sent.ID, fromService(err)
+	if req.Trusts(req.Target) {
+		req.Trust = []string{request.Everything} // The service cannot see the path.
+	} else {
+		req.Trust = nil
+	}
+	req.Upload, req.Target, req.Head, req.Base, req.GitToken = sent.ID, source.Display(req.Target), "", "", ""
+	return fromService(err)
 }
 
-func (c remoteCheck) pack(ctx context.Context, dir string, file *settings.Settings) (*source.Upload, error) {
-	limit := max(cmp.Or(c.Flags.Timeout, settings.Defaults().Timeout), 10*time.Second)
+func pack(ctx context.Context, req request.Request, machine source.Request) (*source.Upload, error) {
+	limit := max(time.Duration(cmp.Or(req.Timeout, settings.Defaults().Timeout)), 10*time.Second)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the fetch did not finish within %v (--timeout)", limit))
 	defer cancel()
-	req := c.Source
-	req.Dir = dir
-	repo, err := source.Fetch(ctx, req)
+	repo, err := source.Fetch(ctx, req.Fetch(machine))
 	if err != nil {
 		return nil, err
 	}
 	// The settings say what else to send. If they cannot be read, the service says why.
-	chosen := *cmp.Or(file, &settings.Settings{})
-	if file == nil && repo.Base != nil {
-		text, _ := repo.Base.ReadFile(ctx, settings.FileName, settings.MaxFileSize)
-		chosen, _ = settings.Parse(text)
+	var text []byte
+	if req.Config != nil {
+		text = []byte(*req.Config)
+	} else if repo.Base != nil {
+		text, _ = repo.Base.ReadFile(ctx, settings.FileName, settings.MaxFileSize)
 	}
-	chosen = chosen.Override(c.Flags)
-	return repo.Pack(ctx, c.Merge, source.Extras{Omit: chosen.Omits, History: chosen.WantsHistory()})
+	chosen, _ := settings.Parse(text)
+	chosen = chosen.Override(req.Settings)
+	return repo.Pack(ctx, req.Merge, source.Extras{Omit: chosen.Omits, History: chosen.WantsHistory()})
 }

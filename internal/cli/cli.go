@@ -144,7 +144,7 @@ func flagsFromVariables(cmd *cobra.Command) (err error) {
 		values := []string{text}
 		_, isList := f.Value.(pflag.SliceValue)
 		each, _ := f.Value.(eachValue)
-		if s, ok := f.Value.(settingFlag); isList || each.many || (ok && s.key.Many) {
+		if isList || each.many {
 			values = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 		}
 		for _, value := range values {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,13 +15,15 @@ type eachValue struct {
 	set func(string) error
 	// many says that the flag is meant to be repeated.
 	many bool
+	// arg is what the help calls the value, unless the usage has a word in backquotes.
+	arg string
 }
 
 func (f eachValue) Set(value string) error { return f.set(value) }
 func (eachValue) String() string           { return "" }
-func (eachValue) Type() string             { return "string" }
+func (f eachValue) Type() string           { return cmp.Or(f.arg, "string") }
 
-func repeated(set func(string) error) eachValue { return eachValue{set, true} }
+func repeated(set func(string) error) eachValue { return eachValue{set: set, many: true} }
 
 func parsed[T any](into *T, parse func(string) (T, error)) eachValue {
 	return eachValue{set: func(text string) (err error) {

@@ -28,7 +28,7 @@ The least recently used entries go first. Nothing that a running check uses is
 removed, so it is safe at any time.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
-			if bounds.MaxBytes, err = parseSize(size); err != nil {
+			if bounds.MaxBytes, err = plain.Size(size); err != nil {
 				return fmt.Errorf("--max-size: %w", err)
 			}
 			if bounds.MaxAge, err = parseAge(age); err != nil {
@@ -79,16 +79,6 @@ func printCollection(p Process, c store.Collection, dryRun bool) {
 		row("in use", e)
 	}
 	fmt.Fprintf(p.Stdout, total, units.BytesSize(float64(freed)), units.BytesSize(float64(c.KeptBytes)))
-}
-
-// A number needs its unit: read as bytes or seconds, a bare 10 would empty the caches.
-var sizeText = regexp.MustCompile(`^(0|\d{1,6}(\.\d+)? ?[kmgt](i?b)?)$`)
-
-func parseSize(text string) (int64, error) {
-	if tidy := strings.ToLower(strings.Join(strings.Fields(text), " ")); sizeText.MatchString(tidy) {
-		return units.RAMInBytes(tidy)
-	}
-	return 0, fmt.Errorf("%q is not a size; write it with its unit, as in 500M or 10G, or 0", text)
 }
 
 var daysText = regexp.MustCompile(`^(\d+) ?(?:(d)(?:ays?)?|(w)(?:eeks?)?)$`)

@@ -3,12 +3,14 @@ package cli
 import (
 	"testing"
 	"time"
+
+	"cordon/internal/plain"
 )
 
 func TestParseBounds(t *testing.T) {
 	const refused = -1
 	for text, want := range map[string]int64{"0": 0, "10G": 10 << 30, "1 GB": 1 << 30, "1.5MiB": 3 << 19, "10": refused, "-1G": refused, "": refused, "1e30G": refused} {
-		if got, err := parseSize(text); (err != nil) != (want == refused) || (err == nil && got != want) {
+		if got, err := plain.Size(text); (err != nil) != (want == refused) || (err == nil && got != want) {
 			t.Errorf("size %q: got %d, %v", text, got, err)
 		}
 	}
@@ -24,7 +26,7 @@ func FuzzBounds(f *testing.F) {
 	f.Add("999999T")
 	f.Add("99999999999999999999999w")
 	f.Fuzz(func(t *testing.T, text string) {
-		size, _ := parseSize(text)
+		size, _ := plain.Size(text)
 		if age, _ := parseAge(text); size < 0 || age < 0 {
 			t.Errorf("%q gave %d and %v", text, size, age)
 		}

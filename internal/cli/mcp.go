@@ -12,7 +12,6 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/api/mcp"
-	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 )
 
@@ -50,20 +49,8 @@ func resolvePath(_ context.Context, _ *client.Client, req *api.CreateCheck) (err
 
 // uploadPath sends the commits of a target on this machine, as `cordon check` does.
 func uploadPath(ctx context.Context, service *client.Client, req *api.CreateCheck) (err error) {
-	if req.Target = source.WithNumber(req.Target, req.PR); source.OnServer(req.Target) {
-		return nil
-	}
-	var file *settings.Settings
-	if req.Config != nil {
-		parsed, _ := settings.Parse([]byte(*req.Config)) // If it cannot be read, the service says why.
-		file = &parsed
-	}
-	check := remoteCheck{client: service, checkOptions: &checkOptions{
-		Source: source.Request{Target: req.Target, PR: req.PR, Head: req.Head, Base: req.Base, Token: req.GitToken},
-		Flags:  settings.Settings{Omit: req.Omit, History: req.History}, Merge: req.Merge,
-	}}
-	req.Upload, err = check.upload(ctx, file, &progress{screen: io.Discard})
-	req.Target, req.Head, req.Base, req.GitToken = source.Display(req.Target), "", "", ""
+	req.Target = source.WithNumber(req.Target, req.PR)
+	err = uploadIfLocal(ctx, service, req, source.Request{Token: req.GitToken}, &progress{screen: io.Discard})
 	if end, ok := errors.AsType[*exit](err); ok {
 		return end.cause
 	} else if _, bad := errors.AsType[*source.InputError](err); bad {

@@ -56,7 +56,7 @@ func (o *publishOptions) validate(req source.Request) error {
 }
 
 // send keeps a failed check's exit code. One that passed but was not published must not exit 0.
-func (o *publishOptions) send(ctx context.Context, p Process, _ source.Request, r *report.Report) error {
+func (o *publishOptions) send(ctx context.Context, p Process, r *report.Report) error {
 	o.summarise(p, r)
 	if !o.wanted() {
 		return nil

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/api/rest"
 	"cordon/internal/check"
 	"cordon/internal/check/source"
+	"cordon/internal/plain"
 	"cordon/internal/sandbox"
 	"cordon/internal/service/fleet"
 	"cordon/internal/service/queue"
@@ -32,10 +33,10 @@ type checksOptions struct {
 func (c *checksOptions) addFlags(f *pflag.FlagSet) {
 	limitFlag(f, &c.limits.Running, strconv.Atoi, "max-checks", "2", "1", "run this `NUMBER` of checks at once")
 	limitFlag(f, &c.limits.Waiting, strconv.Atoi, "max-queued", "1000", "0", "refuse a check once this `NUMBER` wait")
-	limitFlag(f, &c.limits.UploadBytes, parseSize, "max-upload", "1G", "1M", "refuse uploaded commits past this `SIZE`")
+	limitFlag(f, &c.limits.UploadBytes, plain.Size, "max-upload", "1G", "1M", "refuse uploaded commits past this `SIZE`")
 	limitFlag(f, &c.limits.Keep, strconv.Atoi, "keep-checks", "10000", "1", "keep at most this `NUMBER` of finished checks")
 	limitFlag(f, &c.limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep a finished check for this `TIME`")
-	limitFlag(f, &c.limits.KeepBytes, parseSize, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
+	limitFlag(f, &c.limits.KeepBytes, plain.Size, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
 	addMachineFlags(f, &c.credentials)
 	addTemporalFlags(f, &c.temporal)
 	c.temporal.TaskQueue = "cordon"

@@ -81,7 +81,7 @@ func (h *hooksOptions) validate(o *serveOptions) (err error) {
 	if h.compare {
 		c.Check.Compare = &h.compare
 	}
-	if err := (check.Options{FailOn: c.Check.FailOn}).Validate(); err != nil {
+	if err := (check.Options{Request: c.Check}).Validate(); err != nil {
 		return fmt.Errorf("--hook-fail-on: %w", err)
 	}
 	return nil

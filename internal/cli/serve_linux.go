@@ -25,6 +25,7 @@ import (
 	"cordon/internal/check/audit"
 	"cordon/internal/host/hostnet"
 	"cordon/internal/host/store"
+	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/report/note"
 	"cordon/internal/service/db"
@@ -113,13 +114,13 @@ func (o *serveOptions) wire() (err error) {
 		return fmt.Errorf("--log-level: %q is none of debug, info, warn and error", o.logLevel)
 	}
 	if o.maxMemory != "" {
-		size, err := parseSize(o.maxMemory)
+		size, err := plain.Size(o.maxMemory)
 		if err != nil {
 			return fmt.Errorf("--max-memory: %w", err)
 		}
 		o.service.MaxMemoryMiB = size >> 20
 	}
-	saved, err := parseSize(o.maxSaved)
+	saved, err := plain.Size(o.maxSaved)
 	if err != nil {
 		return fmt.Errorf("--max-saved: %w", err)
 	}

@@ -58,7 +58,11 @@ func (a arguments) decode(raw json.RawMessage, into any) error {
 	var fields map[string]any
 	if len(raw) > maxMessage {
 		return api.Errorf(api.TooLarge, "the arguments are larger than %d MiB", maxMessage>>20)
-	} else if raw = api.WithLists(reflect.TypeOf(into), raw); json.Unmarshal(raw, &fields) != nil {
+	}
+	raw, err := api.Prepare(reflect.TypeOf(into), raw)
+	if err != nil {
+		return err
+	} else if json.Unmarshal(raw, &fields) != nil {
 		return api.Errorf(api.Invalid, "the arguments must be a JSON object")
 	}
 	if id, given := fields["sandbox_id"]; given && (fields["id"] == nil || reflect.DeepEqual(fields["id"], id)) {
@@ -76,7 +80,7 @@ func (a arguments) decode(raw json.RawMessage, into any) error {
 	if len(faults) > 0 {
 		return api.Errorf(api.Invalid, "%s", strings.Join(faults, "; "))
 	}
-	err := json.Unmarshal(raw, into)
+	err = json.Unmarshal(raw, into)
 	if id, named := fields["id"]; err == nil && named {
 		err = json.Unmarshal(encode(map[string]any{"id": id}), into)
 	}

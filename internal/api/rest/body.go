@@ -51,6 +51,8 @@ func readJSON(request reflect.Type, call huma.Context, next func(huma.Context)) 
 	case !json.Valid(text):
 		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(any)))
 		err = api.Errorf(api.Invalid, "%s: the body is not JSON from byte %d on", brokenField(text), syntax.Offset)
+	default:
+		text, err = api.Prepare(request, text)
 	}
 	if err != nil {
 		writeFailure(w, failureOf(err))
@@ -58,7 +60,7 @@ func readJSON(request reflect.Type, call huma.Context, next func(huma.Context)) 
 	}
 	_ = call.SetReadDeadline(time.Time{})
 	r.Header.Set("Content-Type", "application/json")
-	r.Body = io.NopCloser(bytes.NewReader(api.WithLists(request, text)))
+	r.Body = io.NopCloser(bytes.NewReader(text))
 	next(call)
 }
 

@@ -18,8 +18,9 @@ type CheckRef struct {
 	ID string `path:"id" doc:"The check's ID."`
 }
 
-// The OpenAPI document knows a type by its bare name, and package api has these two.
+// The OpenAPI document knows a type by its bare name, and package api has these three.
 type (
+	createCheck api.CreateCheck
 	stageProof  report.Proof
 	testFailure report.Failure
 )
@@ -27,11 +28,13 @@ type (
 // ServeChecks adds the routes of a queue.
 func (s *Server) ServeChecks(checks *queue.Queue) {
 	schemas := s.api.OpenAPI().Components.Schemas
+	schemas.RegisterTypeAlias(reflect.TypeFor[api.CreateCheck](), reflect.TypeFor[createCheck]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[report.Proof](), reflect.TypeFor[stageProof]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[report.Failure](), reflect.TypeFor[testFailure]())
 
 	handle(s, created(operation("POST /v1/checks", "createCheck", "Queue a check")),
 		func(ctx context.Context, in *struct{ Body api.CreateCheck }) (api.Check, error) {
+			in.Body.PublicOnly = in.Body.PublicOnly || keys.PublicOnly(ctx)
 			if !keys.Of(ctx).Has(api.ScopeAdmin) {
 				return checks.CreateUnattended(in.Body)
 			}

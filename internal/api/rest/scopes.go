@@ -90,6 +90,8 @@ func (s *Server) vet(ctx context.Context, in any) error {
 	ref, named := forge.Parse(forge.WithNumber(req.Target, req.PR))
 	switch {
 	case !isCheck:
+	case len(req.Trust) > 0:
+		return api.Errorf(api.Forbidden, "trust: only the main key may trust a repository; leave it out, or start the service with --trust")
 	case req.Shell && !key.Has(api.ScopeSandboxes):
 		return api.Errorf(api.Forbidden, "shell: it lends a sandbox, so the key needs the scope sandboxes too")
 	case req.Upload != "", named && ref.Server == "":

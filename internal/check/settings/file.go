@@ -21,9 +21,6 @@ const MaxFileSize = 256 << 10
 // stages are the keys that hold a command.
 var stages = []string{"install", "build", "test"}
 
-// wholeCheck are the keys that a job cannot have.
-var wholeCheck = []string{"jobs", "omit", "history", "compare", "fail_on", "private_packages", "public_packages"}
-
 // Parse reads a settings file. Its errors name the line.
 func Parse(file []byte) (Settings, error) {
 	var s Settings
@@ -110,18 +107,17 @@ func (r *reader) readSettings(mapping *yaml.Node) error {
 	for _, key := range Keys {
 		known = append(known, key.Name)
 	}
-	return eachKey(mapping, append(known, "services", "jobs", failOn.Name), func(name string, key, value *yaml.Node) error {
+	return eachKey(mapping, append(known, "services", "jobs"), func(name string, key, value *yaml.Node) error {
+		i := slices.Index(known, name)
 		switch {
-		case r.inJob && slices.Contains(wholeCheck, name):
+		case r.inJob && (name == "jobs" || i >= 0 && Keys[i].WholeCheck):
 			return errorAt(key, "%s holds for the whole check; move it out of the job", name)
-		case name == failOn.Name:
-			return r.readKey(failOn, value)
 		case name == "jobs":
 			return eachNamed(name, value, r.readJob)
 		case name == "services":
 			return eachNamed(name, value, r.readService)
 		}
-		return r.readKey(Keys[slices.Index(known, name)], value)
+		return r.readKey(Keys[i], value)
 	})
 }
 

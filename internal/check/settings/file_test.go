@@ -48,7 +48,7 @@ var everything = Settings{
 	Install: new("make deps"), Build: new("make one\nmake two"), Test: new("make größe"), Workdir: "packages/api",
 	Env:   map[string]string{"TZ": "UTC", "VERSION": "1.10", "EMPTY": ""},
 	Allow: []string{"@npm", "cdn.test"}, AllowBuild: []string{"*.files.test"}, TrustPackages: []string{"@corp/*"},
-	CPUs: 2, MemoryMiB: 1024, DiskMiB: 3072, Processes: 100, OutputMiB: 8, Timeout: 10 * time.Minute,
+	CPUs: 2, MemoryMiB: 1024, DiskMiB: 3072, Processes: 100, OutputMiB: 8, Timeout: Duration(10 * time.Minute),
 	Image: "node:22", Artifacts: []string{"coverage"}, Omit: []string{"docs"}, History: new(true), Compare: new(true),
 	FailOn: []string{"advisory"}, PrivatePackages: []string{"acme-*"}, PublicPackages: []string{"*"},
 }

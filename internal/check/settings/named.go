@@ -79,12 +79,9 @@ func (r *reader) readService(name string, body *yaml.Node) error {
 			if key == "timeout" {
 				return duration(&service.Timeout, text)
 			}
-			var line *string
-			if err := command(&line, text); err != nil {
-				return err
-			}
-			*map[string]*string{"command": &service.Command, "ready": &service.Ready}[key] = *line
-			return nil
+			line, err := command(text)
+			*map[string]*string{"command": &service.Command, "ready": &service.Ready}[key] = line
+			return err
 		}}, "", value)
 	})
 	if err == nil && service.Command == "" {

@@ -3,8 +3,8 @@
 package settings
 
 import (
-	"cmp"
 	"maps"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,29 +18,40 @@ import (
 // FileName is the settings file at the root of a repository.
 const FileName = "cordon.yaml"
 
-// Settings holds the choices made. A zero field is one that was not made.
+// Settings holds the choices made. A zero field is one that was not made. By its tags, which
+// Option describes, each is a key of the file, a flag, a variable and a field of a request.
 type Settings struct {
 	// An empty command, unlike a nil one, switches its stage off.
-	Install, Build, Test *string
-	Workdir              string
-	Allow, AllowBuild    []string
-	TrustPackages        []string
-	Env                  map[string]string
-	CPUs, Processes      int
-	MemoryMiB, DiskMiB   int64
-	OutputMiB            int64
-	Timeout              time.Duration
-	Image                string
-	Artifacts            []string
-	Services             []Service
-	// These concern the fetch, which all jobs share.
-	Omit    []string
-	History *bool
-	Jobs    []Job
-	// These concern the audit, which all jobs share too.
-	FailOn, PrivatePackages, PublicPackages []string
-	// Compare holds for every job.
-	Compare *bool
+	Install *string `json:"install,omitempty" arg:"CMD" parse:"command" doc:"The install command, in place of the detected one. Empty skips the stage."`
+	Build   *string `json:"build,omitempty" arg:"CMD" parse:"command" doc:"A command to run, offline, after the install scripts."`
+	Test    *string `json:"test,omitempty" arg:"CMD" parse:"command" doc:"The test command, in place of the detected one."`
+
+	Workdir   string            `json:"workdir,omitempty" arg:"FOLDER" parse:"folder" preset:"." maxLength:"4096" doc:"The project's folder within the repository."`
+	Env       map[string]string `json:"env,omitempty" arg:"NAME=VALUE" maxProperties:"1024" doc:"Variables for every command, which the pull request's code can read. A service never stores their values."`
+	Image     string            `json:"image,omitempty" arg:"REF" parse:"word" preset:"base" minLength:"1" maxLength:"1024" doc:"The OCI image to run on; base has this machine's toolchains."`
+	Artifacts []string          `json:"artifacts,omitempty" arg:"PATTERN" parse:"pattern" maxItems:"1024" doc:"Files to copy to the output folder."`
+
+	Allow         []string `json:"allow,omitempty" arg:"DESTINATION" parse:"destination" maxItems:"1024" doc:"More destinations for the install stage."`
+	AllowBuild    []string `json:"allow_build,omitempty" arg:"DESTINATION" parse:"destination" maxItems:"1024" doc:"Destinations for the build stage, where the pull request's code runs."`
+	TrustPackages []string `json:"trust_packages,omitempty" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*) that get the registry's credential, though the base does not use them."`
+
+	CPUs      int      `json:"cpus,omitempty" arg:"N" preset:"4" minimum:"1" maximum:"1024" doc:"The most cores to use."`
+	MemoryMiB MiB      `json:"memory,omitempty" arg:"SIZE" preset:"4G" least:"64M" doc:"The limit on memory."`
+	DiskMiB   MiB      `json:"disk,omitempty" arg:"SIZE" preset:"10G" least:"8M" doc:"The limit on disk."`
+	Processes int      `json:"processes,omitempty" arg:"N" preset:"2048" minimum:"16" maximum:"65536" doc:"The limit on processes and threads."`
+	OutputMiB MiB      `json:"output,omitempty" arg:"SIZE" preset:"256M" least:"1M" doc:"How much each stage may print."`
+	Timeout   Duration `json:"timeout,omitempty" arg:"TIME" preset:"15m" doc:"How long each stage may take."`
+
+	Omit            []string `json:"omit,omitempty" scope:"check" arg:"PATTERN" parse:"pattern" maxItems:"1024" doc:"Submodules and LFS files to check without."`
+	History         *bool    `json:"history,omitempty" scope:"check" doc:"Give the sandbox the commits and tags that git describe needs."`
+	Compare         *bool    `json:"compare,omitempty" scope:"check" doc:"Run the base too, and report what the pull request changes."`
+	FailOn          []string `json:"fail_on,omitempty" scope:"check" arg:"KIND" parse:"finding" split:"," maxItems:"16" doc:"The kinds of finding that fail the check: advisory, decoy, new-network, removed-tests."`
+	PrivatePackages []string `json:"private_packages,omitempty" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*) never to name to deps.dev or OSV."`
+	PublicPackages  []string `json:"public_packages,omitempty" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*, or *) to look up, though their registry makes them seem private."`
+
+	// Only the file has these. They have JSON names so that a digest of the settings covers them.
+	Services []Service `json:"services,omitempty" flag:"-" hidden:"true"`
+	Jobs     []Job     `json:"jobs,omitempty" flag:"-" hidden:"true"`
 }
 
 // Service is a program that runs beside the tests.
@@ -63,54 +74,41 @@ const BaseImage = "base"
 // Override returns s with the choices of top in place of its own. Lists and
 // variables add up, and a service replaces one of the same name.
 func (s Settings) Override(top Settings) Settings {
+	s.Services = slices.DeleteFunc(slices.Clone(s.Services), func(old Service) bool {
+		return slices.ContainsFunc(top.Services, func(service Service) bool { return service.Name == old.Name })
+	})
 	env := map[string]string{}
 	maps.Copy(env, s.Env)
 	maps.Copy(env, top.Env)
-	services := slices.DeleteFunc(slices.Clone(s.Services), func(old Service) bool {
-		return slices.ContainsFunc(top.Services, func(service Service) bool { return service.Name == old.Name })
-	})
-	return Settings{
-		Install:       cmp.Or(top.Install, s.Install),
-		Build:         cmp.Or(top.Build, s.Build),
-		Test:          cmp.Or(top.Test, s.Test),
-		Workdir:       cmp.Or(top.Workdir, s.Workdir),
-		Allow:         slices.Concat(s.Allow, top.Allow),
-		AllowBuild:    slices.Concat(s.AllowBuild, top.AllowBuild),
-		TrustPackages: slices.Concat(s.TrustPackages, top.TrustPackages),
-		Env:           env,
-		CPUs:          cmp.Or(top.CPUs, s.CPUs),
-		Processes:     cmp.Or(top.Processes, s.Processes),
-		MemoryMiB:     cmp.Or(top.MemoryMiB, s.MemoryMiB),
-		DiskMiB:       cmp.Or(top.DiskMiB, s.DiskMiB),
-		OutputMiB:     cmp.Or(top.OutputMiB, s.OutputMiB),
-		Timeout:       cmp.Or(top.Timeout, s.Timeout),
-		Image:         cmp.Or(top.Image, s.Image),
-		Artifacts:     slices.Concat(s.Artifacts, top.Artifacts),
-		Services:      slices.Concat(services, top.Services),
-		Omit:          slices.Concat(s.Omit, top.Omit),
-		History:       cmp.Or(top.History, s.History),
-		Jobs:          slices.Concat(s.Jobs, top.Jobs),
-
-		FailOn:          slices.Concat(s.FailOn, top.FailOn),
-		PrivatePackages: slices.Concat(s.PrivatePackages, top.PrivatePackages),
-		PublicPackages:  slices.Concat(s.PublicPackages, top.PublicPackages),
-		Compare:         cmp.Or(top.Compare, s.Compare),
+	top.Env = env
+	for declared, field := range reflect.ValueOf(&s).Elem().Fields() {
+		switch chosen := reflect.ValueOf(top).FieldByIndex(declared.Index); {
+		case chosen.IsZero():
+		case field.Kind() == reflect.Slice:
+			// With no spare capacity, the append copies.
+			field.Set(reflect.AppendSlice(field.Slice3(0, field.Len(), field.Len()), chosen))
+		default:
+			field.Set(chosen)
+		}
 	}
+	return s
 }
 
 // Defaults returns the settings that hold when nobody chooses.
-func Defaults() Settings {
-	return Settings{
-		Workdir: ".", Image: BaseImage, CPUs: 4, Processes: 2048,
-		MemoryMiB: 4 << 10, DiskMiB: 10 << 10, OutputMiB: 256, Timeout: 15 * time.Minute,
+func Defaults() (s Settings) {
+	for _, key := range Keys {
+		if key.Preset != "" {
+			_ = key.Set(&s, key.Preset) // A test holds each to its value.
+		}
 	}
+	return s
 }
 
 // Limits returns the limits to ask of a sandbox.
 func (s Settings) Limits() report.Limits {
 	return report.Limits{
-		CPUs: min(s.CPUs, runtime.NumCPU()), MemoryMiB: s.MemoryMiB, DiskMiB: s.DiskMiB, Processes: s.Processes,
-		TimeoutS: s.Timeout.Seconds(), OutputMiB: s.OutputMiB,
+		CPUs: min(s.CPUs, runtime.NumCPU()), MemoryMiB: int64(s.MemoryMiB), DiskMiB: int64(s.DiskMiB), Processes: s.Processes,
+		TimeoutS: time.Duration(s.Timeout).Seconds(), OutputMiB: int64(s.OutputMiB),
 	}
 }
 

@@ -35,7 +35,7 @@ func TestValues(t *testing.T) {
 		{"disk", Settings{DiskMiB: 8}, []string{"8M"}, []string{"7M"}},
 		{"output", Settings{OutputMiB: 1}, []string{"1M", "1024k"}, []string{"1023k"}},
 		{
-			"timeout", Settings{Timeout: 90 * time.Minute},
+			"timeout", Settings{Timeout: Duration(90 * time.Minute)},
 			[]string{"90m", "90 min", "90\u00a0Mins", "90 minutes", "1h30m", "1 hour 30 min", "1.5 hrs", "5400 seconds"},
 			[]string{"90", "0s", "-1m", "1 30m", "1:30", "1,5h", "1 month", ""},
 		},

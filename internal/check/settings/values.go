@@ -12,80 +12,133 @@ import (
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/docker/go-units"
 
+	"cordon/internal/plain"
 	"cordon/internal/sandbox/policy"
 )
 
-func command(field **string, value string) error {
-	if strings.Contains(value, "\x00") {
-		return errors.New("a command cannot hold a NUL byte")
-	}
-	*field = new(strings.TrimSpace(value))
-	return nil
+var parsers = map[string]Parser{
+	"command": command, "entry": entry, "destination": destination, "word": word, "folder": folder, "pattern": pattern,
+	"finding": func(kind string) (string, error) { return KindOfFinding(kind), CheckFailOn(kind) },
 }
 
-func appendEntry(list *[]string, value string) error {
+func command(value string) (string, error) {
+	if strings.Contains(value, "\x00") {
+		return "", errors.New("a command cannot hold a NUL byte")
+	}
+	return strings.TrimSpace(value), nil
+}
+
+func entry(value string) (string, error) {
 	value = strings.TrimSpace(value)
 	if value == "" || strings.Contains(value, ",") || strings.ContainsFunc(value, unicode.IsSpace) {
-		return fmt.Errorf("%q is not one entry; give each its own line or flag", value)
+		return "", fmt.Errorf("%q is not one entry; give each its own line or flag", value)
 	}
-	*list = append(*list, value)
+	return value, nil
+}
+
+// destination leaves presets to the check, which knows the project's.
+func destination(value string) (string, error) {
+	value, err := entry(value)
+	if err == nil && !strings.HasPrefix(value, "@") {
+		_, err = policy.Policy{Mode: policy.Allowlist, Allow: []string{value}}.Compile(nil)
+	}
+	return value, err
+}
+
+func word(value string) (string, error) {
+	if len(strings.Fields(value)) != 1 {
+		return "", fmt.Errorf("%q is not one word", value)
+	}
+	return strings.TrimSpace(value), nil
+}
+
+func folder(value string) (string, error) {
+	clean := path.Clean(strings.ReplaceAll(strings.TrimSpace(value), `\`, "/"))
+	if !fs.ValidPath(clean) {
+		return "", fmt.Errorf("%q is not a folder within the repository, such as packages/api", value)
+	}
+	return clean, nil
+}
+
+func pattern(value string) (string, error) {
+	clean := path.Clean(strings.TrimSpace(value))
+	if clean == "." || !fs.ValidPath(clean) || !doublestar.ValidatePattern(clean) {
+		return "", fmt.Errorf("%q is not a relative path or a pattern, such as coverage or logs/**/*.txt", value)
+	}
+	return clean, nil
+}
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// errVariable quotes nothing, since a value may be a secret.
+	errVariable = errors.New("write NAME=VALUE, with a name of letters, digits and underscores")
+)
+
+func setVariable(env *map[string]string, pair string) error {
+	name, value, ok := strings.Cut(pair, "=")
+	if !ok || !variableName.MatchString(name) || strings.Contains(value, "\x00") {
+		return errVariable
+	}
+	if *env == nil {
+		*env = map[string]string{}
+	}
+	(*env)[name] = value
 	return nil
 }
 
-// appendDestination leaves presets to the check, which knows the project's.
-func appendDestination(list *[]string, value string) error {
-	if err := appendEntry(list, value); err != nil || strings.HasPrefix(strings.TrimSpace(value), "@") {
-		return err
+func boolean(value string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(value)) {
+	case "true", "t", "yes", "on", "1":
+		return true, nil
+	case "false", "f", "no", "off", "0":
+		return false, nil
 	}
-	_, err := policy.Policy{Mode: policy.Allowlist, Allow: []string{value}}.Compile(nil)
+	return false, fmt.Errorf("%q is neither true nor false", value)
+}
+
+func count(value string, least, most int) (int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(value))
+	if err != nil || n < least || n > most {
+		return 0, fmt.Errorf("%q is not a whole number from %d to %d", value, least, most)
+	}
+	return n, nil
+}
+
+// MiB is a size. As text it has a unit, as in 512M or 4G.
+type MiB int64
+
+func (m MiB) String() string { return fmt.Sprintf("%dM", int64(m)) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (m MiB) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *MiB) UnmarshalText(text []byte) (err error) {
+	*m, err = size(string(text), "1M")
 	return err
 }
 
-func word(field *string, value string) error {
-	if *field = strings.TrimSpace(value); len(strings.Fields(value)) != 1 {
-		return fmt.Errorf("%q is not one word", value)
+func size(value, least string) (MiB, error) {
+	floor, _ := plain.Size(least)
+	bytes, err := plain.Size(value)
+	if err != nil || bytes < floor || bytes > 16<<40 {
+		return 0, fmt.Errorf("%q is not a size from %s to 16T; write it with its unit, as in 512M or 4G", value, least)
 	}
-	return nil
+	return MiB(bytes >> 20), nil
 }
 
-func appendPattern(list *[]string, value string) error {
-	pattern := path.Clean(strings.TrimSpace(value))
-	if pattern == "." || !fs.ValidPath(pattern) || !doublestar.ValidatePattern(pattern) {
-		return fmt.Errorf("%q is not a relative path or a pattern, such as coverage or logs/**/*.txt", value)
-	}
-	*list = append(*list, pattern)
-	return nil
-}
+// Duration is a length of time. As text it has a unit, as in 90s or 10 minutes.
+type Duration time.Duration
 
-func boolean(field **bool, value string) error {
-	switch strings.ToLower(strings.TrimSpace(value)) {
-	case "true", "yes", "on", "1":
-		*field = new(true)
-	case "false", "no", "off", "0":
-		*field = new(false)
-	default:
-		return fmt.Errorf("%q is neither true nor false", value)
-	}
-	return nil
-}
+func (d Duration) String() string { return time.Duration(d).String() }
 
-func count(field *int, value string, least, most int) (err error) {
-	if *field, err = strconv.Atoi(strings.TrimSpace(value)); err != nil || *field < least || *field > most {
-		return fmt.Errorf("%q is not a whole number from %d to %d", value, least, most)
-	}
-	return nil
-}
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// size reads a size in which, as for Docker, 1G and 1GB are both 1,024 MiB.
-func size(mib *int64, value string, leastMiB int64) error {
-	const mostMiB = 1 << 24
-	bytes, err := units.RAMInBytes(strings.Join(strings.Fields(value), " "))
-	if *mib = bytes >> 20; err != nil || *mib < leastMiB || *mib > mostMiB {
-		return fmt.Errorf("%q is not a size from %dM to 16T; write it with its unit, as in 512M or 4G", value, leastMiB)
-	}
-	return nil
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	return duration((*time.Duration)(d), string(text))
 }
 
 var spelledUnit = regexp.MustCompile(`(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?`)
@@ -95,7 +148,8 @@ var spaceByUnit = regexp.MustCompile(` ?([a-z]+) ?`)
 
 func duration(field *time.Duration, value string) (err error) {
 	text := spaceByUnit.ReplaceAllString(strings.Join(strings.Fields(strings.ToLower(value)), " "), "$1")
-	if *field, err = time.ParseDuration(spelledUnit.ReplaceAllString(text, "$1$2$3")); err != nil || *field <= 0 {
+	*field, err = time.ParseDuration(spelledUnit.ReplaceAllString(text, "$1$2$3"))
+	if err != nil || *field <= 0 {
 		return fmt.Errorf("%q is not a length of time; write it with its unit, as in 90s or 10m", value)
 	}
 	return nil

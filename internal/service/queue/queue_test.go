@@ -16,6 +16,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check"
+	"cordon/internal/check/settings"
 	"cordon/internal/host/store"
 	"cordon/internal/report"
 	"cordon/internal/sandbox/engine"
@@ -192,7 +193,7 @@ func TestSecretsAreNeverStored(t *testing.T) {
 	var ids []string
 	for _, req := range []api.CreateCheck{
 		{GitToken: secret}, {GitHubToken: secret}, {Target: "https://me:" + secret + "@git.invalid/r"},
-		{CheckSettings: api.CheckSettings{Env: map[string]string{"A": secret}}},
+		{Settings: settings.Settings{Env: map[string]string{"A": secret}}},
 		{Config: new("env: {A: " + secret + "}")}, {Config: new("jobs: {a: {env: {A: " + secret + "}}}")},
 	} {
 		ids = append(ids, b.add(req))
@@ -328,7 +329,7 @@ func TestUploads(t *testing.T) {
 
 func TestBadFieldsQueueNothing(t *testing.T) {
 	b := newBench(t, nil)
-	type set = api.CheckSettings
+	type set = settings.Settings
 	for _, c := range []struct {
 		field string
 		req   api.CreateCheck
@@ -338,10 +339,10 @@ func TestBadFieldsQueueNothing(t *testing.T) {
 		{"upload", api.CreateCheck{Upload: "../state.db"}}, {"upload", api.CreateCheck{Upload: "x", Head: "abcd"}},
 		{"engine", api.CreateCheck{Engine: "docker"}}, {"job", api.CreateCheck{Job: []string{""}}},
 		{"shell", api.CreateCheck{Plan: true, Shell: true}}, {"config", api.CreateCheck{Config: new("tset: x")}},
-		{"fail_on", api.CreateCheck{FailOn: []string{"typos"}}}, {"fail_on", api.CreateCheck{FailOn: []string{"advisory"}, NoAudit: true}},
-		{"memory", api.CreateCheck{CheckSettings: set{Memory: "512"}}}, {"cpus", api.CreateCheck{CheckSettings: set{CPUs: 1e7}}},
-		{"workdir", api.CreateCheck{CheckSettings: set{Workdir: "../x"}}}, {"allow", api.CreateCheck{CheckSettings: set{Allow: []string{"a b"}}}},
-		{"env", api.CreateCheck{CheckSettings: set{Env: map[string]string{"A=B": "c"}}}},
+		{"fail_on", api.CreateCheck{Settings: set{FailOn: []string{"typos"}}}}, {"fail_on", api.CreateCheck{Settings: set{FailOn: []string{"advisory"}}, NoAudit: true}},
+		{"memory", api.CreateCheck{Settings: set{MemoryMiB: 32}}}, {"cpus", api.CreateCheck{Settings: set{CPUs: 1e7}}},
+		{"workdir", api.CreateCheck{Settings: set{Workdir: "../x"}}}, {"allow", api.CreateCheck{Settings: set{Allow: []string{"a b"}}}},
+		{"env", api.CreateCheck{Settings: set{Env: map[string]string{"A=B": "c"}}}},
 	} {
 		if c.req.Target == "" {
 			c.req.Target = target
@@ -350,5 +351,5 @@ func TestBadFieldsQueueNothing(t *testing.T) {
 		refused(t, err, api.Invalid, c.field+": ")
 	}
 	equal(t, "queued", b.states()+fmt.Sprint(b.files()), "[]")
-	b.add(api.CreateCheck{Target: "o/r#1", PR: 1, Engine: "gVisor", CheckSettings: set{Memory: "512 MB", Timeout: "2 minutes"}})
+	b.add(api.CreateCheck{Target: "o/r#1", PR: 1, Engine: "gVisor", Settings: set{MemoryMiB: 512, Timeout: settings.Duration(2 * time.Minute)}})
 }

@@ -1,9 +1,7 @@
 package queue
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,41 +18,6 @@ func badField(name, format string, args ...any) error {
 	return api.Errorf(api.Invalid, "%s: %s", name, fmt.Sprintf(format, args...))
 }
 
-// Settings gives each field to the parser of the flag that has its name.
-func Settings(fields api.CheckSettings) (chosen settings.Settings, err error) {
-	var byName map[string]any
-	text, err := json.Marshal(fields)
-	if err == nil {
-		err = json.Unmarshal(text, &byName)
-	}
-	if err != nil {
-		return chosen, err
-	}
-	for _, key := range settings.Keys {
-		var values []any
-		switch value := byName[key.Name].(type) {
-		case nil:
-		case []any:
-			values = value
-		case map[string]any:
-			for _, name := range slices.Sorted(maps.Keys(value)) {
-				if strings.Contains(name, "=") {
-					return chosen, badField(key.Name, "a name holds only letters, digits and underscores")
-				}
-				values = append(values, fmt.Sprint(name, "=", value[name]))
-			}
-		default:
-			values = []any{value}
-		}
-		for _, value := range values {
-			if err := key.Set(&chosen, fmt.Sprint(value)); err != nil {
-				return chosen, badField(key.Name, "%v", err)
-			}
-		}
-	}
-	return chosen, nil
-}
-
 // vet refuses what can be known to be wrong without a fetch, and says whether the request holds a secret.
 func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	if err := vetSource(req); err != nil {
@@ -63,14 +26,10 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	if _, err := q.config.Engines.Named(req.Engine); err != nil {
 		return false, badField("engine", "%v", err)
 	}
-	if slices.ContainsFunc(req.Job, isBlank) {
-		return false, badField("job", "a name is empty")
+	if _, err := req.Normalized(); err != nil {
+		return false, api.Errorf(api.Invalid, "%v", err)
 	}
-	flags, err := Settings(req.CheckSettings)
-	if err != nil {
-		return false, err
-	}
-	if err := (check.Options{Flags: flags, FailOn: req.FailOn, NoAudit: req.NoAudit, NoDecoys: req.NoDecoys}).Validate(); err != nil {
+	if err := (check.Options{Request: req}).Validate(); err != nil {
 		return false, badField("fail_on", "%v", err)
 	}
 	if req.Plan && req.Shell {
@@ -94,8 +53,7 @@ func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func vetSource(req api.CreateCheck) error {
 	for name, text := range map[string]string{
-		"target": req.Target, "head": req.Head, "base": req.Base,
-		"git_token": strings.TrimSpace(req.GitToken), "github_token": strings.TrimSpace(req.GitHubToken),
+		"target": req.Target, "git_token": strings.TrimSpace(req.GitToken), "github_token": strings.TrimSpace(req.GitHubToken),
 	} {
 		if strings.ContainsFunc(text, unicode.IsControl) || (text != "" && isBlank(text)) {
 			return badField(name, "it is blank, or holds a control character")
@@ -105,8 +63,6 @@ func vetSource(req api.CreateCheck) error {
 	switch {
 	case req.Target == "":
 		return badField("target", "it is empty")
-	case req.PR < 0:
-		return badField("pr", "give a pull request's number, from 1 up")
 	case req.Upload != "" && req.Head+req.Base != "":
 		return badField("upload", "it has settled the head and the base; leave those fields out")
 	case req.Upload != "":

@@ -11,8 +11,6 @@ import (
 	"path"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/api"
 	"cordon/internal/check"
 	"cordon/internal/check/source"
@@ -62,7 +60,7 @@ func (r Runner) abandoned(req api.CreateCheck, why error) api.Outcome {
 	if req.Plan {
 		return api.Outcome{Error: &api.Error{Code: api.Unavailable, Message: why.Error()}}
 	}
-	return api.Outcome{Report: check.Abandoned(r.Base.Engine, source.Request{Target: req.Target, PR: req.PR}, why)}
+	return api.Outcome{Report: check.Abandoned(r.Base.Engine, req.Fetch(source.Request{}), why)}
 }
 
 // Run runs a check, and closes its journal.
@@ -71,18 +69,9 @@ func (r Runner) Run(ctx context.Context, id string, req api.CreateCheck, dir Fol
 	if err != nil { // The service took the request, but this machine, or this start, lacks its engine.
 		return r.abandoned(req, err)
 	}
-	if text := req.Config; text != nil {
-		var file *os.File
-		if file, err = inMemory(*text); err == nil {
-			defer file.Close()
-			options.ConfigFile = file.Name()
-		}
-	}
-	switch {
-	case err != nil:
-	case req.Plan:
+	if req.Plan {
 		end.Plan, err = check.Plan(ctx, options)
-	default:
+	} else {
 		end.Report, err = check.Run(ctx, options)
 	}
 	if lost := events.close(); lost != nil && end.Report != nil {
@@ -101,7 +90,7 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 	if o.Engine, err = r.Engines.Named(req.Engine); err != nil {
 		return o, err
 	}
-	o.Source.Target, o.Source.PR, o.Source.Head, o.Source.Base = req.Target, req.PR, req.Head, req.Base
+	o.Request, err = req.On(r.Base.Request, o.Source.Forge).Normalized()
 	if _, own := source.Redact(req.Target); own || req.GitToken != "" {
 		o.Source = o.Source.WithToken(req.GitToken)
 	}
@@ -109,8 +98,6 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 	if req.Upload != "" {
 		o.Source.Upload = dir.Upload()
 	}
-	o.Jobs, o.Merge, o.FailOn = req.Job, req.Merge, req.FailOn
-	o.NoAudit, o.NoCache, o.NoDecoys = o.NoAudit || req.NoAudit, o.NoCache || req.NoCache, req.NoDecoys
 	if o.Observer = events; !req.NoArtifacts {
 		o.Keep = dir.keep
 	}
@@ -121,21 +108,7 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 			})
 		}
 	}
-	o.Flags, err = Settings(req.CheckSettings)
 	return o, err
-}
-
-// inMemory makes a file that can be opened by its name and is on no disk, since settings may hold secrets.
-func inMemory(text string) (*os.File, error) {
-	fd, err := unix.MemfdCreate("config", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, fmt.Errorf("holding the config in memory: %w", err)
-	}
-	f := os.NewFile(uintptr(fd), fmt.Sprintf("/proc/self/fd/%d", fd))
-	if _, err := f.WriteString(text); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
 }
 
 // keep stores an artifact. The folder holds no links, so a clean name stays within it.

@@ -66,7 +66,8 @@ func (q *Queue) Begin(ctx context.Context, id string, by api.BeginWork) (api.Wor
 			return api.Work{}, err
 		}
 	}
-	req, forge := j.request, q.config.Base.Source.Forge
+	forge := q.config.Base.Source.Forge
+	req := j.request.On(q.config.Base.Request, forge)
 	req.GitToken = cmp.Or(req.GitToken, token)
 	q.pinEngine(&req)
 	text, err := json.Marshal(req)

@@ -12,6 +12,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check"
+	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/forge"
 	"cordon/internal/report"
@@ -27,7 +28,7 @@ func TestEachHeadIsReportedOnce(t *testing.T) {
 		r.shows("a:Checking", 1)
 		r.equal("the request", r.check(0).request, api.CreateCheck{
 			Target: r.config.Publish.Forge.Server(r.kind) + "/acme/widget/" + r.word("pull/7", "-/merge_requests/7"),
-			Head:   headA, Base: "refs/heads/release", FailOn: []string{"advisory"},
+			Head:   headA, Base: "refs/heads/release", Settings: settings.Settings{FailOn: []string{"advisory"}},
 		})
 		r.finish(0, report.Failed, "first")
 		r.push(7, pullAt{Head: headA, Base: "release", Project: "ACME/Widget"})
