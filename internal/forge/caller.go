@@ -6,25 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
-)
 
-const (
-	attempts  = 3
-	firstWait = 250 * time.Millisecond
-	maxWait   = time.Minute
+	"cordon/internal/host/retry"
 )
 
 var errPartialID = errors.New("the commit is not given by its whole ID")
 
-// A caller calls a configured forge's API with a token.
+// A caller calls a forge's API with a token.
 type caller struct {
 	kind  Kind
 	token string
 	// once leaves every further try to whoever called.
 	once bool
+	via  http.RoundTripper // nil is the default
 }
 
 func (c caller) notTheAPI() error {
@@ -85,53 +81,30 @@ func pages[T any](ctx context.Context, c caller, address string, visit func(T)) 
 	return fmt.Errorf("the list has over %d pages", maxPages)
 }
 
-// call tries again after a rate limit. After a server's error the request may have
-// taken effect, so it is sent again only if that is harmless.
+// call sends content as JSON, and reads the answer into answer unless that is nil.
 func (c caller) call(ctx context.Context, method, address string, content, answer any, repeatable bool) (http.Header, error) {
 	var body []byte
 	if content != nil {
 		body, _ = json.Marshal(content) // It holds only strings and numbers.
 	}
-	for attempt := 1; ; attempt++ {
-		got, err := exchange(ctx, nil, method, address, c.token, body, maxPage)
-		if err == nil && answer != nil && json.Unmarshal(got.body, answer) != nil {
-			return nil, c.notTheAPI()
-		}
-		refused, ok := errors.AsType[*refusal](err)
-		if !ok {
-			return got.header, err
-		}
-		wait := refused.wait(firstWait << (attempt - 1))
-		passing := refused.limited() || repeatable && refused.code >= http.StatusInternalServerError
-		if c.once || !passing || attempt == attempts || wait > maxWait {
-			return nil, withToken{refused, c.kind}
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(wait):
-		}
+	got, err := c.exchange(ctx, method, address, body, maxPage, repeatable)
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return nil, withToken{refused, c.kind}
+	} else if err == nil && answer != nil && json.Unmarshal(got.body, answer) != nil {
+		return nil, c.notTheAPI()
 	}
-}
-
-// wait is how long the forge asks to be left alone.
-func (r *refusal) wait(unsaid time.Duration) time.Duration {
-	if seconds, err := strconv.ParseUint(r.header.Get("Retry-After"), 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	} else if r.header.Get("X-RateLimit-Remaining") != "0" {
-		return unsaid
-	} else if reset, err := strconv.ParseInt(r.header.Get("X-RateLimit-Reset"), 10, 40); err == nil {
-		return max(time.Until(time.Unix(reset, 0)), time.Second)
-	}
-	return time.Hour
+	return got.header, err
 }
 
 // RateLimit returns how long to leave the forge alone, or 0 if err is no rate limit.
 func RateLimit(err error) time.Duration {
-	if r, ok := errors.AsType[*refusal](err); ok && r.limited() {
-		return min(max(r.wait(time.Minute), time.Second), time.Hour)
+	r, ok := errors.AsType[*refusal](err)
+	if !ok || !r.limited() {
+		return 0
+	} else if wait, asked := retry.After(r.header); asked {
+		return min(max(wait, time.Second), time.Hour)
 	}
-	return 0
+	return time.Minute
 }
 
 // Refused reports whether the forge turned a request down, so that asking again soon will not help.

@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"cordon/internal/host/retry"
 )
 
 // A reply is a successful answer.
@@ -18,8 +20,9 @@ type reply struct {
 	body   []byte
 }
 
-// exchange makes one request. An error holds no token and no text of the forge's.
-func exchange(ctx context.Context, via http.RoundTripper, method, address, token string, content []byte, limit int) (reply, error) {
+// exchange tries again after a rate limit. After a server's error the request may have taken effect, so it is sent
+// again only if it is repeatable. An error holds no token and no text of the forge's.
+func (c caller) exchange(ctx context.Context, method, address string, content []byte, limit int, repeatable bool) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(content))
 	if err != nil {
 		return reply{}, errors.New("the API's address is not a URL; check GITHUB_API_URL or CORDON_GITLAB_URL")
@@ -30,11 +33,16 @@ func exchange(ctx context.Context, via http.RoundTripper, method, address, token
 	if content != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if token = strings.TrimSpace(token); token != "" {
+	if token := strings.TrimSpace(c.token); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	client := http.Client{Transport: via, Timeout: timeLimit, CheckRedirect: keepTokenHome}
-	resp, err := client.Do(req)
+	client := &http.Client{Transport: c.via, Timeout: timeLimit, CheckRedirect: keepTokenHome}
+	resp, err := retry.HTTP{Client: client, Tries: 3, Transient: func(resp *http.Response, err error) bool {
+		if c.once || err != nil || resp.StatusCode < http.StatusBadRequest {
+			return false
+		}
+		return (&refusal{resp.StatusCode, resp.Header}).limited() || repeatable && resp.StatusCode >= http.StatusInternalServerError
+	}}.Do(req)
 	if err != nil {
 		return reply{}, unanswered(err)
 	}

@@ -49,7 +49,7 @@ func (s Settings) LookupVia(ctx context.Context, via http.RoundTripper, ref Ref,
 	case ref.Kind == GitLab:
 		address = fmt.Sprintf("%s/api/v4/projects/%s/merge_requests/%d", ref.Server, url.QueryEscape(ref.Project), ref.Number)
 	}
-	got, err := exchange(ctx, via, http.MethodGet, address, token, nil, maxAnswer)
+	got, err := caller{token: token, once: true, via: via}.exchange(ctx, http.MethodGet, address, nil, maxAnswer, true)
 	var pull Pull
 	if err == nil {
 		pull, err = decode(got.body)

@@ -22,6 +22,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"cordon/internal/host/retry"
 	"cordon/internal/service/fleet"
 	"cordon/internal/service/queue"
 )
@@ -112,30 +113,29 @@ func checkWorkflow(ctx workflow.Context, in input) error {
 }
 
 func (c *connection) Work(ctx context.Context, taskQueue, name string, slots int, run func(context.Context, string) error) error {
-	for {
-		fatal := make(chan error, 1)
-		w := worker.New(c.client, taskQueue, worker.Options{
+	var w worker.Worker
+	fatal := make(chan error, 1)
+	waiting := func(err error) { c.Log.Warn("waiting for Temporal", "error", err) }
+	// A worker that has failed to start cannot be started again.
+	err := retry.Backoff{First: time.Second, Longest: 2 * time.Second, Notify: waiting}.Do(ctx, func() error {
+		w = worker.New(c.client, taskQueue, worker.Options{
 			Identity: name, MaxConcurrentActivityExecutionSize: slots, WorkerStopTimeout: forever, MaxHeartbeatThrottleInterval: 2 * time.Second,
 			DisableEagerActivities: true, // They would jump the queue.
 			OnFatalError:           func(err error) { fatal <- err },
 		})
 		w.RegisterWorkflowWithOptions(checkWorkflow, workflow.RegisterOptions{Name: workflowName})
 		w.RegisterActivityWithOptions(func(ctx context.Context) error { return beating(ctx, run) }, activity.RegisterOptions{Name: activityName})
-		err := w.Start()
-		if err == nil {
-			select {
-			case err = <-fatal:
-			case <-ctx.Done():
-			}
-			w.Stop()
-			return err
-		}
-		c.Log.Warn("waiting for Temporal", "error", err)
-		select {
-		case <-time.After(2 * time.Second):
-		case <-ctx.Done():
-			return nil
-		}
+		return w.Start()
+	})
+	if err != nil {
+		return nil //nolint:nilerr // Only the end of ctx stops the tries.
+	}
+	defer w.Stop()
+	select {
+	case err := <-fatal:
+		return err
+	case <-ctx.Done():
+		return nil
 	}
 }
 

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,9 +10,9 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
+	"cordon/internal/host/retry"
+
 	"golang.org/x/sync/errgroup"
 )
 
@@ -42,38 +43,23 @@ func hasStatus(err error, codes ...int) bool {
 	return ok && slices.Contains(codes, status.code)
 }
 
-// client backs off after a 429, a 5xx or a broken connection, for as long as Retry-After says.
-var client = func() *retryablehttp.Client {
-	c := retryablehttp.NewClient()
-	c.Logger, c.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
-	c.RetryMax, c.RetryWaitMin = 3, 100*time.Millisecond
-	c.CheckRetry = func(ctx context.Context, response *http.Response, err error) (bool, error) {
-		// A pause that would outlast the time limit is not worth starting.
-		if end, ok := ctx.Deadline(); ok && retryablehttp.DefaultBackoff(0, 0, 0, response) > time.Until(end) {
-			return false, nil
-		}
-		return retryablehttp.DefaultRetryPolicy(ctx, response, err)
-	}
-	return c
-}()
-
 // call posts question, or gets if that is nil. Its error quotes neither the
 // address, which may hold a password, nor the answer.
 func (s service) call(ctx context.Context, route string, question, answer any) (err error) {
-	method, body := http.MethodGet, any(nil)
+	method, body := http.MethodGet, []byte(nil)
 	if question != nil {
 		method = http.MethodPost
 		if body, err = json.Marshal(question); err != nil {
 			return err
 		}
 	}
-	request, err := retryablehttp.NewRequestWithContext(ctx, method, s.base+route, body)
+	request, err := http.NewRequestWithContext(ctx, method, s.base+route, bytes.NewReader(body))
 	if err != nil {
 		return s.unreached(ctx, err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "cordon")
-	response, err := client.Do(request)
+	response, err := retry.HTTP{Tries: 4}.Do(request)
 	if err != nil {
 		return s.unreached(ctx, err)
 	}

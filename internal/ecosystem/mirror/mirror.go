@@ -79,28 +79,15 @@ func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
 		defer m.mu.Unlock()
 		delete(m.asked, &req)
 	}()
-	for pause := 100 * time.Millisecond; ; pause *= 4 {
-		response, err := m.send(ctx, req)
-		if err == nil && response.StatusCode == http.StatusOK {
-			return response, nil
-		}
-		passing := err != nil && !errors.Is(err, errPrivate)
-		if err == nil {
-			_ = response.Body.Close()
-			passing = response.StatusCode >= 500 || response.StatusCode == http.StatusTooManyRequests
-			err = m.refusal(req, response.Request.URL, response.StatusCode)
-		} else {
-			err = fmt.Errorf("asking %s: %w", req.Registry.Host, discreet(err))
-		}
-		if !passing || pause > time.Second {
-			return nil, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	response, err := m.send(ctx, req)
+	if err != nil {
+		return nil, fmt.Errorf("asking %s: %w", req.Registry.Host, discreet(err))
 	}
+	if response.StatusCode != http.StatusOK {
+		_ = response.Body.Close()
+		return nil, m.refusal(req, response.Request.URL, response.StatusCode)
+	}
+	return response, nil
 }
 
 func (m *Mirror) refusal(req Request, last *url.URL, status int) error {

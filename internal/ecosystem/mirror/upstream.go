@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"cordon/internal/host/hostnet"
+	"cordon/internal/host/retry"
 	"cordon/internal/sandbox/policy"
 )
 
@@ -40,7 +42,15 @@ func (m *Mirror) send(ctx context.Context, req Request) (*http.Response, error) 
 	if req.Accept != "" {
 		request.Header.Set("Accept", req.Accept)
 	}
-	return (&http.Client{Transport: hop{m, req}, CheckRedirect: limitRedirects}).Do(request)
+	client := &http.Client{Transport: hop{m, req}, CheckRedirect: limitRedirects}
+	return retry.HTTP{Client: client, Tries: 3, Transient: transient}.Do(request)
+}
+
+func transient(response *http.Response, err error) bool {
+	if err != nil {
+		return !errors.Is(err, errPrivate)
+	}
+	return response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests
 }
 
 func limitRedirects(_ *http.Request, via []*http.Request) error {

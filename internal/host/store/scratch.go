@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"cordon/internal/host/retry"
 
 	"github.com/gofrs/flock"
 )
@@ -118,14 +121,11 @@ func (s *Scratch) Remove() error {
 }
 
 // removeCgroup waits a little for the kernel to let go of the last processes.
-func removeCgroup(path string) (err error) {
-	for range 200 {
-		if err = os.Remove(path); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		} else if !errors.Is(err, syscall.EBUSY) {
-			return err
-		}
-		time.Sleep(10 * time.Millisecond)
+func removeCgroup(path string) error {
+	busy := func(err error) bool { return errors.Is(err, syscall.EBUSY) }
+	pauses := retry.Backoff{First: time.Millisecond, Longest: 10 * time.Millisecond, For: 2 * time.Second, Transient: busy}
+	if err := pauses.Do(context.Background(), func() error { return os.Remove(path) }); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return err
+	return nil
 }

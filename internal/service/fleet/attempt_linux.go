@@ -45,7 +45,7 @@ func (w *Worker) attempt(ctx, taking context.Context, id string) error {
 	w.Log.Warn("check left unfinished", "check", id, "error", err)
 	// An attempt that is not given back counts against the check, so that one which always fails has an end.
 	if ctx.Err() != nil || !began {
-		last, cancel := lastWords(ctx)
+		last, cancel := finalTry(ctx)
 		defer cancel()
 		_ = a.Yield(last)
 	}
@@ -58,7 +58,7 @@ func (w *Worker) begin(ctx, taking context.Context, a client.Attempt) (work api.
 	asking, cancel := context.WithTimeout(taking, beginPatience)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
-	err = w.persist(asking, func() (err error) { work, err = a.Begin(asking, w.Name); return err })
+	err = w.retry(asking, func() (err error) { work, err = a.Begin(asking, w.Name); return err })
 	return work, err
 }
 
@@ -103,7 +103,7 @@ func (w *Worker) run(ctx context.Context, a client.Attempt, id string, work api.
 	} else if err := w.sendArtifacts(ctx, a, os.DirFS(dir.Out()), end.Report); err != nil {
 		return err
 	}
-	return w.persist(ctx, func() error { return a.Finish(ctx, end) })
+	return w.retry(ctx, func() error { return a.Finish(ctx, end) })
 }
 
 func (w *Worker) download(ctx context.Context, a client.Attempt, path string) error {
@@ -112,7 +112,7 @@ func (w *Worker) download(ctx context.Context, a client.Attempt, path string) er
 		return err
 	}
 	var own *fs.PathError // This machine's disk is not worth waiting for.
-	err = w.persist(ctx, func() error {
+	err = w.retry(ctx, func() error {
 		commits, err := a.Commits(ctx)
 		if err != nil {
 			return err
@@ -155,7 +155,7 @@ func (w *Worker) sendEvents(ctx context.Context, a client.Attempt, events *queue
 		if size, _ = events.State(); size == sent && over {
 			return nil
 		}
-		err := w.persist(ctx, func() error {
+		err := w.retry(ctx, func() error {
 			next, err := a.AddEvents(ctx, sent, io.NewSectionReader(f, sent, size-sent))
 			if err == nil {
 				sent = min(next, size)
@@ -182,7 +182,7 @@ func (w *Worker) sendArtifacts(ctx context.Context, a client.Attempt, out fs.FS,
 		} else if err != nil || entry.IsDir() {
 			return err
 		}
-		err = w.persist(ctx, func() error {
+		err = w.retry(ctx, func() error {
 			f, err := out.Open(name)
 			if err != nil {
 				return api.Errorf(api.NotFound, "reading an artifact: %v", err)

@@ -63,7 +63,7 @@ func TestAWorkerThatIsCutOffLetsGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for outage, waited := range map[time.Duration]bool{patience / 2: true, 2 * patience: false} {
 			back := time.Now().Add(outage)
-			err := workerOf(t, nil).persist(t.Context(), func() error {
+			err := workerOf(t, nil).retry(t.Context(), func() error {
 				if time.Now().Before(back) {
 					return io.ErrUnexpectedEOF
 				}

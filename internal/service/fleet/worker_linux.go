@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
+	"cordon/internal/host/retry"
 	"cordon/internal/service/queue"
 )
 
@@ -36,7 +38,7 @@ type Worker struct {
 // Run works until stop ends, or the service turns it away, and then drains.
 func (w *Worker) Run(stop context.Context) error {
 	var fleet api.Fleet
-	err := w.persistFor(stop, math.MaxInt64, func() (err error) { fleet, err = w.checkIn(stop, false); return err })
+	err := w.retryFor(stop, 0, func() (err error) { fleet, err = w.checkIn(stop, false); return err })
 	if stop.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -65,14 +67,14 @@ func (w *Worker) Run(stop context.Context) error {
 	})
 	die()
 	err = errors.Join(err, <-refusal)
-	last, cancel := lastWords(stop)
+	last, cancel := finalTry(stop)
 	defer cancel()
 	_ = w.Service.CheckOut(last, w.Name) // Or it drops off the list for its silence.
 	return err
 }
 
-// lastWords is for a call that is worth one try, after ctx has ended.
-func lastWords(ctx context.Context) (context.Context, context.CancelFunc) {
+// finalTry is for a call that is worth one try, after ctx has ended.
+func finalTry(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), pulse)
 }
 
@@ -97,7 +99,7 @@ func (w *Worker) stayListed(living, taking context.Context, fleet api.Fleet, dra
 		now, err := w.checkIn(living, taking.Err() != nil)
 		if err == nil && now != fleet {
 			refusal = fmt.Errorf("the service has moved to the task queue %q; start the worker again", now.TaskQueue)
-		} else if err != nil && !passing(err) {
+		} else if err != nil && !transient(err) {
 			refusal = err
 		}
 		if refusal != nil {
@@ -106,8 +108,8 @@ func (w *Worker) stayListed(living, taking context.Context, fleet api.Fleet, dra
 	}
 }
 
-// passing reports whether the same call to the service may work later.
-func passing(err error) bool {
+// transient reports whether the same call to the service may work later.
+func transient(err error) bool {
 	switch api.AsError(err).Code { // An error that is not the service's own counts as Internal.
 	case api.Internal, api.Unavailable, api.Full, api.DiskFull:
 		return true
@@ -115,23 +117,14 @@ func passing(err error) bool {
 	return false
 }
 
-// persist repeats a call until the service gives a lasting answer, or patience runs out.
-func (w *Worker) persist(ctx context.Context, call func() error) error {
-	return w.persistFor(ctx, patience, call)
+// retry repeats a call until the service gives a lasting answer, or patience runs out.
+func (w *Worker) retry(ctx context.Context, call func() error) error {
+	return w.retryFor(ctx, patience, call)
 }
 
-func (w *Worker) persistFor(ctx context.Context, most time.Duration, call func() error) error {
-	for try, began := 0, time.Now(); ; try++ {
-		err := call()
-		if err == nil || !passing(err) || ctx.Err() != nil || time.Since(began) > most {
-			return err
-		} else if try%30 == 0 {
-			w.Log.Warn("waiting for the service", "error", err)
-		}
-		select {
-		case <-time.After(min(time.Duration(try+1)*100*time.Millisecond, 2*time.Second)):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
+func (w *Worker) retryFor(ctx context.Context, most time.Duration, call func() error) error {
+	logging := rate.Sometimes{Interval: time.Minute}
+	return retry.Backoff{First: 100 * time.Millisecond, Longest: 2 * time.Second, For: most, Transient: transient, Notify: func(err error) {
+		logging.Do(func() { w.Log.Warn("waiting for the service", "error", err) })
+	}}.Do(ctx, call)
 }

@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/forge"
+	"cordon/internal/host/retry"
 	"cordon/internal/service/db"
 )
 
@@ -160,11 +161,10 @@ func (t *turn) wakeAfter(w watch) {
 		h.mu.Lock()
 		delete(h.watched, w)
 		h.mu.Unlock()
-		for {
-			if _, err := h.config.DB.Exec(`UPDATE hook_pulls SET `+wakeAt("?1")+` WHERE id = ?2`, time.Now().UnixMilli(), id); err == nil || !h.sleep(5*h.config.beat) {
-				break
-			}
-		}
+		_ = retry.Backoff{First: h.config.beat, Longest: 5 * h.config.beat}.Do(h.stopping, func() error { // The next Open wakes it too.
+			_, err := h.config.DB.Exec(`UPDATE hook_pulls SET `+wakeAt("?1")+` WHERE id = ?2`, time.Now().UnixMilli(), id)
+			return err
+		})
 		h.stir(kind)
 	})
 }
