@@ -16,40 +16,43 @@ import (
 // auditGrace is how long a finished check waits for look-ups that cannot change its verdict.
 const auditGrace = 10 * time.Second
 
-// startAudit runs the audit beside the jobs. end takes their outcome, puts the
-// audit in the report, and returns the check's outcome.
-func (r *run) startAudit(ctx context.Context, jobs []*job) (end func(outcome error) error) {
+// audited is what the audit leaves.
+type audited struct {
+	dependencies []report.Dependency
+	sum          report.Audit
+	// gaps say why dependencies may be missing from the list.
+	gaps, caveats []string
+	took          time.Duration
+}
+
+// startAudit runs the audit beside the tasks. end is for when those have ended.
+func (c *checker) startAudit(ctx context.Context) (end func() audited) {
 	lookups, stop := context.WithCancelCause(ctx)
-	a := &auditor{run: r, lookups: lookups, anonymous: mirror.New(r.Network, nil)}
+	a := &auditor{checker: c, lookups: lookups, anonymous: mirror.New(c.Network, nil)}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		a.audit(ctx, jobs)
+		a.audit(ctx)
 	}()
-	return func(outcome error) error {
+	return func() audited {
 		defer stop(nil)
-		for _, j := range jobs {
-			close(j.plan.served)
+		for _, t := range c.tasks {
+			close(t.served)
 		}
-		if !r.failsOn(settings.FailOnAdvisory) && r.Audit.Timeout == 0 && r.Audit.OfflineDir == "" {
+		if !c.failsOn(settings.FailOnAdvisory) && c.Audit.Timeout == 0 && c.Audit.OfflineDir == "" {
 			defer time.AfterFunc(auditGrace, func() { stop(errors.New("the check ended")) }).Stop()
 		}
 		<-done
-		r.report.Dependencies, r.report.Audit, r.report.Durations.Audit = a.dependencies, a.sum, a.took.Milliseconds()
-		r.warnAll(a.warnings)
-		if !r.failsOn(settings.FailOnAdvisory) {
-			return outcome
-		}
-		return r.failOnAdvisory(outcome, a.gaps)
+		return a.audited
 	}
 }
 
-func (a *auditor) audit(ctx context.Context, jobs []*job) {
+func (a *auditor) audit(ctx context.Context) {
 	defer a.anonymous.Close()
-	a.inventory(ctx, jobs)
-	a.examine(jobs[0].plan.settings)
-	if a.addUnlisted(ctx, jobs) {
-		a.examine(jobs[0].plan.settings)
+	a.inventory(ctx)
+	a.examine(a.tasks[0].Settings)
+	if a.addUnlisted(ctx) {
+		a.examine(a.tasks[0].Settings)
 	}
 }
 
@@ -86,10 +89,11 @@ func (a *auditor) examine(chosen settings.Settings) {
 		a.updateFlags()
 	}
 	audit.Sort(a.dependencies)
-	if a.sum = audit.Sum(a.dependencies, sources, a.gaps); a.NoAudit {
+	a.sum = audit.Sum(a.dependencies, sources, a.gaps)
+	if a.NoAudit {
 		a.sum.State, a.sum.Reason = report.AuditSkipped, noAudit
 	}
-	a.sum.Reason = plain.Line(a.sum.Reason, maxSentence)
+	a.sum.Reason = report.Sentence("%s", a.sum.Reason)
 	a.took += time.Since(began)
 }
 
@@ -100,7 +104,7 @@ func (a *auditor) updateFlags() {
 	}
 	flags := map[[5]string][]report.Flag{}
 	for _, d := range a.compare() {
-		flags[id(d)] = union(flags[id(d)], d.Flags)
+		flags[id(d)] = plain.Union(flags[id(d)], d.Flags)
 	}
 	for i, d := range a.dependencies {
 		a.dependencies[i].Flags = flags[id(d)]

@@ -1,4 +1,4 @@
-// Package check is the pipeline: fetch, plan, install, build, test, report. It
+// Package check takes a request to a report: fetch, plan, run, audit, judge. It
 // trusts its caller and the base commit, and runs the head only in a sandbox.
 package check
 
@@ -11,15 +11,16 @@ import (
 	"time"
 
 	"cordon/internal/check/audit"
+	"cordon/internal/check/job"
 	"cordon/internal/check/request"
-	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
+	"cordon/internal/ecosystem"
 	"cordon/internal/host/hostnet"
 	"cordon/internal/host/store"
-	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/report/note"
 	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/image"
 )
 
 // Options is a request, and what the machine that runs it supplies.
@@ -39,16 +40,13 @@ type Options struct {
 	// Keep, if not nil, stores a job's artifact and returns its path in the output
 	// folder. name is a clean relative path; the content is the pull request's.
 	Keep func(job, name string, content io.Reader) (string, error)
-	// Shell, if not nil, is lent the sandbox of a stage that failed.
-	Shell Shell
+	// Shell, if not nil, is given the sandbox of a stage that failed.
+	Shell job.Shell
 }
 
 // Observer follows a check as it runs. All that it is given is plain text.
 type Observer interface {
-	// Started announces a stage, and returns where its output is to go, or nil.
-	// job is empty unless the settings name jobs.
-	Started(job, stage string) io.Writer
-	Finished(job string, stage report.Stage)
+	job.Observer
 	// Warned gives news that should not wait for the report.
 	Warned(text string)
 }
@@ -60,77 +58,91 @@ func (e InputError) Unwrap() error { return e.error }
 
 func badInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
 
-// run is the state of one check, or of one of its jobs.
-type run struct {
+// asInputError marks the errors that the commits or the call are to blame for.
+func asInputError(err error) error {
+	_, inSource := errors.AsType[*source.InputError](err)
+	_, inFile := errors.AsType[*ecosystem.FileError](err)
+	_, inImage := errors.AsType[*image.RefError](err)
+	_, inPlan := errors.AsType[job.InputError](err)
+	if inSource || inFile || inImage || inPlan {
+		return InputError{err}
+	}
+	return err
+}
+
+func isInputError(err error) bool {
+	_, bad := errors.AsType[InputError](err)
+	return bad
+}
+
+// checker is the state of one check. Each step fills in its own part, and the report is made from them at the end.
+type checker struct {
 	Options
-	report  *report.Report
-	canary  canary
-	scratch *store.Scratch
-	repo    *source.Repo
-	// commit is what the sandbox gets: the head, or its merge with the base.
-	commit *source.Commit
-	// missing says what of the commit could not be fetched.
-	missing []string
-	// job is empty for the check as a whole.
-	job string
-	// extras says how the commit was completed.
-	extras source.Extras
-	// trial is nil unless the run is part of a comparison.
-	trial *trial
-	// beside says that it is not the head's run, but one that a comparison adds.
-	beside bool
+	canary job.Canary
+	fetched
+	tasks    []*task
+	audited  audited
+	warnings []string
+}
+
+func newChecker(options Options) *checker {
+	if options.Observer == nil {
+		options.Observer = unobserved{}
+	}
+	return &checker{Options: options, canary: job.NewCanary()}
 }
 
 // Run checks a commit. It returns an error, and no report, only for an
 // InputError or when ctx ends. Every other failure is an inconclusive report.
 func Run(ctx context.Context, options Options) (*report.Report, error) {
 	began := time.Now()
-	r := newRun(options)
-	err := r.all(ctx)
+	c := newChecker(options)
+	err := c.gather(ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	}
-	if _, bad := errors.AsType[InputError](err); bad {
+	} else if isInputError(err) {
 		return nil, err
 	}
-	r.finishDecoys()
-	r.finishComparison()
-	r.conclude(r.gate(err))
-	report.MapStrings(r.report, plain.Text)
-	r.searchReport()
-	stop := stopwatch(&r.report.Durations.Note)
-	r.report.Note = r.Model.Write(ctx, r.report)
-	stop()
-	r.report.Durations.Total = time.Since(began).Milliseconds()
-	return r.report, nil
+	r := c.report(err)
+	noting := time.Now()
+	r.Note = c.Model.Write(ctx, r)
+	r.Durations.Note, r.Durations.Total = time.Since(noting).Milliseconds(), time.Since(began).Milliseconds()
+	return r, nil
 }
 
-func (r *run) all(ctx context.Context) error {
-	if err := r.Validate(); err != nil {
+// Abandoned is the report of a check that will never be finished, which is inconclusive.
+func Abandoned(on engine.Engine, from source.Request, why error) *report.Report {
+	c := newChecker(Options{Engine: on, Request: request.Request{Target: from.Target, PR: from.PR}})
+	r := c.report(why)
+	r.Note = c.Model.Write(context.Background(), r) // The template's, since there is no model.
+	return r
+}
+
+// gather does all that comes before the verdict. Its error says why no job was run.
+func (c *checker) gather(ctx context.Context) error {
+	if err := c.Validate(); err != nil {
 		return err
 	}
-	if err := engine.Preflight(r.Engine); err != nil {
+	if err := engine.Preflight(c.Engine); err != nil {
 		return fmt.Errorf("no sandbox can start on this machine: %w", err)
 	}
-	if warning := r.Engine.Acceleration().Warning; warning != "" {
-		r.Observer.Warned(warning)
-		r.warn("%s", warning)
+	if warning := c.Engine.Acceleration().Warning; warning != "" {
+		c.Observer.Warned(warning)
+		c.warn("%s", warning)
 	}
-	defer r.removeScratch()
-	jobs, err := r.prepare(ctx)
-	defer closeAll(jobs)
-	if err != nil {
+	defer c.close()
+	if err := c.prepare(ctx); err != nil {
 		return err
 	}
 	tidied := make(chan error, 1)
-	go func() { tidied <- r.Store.Tidy() }()
-	defer func() {
-		if err := <-tidied; err != nil {
-			r.warn("The caches were not bounded: %v.", err)
-		}
-	}()
-	endAudit := r.startAudit(ctx, jobs)
-	return endAudit(r.runJobs(ctx, jobs))
+	go func() { tidied <- c.Store.Tidy() }()
+	endAudit := c.startAudit(ctx)
+	c.runTasks(ctx)
+	c.audited = endAudit()
+	if err := <-tidied; err != nil {
+		c.warn("The caches were not bounded: %v.", err)
+	}
+	return nil
 }
 
 // Plan fetches the commits and says what Run would do. It runs nothing.
@@ -138,54 +150,53 @@ func Plan(ctx context.Context, options Options) (*report.Plan, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	r := newRun(options)
-	defer r.removeScratch()
-	jobs, err := r.prepare(ctx)
-	defer closeAll(jobs)
-	if err != nil {
+	c := newChecker(options)
+	defer c.close()
+	if err := c.prepare(ctx); err != nil {
 		return nil, err
 	}
-	described, err := r.describe(jobs)
-	report.MapStrings(described, plain.Text)
-	return described, err
+	return c.describe()
 }
 
-func newRun(options Options) *run {
-	if options.Observer == nil {
-		options.Observer = unobserved{}
+// prepare does everything that precedes a sandbox.
+func (c *checker) prepare(ctx context.Context) error {
+	// A mistake in the caller's own file should not wait for the fetch.
+	given, err := readConfig(c.Config)
+	if err != nil {
+		return err
 	}
-	r := &run{Options: options, canary: newCanary(), report: newReport(options.Engine)}
-	r.report.Source = report.Source{Repo: source.Display(options.Target), PR: options.PR}
-	r.expectComparison(settings.Settings{})
-	return r
+	if err := c.Store.Sweep(); err != nil {
+		c.warn("Could not remove all that an earlier check left behind: %v.", err)
+	}
+	if err := c.fetch(ctx, given); err != nil {
+		return asInputError(err)
+	}
+	c.FailOn = slices.Concat(c.FailOn, c.file.FailOn)
+	if needs, flag := c.blinded(); flag != "" {
+		return badInput("the settings have fail_on, which needs %s; leave out %s, or give other settings with --config", needs, flag)
+	}
+	for _, missing := range c.missing {
+		c.Observer.Warned(report.Sentence("%s", missing))
+	}
+	return c.planTasks(ctx)
 }
 
-// expectComparison puts one in the report if it is asked for, so that a check which ends early says that it has none.
-func (r *run) expectComparison(file settings.Settings) {
-	if file.Override(r.Settings).WantsComparison() || r.gatesOnComparison() {
-		r.report.Compare = report.NewCompare(report.Unavailable, "the check ended before the commits were run")
+func (c *checker) close() {
+	for _, t := range c.tasks {
+		if t.Image != nil {
+			_ = t.Image.Close() // Only a lock is let go.
+		}
+	}
+	if c.scratch == nil {
+		return
+	}
+	if err := c.scratch.Remove(); err != nil {
+		c.warn("Could not remove the fetched repository; the next check will try again: %v.", err)
 	}
 }
 
-func newReport(on engine.Engine) *report.Report {
-	r := &report.Report{
-		Schema:         report.Schema,
-		Settings:       report.Settings{From: report.FromNowhere},
-		Engine:         report.Engine{Name: on.Name(), Acceleration: on.Acceleration().Name},
-		InstallScripts: []string{},
-		Network:        []report.Decision{},
-		Canary:         report.Canary{Searched: []string{}},
-		Warnings:       []string{},
-		Artifacts:      []string{},
-		Decoys:         []report.Decoy{},
-		Dependencies:   []report.Dependency{},
-		Audit:          report.Audit{State: report.AuditSkipped, Reason: "the check ended before the lockfiles were read", Sources: []string{}, Licenses: []string{}},
-		SandboxDeleted: true,
-	}
-	for _, name := range []string{report.Fetch, report.Install, report.Build, report.Test} {
-		r.Stages = append(r.Stages, report.Stage{Name: name, Status: report.StageSkipped})
-	}
-	return r
+func (c *checker) warn(format string, args ...any) {
+	c.warnings = append(c.warnings, report.Sentence(format, args...))
 }
 
 type unobserved struct{}
@@ -193,60 +204,3 @@ type unobserved struct{}
 func (unobserved) Started(string, string) io.Writer { return nil }
 func (unobserved) Finished(string, report.Stage)    {}
 func (unobserved) Warned(string)                    {}
-
-// prepare does everything that precedes a sandbox.
-func (r *run) prepare(ctx context.Context) ([]*job, error) {
-	// A mistake in the caller's own file should not wait for the fetch.
-	chosen, err := readConfig(r.Config)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.Store.Sweep(); err != nil {
-		r.warn("Could not remove all that an earlier check left behind: %v.", err)
-	}
-	if chosen, err = r.fetch(ctx, chosen); err != nil {
-		return nil, asInputError(err)
-	}
-	r.FailOn = slices.Concat(r.FailOn, chosen.FailOn)
-	if needs, flag := r.blinded(); flag != "" {
-		return nil, badInput("the settings have fail_on, which needs %s; leave out %s, or give other settings with --config", needs, flag)
-	}
-	r.expectComparison(*chosen)
-	for _, missing := range r.missing {
-		r.Observer.Warned(plain.Line(missing, maxSentence))
-	}
-	jobs, err := r.planJobs(ctx, *chosen)
-	return jobs, asInputError(err)
-}
-
-func (r *run) removeScratch() {
-	if r.scratch == nil {
-		return
-	}
-	if err := r.scratch.Remove(); err != nil {
-		r.warn("Could not remove the fetched repository; the next check will try again: %v.", err)
-	}
-}
-
-func (r *run) stage(name string) *report.Stage {
-	return &r.report.Stages[slices.IndexFunc(r.report.Stages, func(s report.Stage) bool { return s.Name == name })]
-}
-
-func (r *run) finish(stage *report.Stage, began time.Time) {
-	stage.DurationMS = max(1, time.Since(began).Milliseconds())
-	report.MapStrings(stage, plain.Text)
-	r.Observer.Finished(r.job, *stage)
-}
-
-// maxSentence bounds a reason or a warning, which may quote the pull request.
-const maxSentence = 2000
-
-func (r *run) warn(format string, args ...any) {
-	r.report.Warnings = append(r.report.Warnings, plain.Line(fmt.Sprintf(format, args...), maxSentence))
-}
-
-func (r *run) warnAll(warnings []string) {
-	for _, warning := range warnings {
-		r.warn("%s", warning)
-	}
-}

@@ -1,27 +1,29 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"cordon/internal/check/compare"
+	"cordon/internal/check/job"
 	"cordon/internal/check/source"
+	"cordon/internal/check/verdict"
 	"cordon/internal/ecosystem/node"
-	"cordon/internal/plain"
 	"cordon/internal/report"
 )
 
-// comparing is one job's comparison with the base.
-type comparing struct {
-	head *job
+// comparison is one job's comparison with the base.
+type comparison struct {
+	*checker
+	head *job.Plan
+	// headCached happens once the head's run has kept whatever install it will.
+	headCached event
 	// slots bounds the extra runs at one time, so that they do not starve the head's.
 	slots   chan struct{}
 	working sync.WaitGroup
@@ -31,248 +33,245 @@ type comparing struct {
 	base, rerun, baseAlone *extra
 
 	// The rest may be read once the base is done. A mixture that could show nothing is nil.
-	before             *source.Commit
+	earlier            *source.Commit
 	changes            compare.Changes
 	newTests, oldTests *extra
 	// same says that the commits have the same files, so that the head's run is the base's too.
-	same, reused, baseFails bool
-	// file is where the base's result is kept, or is empty.
-	file string
+	same, reused bool
+	// cacheFile is where the base's result is kept, or is empty.
+	cacheFile string
 }
 
-// executeAndCompare is execute, with the base and the mixtures beside it. Only a breach in one of those changes the outcome.
-func (j *job) executeAndCompare(ctx context.Context) error {
+// runAndCompare runs the head, with the base and the mixtures beside it. The lists are as yet neither counted nor bounded.
+func (c *checker) runAndCompare(ctx context.Context, head *job.Plan, options job.Options) (runs verdict.Job, compared *report.Compare) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := &comparing{head: j, slots: make(chan struct{}, max(2, runtime.NumCPU()/2)), base: j.newExtra("the base")}
-	var mixing context.Context
-	mixing, c.stopMixtures = context.WithCancelCause(ctx)
-	j.trial = newTrial("names")
-	j.trial.ended = func(x *execution, outcome error) { c.runAgain(ctx, x, outcome) }
-	c.working.Go(func() { c.base.end(c.runBase(ctx, mixing)) })
-
-	outcome := j.execute(ctx, j.plan)
-	j.trial.markInstalled()
-	ran := slices.ContainsFunc(j.report.Stages, func(s report.Stage) bool { return s.ExitCode != nil || s.Limit != "" })
-	if ran = ran && !j.report.Canary.Found && openStage(j.report) == nil && len(j.missing) == 0; !ran {
+	mixing, stopMixtures := context.WithCancelCause(ctx)
+	x := &comparison{
+		checker: c, head: head, headCached: newEvent(), base: newExtra("the base"),
+		slots: make(chan struct{}, max(2, runtime.NumCPU()/2)), stopMixtures: stopMixtures,
+	}
+	x.working.Go(func() {
+		x.base.end(x.runBase(ctx, mixing))
+		if x.base.err != nil {
+			stopMixtures(x.base.err)
+		}
+	})
+	options.NameTests, options.Cached, options.Retry = true, x.headCached.set, x.failsAnew
+	runs.Head = c.run(ctx, head, options)
+	x.headCached.set()
+	if again := runs.Head.Retry; again != nil {
+		x.rerun = newExtra("the head's tests once more")
+		x.rerun.run = c.evidence(ctx, head, again)
+		x.rerun.end(x.rerun.assess())
+	}
+	ran := runs.Head.Started() && !verdict.OfRun(runs.Head).Breach && len(c.missing) == 0
+	if !ran {
 		cancel()
-	} else if j.trial.names == nil {
-		c.stopMixtures(errors.New("the head's tests did not run to their end"))
+	} else if runs.Head.Names == nil {
+		stopMixtures(errors.New("the head's tests did not run to their end"))
 	}
+
 	stage, began := report.Stage{Name: report.CompareStage, Status: report.StageOK}, time.Now()
-	j.Observer.Started(j.job, stage.Name)
-	c.working.Wait()
-	c.keepFailingBase(ctx)
-	if j.report.Compare = report.NewCompare(report.Unavailable, "the head could not be run"); ran {
-		j.report.Compare = c.conclude(ctx, outcome)
+	c.Observer.Started(head.Name, stage.Name)
+	x.working.Wait()
+	x.keepFailingBase(ctx)
+	compared = report.NewCompare(report.Unavailable, "the head could not be run")
+	if ran {
+		compared = x.conclude(ctx, runs.Head)
 	}
-	if j.report.Compare.State == report.Unavailable {
+	if ran && x.earlier != nil {
+		compared.Base, compared.BaseReused = x.earlier.ID, x.reused
+	}
+	if compared.State == report.Unavailable {
 		stage.Status = report.StageSkipped
 	}
-	j.finish(&stage, began)
+	job.Finish(c.Observer, head.Name, &stage, began)
 
-	for _, e := range []*extra{c.base, c.newTests, c.oldTests, c.rerun, c.baseAlone} {
-		if e == nil {
-			continue
-		}
-		if j.report.SandboxDeleted = j.report.SandboxDeleted && e.report.SandboxDeleted; e.report.Canary.Found {
-			_ = j.searched("report", e.report.Canary.Where)
-		}
-		if isBreach(e.err) {
-			outcome = e.err
+	for _, e := range []*extra{x.base, x.newTests, x.oldTests, x.rerun, x.baseAlone} {
+		if e != nil && e.run.Result != nil {
+			runs.Others = append(runs.Others, verdict.Other{Title: e.title, Result: e.run.Result})
 		}
 	}
-	return outcome
+	return runs, compared
 }
 
 // runBase starts the mixtures, and finds or makes the base's result.
-func (c *comparing) runBase(ctx, mixing context.Context) (_ *compare.Result, err error) {
-	defer func() {
-		if err != nil {
-			c.stopMixtures(err)
-		}
-	}()
-	head, base := c.head, c.base
-	fetching, cancel := withFetchTimeout(ctx, time.Duration(head.plan.settings.Timeout))
+func (x *comparison) runBase(ctx, mixing context.Context) (_ *compare.Result, err error) {
+	head, base := x.head, x.base
+	fetching, cancel := job.WithFetchTimeout(ctx, head.Settings.StageTime())
 	defer cancel()
-	if c.before, err = base.before(fetching); err != nil {
+	x.earlier, err = x.before(fetching)
+	if err != nil {
 		return nil, err
-	} else if c.before == nil && head.repo.Base == nil {
+	} else if x.earlier == nil && x.repo.Base == nil {
 		return nil, errors.New("there is none; name one with --base")
-	} else if c.before == nil {
+	} else if x.earlier == nil {
 		return nil, errors.New("it shares no history with the head; deepen a shallow clone")
 	}
-	if err := base.prepare(ctx, c.before.Copy(), head.plan); err != nil {
+	base.plan, err = x.planExtra(ctx, head.Job, x.earlier.Copy())
+	if err != nil {
 		return nil, err
 	}
-	changes := head.commit.ChangesSince(c.before)
-	c.changes, c.same = compare.Sort(changes, base.commit.Files(), head.plan.settings.Workdir), len(changes) == 0
-	if c.changes.NeedsNewTests() {
-		c.newTests = c.startMixture(mixing, "the base's code with the head's tests", c.before, head.commit, base.trial)
+	changes := head.Commit.ChangesSince(x.earlier)
+	x.changes, x.same = compare.Sort(changes, base.plan.Commit.Files(), head.Settings.Workdir), len(changes) == 0
+	if x.changes.NeedsNewTests() {
+		x.newTests = x.startMixture(mixing, "the base's code with the head's tests", x.earlier, head.Commit, base.cached)
 	}
-	if c.changes.NeedsOldTests() {
-		c.oldTests = c.startMixture(mixing, "the head's code with the base's tests", head.commit, c.before, head.trial)
+	if x.changes.NeedsOldTests() {
+		x.oldTests = x.startMixture(mixing, "the head's code with the base's tests", head.Commit, x.earlier)
 	}
-	if c.file = base.resultFile(ctx); c.same {
+	if key, err := x.runner().ResultKey(ctx, base.plan); err == nil && !x.NoCache {
+		x.cacheFile = x.Store.BaseResult(key)
+	}
+	if x.same {
 		return nil, nil
-	} else if kept := compare.Find(c.file); kept != nil {
-		c.reused = true
+	} else if kept := compare.Find(x.cacheFile); kept != nil {
+		x.reused = true
 		return kept, nil
 	}
-	base.trial.afresh = true
-	outcome := c.execute(ctx, base, head.trial)
-	result, err := base.assess(outcome)
-	if c.baseFails = err == nil && isBlame(outcome); outcome == nil {
-		c.keep(ctx, base.trial, result, outcome)
+	tests, err := x.runExtra(ctx, base, job.Options{Afresh: true})
+	if err == nil && !tests.Failed {
+		x.keep(ctx, base.run, tests)
 	}
-	return result, err
+	return tests, err
 }
 
 // keepFailingBase runs the base again, now that the pull request's code has ended, and keeps that result.
 // By starving the machine, a stranger could otherwise make a test "already failing" for everyone.
-func (c *comparing) keepFailingBase(ctx context.Context) {
-	if !c.baseFails || c.file == "" {
+func (x *comparison) keepFailingBase(ctx context.Context) {
+	if base := x.base; x.cacheFile == "" || base.err != nil || base.run.Result == nil || verdict.OfRun(base.run).Verdict != report.Failed {
 		return
 	}
-	e := c.head.newExtra(c.base.title)
-	e.trial.afresh = true
-	outcome := e.prepare(ctx, c.before.Copy(), c.head.plan)
-	if outcome == nil {
-		outcome = c.execute(ctx, e)
+	x.baseAlone = newExtra(x.base.title)
+	x.baseAlone.plan = x.base.plan
+	if tests, err := x.runExtra(ctx, x.baseAlone, job.Options{Afresh: true}); err == nil {
+		x.keep(ctx, x.baseAlone.run, tests)
 	}
-	e.end(e.assess(outcome))
-	c.baseAlone = e
-	c.keep(ctx, e.trial, e.result, outcome)
 }
 
 // keep stores the result of a run of the base, if it was conclusive. One that ran over
 // the install of the base's tip is not the commit's own, since that tip may be a stranger's.
-func (c *comparing) keep(ctx context.Context, ran *trial, result *compare.Result, outcome error) {
-	if result == nil || len(ran.layers) > 1 || c.file == "" || ctx.Err() != nil || outcome != nil && !isBlame(outcome) {
+func (x *comparison) keep(ctx context.Context, run verdict.Run, tests *compare.Result) {
+	if run.Updated || x.cacheFile == "" || ctx.Err() != nil || verdict.OfRun(run).Verdict == report.Inconclusive {
 		return
 	}
-	// A failure or a gap may be an accident, and what no lockfile settles may be another download tomorrow.
-	if p := c.base.plan; outcome != nil || result.Names.Gap != "" || p.recipe.Reuse == nil || p.settings.Install != nil || len(p.settings.AllowBuild) > 0 {
-		result.Expires = time.Now().Add(24 * time.Hour)
+	// A failure or a gap may be an accident, and what no lockfile fixes may be another download tomorrow.
+	if p := x.base.plan; tests.Failed || tests.Names.Gap != "" || p.Recipe.Reuse == nil || p.Settings.Install != nil || len(p.Settings.AllowBuild) > 0 {
+		tests.Expires = time.Now().Add(24 * time.Hour)
 	}
-	_ = compare.Keep(c.file, result) // Or the next check runs the base again.
+	_ = compare.Keep(x.cacheFile, tests) // Or the next check runs the base again.
 }
 
-func (c *comparing) startMixture(ctx context.Context, title string, code, tests *source.Commit, installer *trial) *extra {
-	e := c.head.newExtra(title)
-	c.working.Go(func() {
-		commit, err := e.repo.Mix(ctx, code, tests, c.changes.Tests)
-		if err == nil {
-			err = e.prepare(ctx, commit, c.head.plan)
+func (x *comparison) startMixture(ctx context.Context, title string, code, tests *source.Commit, after ...event) *extra {
+	e := newExtra(title)
+	x.working.Go(func() {
+		result, err := x.runMixture(ctx, e, code, tests, after)
+		if ctx.Err() != nil {
+			result, err = nil, context.Cause(ctx)
 		}
-		if err == nil {
-			if script, _ := e.plan.recipe.Expand(ctx, e.plan.steps[2].Command); strings.Contains(script, "vitest") {
-				e.trial.only = c.changes.Narrow(ctx, commit)
-			}
-			err = c.execute(ctx, e, c.head.trial, installer)
-		}
-		e.end(e.assess(cmp.Or(context.Cause(ctx), err)))
+		e.end(result, err)
 	})
 	return e
 }
 
-// execute runs an extra, once those whose installs it may reuse have made them.
-func (c *comparing) execute(ctx context.Context, e *extra, installers ...*trial) error {
-	for _, t := range installers {
-		if !e.NoCache {
-			<-t.installed
+func (x *comparison) runMixture(ctx context.Context, e *extra, code, tests *source.Commit, after []event) (*compare.Result, error) {
+	commit, err := x.repo.Mix(ctx, code, tests, x.changes.Tests)
+	if err == nil {
+		e.plan, err = x.planExtra(ctx, x.head.Job, commit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var options job.Options
+	if script, _ := e.plan.Recipe.Expand(ctx, e.plan.TestCommand()); strings.Contains(script, "vitest") {
+		options.Only = x.changes.Narrow(ctx, commit)
+	}
+	result, err := x.runExtra(ctx, e, options, after...)
+	if err == nil {
+		result.Narrowed = options.Only != nil
+	}
+	return result, err
+}
+
+// runExtra runs an extra, once the head and any others whose installs it may reuse have made them.
+func (x *comparison) runExtra(ctx context.Context, e *extra, options job.Options, after ...event) (*compare.Result, error) {
+	for _, cached := range append(after, x.headCached) {
+		if !x.NoCache {
+			<-cached.happened
 		}
 	}
-	c.slots <- struct{}{}
-	defer func() { <-c.slots }()
+	x.slots <- struct{}{}
+	defer func() { <-x.slots }()
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	return e.execute(ctx, e.plan)
+	options.NameTests, options.SkipRootSearch, options.Cached = true, true, e.cached.set
+	e.run = x.run(ctx, e.plan, options)
+	return e.assess()
 }
 
-// runAgain repeats the head's test command in its sandbox, if it fails in a way that the base's does not.
-func (c *comparing) runAgain(ctx context.Context, x *execution, outcome error) {
-	if !isBlame(outcome) || x.trial.names == nil {
-		return
+// failsAnew reports whether the head's tests fail in a way that the base's do not.
+func (x *comparison) failsAnew(result *job.Result) bool {
+	head := verdict.Run{Result: result, Settings: x.head.Settings}
+	if verdict.OfRun(head).Verdict != report.Failed {
+		return false
 	}
-	<-c.base.done
-	base := c.base.result
-	if base == nil || base.Failed && len(compare.New(base, x.result(x.plan, outcome), c.changes).NewlyFailing) == 0 {
-		return
-	}
-	e := x.newExtra("the head's tests once more")
-	e.plan, e.trial, c.rerun = x.plan, newTrial("names-again"), e
-	again, step := &execution{run: e.run, plan: x.plan, sandbox: x.sandbox, mirror: x.mirror}, x.steps[len(x.steps)-1]
-	e.end(e.assess(again.attemptNaming(ctx, again.begin(step), step)))
+	<-x.base.done.happened
+	base := x.base.tests
+	return base != nil && (!base.Failed || len(compare.New(base, summarize(head), x.changes).NewlyFailing) > 0)
 }
 
-// conclude puts the results together. The lists are as yet neither counted nor bounded.
-func (c *comparing) conclude(ctx context.Context, outcome error) (compared *report.Compare) {
-	defer func() {
-		if c.before != nil {
-			compared.Base, compared.BaseReused = c.before.ID, c.reused
-		}
-	}()
-	if c.base.err != nil {
-		return report.NewCompare(report.Unavailable, "the base could not be tested: "+c.base.err.Error())
+// conclude puts the results together.
+func (x *comparison) conclude(ctx context.Context, head verdict.Run) *report.Compare {
+	if x.base.err != nil {
+		return report.NewCompare(report.Unavailable, "the base could not be tested: "+x.base.err.Error())
+	} else if x.same {
+		return x.concludeSame(ctx, head)
 	}
-	head := c.head.result(c.head.plan, outcome)
-	if c.same {
-		return c.concludeSame(ctx, head, outcome)
-	}
-	sum := compare.New(c.base.result, head, c.changes)
+	sum := compare.New(x.base.tests, summarize(head), x.changes)
 	sum.Rerun.Reason = "no test newly fails"
 	for _, question := range []struct {
 		*extra
 		part *report.ComparePart
 		read func(*compare.Result)
-	}{{c.rerun, &sum.Rerun, sum.ReadRerun}, {c.newTests, &sum.NewTests, sum.ReadNewTests}, {c.oldTests, &sum.OldTests, sum.ReadOldTests}} {
+	}{{x.rerun, &sum.Rerun, sum.ReadRerun}, {x.newTests, &sum.NewTests, sum.ReadNewTests}, {x.oldTests, &sum.OldTests, sum.ReadOldTests}} {
 		if e := question.extra; e != nil && e.err == nil {
-			question.read(e.result)
+			question.read(e.tests)
 		} else if e != nil {
 			*question.part = report.ComparePart{State: report.CouldNotTell, Reason: fmt.Sprintf("%s gave no result: %v", e.title, e.err)}
 		}
 	}
-	if c.rerun == nil && c.head.trial.names == nil {
+	if head.Names == nil {
 		sum.Rerun = sum.Tests
 	}
-	sum.SettleMixtures()
-	sum.ChangedTestSetup = c.changedSetup(ctx)
+	sum.CompleteMixtures()
+	sum.ChangedTestSetup = x.changedSetup(ctx)
 	for i := range sum.Destinations {
-		sum.Destinations[i].Job = c.head.job
+		sum.Destinations[i].Job = x.head.Name
 	}
 	return sum.Compare
 }
 
 // concludeSame is for a head that changes nothing. If it is the base, later pull requests can use its result.
-func (c *comparing) concludeSame(ctx context.Context, head *compare.Result, outcome error) *report.Compare {
-	if c.before.ID == c.head.commit.ID && len(head.Names.Cases) > 0 && !c.head.namesCanary() {
-		c.keep(ctx, c.head.trial, head, outcome)
+func (x *comparison) concludeSame(ctx context.Context, head verdict.Run) *report.Compare {
+	tests := summarize(head)
+	if x.earlier.ID == x.head.Commit.ID && len(tests.Names.Cases) > 0 {
+		x.keep(ctx, head, tests)
 	}
 	compared := report.NewCompare(report.NotNeeded, "the head does not differ from the base")
-	compared.AlreadyFailing = compare.New(head, head, c.changes).AlreadyFailing
+	compared.AlreadyFailing = compare.New(tests, tests, x.changes).AlreadyFailing
 	return compared
 }
 
 // changedSetup names what the head has changed of how its tests are run. What cannot be compared counts as changed.
-func (c *comparing) changedSetup(ctx context.Context) []string {
-	x, changed := &execution{run: c.head.run, plan: c.head.plan}, c.changes.Configs()
-	if differs, err := x.testChanged(ctx, c.before, x.steps[len(x.steps)-1].Command); differs || err != nil {
+func (x *comparison) changedSetup(ctx context.Context) []string {
+	changed, dir := x.changes.Configs(), x.head.Settings.Workdir
+	if differs, err := x.head.TestChanged(ctx, x.earlier); differs || err != nil {
 		changed = append(changed, "the test script")
 	}
-	for _, key := range node.RunnerKeysChanged(ctx, x.commit, c.before, x.settings.Workdir) {
-		changed = append(changed, key+" in "+path.Join(x.settings.Workdir, "package.json"))
+	for _, key := range node.RunnerKeysChanged(ctx, x.head.Commit, x.earlier, dir) {
+		changed = append(changed, key+" in "+path.Join(dir, "package.json"))
 	}
 	return changed
-}
-
-// finishComparison makes the report's comparison, if it has one, fit to be shown.
-func (r *run) finishComparison() {
-	if c := r.report.Compare; c != nil {
-		for _, part := range c.Parts() {
-			part.Reason = plain.Line(part.Reason, maxSentence)
-		}
-		compare.Finish(c)
-	}
 }

@@ -3,135 +3,85 @@ package check
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"time"
+	"sync"
 
 	"cordon/internal/check/compare"
+	"cordon/internal/check/job"
 	"cordon/internal/check/source"
-	"cordon/internal/ecosystem/mirror"
-	"cordon/internal/ecosystem/testout"
+	"cordon/internal/check/verdict"
 	"cordon/internal/report"
 )
 
-// resultVersion rises with the rules for reading and keeping a base's result.
-const resultVersion = 1
+// An event is something that runs wait for. It may be set more than once.
+type event struct {
+	happened chan struct{}
+	set      func()
+}
 
-// extra is a run that a comparison adds. It has the head's settings and isolation, and a
-// report that nobody sees: only a breach, or a sandbox that is left, gets out of it.
+func newEvent() event {
+	happened := make(chan struct{})
+	return event{happened, sync.OnceFunc(func() { close(happened) })}
+}
+
+// extra is a run that a comparison adds. It has the head's settings and isolation, and nobody sees its output.
 type extra struct {
-	*run
 	title string
-	plan  *plan
-	// The rest may be read once done is closed. Either result or err is set.
-	done   chan struct{}
-	result *compare.Result
-	err    error
+	// cached happens once the run has kept whatever install it will. The rest may be read once done has.
+	cached, done event
+	plan         *job.Plan
+	// run has no result if nothing was run.
+	run verdict.Run
+	// Either tests or err is set.
+	tests *compare.Result
+	err   error
 }
 
-func (r *run) newExtra(title string) *extra {
-	e := &extra{run: new(*r), title: title, done: make(chan struct{})}
-	e.report, e.trial, e.missing, e.beside = newReport(r.Engine), newTrial("names"), nil, true
-	e.Observer, e.Keep, e.Shell = unobserved{}, nil, nil
-	return e
+func newExtra(title string) *extra { return &extra{title: title, cached: newEvent(), done: newEvent()} }
+
+func (e *extra) end(tests *compare.Result, err error) {
+	e.tests, e.err = tests, err
+	e.cached.set()
+	e.done.set()
 }
 
-// end may be called once.
-func (e *extra) end(result *compare.Result, err error) {
-	e.result, e.err = result, err
-	e.trial.markInstalled()
-	close(e.done)
-}
-
-// prepare plans a commit that nothing else uses as the head was planned.
-func (e *extra) prepare(ctx context.Context, commit *source.Commit, head *plan) error {
-	e.commit, e.plan = commit, &plan{settings: head.settings, image: head.image, served: make(chan []mirror.Download, 1)}
-	e.plan.settings.Artifacts = nil
-	fetching, cancel := withFetchTimeout(ctx, time.Duration(head.settings.Timeout))
+// planExtra plans a commit that nothing else uses as the head was planned.
+func (c *checker) planExtra(ctx context.Context, j job.Job, commit *source.Commit) (*job.Plan, error) {
+	fetching, cancel := job.WithFetchTimeout(ctx, j.Settings.StageTime())
 	defer cancel()
-	missing, err := e.repo.Complete(fetching, commit, e.extras)
+	missing, err := c.repo.Complete(fetching, commit, c.extras)
 	if err != nil {
-		return err
-	} else if len(missing) > 0 {
-		return fmt.Errorf("%s is missing: %s", missing[0].Path, missing[0].Reason)
-	} else if dir := head.settings.Workdir; dir != "." && !commit.Has(dir) {
-		return fmt.Errorf("it has no folder %q", dir)
-	}
-	if e.plan.recipe, err = e.plan.detect(ctx, commit, e.repo.Base); err != nil {
-		return err
-	}
-	return e.plan.makeSteps()
-}
-
-// assess turns the outcome of a run into a result, if its tests can be compared.
-func (e *extra) assess(outcome error) (*compare.Result, error) {
-	names := e.trial.names
-	if err := e.breach(); err != nil {
 		return nil, err
-	} else if names == nil || isBlame(outcome) && e.report.Tests == nil && len(names.Cases) == 0 ||
-		outcome != nil && !isBlame(outcome) && !errors.Is(outcome, errNoTests) {
-		return nil, cmp.Or(outcome, errNoTests)
+	} else if len(missing) > 0 {
+		return nil, fmt.Errorf("%s is missing: %s", missing[0].Path, missing[0].Reason)
+	} else if dir := j.Settings.Workdir; dir != "." && !commit.Has(dir) {
+		return nil, fmt.Errorf("it has no folder %q", dir)
 	}
-	return e.run.result(e.plan, outcome), nil
+	return j.Plan(ctx, commit, c.repo.Base)
 }
 
-// breach returns an error if the run found the canary or an open proof.
-func (e *extra) breach() error {
-	e.searchReport()
-	if e.namesCanary() {
-		_ = e.searched("report", "the name of a test")
+// assess sums the run up, if its tests can be compared.
+func (e *extra) assess() (*compare.Result, error) {
+	if breach := (verdict.Other{Title: e.title, Result: e.run.Result}).Breach(); breach.Breach {
+		return nil, errors.New(breach.Reason)
 	}
-	if e.report.Canary.Found {
-		return breach{fmt.Errorf("while running %s: %w", e.title, e.searched("report", e.report.Canary.Where))}
-	} else if stage := openStage(e.report); stage != nil {
-		return breach{fmt.Errorf("the %s stage of %s was not started, because its proof is open: %s", stage.Name, e.title, stage.Proof.Detail)}
+	outcome, names := verdict.OfRun(e.run), e.run.Names
+	// A failure with no test to show for it, or a doubt, says nothing of the tests.
+	if names == nil || outcome.Verdict == report.Failed && e.run.Tests == nil && len(names.Cases) == 0 ||
+		outcome.Verdict == report.Inconclusive && !outcome.NoTests {
+		return nil, errors.New(cmp.Or(outcome.Reason, "no test ran"))
 	}
-	return nil
+	return summarize(e.run), nil
 }
 
-func (r *run) namesCanary() bool {
-	return r.trial.names != nil && slices.ContainsFunc(r.trial.names.Cases, func(c testout.Case) bool {
-		return strings.Contains(c.File, r.canary.value) || strings.Contains(c.Name, r.canary.value)
-	})
-}
-
-func openStage(r *report.Report) *report.Stage {
-	for i, stage := range r.Stages {
-		if stage.Proof != nil && stage.Proof.State == report.Open {
-			return &r.Stages[i]
-		}
+// summarize takes from a run what a comparison needs.
+func summarize(run verdict.Run) *compare.Result {
+	outcome := verdict.OfRun(run)
+	result := &compare.Result{Failed: outcome.Verdict != report.Passed, Destinations: run.Destinations, Dropped: run.NetworkDropped > 0}
+	result.Names.Gap = fmt.Sprintf("the tests did not run to their end (%s)", outcome.Reason)
+	if run.Names != nil {
+		result.Names = *run.Names
 	}
-	return nil
-}
-
-// resultFile is where the result of the run's commit is kept, or is empty if nowhere. Its name
-// covers all that the run is given, so whoever chooses a base can fill only that base's entry.
-func (e *extra) resultFile(ctx context.Context) string {
-	if e.NoCache {
-		return ""
-	}
-	p := e.plan
-	build, err := e.Engine.Build()
-	origin := ""
-	if m := p.recipe.Mirror; err == nil && m != nil && m.Origin != nil {
-		origin, err = m.Origin()
-	}
-	chosen := p.settings
-	chosen.Jobs, chosen.FailOn, chosen.Compare = nil, nil, nil
-	facts := []any{
-		resultVersion, testout.Hook, e.Engine.Name(), e.Engine.Acceleration().Name, build, e.NoDecoys,
-		p.image.Version(), p.image.Env, p.image.User, origin, chosen, chosen.Limits(), p.recipe.Files,
-	}
-	for _, step := range p.steps {
-		facts = append(facts, step.lines, step.env, step.Egress)
-	}
-	sum := sha256.New()
-	if errors.Join(err, json.NewEncoder(sum).Encode(facts), e.commit.Fingerprint(ctx, sum)) != nil {
-		return ""
-	}
-	return e.Store.BaseResult(fmt.Sprintf("%x", sum.Sum(nil)))
+	return result
 }

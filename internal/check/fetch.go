@@ -4,192 +4,121 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
-	"cordon/internal/ecosystem"
+	"cordon/internal/host/store"
 	"cordon/internal/report"
 	"cordon/internal/sandbox/image"
-	"cordon/internal/sandbox/policy"
 )
 
-// fetch gets the commits, and returns the settings to obey: chosen, or the base's if that is nil.
-func (r *run) fetch(ctx context.Context, chosen *settings.Settings) (_ *settings.Settings, err error) {
-	stage := r.stage(report.Fetch)
-	r.Observer.Started(r.job, stage.Name)
-	defer r.finish(stage, time.Now())
-	stage.Status = report.StageFailed
-	ctx, cancel := withFetchTimeout(ctx, time.Duration(cmp.Or(r.Settings.Timeout, settings.Defaults().Timeout)))
-	defer func() {
-		if ctx.Err() != nil {
-			stage.Status, err = report.StageTimedOut, context.Cause(ctx)
-		}
-		cancel()
-	}()
-	if err := r.fetchCommits(ctx); err != nil {
-		return nil, err
-	}
+// fetched is what the fetch stage leaves. After an error it has only what came before that.
+type fetched struct {
+	stage   report.Stage
+	scratch *store.Scratch
+	repo    *source.Repo
+	// commit is what the sandbox gets: the head, or its merge with the base.
+	commit *source.Commit
+	// extras says how the commit was completed, and missing what of it could not be fetched.
+	extras  source.Extras
+	missing []string
+	// file is the settings file that is obeyed, and origin says whose it is.
+	file   settings.Settings
+	origin report.SettingsOrigin
+}
+
+// fetch gets the commits and the settings: those that are given, or the base's if that is nil.
+func (c *checker) fetch(ctx context.Context, given *settings.Settings) error {
+	c.stage = report.Stage{Name: report.Fetch, Status: report.StageOK}
+	c.Observer.Started("", report.Fetch)
+	defer job.Finish(c.Observer, "", &c.stage, time.Now())
+	ctx, cancel := job.WithFetchTimeout(ctx, cmp.Or(c.Settings.StageTime(), settings.Defaults().StageTime()))
+	defer cancel()
+	err := c.fetchCommits(ctx)
 	// The settings come between, because they say what else may be fetched.
-	r.report.Settings.From = report.FromFile
-	if chosen == nil {
-		if chosen, err = r.baseSettings(ctx); err != nil {
-			return nil, err
-		}
+	if err == nil {
+		err = c.chooseSettings(ctx, given)
 	}
-	all := chosen.Override(r.Settings)
-	r.extras = source.Extras{Permit: r.permit(all.Allow), Omit: all.Omits, History: all.WantsHistory()}
-	missing, err := r.repo.Complete(ctx, r.commit, r.extras)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = c.fetchExtras(ctx)
 	}
-	for i, m := range missing {
-		if i == mostListed {
-			r.missing = append(r.missing, fmt.Sprintf("%d more paths are missing", len(missing)-i))
-			break
-		}
-		r.missing = append(r.missing, m.Path+" is missing: "+m.Reason)
-	}
-	stage.Status = report.StageOK
-	return chosen, nil
-}
-
-// withFetchTimeout leaves a fetch some time even when the limit was chosen with quick tests in mind.
-func withFetchTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	limit = max(limit, 10*time.Second)
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the fetch did not finish within %v (--timeout)", limit))
-}
-
-func (r *run) fetchCommits(ctx context.Context) (err error) {
-	if r.scratch, err = r.Store.NewScratch(); err != nil {
-		return err
-	}
-	request := r.Fetch(r.Source)
-	request.Dir, request.Canary = filepath.Join(r.scratch.Path(), "source"), r.canary.value
-	if err := os.Mkdir(request.Dir, 0o700); err != nil {
-		return err
-	}
-	if r.repo, err = source.Fetch(ctx, request); err != nil {
-		return err
-	}
-	r.report.Source = report.Source{Repo: r.repo.Name, PR: r.repo.PR, Head: r.repo.Head.ID, Merged: r.Merge}
-	if r.repo.Base != nil {
-		r.report.Source.Base = r.repo.Base.ID
-	}
-	r.warnAll(r.repo.Warnings)
-	if r.commit = r.repo.Head; r.Merge {
-		r.commit, err = r.repo.Merge(ctx)
+	if ctx.Err() != nil {
+		c.stage.Status, err = report.StageTimedOut, context.Cause(ctx)
+	} else if err != nil {
+		c.stage.Status = report.StageFailed
 	}
 	return err
 }
 
-// fetchImage counts a pull as part of the fetch stage.
-func (r *run) fetchImage(ctx context.Context, chosen settings.Settings) (*image.Image, error) {
-	ref := chosen.Image
+func (c *checker) fetchCommits(ctx context.Context) (err error) {
+	c.scratch, err = c.Store.NewScratch()
+	if err != nil {
+		return err
+	}
+	request := c.Fetch(c.Source)
+	request.Dir, request.Canary = filepath.Join(c.scratch.Path(), "source"), c.canary.Value
+	if err := os.Mkdir(request.Dir, 0o700); err != nil {
+		return err
+	}
+	c.repo, err = source.Fetch(ctx, request)
+	if err != nil {
+		return err
+	}
+	for _, warning := range c.repo.Warnings {
+		c.warn("%s", warning)
+	}
+	c.commit = c.repo.Head
+	if c.Merge {
+		c.commit, err = c.repo.Merge(ctx)
+	}
+	return err
+}
+
+// fetchExtras completes the commit with its submodules, large files and history.
+func (c *checker) fetchExtras(ctx context.Context) error {
+	all := c.file.Override(c.Settings)
+	c.extras = source.Extras{Permit: job.Permit(c.Network, all.Allow), Omit: all.Omits, History: all.WantsHistory()}
+	missing, err := c.repo.Complete(ctx, c.commit, c.extras)
+	for i, m := range missing {
+		if i == report.MaxListed {
+			c.missing = append(c.missing, fmt.Sprintf("%d more paths are missing", len(missing)-i))
+			break
+		}
+		c.missing = append(c.missing, m.Path+" is missing: "+m.Reason)
+	}
+	return err
+}
+
+// fetchImage returns, with a job's image, the fetch stage with the pull counted in.
+func (c *checker) fetchImage(ctx context.Context, j job.Job) (*image.Image, report.Stage, error) {
+	ref, stage := j.Settings.Image, c.stage
 	if ref == settings.BaseImage {
 		// A clone's config and ignored files hold secrets, and it may lie under /usr.
-		return image.Base(append([]string{r.Store.Home()}, r.repo.HostFolders...)...)
+		img, err := image.Base(append([]string{c.Store.Home()}, c.repo.HostFolders...)...)
+		return img, stage, err
 	}
-	ctx, cancel := withFetchTimeout(ctx, time.Duration(max(chosen.Timeout, settings.Defaults().Timeout)))
+	ctx, cancel := job.WithFetchTimeout(ctx, max(j.Settings.StageTime(), settings.Defaults().StageTime()))
 	defer cancel()
 	pull := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: "image " + ref}
-	r.Observer.Started(r.job, pull.Name)
+	c.Observer.Started(j.Name, pull.Name)
 	began := time.Now()
-	img, err := image.Load(ctx, ref, r.Store, image.Options{})
+	img, err := image.Load(ctx, ref, c.Store, image.Options{})
 	if err != nil {
 		pull.Status = report.StageFailed
 	}
-	r.finish(&pull, began)
-	stage := r.stage(report.Fetch)
+	job.Finish(c.Observer, j.Name, &pull, began)
 	stage.Status, stage.DurationMS = pull.Status, stage.DurationMS+pull.DurationMS
-	return img, err
+	return img, stage, err
 }
 
-// fetchGitDependencies returns the commits by their folders in the guest. It
-// names every dependency that it could not get, not only the first.
-func (r *run) fetchGitDependencies(ctx context.Context, p *plan) (map[string]*source.Commit, error) {
-	if len(p.recipe.Git) == 0 || p.steps[0].Command == "" {
-		return nil, nil
+// before returns the commit without the pull request's changes, or nil.
+func (c *checker) before(ctx context.Context) (*source.Commit, error) {
+	if c.Merge {
+		return c.repo.Base, nil
 	}
-	const most = 200
-	if len(p.recipe.Git) > most {
-		return nil, badInput("the lockfile has %d git dependencies, past the limit of %d", len(p.recipe.Git), most)
-	}
-	defer stopwatch(&r.stage(report.Fetch).DurationMS)()
-	ctx, cancel := withFetchTimeout(ctx, time.Duration(p.settings.Timeout))
-	defer cancel()
-	commits := map[string]*source.Commit{}
-	var failures []string
-	for _, dependency := range p.recipe.Git {
-		if commits[dependency.Dir()] != nil {
-			continue
-		}
-		commit, err := r.fetchPinned(ctx, dependency, r.permit(p.settings.Allow))
-		if err != nil {
-			failures = append(failures, fmt.Sprintf("%s comes from git: %v", dependency.Name, err))
-		}
-		commits[dependency.Dir()] = commit
-	}
-	if len(failures) > 0 {
-		return nil, fmt.Errorf("cordon cannot install this project: %s", listed(failures))
-	}
-	return commits, nil
-}
-
-func (r *run) fetchPinned(ctx context.Context, dependency ecosystem.GitSource, permit source.Permit) (*source.Commit, error) {
-	commit, err := r.repo.Pinned(ctx, dependency.URL, dependency.Commit, dependency.InBase, permit)
-	if err != nil {
-		return nil, err
-	}
-	missing, err := r.repo.Complete(ctx, commit, source.Extras{Permit: permit})
-	if err == nil && len(missing) > 0 {
-		err = fmt.Errorf("its %s is missing: %s", missing[0].Path, missing[0].Reason)
-	}
-	return commit, err
-}
-
-// permit lets the host fetch from the sources that the install stage could reach.
-func (r *run) permit(allow []string) source.Permit {
-	allow = slices.DeleteFunc(slices.Clone(allow), func(entry string) bool { return strings.HasPrefix(entry, "@") })
-	return func(ctx context.Context, host string, port uint16) ([]netip.Addr, error) {
-		entry := host
-		if port != 80 && port != 443 {
-			entry = net.JoinHostPort(host, strconv.Itoa(int(port)))
-		}
-		refusal := fmt.Errorf("%s is not listed under allow", entry)
-		rules, err := policy.Policy{Mode: policy.Allowlist, Allow: allow}.Compile(nil)
-		if err != nil {
-			return nil, err
-		}
-		flow := policy.Flow{Port: port}
-		if addr, err := netip.ParseAddr(host); err == nil && addr.IsLoopback() && slices.Contains(allow, entry) {
-			return []netip.Addr{addr}, nil // No rule matches loopback, which for a guest is its own.
-		} else if err != nil {
-			if flow.Name, err = policy.Normalize(host); err != nil || !rules.MayReach(flow.Name, port) {
-				return nil, refusal
-			}
-		}
-		addrs, err := r.Network.Resolve(ctx, host)
-		if err != nil {
-			return nil, err
-		}
-		if flow.Own, err = r.Network.Own(); err != nil {
-			return nil, err
-		}
-		addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool {
-			flow.Addr = addr
-			return !rules.Allows(flow)
-		})
-		if len(addrs) == 0 {
-			return nil, refusal
-		}
-		return addrs, nil
-	}
+	return c.repo.MergeBase(ctx)
 }

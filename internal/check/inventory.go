@@ -13,9 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cordon/internal/check/audit"
+	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/plain"
 	"cordon/internal/report"
 )
 
@@ -26,9 +28,10 @@ const (
 	maxScriptLookups = 200
 )
 
-// auditor is the state of an audit. It runs beside the jobs, so it never touches the report.
+// auditor is the state of an audit. It runs beside the jobs, so it changes nothing of the checker.
 type auditor struct {
-	*run
+	*checker
+	audited
 	// lookups ends when nobody is to wait any longer for an outside answer.
 	lookups context.Context
 	// anonymous lends no credential.
@@ -38,13 +41,7 @@ type auditor struct {
 
 	// projects has each lockfile once, and projectOf says which one a job installs.
 	projects  []*project
-	projectOf map[*plan]*project
-
-	dependencies []report.Dependency
-	sum          report.Audit
-	// gaps say why dependencies may be missing from the list.
-	gaps, warnings []string
-	took           time.Duration
+	projectOf map[*task]*project
 }
 
 // project is one lockfile, or one install that has none, after and before the pull request.
@@ -54,35 +51,37 @@ type project struct {
 }
 
 // inventory lists each project of the jobs, and the same one before the pull request.
-func (a *auditor) inventory(ctx context.Context, jobs []*job) {
-	a.projectOf = map[*plan]*project{}
-	read := map[string]*plan{}
-	for _, j := range jobs {
+func (a *auditor) inventory(ctx context.Context) {
+	a.projectOf = map[*task]*project{}
+	read := map[string]*task{}
+	for _, t := range a.tasks {
 		var err error
-		switch recipe := j.plan.recipe; {
-		case recipe == nil:
+		switch {
+		case t.plan == nil:
 			err = errors.New("the project could not be read")
-		case recipe.Inventory == nil:
-			err = fmt.Errorf("there is no package.json or go.mod in %q", j.plan.settings.Workdir)
-		case recipe.Inventory.File == "" || read[recipe.Inventory.File] == nil:
-			read[recipe.Inventory.File], err = j.plan, a.list(ctx, j.plan)
+		case t.plan.Recipe.Inventory == nil:
+			err = fmt.Errorf("there is no package.json or go.mod in %q", t.Settings.Workdir)
+		case t.plan.Recipe.Inventory.File == "" || read[t.plan.Recipe.Inventory.File] == nil:
+			read[t.plan.Recipe.Inventory.File], err = t, a.list(ctx, t)
 		default:
-			a.projectOf[j.plan] = a.projectOf[read[recipe.Inventory.File]]
+			a.projectOf[t] = a.projectOf[read[t.plan.Recipe.Inventory.File]]
 		}
 		if err != nil {
-			a.gaps = append(a.gaps, inJob(j.job, err).Error())
+			a.gaps = append(a.gaps, inJob(t.Name, err).Error())
 		}
 	}
 }
 
 // list adds what it could list even with an error.
-func (a *auditor) list(ctx context.Context, p *plan) (gap error) {
-	inventory := p.recipe.Inventory
+func (a *auditor) list(ctx context.Context, t *task) (gap error) {
+	inventory := t.plan.Recipe.Inventory
 	var served []mirror.Download
-	if installed := false; inventory.File == "" {
-		if served, installed = <-p.served; !installed {
-			gap = errors.New("there is no lockfile, and the install did not finish")
-		}
+	installed := true
+	if inventory.File == "" {
+		served, installed = <-t.served
+	}
+	if !installed {
+		gap = errors.New("there is no lockfile, and the install did not finish")
 	}
 	defer func(began time.Time) { a.took += time.Since(began) }(time.Now())
 	dependencies, err := inventory.List(ctx, served)
@@ -90,12 +89,12 @@ func (a *auditor) list(ctx context.Context, p *plan) (gap error) {
 		return err
 	}
 	head := audit.Side{Ecosystem: inventory.Ecosystem, File: inventory.File, Dependencies: dependencies}
-	base, err := a.baseSide(ctx, p, head)
+	base, err := a.baseSide(ctx, t.Job, head)
 	if err != nil && len(dependencies) > 0 {
-		a.warnings = union(a.warnings, []string{fmt.Sprintf("Every dependency in %s counts as added, because %v.", cmp.Or(head.File, "the install"), err)})
+		a.caveats = plain.Union(a.caveats, []string{fmt.Sprintf("Every dependency in %s counts as added, because %v.", cmp.Or(head.File, "the install"), err)})
 	}
-	a.projectOf[p] = &project{head, base, inventory.Registry(a.lookups, a.anonymous)}
-	a.projects = append(a.projects, a.projectOf[p])
+	a.projectOf[t] = &project{head, base, inventory.Registry(a.lookups, a.anonymous)}
+	a.projects = append(a.projects, a.projectOf[t])
 	return gap
 }
 
@@ -115,8 +114,8 @@ func (a *auditor) compare() []report.Dependency {
 }
 
 // baseSide plans the earlier commit in its own right, since it may use another manager.
-func (a *auditor) baseSide(ctx context.Context, p *plan, head audit.Side) (audit.Side, error) {
-	ctx, cancel := withFetchTimeout(ctx, time.Duration(p.settings.Timeout))
+func (a *auditor) baseSide(ctx context.Context, j job.Job, head audit.Side) (audit.Side, error) {
+	ctx, cancel := job.WithFetchTimeout(ctx, j.Settings.StageTime())
 	defer cancel()
 	before, err := a.before(ctx)
 	switch {
@@ -128,7 +127,7 @@ func (a *auditor) baseSide(ctx context.Context, p *plan, head audit.Side) (audit
 		return head, nil
 	}
 	var dependencies []ecosystem.Dependency
-	recipe, err := p.detect(ctx, before, nil)
+	recipe, err := j.Detect(ctx, before, nil)
 	if err == nil && (recipe.Inventory == nil || recipe.Inventory.File == "") {
 		return audit.Side{}, errors.New("the base has no lockfile")
 	} else if err == nil {
@@ -175,7 +174,7 @@ func (a *auditor) learnScripts(p *project) {
 		}
 	}
 	if unknown > 0 {
-		a.warnings = union(a.warnings, []string{fmt.Sprintf("cordon could not tell whether %d of the %d new packages have an install script.", unknown, len(names))})
+		a.caveats = plain.Union(a.caveats, []string{fmt.Sprintf("cordon could not tell whether %d of the %d new packages have an install script.", unknown, len(names))})
 	}
 }
 

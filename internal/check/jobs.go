@@ -3,54 +3,60 @@ package check
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"cordon/internal/check/compare"
+	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
+	"cordon/internal/check/verdict"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/report"
 )
 
-// job is one sandbox's worth of a check. With no named jobs, its run is the check's own.
-type job struct {
-	*run
-	plan *plan
-	// err is set if the job could not be planned through no fault of the input.
-	err error
+// task is a job of this check, with what came of it.
+type task struct {
+	job.Job
+	fetch report.Stage
+	// plan is the head's. It is nil, and err is set, if that could not be made through no fault of the input.
+	plan *job.Plan
+	err  error
+	// served gets what the mirror served, if the install succeeds. It is closed when all tasks have ended.
+	served chan []mirror.Download
+
+	// runs has no result if the task was not reached, and compared is nil if the base was not to be run.
+	runs     verdict.Job
+	compared *report.Compare
 }
 
-func closeAll(jobs []*job) {
-	for _, j := range jobs {
-		j.plan.close()
-	}
-}
-
-// planJobs plans every job before any runs, so that bad input costs no waiting.
-func (r *run) planJobs(ctx context.Context, file settings.Settings) (jobs []*job, err error) {
-	wanted, err := selectJobs(file.Jobs, r.Job)
+// planTasks plans every job before any runs, so that bad input costs no waiting.
+func (c *checker) planTasks(ctx context.Context) error {
+	wanted, err := selectJobs(c.file.Jobs, c.Job)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	shared := settings.Defaults().Override(file).Override(settings.Settings{Workdir: r.repo.Subdir})
+	shared := settings.Defaults().Override(c.file).Override(settings.Settings{Workdir: c.repo.Subdir})
 	for _, named := range wanted {
-		j := &job{run: r}
-		if named.Name != "" {
-			j.run = new(*r)
-			j.job, j.report = named.Name, newReport(r.Engine)
-			if r.report.Compare != nil {
-				j.report.Compare = report.NewCompare(report.Unavailable, "the job could not be planned")
-			}
-			*j.stage(report.Fetch) = *r.stage(report.Fetch)
-		}
-		j.plan, j.err = j.makePlan(ctx, shared.Override(named.Settings).Override(r.Settings))
-		jobs = append(jobs, j)
-		if _, bad := errors.AsType[InputError](asInputError(j.err)); bad {
-			return jobs, InputError{inJob(named.Name, j.err)}
+		t := &task{served: make(chan []mirror.Download, 1)}
+		t.Name, t.Settings = named.Name, shared.Override(named.Settings).Override(c.Settings)
+		c.tasks = append(c.tasks, t)
+		t.err = c.planTask(ctx, t)
+		if isInputError(asInputError(t.err)) {
+			return InputError{inJob(t.Name, t.err)}
 		}
 	}
-	return jobs, nil
+	return nil
+}
+
+func (c *checker) planTask(ctx context.Context, t *task) (err error) {
+	if dir := t.Settings.Workdir; dir != "." && !c.commit.Has(dir) {
+		return badInput("the workdir %q is not in commit %.12s", dir, c.repo.Head.ID)
+	}
+	t.Image, t.fetch, err = c.fetchImage(ctx, t.Job)
+	if err == nil {
+		t.plan, err = t.Plan(ctx, c.commit, c.repo.Base)
+	}
+	return err
 }
 
 func selectJobs(all []settings.Job, names []string) ([]settings.Job, error) {
@@ -76,101 +82,51 @@ func inJob(name string, err error) error {
 	return fmt.Errorf("job %s: %w", name, err)
 }
 
-// runJobs runs the jobs in turn, and returns the error of the one that decides
-// the verdict. One job's failure does not stop the others; a canary or an open proof does.
-func (r *run) runJobs(ctx context.Context, jobs []*job) (deciding error) {
-	for i, j := range jobs {
-		err := j.err
-		if err == nil && j.report.Compare != nil {
-			err = r.unlessIncomplete(j.executeAndCompare(ctx))
-		} else if err == nil {
-			err = r.unlessIncomplete(j.execute(ctx, j.plan))
+// runTasks runs the jobs in turn. One job's failure does not stop the others; a canary or an open proof does.
+func (c *checker) runTasks(ctx context.Context) {
+	for _, t := range c.tasks {
+		options := job.Options{Observer: c.Observer, Keep: c.Keep, Shell: c.Shell, Installed: func(served []mirror.Download) { t.served <- served }}
+		switch {
+		case t.err != nil:
+			t.runs.Head.Result = job.NotRun(t.err)
+		case c.compares():
+			t.runs, t.compared = c.runAndCompare(ctx, t.plan, options)
+		default:
+			t.runs.Head = c.run(ctx, t.plan, options)
 		}
-		if _, bad := errors.AsType[InputError](err); bad || j.run == r || ctx.Err() != nil {
-			return inJob(j.job, err)
-		}
-		j.conclude(err)
-		r.add(j)
-		breached := j.report.Canary.Found || openStage(j.report) != nil || isBreach(err)
-		if i == 0 || weight(err) > weight(deciding) || breached {
-			deciding, r.report.Engine, r.report.Stages = inJob(j.job, err), j.report.Engine, slices.Clone(j.report.Stages)
-		}
-		if breached {
-			break
+		t.runs.Name = t.Name
+		if ctx.Err() != nil || verdict.OfJob(t.runs).Breach {
+			return
 		}
 	}
-	return deciding
 }
 
-// weight ranks outcomes: a failure in one job is certain, whatever is unknown of another.
-func weight(err error) int {
-	switch {
-	case isBlame(err):
-		return 2
-	case err != nil:
-		return 1
-	}
-	return 0
+func (c *checker) compares() bool {
+	return c.file.Override(c.Settings).WantsComparison() || c.gatesOnComparison()
 }
 
-// add counts a job's results into the check's.
-func (r *run) add(j *job) {
-	all, one := r.report, j.report
-	if one.Compare != nil {
-		if len(all.Jobs) == 0 {
-			all.Compare = nil
-		}
-		all.Compare = compare.Join(all.Compare, j.job, one.Compare)
-	}
-	all.Jobs = append(all.Jobs, report.Job{
-		Name: j.job, Verdict: one.Verdict, Reason: one.Reason, Engine: one.Engine, Stages: one.Stages, Packages: one.Packages, Tests: one.Tests,
-	})
-	all.Packages += one.Packages
-	all.InstallScripts = union(all.InstallScripts, one.InstallScripts)
-	all.Network, all.NetworkDropped = append(all.Network, one.Network...), all.NetworkDropped+one.NetworkDropped
-	all.Warnings, all.Artifacts = union(all.Warnings, one.Warnings), append(all.Artifacts, one.Artifacts...)
-	all.Canary = report.Canary{Found: one.Canary.Found, Where: one.Canary.Where, Searched: union(all.Canary.Searched, one.Canary.Searched)}
-	all.SandboxDeleted = all.SandboxDeleted && one.SandboxDeleted
-	all.Durations.Create += one.Durations.Create
-	all.Durations.Reuse += one.Durations.Reuse
-	all.Durations.Copy += one.Durations.Copy
-	all.Durations.Canary += one.Durations.Canary
-	r.addDecoys(j)
-	if one.Tests == nil {
-		return
-	}
-	t := cmp.Or(all.Tests, &report.Tests{Failures: []report.Failure{}})
-	t.Files, t.Passed, t.Failed, t.Skipped = t.Files+one.Tests.Files, t.Passed+one.Tests.Passed, t.Failed+one.Tests.Failed, t.Skipped+one.Tests.Skipped
-	for _, f := range one.Tests.Failures {
-		t.Failures = append(t.Failures, report.Failure{Name: j.job + ": " + f.Name, Message: f.Message})
-	}
-	t.Runners, all.Tests = union(t.Runners, one.Tests.Runners), t
+func (c *checker) runner() *job.Runner {
+	return &job.Runner{Engine: c.Engine, Store: c.Store, Network: c.Network, Repo: c.repo, Canary: c.canary, NoCache: c.NoCache, NoDecoys: c.NoDecoys}
 }
 
-// union keeps the order of first appearance.
-func union[T comparable](list, more []T) []T {
-	have := map[T]bool{}
-	for _, item := range list {
-		have[item] = true
-	}
-	return append(list, slices.DeleteFunc(slices.Clone(more), func(item T) bool { return have[item] })...)
+// run runs a plan, and returns the result with all that the judge asks of it.
+func (c *checker) run(ctx context.Context, plan *job.Plan, options job.Options) verdict.Run {
+	return c.evidence(ctx, plan, c.runner().Run(ctx, plan, options))
 }
 
-func (r *run) describe(jobs []*job) (*report.Plan, error) {
-	described := &report.Plan{Schema: report.Schema, Source: r.report.Source, Settings: r.report.Settings}
-	for _, j := range jobs {
-		if j.err != nil {
-			return nil, inJob(j.job, j.err)
+// evidence looks at the test script only where that can matter, since the merge base may take a fetch.
+func (c *checker) evidence(ctx context.Context, plan *job.Plan, result *job.Result) verdict.Run {
+	run := verdict.Run{Result: result, Settings: plan.Settings}
+	switch script := &run.Script; {
+	case result.Stage(report.Test).Status != report.StageOK:
+	case result.Tests == nil && c.repo.Base != c.repo.Head:
+		before, err := c.before(ctx)
+		if err == nil {
+			script.Changed, err = plan.TestChanged(ctx, before)
 		}
-		if err := j.plan.obstacle(); err != nil {
-			j.warn("%v.", err)
-		}
-		r.report.Warnings = union(r.report.Warnings, j.report.Warnings)
-		if j.job != "" {
-			described.Jobs = append(described.Jobs, j.plan.describe(j.job))
-		}
+		script.NoBase, script.Err = before == nil, err
+	case result.Tests != nil && plan.Settings.Test == nil && plan.Recipe.Displaced != nil:
+		script.Displaced = plan.Recipe.Displaced(ctx)
 	}
-	r.warnAll(r.missing)
-	described.JobPlan, described.Warnings = jobs[0].plan.describe(jobs[0].job), r.report.Warnings
-	return described, nil
+	return run
 }

@@ -2,11 +2,10 @@ package check
 
 import (
 	"context"
-	"slices"
 	"strings"
 
+	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
-	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
 	"cordon/internal/report"
 )
@@ -23,45 +22,35 @@ func readConfig(text *string) (*settings.Settings, error) {
 	return &chosen, nil
 }
 
-// baseSettings reads the base's file. The head's is never obeyed, or a pull
+// chooseSettings takes the given file, or else the base's. The head's is never obeyed, or a pull
 // request could choose its own isolation.
-func (r *run) baseSettings(ctx context.Context) (*settings.Settings, error) {
-	head, base := r.repo.Head, r.repo.Base
-	r.report.Settings.From = report.FromNowhere
-	if objectOf(head, settings.FileName) != objectOf(base, settings.FileName) && head.Has(settings.FileName) {
-		r.warn("The head's %s is not the base's, and was not obeyed. To try it, review it and pass it to --config.", settings.FileName)
+func (c *checker) chooseSettings(ctx context.Context, given *settings.Settings) error {
+	if given != nil {
+		c.file, c.origin = *given, report.FromFile
+		return nil
 	}
-	var chosen settings.Settings
+	head, base := c.repo.Head, c.repo.Base
+	if job.ObjectOf(head, settings.FileName) != job.ObjectOf(base, settings.FileName) && head.Has(settings.FileName) {
+		c.warn("The head's %s is not the base's, and was not obeyed. To try it, review it and pass it to --config.", settings.FileName)
+	}
 	if base == nil {
-		return &chosen, nil
+		return nil
 	}
 	found, err := ecosystem.Read(ctx, base, settings.FileName, settings.MaxFileSize, func(text []byte) (err error) {
-		chosen, err = settings.Parse(text)
+		c.file, err = settings.Parse(text)
 		return err
 	})
 	switch {
 	case found && base == head:
-		r.report.Settings.From = report.FromHead
+		c.origin = report.FromHead
 	case found:
-		r.report.Settings.From = report.FromBase
+		c.origin = report.FromBase
 	default:
 		for _, f := range base.Files() {
 			if strings.EqualFold(f.Path, settings.FileName) || strings.EqualFold(f.Path, "cordon.yml") {
-				return nil, badInput("the base has %s, which cordon does not read; rename it to %s", f.Path, settings.FileName)
+				return badInput("the base has %s, which cordon does not read; rename it to %s", f.Path, settings.FileName)
 			}
 		}
 	}
-	return &chosen, err
-}
-
-// objectOf identifies a file's content. It is empty if there is no such file or commit.
-func objectOf(commit *source.Commit, path string) string {
-	if commit == nil {
-		return ""
-	}
-	files := commit.Files()
-	if i, ok := slices.BinarySearchFunc(files, path, func(e source.Entry, p string) int { return strings.Compare(e.Path, p) }); ok {
-		return files[i].Object
-	}
-	return ""
+	return err
 }

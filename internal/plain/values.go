@@ -2,6 +2,7 @@ package plain
 
 import (
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -12,6 +13,15 @@ func Merge(all ...map[string]string) map[string]string {
 		maps.Copy(merged, m)
 	}
 	return merged
+}
+
+// Union returns list with the items of more that it lacks, in the order of first appearance.
+func Union[T comparable](list, more []T) []T {
+	have := map[T]bool{}
+	for _, item := range list {
+		have[item] = true
+	}
+	return append(slices.Clip(list), slices.DeleteFunc(slices.Clone(more), func(item T) bool { return have[item] })...)
 }
 
 // Within reports whether a clean, slash-separated path is dir or lies beneath it. Every path lies within ".".

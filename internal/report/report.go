@@ -3,7 +3,12 @@
 // host. Test counts and output are claimed by the pull request's code.
 package report
 
-import "cordon/internal/sandbox/policy"
+import (
+	"cmp"
+
+	"cordon/internal/plain"
+	"cordon/internal/sandbox/policy"
+)
 
 // Schema is the version of the report's JSON. Fields are added without changing it.
 const Schema = 1
@@ -164,6 +169,11 @@ type Canary struct {
 	Where string `json:"where,omitempty"`
 	// Searched lists the searches that ran to their end.
 	Searched []string `json:"searched"`
+}
+
+// With adds the searches of another. The first find stands.
+func (c Canary) With(more Canary) Canary {
+	return Canary{Found: c.Found || more.Found, Where: cmp.Or(c.Where, more.Where), Searched: plain.Union(c.Searched, more.Searched)}
 }
 
 // Note sums the report up in three sentences.

@@ -119,7 +119,7 @@ func TestMixtures(t *testing.T) {
 		sum := New(ran(c.base), ran(c.head), changed("index.js", "test/a.js"))
 		sum.ReadNewTests(ran(c.newTests))
 		sum.ReadOldTests(ran(c.oldTests))
-		sum.SettleMixtures()
+		sum.CompleteMixtures()
 		if got := told(sum.Compare); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
@@ -141,7 +141,7 @@ func TestMixturesThatNeedNoRun(t *testing.T) {
 		{changes: changed("index.js", "-test/b.js"), head: "+a", oldRuns: true},
 	} {
 		sum := New(ran("+a"), ran(c.head), c.changes)
-		sum.SettleMixtures()
+		sum.CompleteMixtures()
 		if got := told(sum.Compare); got != c.want || c.changes.NeedsNewTests() != c.newRuns || c.changes.NeedsOldTests() != c.oldRuns {
 			t.Errorf("%+v: got %q", c, got)
 		}

@@ -103,8 +103,8 @@ func (c Changes) NeedsOldTests() bool {
 	return len(c.Code) > 0 && slices.ContainsFunc(c.Tests, func(change source.Change) bool { return !change.Added })
 }
 
-// SettleMixtures answers the questions that needed no run, and casts doubt on all if tests lie among the code.
-func (c *Comparison) SettleMixtures() {
+// CompleteMixtures answers the questions that needed no run, and casts doubt on all if tests lie among the code.
+func (c *Comparison) CompleteMixtures() {
 	notNeeded := func(doubt bool, reason string) report.ComparePart {
 		if doubt {
 			return part("tests and code cannot be separated: the tests differ, yet " + reason)

@@ -3,6 +3,7 @@
 package settings
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"runtime"
@@ -108,9 +109,23 @@ func Defaults() (s Settings) {
 func (s Settings) Limits() report.Limits {
 	return report.Limits{
 		CPUs: min(s.CPUs, runtime.NumCPU()), MemoryMiB: int64(s.MemoryMiB), DiskMiB: int64(s.DiskMiB), Processes: s.Processes,
-		TimeoutS: time.Duration(s.Timeout).Seconds(), OutputMiB: int64(s.OutputMiB),
+		TimeoutS: s.StageTime().Seconds(), OutputMiB: int64(s.OutputMiB),
 	}
 }
+
+// Describe names a limit, its value and its flag.
+func (s Settings) Describe(limit report.Limit) string {
+	return map[report.Limit]string{
+		report.LimitTime:      fmt.Sprintf("the time limit of %v (--timeout)", s.StageTime()),
+		report.LimitMemory:    fmt.Sprintf("the memory limit of %d MiB (--memory)", s.MemoryMiB),
+		report.LimitDisk:      fmt.Sprintf("the disk limit of %d MiB (--disk)", s.DiskMiB),
+		report.LimitProcesses: fmt.Sprintf("the limit of %d processes and threads (--processes)", s.Processes),
+		report.LimitOutput:    fmt.Sprintf("the output limit of %d MiB (--output)", s.OutputMiB),
+	}[limit]
+}
+
+// StageTime is how long each stage may take.
+func (s Settings) StageTime() time.Duration { return time.Duration(s.Timeout) }
 
 // Trusts reports whether trust_packages covers a package.
 func (s Settings) Trusts(name string) bool { return Covers(s.TrustPackages, name) }
@@ -122,6 +137,11 @@ func Covers(list []string, name string) bool {
 		prefix, wildcard := strings.CutSuffix(entry, "*")
 		return name == entry || (wildcard && strings.HasPrefix(name, prefix))
 	})
+}
+
+// FailsOn reports whether a fail_on list has a kind of finding, in any spelling.
+func FailsOn(list []string, kind string) bool {
+	return slices.ContainsFunc(list, func(given string) bool { return KindOfFinding(given) == kind })
 }
 
 // Omits reports whether omit covers a path, or a folder above it.

@@ -1,4 +1,4 @@
-package check
+package job
 
 import (
 	"cmp"
@@ -23,17 +23,18 @@ var ecosystems = []ecosystem.Ecosystem{
 	npm.Ecosystem{},
 }
 
-// detect plans a commit. The recipe for a project of no known kind has no commands.
-func (p *plan) detect(ctx context.Context, head, base *source.Commit) (recipe *ecosystem.Recipe, err error) {
+// Detect reads a commit; base may be nil. The recipe for a project of no known kind has no commands.
+func (j Job) Detect(ctx context.Context, head, base *source.Commit) (recipe *ecosystem.Recipe, err error) {
 	project := ecosystem.Project{
-		Head: head, Base: tree(base), BaseChoosesRegistry: true, Dir: p.settings.Workdir,
-		Prefixes: p.image.Prefixes, Versions: p.image.Versions,
+		Head: head, Base: tree(base), BaseChoosesRegistry: true, Dir: j.Settings.Workdir,
+		Prefixes: j.Image.Prefixes, Versions: j.Image.Versions,
 	}
 	for _, f := range head.Files() {
 		project.Paths = append(project.Paths, f.Path)
 	}
 	for _, e := range ecosystems {
-		if recipe, err = e.Plan(ctx, project); err != nil {
+		recipe, err = e.Plan(ctx, project)
+		if err != nil {
 			return nil, err
 		} else if recipe != nil {
 			break

@@ -1,4 +1,4 @@
-package check
+package job
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"time"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/report"
@@ -20,22 +19,24 @@ import (
 // first way that works: a kept install, the base's brought up to date, a new one
 // from the files in its key, and one from the whole commit. The sandbox that makes
 // a layer has no other file of the pull request, and is deleted before any script runs.
-func (x *execution) install(ctx context.Context) error {
+func (x *run) install(ctx context.Context) error {
 	ctx, endPrefetch := context.WithCancel(ctx)
 	defer endPrefetch()
 	step := x.steps[0]
 	var head, base *keyed
 	var kept, parent *layer.Layer
-	stop := stopwatch(&x.report.Durations.Reuse)
+	stop := stopwatch(&x.result.Durations.Reuse)
 	if !x.NoCache {
-		head = keyOf(ctx, x.plan, x.commit)
+		head = keyOf(ctx, x.Plan)
 	}
 	if head != nil {
-		if kept = x.find(ctx, head.key); kept == nil {
-			if base, parent = x.keptBase(ctx, head); parent != nil {
-				kept = x.find(ctx, head.over(parent))
-			}
-		}
+		kept = x.find(ctx, head.key)
+	}
+	if head != nil && kept == nil {
+		base, parent = x.keptBase(ctx, head)
+	}
+	if parent != nil {
+		kept = x.find(ctx, head.over(parent))
 	}
 	stop()
 
@@ -44,7 +45,8 @@ func (x *execution) install(ctx context.Context) error {
 		stage = x.begin(step)
 		defer stage.end()
 		var err error
-		if kept, err = x.makeLayer(ctx, stage, head, base, parent); kept == nil && err == nil && parent != nil {
+		kept, err = x.makeLayer(ctx, stage, head, base, parent)
+		if kept == nil && err == nil && parent != nil {
 			parent = nil
 			kept, err = x.makeLayer(ctx, stage, head, nil, nil)
 		}
@@ -52,7 +54,7 @@ func (x *execution) install(ctx context.Context) error {
 			return err
 		} else if kept != nil {
 			stage.end()
-			x.trial.runsOn(kept, parent)
+			x.runsOn(kept, parent)
 			return x.bootWithCommit(ctx, head.committed, kept, parent)
 		}
 	}
@@ -60,7 +62,7 @@ func (x *execution) install(ctx context.Context) error {
 	if kept != nil {
 		step.lines, had = nil, head.committed
 	}
-	x.trial.runsOn(kept, parent)
+	x.runsOn(kept, parent)
 	if err := x.bootWithCommit(ctx, had, kept, parent); err != nil || step.Command == "" {
 		return err
 	}
@@ -72,70 +74,85 @@ func (x *execution) install(ctx context.Context) error {
 	return x.attempt(ctx, stage, step)
 }
 
+// runsOn notes the layers of the sandbox that gets the commit.
+func (x *run) runsOn(top, parent *layer.Layer) {
+	if top != nil {
+		x.result.Destinations = slices.Clone(top.Tried)
+	}
+	if top != nil && parent != nil {
+		x.result.Destinations, x.result.Updated = slices.Concat(top.Tried, parent.Tried), true
+	}
+	if x.Cached != nil {
+		x.Cached()
+	}
+}
+
 // makeLayer installs from the head's inputs, over the base's layer if there is one.
 // It returns neither a layer nor an error if another way might do better.
-func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *keyed, parent *layer.Layer) (*layer.Layer, error) {
-	step, reuse, key := x.steps[0], x.recipe.Reuse, head.key
+func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, parent *layer.Layer) (*layer.Layer, error) {
+	step, reuse, key := x.steps[0], x.Recipe.Reuse, head.key
 	var installed *ecosystem.Mirror
 	if parent != nil {
-		installed = base.recipe.Mirror
+		installed = base.Recipe.Mirror
 	}
 	x.prefetch(ctx, installed)
 	if err := x.boot(ctx, parent); err != nil {
 		return nil, err
 	}
 	if parent != nil {
-		step = newStep(step.Name, step.Command, step.Egress.Allow, step.env, x.recipe.Setup, reuse.Update, x.recipe.Cleanup)
-		if key = head.over(parent); x.removeInputs(ctx, base) != nil {
+		step = newStep(step.Name, step.Command, step.Egress.Allow, step.env, x.Recipe.Setup, reuse.Update, x.Recipe.Cleanup)
+		key = head.over(parent)
+		if x.removeInputs(ctx, base) != nil {
 			return nil, ctx.Err()
 		}
 	}
 	err := x.copyIn(ctx, true, map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error {
-		return x.commit.WritePart(ctx, w, head.committed)
+		return x.Commit.WritePart(ctx, w, head.committed)
 	}})
 	if err != nil {
 		return nil, err
 	} else if x.writeInstead(ctx) != nil {
 		return nil, ctx.Err()
 	}
-	decisions := len(x.report.Network)
+	decisions := len(x.result.Network)
 	again := func(why string) (*layer.Layer, error) {
-		x.report.Network = x.report.Network[:decisions]
+		x.result.Network = x.result.Network[:decisions]
 		stage.note(why + "; installing again")
 		return nil, ctx.Err()
 	}
 	err = x.attempt(ctx, stage, step)
 	// An optional package that the registry failed to send must not stay missing.
-	complete := len(x.mirror.Problems()) == 0 && !slices.ContainsFunc(x.report.Network, func(d report.Decision) bool { return d.Unreachable })
+	complete := len(x.mirror.Problems()) == 0 && !slices.ContainsFunc(x.result.Network, func(d report.Decision) bool { return d.Unreachable })
 	if _, unfit := errors.AsType[*guest.RefusedError](err); unfit || (err != nil && complete && stage.ExitCode != nil && stage.Limit == "") {
 		return again("that attempt had only the files that an install usually reads")
 	} else if err != nil {
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, max(time.Duration(x.settings.Timeout), minTransfer), errTooLong)
+	ctx, cancel := context.WithTimeoutCause(ctx, max(x.Settings.StageTime(), minTransfer), errTooLong)
 	defer cancel()
 	if reuse.Prepare != "" {
-		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.settings.Workdir, Env: x.steps[2].env, Timeout: time.Duration(x.settings.Timeout) / 2})
+		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.Settings.Workdir, Env: x.test().env, Timeout: x.Settings.StageTime() / 2})
 		_ = x.sandbox.EndProcesses(ctx) // If the sandbox has gone, the export says so.
 	}
-	skip := append(x.decoyPaths(), "/.cordon")
+	skip := append([]string{"/.cordon"}, x.decoys.paths...)
 	for _, dir := range reuse.Discard {
-		skip = append(skip, path.Join(x.image.Home, dir))
+		skip = append(skip, path.Join(x.Image.Home, dir))
 	}
 	for file := range reuse.Instead {
 		skip = append(skip, path.Join(sandbox.Workspace, file))
 	}
-	record := layer.Record{Key: key, Private: x.mirror.Private(), Tried: x.destinations(x.report.Network[decisions:])}
-	made, err := layer.Make(x.Store, record, 2*int64(x.settings.DiskMiB)<<20, func(w io.Writer) error {
+	record := layer.Record{Key: key, Private: x.mirror.Private(), Tried: x.destinations(x.result.Network[decisions:])}
+	made, err := layer.Make(x.Store, record, 2*int64(x.Settings.DiskMiB)<<20, func(w io.Writer) error {
 		return x.sandbox.Export(ctx, w, skip...)
 	})
 	if err != nil {
 		x.warn("The install could not be kept for later checks: %v.", err)
-		x.report.Network = x.report.Network[:decisions]
+		x.result.Network = x.result.Network[:decisions]
 		return nil, nil
 	}
-	if x.held = append(x.held, made); !x.decoyTouched() && complete && !x.mirror.Missed() && x.allListed(ctx) {
+	x.held = append(x.held, made)
+	if !x.decoys.touched(x.sandbox) && complete && !x.mirror.Missed() && x.allListed(ctx) {
 		if err := made.Keep(ctx, x.Store); err != nil {
 			x.warn("The install could not be kept for later checks: %v.", err)
 		}
@@ -144,9 +161,9 @@ func (x *execution) makeLayer(ctx context.Context, stage *running, head, base *k
 }
 
 // removeInputs clears the base's files from over its layer, for the head's to take their place.
-func (x *execution) removeInputs(ctx context.Context, base *keyed) error {
+func (x *run) removeInputs(ctx context.Context, base *keyed) error {
 	files := slices.Collect(maps.Keys(base.inputs))
-	for name := range base.recipe.Files {
+	for name := range base.Recipe.Files {
 		files = append(files, path.Join(ecosystem.ToolDir, name))
 	}
 	exit, err := x.sandbox.Exec(ctx, sandbox.Command{Args: append([]string{"rm", "-f", "--"}, files...), Timeout: minTransfer})
@@ -157,8 +174,8 @@ func (x *execution) removeInputs(ctx context.Context, base *keyed) error {
 }
 
 // writeInstead gives the install the content that the recipe has in the place of some inputs.
-func (x *execution) writeInstead(ctx context.Context) error {
-	for file, read := range x.recipe.Reuse.Instead {
+func (x *run) writeInstead(ctx context.Context) error {
+	for file, read := range x.Recipe.Reuse.Instead {
 		content, err := read(ctx)
 		if err == nil {
 			err = x.sandbox.WriteFiles(ctx, path.Join(sandbox.Workspace, path.Dir(file)), map[string][]byte{path.Base(file): content})

@@ -1,4 +1,4 @@
-package check
+package job
 
 import (
 	"context"
@@ -11,8 +11,7 @@ import (
 	"cordon/internal/sandbox"
 )
 
-// serviceError means that the tests never started. It is not the pull request's
-// doing, as far as cordon can tell.
+// serviceError means that the tests never started.
 type serviceError struct {
 	name, what, output string
 }
@@ -31,13 +30,14 @@ type service struct {
 }
 
 // startServices starts each in turn, and waits for it to be ready.
-func (x *execution) startServices(ctx context.Context, command sandbox.Command, running *services) error {
-	for _, spec := range x.settings.Services {
-		s := &service{out: newOutput(nil, int64(x.settings.OutputMiB)<<20, false), failed: make(chan struct{})}
+func (x *run) startServices(ctx context.Context, command sandbox.Command, running *services) error {
+	for _, spec := range x.Settings.Services {
+		s := &service{out: newOutput(nil, int64(x.Settings.OutputMiB)<<20, false), failed: make(chan struct{})}
 		*running = append(*running, s)
 		go func() {
 			exit, err := x.runUntimed(ctx, command, s.out, spec.Command)
-			if s.err = err; err == nil && exit.Code != 0 {
+			s.err = err
+			if err == nil && exit.Code != 0 {
 				s.err = &serviceError{spec.Name, fmt.Sprintf("exited with code %d", exit.Code), s.out.end()}
 			}
 			if s.err != nil {
@@ -52,14 +52,14 @@ func (x *execution) startServices(ctx context.Context, command sandbox.Command, 
 	return nil
 }
 
-func (x *execution) awaitReady(ctx context.Context, command sandbox.Command, spec settings.Service, s *service) error {
+func (x *run) awaitReady(ctx context.Context, command sandbox.Command, spec settings.Service, s *service) error {
 	late := &serviceError{name: spec.Name, what: fmt.Sprintf("was not ready within %v", spec.Timeout)}
 	deadline := time.Now().Add(spec.Timeout)
 	// Only a ready command that hangs is cut short, since that ends the sandbox and its artifacts.
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline.Add(10*time.Second), late)
 	defer cancel()
 	for {
-		out := newOutput(nil, int64(x.settings.OutputMiB)<<20, false)
+		out := newOutput(nil, int64(x.Settings.OutputMiB)<<20, false)
 		exit, err := x.runUntimed(ctx, command, out, spec.Ready)
 		late.output = strings.TrimSpace(s.out.end() + "\n" + out.end())
 		if err != nil || exit.Code == 0 {

@@ -1,15 +1,13 @@
-package check
+package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"cordon/internal/plain"
 	"cordon/internal/sandbox"
@@ -22,30 +20,32 @@ const (
 	maxArtifactDepth = 32
 )
 
-// collectArtifacts copies files out whatever the verdict, which it does not change.
-func (x *execution) collectArtifacts(ctx context.Context) {
-	if len(x.settings.Artifacts) == 0 {
+// collectArtifacts copies files out however the stages ended.
+func (x *run) collectArtifacts(ctx context.Context) {
+	if len(x.Settings.Artifacts) == 0 {
 		return
 	} else if x.Keep == nil {
 		x.warn("No artifacts were copied, because there is no --out.")
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(x.settings.Timeout), errors.New("it took longer than a stage may"))
+	ctx, cancel := context.WithTimeoutCause(ctx, x.Settings.StageTime(), errTooLong)
 	defer cancel()
 	var files, refused int
 	var bytes int64
-	dir := path.Join(sandbox.Workspace, x.settings.Workdir)
-	err := x.sandbox.Collect(ctx, dir, x.settings.Artifacts, func(name string, size int64, content io.Reader) error {
-		if files++; files > maxArtifacts || size > maxArtifactBytes-bytes {
+	dir := path.Join(sandbox.Workspace, x.Settings.Workdir)
+	err := x.sandbox.Collect(ctx, dir, x.Settings.Artifacts, func(name string, size int64, content io.Reader) error {
+		files++
+		if files > maxArtifacts || size > maxArtifactBytes-bytes {
 			return fmt.Errorf("they are past the limit of %d files and %d MiB", maxArtifacts, maxArtifactBytes>>20)
 		}
-		if bytes += size; !safeName(name) {
+		bytes += size
+		if !safeName(name) {
 			refused++
 			return nil
 		}
-		kept, err := x.Keep(x.job, name, content)
+		kept, err := x.Keep(x.Name, name, content)
 		if err == nil {
-			x.report.Artifacts = append(x.report.Artifacts, kept)
+			x.result.Artifacts = append(x.result.Artifacts, kept)
 		}
 		return err
 	})
@@ -55,7 +55,7 @@ func (x *execution) collectArtifacts(ctx context.Context) {
 	case refused > 0:
 		x.warn("%d artifacts were left out for their names.", refused)
 	case files == 0:
-		x.warn("No file matches artifacts: %s.", strings.Join(x.settings.Artifacts, ", "))
+		x.warn("No file matches artifacts: %s.", strings.Join(x.Settings.Artifacts, ", "))
 	}
 }
 

@@ -1,4 +1,4 @@
-package check
+package job
 
 import (
 	"context"
@@ -19,36 +19,37 @@ const minTransfer = time.Minute
 var errTooLong = errors.New("it took longer than a stage may")
 
 // boot replaces the sandbox with a new one. The layers come topmost first, and may be nil.
-func (x *execution) boot(ctx context.Context, layers ...*layer.Layer) (err error) {
-	defer stopwatch(&x.report.Durations.Create)()
+func (x *run) boot(ctx context.Context, layers ...*layer.Layer) (err error) {
+	defer stopwatch(&x.result.Durations.Create)()
 	x.discardSandbox()
-	config := sandbox.Config{Engine: x.Engine, Store: x.Store, Network: x.Network, Image: x.image, Limits: x.settings.Limits(), Presets: x.presets}
-	config.Services = x.services // Even over a kept install, allow_build may name the mirror.
-	config.Watched = x.decoyPaths()
+	config := sandbox.Config{Engine: x.Engine, Store: x.Store, Network: x.Network, Image: x.Image, Limits: x.Settings.Limits(), Presets: x.presets}
+	config.Services = x.handlers // Even over a kept install, allow_build may name the mirror.
+	config.Watched = x.decoys.paths
 	for _, l := range layers {
 		if l != nil {
 			config.Layers = append(config.Layers, l.Path)
 		}
 	}
-	if x.sandbox, err = sandbox.Create(ctx, config); err == nil {
-		x.report.Engine.Limits = x.sandbox.Limits()
-		x.plantDecoys(ctx)
+	x.sandbox, err = sandbox.Create(ctx, config)
+	if err == nil {
+		x.result.Limits = x.sandbox.Limits()
+		x.decoys.plant(ctx, x.sandbox, x.Image.Home, x.Engine.Name())
 	}
 	return err
 }
 
 // prefetch starts on the packages that the install will ask for, until ctx ends.
 // installed, if not nil, stands for those that are there already.
-func (x *execution) prefetch(ctx context.Context, installed *ecosystem.Mirror) {
-	for _, handler := range x.services {
+func (x *run) prefetch(ctx context.Context, installed *ecosystem.Mirror) {
+	for _, handler := range x.handlers {
 		// There is no telling what a custom command will ask for.
-		if p, ok := handler.(ecosystem.Prefetcher); ok && x.settings.Install == nil {
-			x.chores.Go(func() { p.Prefetch(ctx, installed) })
+		if p, ok := handler.(ecosystem.Prefetcher); ok && x.Settings.Install == nil {
+			x.background.Go(func() { p.Prefetch(ctx, installed) })
 		}
 	}
 }
 
-func (x *execution) discardSandbox() {
+func (x *run) discardSandbox() {
 	if old := x.sandbox; old != nil {
 		x.deleting.Go(old.Delete)
 	}
@@ -60,7 +61,7 @@ type fill func(context.Context, io.Writer) error
 
 // bootWithCommit starts the sandbox that runs the pull request's code. had lists
 // the files that came with the layer, as the install left them.
-func (x *execution) bootWithCommit(ctx context.Context, had map[string]bool, top, parent *layer.Layer) error {
+func (x *run) bootWithCommit(ctx context.Context, had map[string]bool, top, parent *layer.Layer) error {
 	if top == nil {
 		parent = nil
 		x.prefetch(ctx, nil)
@@ -68,7 +69,7 @@ func (x *execution) bootWithCommit(ctx context.Context, had map[string]bool, top
 	if err := x.boot(ctx, top, parent); err != nil {
 		return err
 	}
-	trees := map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error { return x.commit.WriteRest(ctx, w, had) }}
+	trees := map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error { return x.Commit.WriteRest(ctx, w, had) }}
 	for dir, commit := range x.dependencies {
 		trees[dir] = commit.WriteTar
 	}
@@ -77,12 +78,12 @@ func (x *execution) bootWithCommit(ctx context.Context, had map[string]bool, top
 
 // copyIn brings files into the sandbox by their folders, with the recipe's own if
 // it is to install, and makes sure that the canary did not come along.
-func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]fill) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, max(time.Duration(x.settings.Timeout), minTransfer), errTooLong)
+func (x *run) copyIn(ctx context.Context, installs bool, trees map[string]fill) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, max(x.Settings.StageTime(), minTransfer), errTooLong)
 	defer cancel()
-	stop := stopwatch(&x.report.Durations.Copy)
+	stop := stopwatch(&x.result.Durations.Copy)
 	if installs {
-		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.recipe.Files)
+		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.Recipe.Files)
 	}
 	for dir, write := range trees {
 		if err == nil {
@@ -91,9 +92,9 @@ func (x *execution) copyIn(ctx context.Context, installs bool, trees map[string]
 	}
 	stop()
 	if hit, ok := errors.AsType[*sandbox.LimitError](err); ok {
-		stage := x.stage(report.Install)
-		stage.Status, stage.Limit = report.StageFailed, hit.Limit
-		return blamef("the commit's files do not fit within %s", x.limitText(hit.Limit))
+		stage := x.result.Stage(report.Install)
+		stage.Status, stage.Limit, x.result.TooLarge = report.StageFailed, hit.Limit, true
+		return errStageFailed
 	} else if err != nil {
 		return fmt.Errorf("copying the commit into the sandbox: %w", err)
 	}

@@ -1,4 +1,4 @@
-package check
+package job
 
 import (
 	"bytes"
@@ -47,12 +47,14 @@ func newOutput(observer io.Writer, limit int64, readTests bool) *output {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.left -= int64(len(p)); o.left < 0 {
+	o.left -= int64(len(p))
+	if o.left < 0 {
 		err := &sandbox.LimitError{Limit: report.LimitOutput}
 		o.overflow(err)
 		return 0, err
 	}
-	if o.tail = append(o.tail, p...); len(o.tail) > tailSize {
+	o.tail = append(o.tail, p...)
+	if len(o.tail) > tailSize {
 		o.tail, o.cut = append(o.tail[:0], o.tail[len(o.tail)-tailSize:]...), true
 	}
 	// Whoever watches is told of its own errors; the check goes on without it.

@@ -1,4 +1,4 @@
-package check
+package job
 
 import (
 	"fmt"
@@ -184,7 +184,7 @@ func TestOnlyCordonsOwnManagerGoesUnlisted(t *testing.T) {
 			served = append(served, mirror.Download{Name: name, Version: version})
 		}
 		var got []string
-		for _, d := range unlisted(recipe, listed, served) {
+		for _, d := range (&Plan{Recipe: recipe}).Unlisted(listed, served) {
 			got = append(got, d.Name+"@"+d.Version)
 		}
 		wantLines(t, downloads, []string{strings.Join(got, " ")}, want)

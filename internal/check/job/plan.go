@@ -1,0 +1,161 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
+	"cordon/internal/ecosystem"
+	"cordon/internal/plain"
+	"cordon/internal/report"
+	"cordon/internal/sandbox/image"
+	"cordon/internal/sandbox/policy"
+)
+
+// Job is a set of settings, which can be run on any commit.
+type Job struct {
+	// Name is empty unless the settings name jobs.
+	Name     string
+	Settings settings.Settings
+	Image    *image.Image
+}
+
+// Plan is a job made ready for one commit: everything that is decided before a sandbox starts.
+type Plan struct {
+	Job
+	Commit  *source.Commit
+	Recipe  *ecosystem.Recipe
+	presets policy.Presets
+	// steps are the install, the build and the tests.
+	steps []step
+}
+
+type step struct {
+	report.Step
+	env map[string]string
+	// lines run one after another, each in its own shell, until one fails.
+	lines []string
+}
+
+// InputError means that the settings or the commit ask for what cannot be run.
+type InputError struct{ error }
+
+func (e InputError) Unwrap() error { return e.error }
+
+// Plan reads a commit. Its registries are those that base names, which may be nil.
+func (j Job) Plan(ctx context.Context, commit, base *source.Commit) (*Plan, error) {
+	recipe, err := j.Detect(ctx, commit, base)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Job: j, Commit: commit, Recipe: recipe}
+	if err := p.makeSteps(); err != nil {
+		return nil, InputError{err}
+	}
+	if n := len(p.gitDependencies()); n > maxGitDependencies {
+		return nil, InputError{fmt.Errorf("the lockfile has %d git dependencies, past the limit of %d", n, maxGitDependencies)}
+	}
+	return p, nil
+}
+
+func (p *Plan) makeSteps() error {
+	s, recipe := p.Settings, p.Recipe
+	test := *cmp.Or(s.Test, &recipe.Test)
+	if test == "" {
+		cause := "package.json has no test script"
+		if recipe.Manager == "" {
+			cause = "there is no package.json or go.mod"
+		}
+		return fmt.Errorf("no test command: %s in %q; name one with --test, or with `test:` in the base's %s", cause, s.Workdir, settings.FileName)
+	}
+	build := *cmp.Or(s.Build, new(""))
+
+	env := plain.Merge(map[string]string{"CI": "true"}, recipe.Env, s.Env)
+	if len(recipe.Path) > 0 {
+		env["PATH"] = strings.Join(recipe.Path, ":") + ":" + cmp.Or(env["PATH"], p.Image.Env["PATH"])
+	}
+	// Node trusts only its own list of certificates unless told.
+	online := func(allow []string) map[string]string {
+		if len(allow) == 0 {
+			return env
+		}
+		return plain.Merge(map[string]string{"NODE_EXTRA_CA_CERTS": image.CABundle}, env)
+	}
+	installAllow := s.Allow
+	if m := recipe.Mirror; m != nil {
+		p.presets = policy.Presets{m.Preset: {m.Host + ":80"}}
+		installAllow = append([]string{m.Preset}, slices.DeleteFunc(slices.Clone(s.Allow), func(e string) bool { return e == m.Preset })...)
+	}
+	install := *cmp.Or(s.Install, &recipe.Install)
+	p.steps = []step{
+		newStep(report.Install, install, installAllow, plain.Merge(online(s.Allow), recipe.InstallEnv), recipe.Setup, install, recipe.Cleanup),
+		newStep(report.Build, strings.Trim(recipe.Scripts+"\n"+build, "\n"), s.AllowBuild, online(s.AllowBuild), recipe.Scripts, build),
+		newStep(report.Test, test, nil, env, test),
+	}
+	for _, step := range p.steps {
+		if _, err := step.Egress.Compile(p.presets); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// newStep takes the command to show, and the lines to run, some of which may be empty.
+func newStep(name, command string, allow []string, env map[string]string, lines ...string) step {
+	s := step{report.Step{Name: name, Command: command, Egress: policy.Policy{Mode: policy.Deny}}, env, slices.DeleteFunc(lines, func(l string) bool { return l == "" })}
+	if len(allow) > 0 {
+		s.Egress = policy.Policy{Mode: policy.Allowlist, Allow: allow}
+	}
+	if command == "" {
+		s.Command = strings.Join(s.lines, "\n")
+	}
+	return s
+}
+
+func (p *Plan) test() step { return p.steps[len(p.steps)-1] }
+
+// TestCommand is the line that runs the tests.
+func (p *Plan) TestCommand() string { return p.test().Command }
+
+// Obstacle says why the detected install command cannot work, if it is to be used.
+func (p *Plan) Obstacle() error {
+	if p.Settings.Install != nil {
+		return nil
+	}
+	return cannotInstall(p.Recipe.Obstacles)
+}
+
+// mayAuthenticate reports whether the mirror may send the registry's credential for a package.
+func (p *Plan) mayAuthenticate(pkg string) bool {
+	return p.Recipe.Mirror.BaseUses[pkg] || p.Settings.Trusts(pkg)
+}
+
+// Warnings are what a reader should know of the plan, whether or not it is run.
+func (p *Plan) Warnings() []string {
+	warnings := slices.Clone(p.Recipe.Warnings)
+	if hosts := p.Settings.AllowBuild; len(hosts) > 0 {
+		warnings = append(warnings, fmt.Sprintf("The pull request's code could reach %s during the build, as allow_build says.", strings.Join(hosts, ", ")))
+	}
+	return warnings
+}
+
+// Describe says what a run would do.
+func (p *Plan) Describe() report.JobPlan {
+	described := report.JobPlan{
+		Name: p.Name, Manager: p.Recipe.Manager, Packages: p.Recipe.Packages,
+		Image: p.Settings.Image, Workdir: p.Settings.Workdir, Limits: p.Settings.Limits(),
+		Env: append([]string{}, slices.Sorted(maps.Keys(p.Settings.Env))...), Services: []string{},
+	}
+	for _, step := range p.steps {
+		described.Steps = append(described.Steps, step.Step)
+	}
+	for _, service := range p.Settings.Services {
+		described.Services = append(described.Services, service.Name)
+	}
+	return described
+}

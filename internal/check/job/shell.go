@@ -1,0 +1,34 @@
+package job
+
+import (
+	"context"
+	"slices"
+
+	"cordon/internal/report"
+	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/policy"
+)
+
+// Shell uses a sandbox until it returns. command has the folder and the variables
+// of the stage that failed.
+type Shell func(ctx context.Context, stage string, box *sandbox.Sandbox, command sandbox.Command) error
+
+// openShell comes after all that the result is made from, so nothing done in the shell can change it.
+func (x *run) openShell(ctx context.Context) {
+	stage := x.result.FailedStage()
+	if x.Shell == nil || ctx.Err() != nil || stage == nil || stage.Command == "" {
+		return
+	}
+	if stage.Limit == report.LimitTime || stage.Limit == report.LimitMemory || stage.Limit == report.LimitOutput {
+		x.warn("There is no shell, because the sandbox ended when it ran into %s.", x.Settings.Describe(stage.Limit))
+		return
+	}
+	step := x.steps[slices.IndexFunc(x.steps, func(s step) bool { return s.Name == stage.Name })]
+	err := x.sandbox.SetEgress(policy.Policy{Mode: policy.Deny})
+	if err == nil {
+		err = x.Shell(ctx, step.Name, x.sandbox, sandbox.Command{Dir: x.Settings.Workdir, Env: step.env})
+	}
+	if err != nil {
+		x.warn("Could not open a shell: %v.", err)
+	}
+}

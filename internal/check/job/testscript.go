@@ -1,0 +1,45 @@
+package job
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"cordon/internal/check/source"
+)
+
+// TestChanged reports whether the test command means something else than in an earlier commit, or might if that is nil.
+func (p *Plan) TestChanged(ctx context.Context, before *source.Commit) (bool, error) {
+	dir, command := p.Settings.Workdir, p.TestCommand()
+	words, err := p.Recipe.Expand(ctx, command)
+	if err != nil {
+		return false, err
+	}
+	for _, word := range strings.FieldsFunc(words, func(r rune) bool { return strings.ContainsRune(" \t\n\"';&|()", r) }) {
+		scripts := []string{word}
+		if word == "make" {
+			scripts = []string{"Makefile", "makefile", "GNUmakefile"}
+		} else if path.Ext(word) != ".sh" {
+			continue
+		}
+		for _, script := range scripts {
+			if file := path.Join(dir, script); before != nil && ObjectOf(before, file) != ObjectOf(p.Commit, file) {
+				return true, nil
+			}
+		}
+	}
+	return p.Recipe.TestChanged(ctx, tree(before), command)
+}
+
+// ObjectOf identifies a file's content. It is empty if there is no such file or commit.
+func ObjectOf(commit *source.Commit, path string) string {
+	if commit == nil {
+		return ""
+	}
+	files := commit.Files()
+	if i, ok := slices.BinarySearchFunc(files, path, func(e source.Entry, p string) int { return strings.Compare(e.Path, p) }); ok {
+		return files[i].Object
+	}
+	return ""
+}

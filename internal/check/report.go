@@ -1,0 +1,209 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+
+	"cordon/internal/check/compare"
+	"cordon/internal/check/job"
+	"cordon/internal/check/source"
+	"cordon/internal/check/verdict"
+	"cordon/internal/plain"
+	"cordon/internal/report"
+)
+
+// report has the check judged, and builds its report. early is why no job was run, if none was.
+func (c *checker) report(early error) *report.Report {
+	ran := slices.DeleteFunc(slices.Clone(c.tasks), func(t *task) bool { return t.runs.Head.Result == nil })
+	all, compared := sumRuns(ran), c.sumComparisons(ran)
+	if c.NoDecoys {
+		all.DecoyWatch.State = report.WatchOff
+	}
+	evidence := verdict.Evidence{Err: early, Missing: c.missing, FailOn: c.FailOn, Findings: verdict.Findings{
+		Decoys: all.Decoys, DecoyWatch: all.DecoyWatch, Compare: compared, Dependencies: c.audited.dependencies, AuditGaps: c.audited.gaps,
+	}}
+	for _, t := range ran {
+		evidence.Jobs = append(evidence.Jobs, t.runs)
+	}
+	decision := verdict.Judge(evidence)
+
+	var jobs []report.Job
+	for i, t := range ran {
+		jobs = append(jobs, c.jobReport(t, decision.Jobs[i]))
+	}
+	deciding := report.Job{Engine: c.engineReport(), Stages: append([]report.Stage{c.fetchStage()}, job.NotRun(nil).Stages...)}
+	if len(jobs) > 0 {
+		deciding = jobs[decision.Deciding]
+	}
+	if deciding.Name == "" {
+		jobs = nil
+	}
+	r := &report.Report{
+		Schema: report.Schema, Verdict: decision.Verdict, Reason: report.Sentence("%s", decision.Reason),
+		Source: c.sourceReport(), Settings: c.settingsReport(), Engine: deciding.Engine, Stages: slices.Clone(deciding.Stages), Jobs: jobs,
+		Durations: all.Durations, Packages: all.packages, InstallScripts: orEmpty(all.scripted), Tests: all.Tests,
+		Network: orEmpty(all.Network), NetworkDropped: all.NetworkDropped, Decoys: orEmpty(all.Decoys), DecoyWatch: all.DecoyWatch,
+		Compare: compared, Dependencies: orEmpty(c.audited.dependencies), Audit: c.audited.sum,
+		Warnings:  orEmpty(plain.Union(plain.Union(c.warnings, all.Warnings), sentences(c.audited.caveats))),
+		Artifacts: orEmpty(all.Artifacts), Canary: all.Canary, SandboxDeleted: !all.sandboxLeft,
+	}
+	r.Durations.Audit = c.audited.took.Milliseconds()
+	if r.Audit.State == "" {
+		r.Audit = report.Audit{State: report.AuditSkipped, Reason: "the check ended before the lockfiles were read", Sources: []string{}, Licenses: []string{}}
+	}
+	c.sanitize(r)
+	return r
+}
+
+// sanitize makes all the report's text plain, and then searches it for the canary.
+func (c *checker) sanitize(r *report.Report) {
+	report.MapStrings(r, plain.Text)
+	search := report.Canary{Searched: []string{"report"}}
+	if c.canary.Redact(r) {
+		search.Found, search.Where = true, "the report"
+	}
+	r.Canary = r.Canary.With(search)
+	if search.Found {
+		leak := verdict.Leak(r.Canary)
+		r.Verdict, r.Reason = leak.Verdict, report.Sentence("%s", leak.Reason)
+	}
+}
+
+func (c *checker) sourceReport() report.Source {
+	if c.repo == nil {
+		return report.Source{Repo: source.Display(c.Target), PR: c.PR}
+	}
+	s := report.Source{Repo: c.repo.Name, PR: c.repo.PR, Head: c.repo.Head.ID, Merged: c.Merge}
+	if c.repo.Base != nil {
+		s.Base = c.repo.Base.ID
+	}
+	return s
+}
+
+func (c *checker) settingsReport() report.Settings {
+	return report.Settings{From: cmp.Or(c.origin, report.FromNowhere)}
+}
+
+func (c *checker) engineReport() report.Engine {
+	return report.Engine{Name: c.Engine.Name(), Acceleration: c.Engine.Acceleration().Name}
+}
+
+func (c *checker) fetchStage() report.Stage {
+	return report.Stage{Name: report.Fetch, Status: cmp.Or(c.stage.Status, report.StageSkipped), DurationMS: c.stage.DurationMS}
+}
+
+func (c *checker) jobReport(t *task, outcome verdict.Outcome) report.Job {
+	result := t.runs.Head.Result
+	j := report.Job{
+		Name: t.Name, Verdict: outcome.Verdict, Reason: report.Sentence("%s", outcome.Reason),
+		Engine: c.engineReport(), Stages: append([]report.Stage{t.fetch}, result.Stages...), Tests: result.Tests,
+	}
+	j.Stages[0].DurationMS += result.FetchMS
+	j.Engine.Image, j.Engine.Limits = t.Settings.Image, result.Limits
+	if t.Image != nil {
+		j.Engine.ImageDigest = t.Image.Digest()
+	}
+	if t.plan != nil {
+		j.Packages = t.plan.Recipe.Packages
+	}
+	return j
+}
+
+// total is the head's runs, added up.
+type total struct {
+	job.Record
+	packages    int
+	scripted    []string
+	sandboxLeft bool
+}
+
+func sumRuns(tasks []*task) (all total) {
+	for _, t := range tasks {
+		if t.plan != nil {
+			all.packages += t.plan.Recipe.Packages
+			all.scripted = plain.Union(all.scripted, t.plan.Recipe.Scripted)
+			all.Warnings = plain.Union(all.Warnings, sentences(t.plan.Warnings()))
+		}
+		one := t.runs.Head.Result
+		all.Tests = addTests(all.Tests, t.Name, one.Tests)
+		all.Network, all.NetworkDropped = append(all.Network, one.Network...), all.NetworkDropped+one.NetworkDropped
+		all.Decoys, all.DecoyWatch = append(all.Decoys, one.Decoys...), job.WorseWatch(all.DecoyWatch, one.DecoyWatch)
+		all.Warnings, all.Artifacts = plain.Union(all.Warnings, one.Warnings), append(all.Artifacts, one.Artifacts...)
+		all.Durations.Create += one.Durations.Create
+		all.Durations.Reuse += one.Durations.Reuse
+		all.Durations.Copy += one.Durations.Copy
+		all.Durations.Canary += one.Durations.Canary
+		all.Canary, all.sandboxLeft = all.Canary.With(one.Canary), all.sandboxLeft || one.SandboxLeft
+		// Of the other runs, only a breach or a sandbox that is left gets into the report.
+		for _, other := range t.runs.Others {
+			all.Canary = all.Canary.With(report.Canary{Found: other.Canary.Found, Where: other.Canary.Where})
+			all.sandboxLeft = all.sandboxLeft || other.SandboxLeft
+		}
+	}
+	return all
+}
+
+func addTests(sum *report.Tests, name string, one *report.Tests) *report.Tests {
+	if one == nil || name == "" {
+		return cmp.Or(one, sum)
+	}
+	t := cmp.Or(sum, &report.Tests{Failures: []report.Failure{}})
+	t.Files, t.Passed, t.Failed, t.Skipped = t.Files+one.Files, t.Passed+one.Passed, t.Failed+one.Failed, t.Skipped+one.Skipped
+	for _, f := range one.Failures {
+		t.Failures = append(t.Failures, report.Failure{Name: name + ": " + f.Name, Message: f.Message})
+	}
+	t.Runners = plain.Union(t.Runners, one.Runners)
+	return t
+}
+
+// sumComparisons returns nil unless one was asked for. A check that ended early then says that it has none.
+func (c *checker) sumComparisons(tasks []*task) (sum *report.Compare) {
+	if !c.compares() {
+		return nil
+	}
+	for _, t := range tasks {
+		if t.Name == "" {
+			sum = t.compared
+		} else {
+			sum = compare.Join(sum, t.Name, cmp.Or(t.compared, report.NewCompare(report.Unavailable, "the job could not be planned")))
+		}
+	}
+	sum = cmp.Or(sum, report.NewCompare(report.Unavailable, "the check ended before the commits were run"))
+	for _, part := range sum.Parts() {
+		part.Reason = report.Sentence("%s", part.Reason)
+	}
+	compare.Finish(sum)
+	return sum
+}
+
+// describe is the report of a check that is only planned.
+func (c *checker) describe() (*report.Plan, error) {
+	described := &report.Plan{Schema: report.Schema, Source: c.sourceReport(), Settings: c.settingsReport()}
+	warnings := c.warnings
+	for _, t := range c.tasks {
+		if t.err != nil {
+			return nil, inJob(t.Name, t.err)
+		}
+		more := t.plan.Warnings()
+		if err := t.plan.Obstacle(); err != nil {
+			more = append(more, err.Error()+".")
+		}
+		warnings = plain.Union(warnings, sentences(more))
+		if t.Name != "" {
+			described.Jobs = append(described.Jobs, t.plan.Describe())
+		}
+	}
+	described.JobPlan, described.Warnings = c.tasks[0].plan.Describe(), orEmpty(append(warnings, sentences(c.missing)...))
+	report.MapStrings(described, plain.Text)
+	return described, nil
+}
+
+func sentences(texts []string) (lines []string) {
+	for _, text := range texts {
+		lines = append(lines, report.Sentence("%s", text))
+	}
+	return lines
+}
+
+// orEmpty keeps a list from being null in JSON.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
