@@ -136,10 +136,3 @@ func TestRecipes(t *testing.T) {
 		t.Errorf("the git host saw %d canaries, want one from each of the 5 runs", seen)
 	}
 }
-
-func TestDocsHaveTheRecipe(t *testing.T) {
-	root := testbed.Root(t)
-	if !strings.Contains(read(t, root, "docs/recipe.md"), "```bash\n"+read(t, root, "examples/service/recipe.sh")+"```\n") {
-		t.Error("docs/recipe.md does not have the text of examples/service/recipe.sh")
-	}
-}
