@@ -20,6 +20,9 @@ export CORDON_STATUS_URL="${CORDON_STATUS_URL:-$repository/actions/runs/$GITHUB_
 # Away from any checkout, in which a pull request could make a folder with the target's name.
 cd "$RUNNER_TEMP/cordon"
 code=0
+# A flag would hide the repositories that the workflow trusts in the variable.
+export CORDON_TRUST="$repository${CORDON_TRUST:+
+$CORDON_TRUST}"
 "$cordon" check "$repository.git" --out="$RUNNER_TEMP/cordon-report" ${INPUT_FAIL_ON:+"--fail-on=$INPUT_FAIL_ON"} "$@" || code=$?
 # Keeps what is saved well under GitHub's quota for a repository.
 "$cordon" gc --max-size 2G >/dev/null || true

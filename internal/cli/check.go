@@ -8,27 +8,20 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"cordon/internal/check/audit"
 	"cordon/internal/check/request"
-	"cordon/internal/check/source"
 	"cordon/internal/report"
-	"cordon/internal/report/note"
 	"cordon/internal/report/render"
+	"cordon/internal/server"
 )
 
 type checkOptions struct {
 	Process
 	request.Request
-	// machine has this machine's credentials and forges.
-	machine source.Request
-	audit   audit.Options
-	model   note.Model
+	machine server.Machine
 
 	service         connection
 	configFile, out string
-	engine          engineOptions
 	verbose, json   bool
 	publish         publishOptions
 }
@@ -75,7 +68,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 			if err := o.refuseLocalFlags(cmd.Flags()); err != nil && o.service.url != "" {
 				return err
 			}
-			if err := o.publish.validate(o.Fetch(o.machine)); err != nil {
+			if err := o.publish.validate(o.Fetch(o.machine.Source)); err != nil {
 				return err
 			}
 			return o.run(cmd.Context())
@@ -91,33 +84,24 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	f.BoolVar(&o.json, "json", false, "print the report, alone, as JSON")
 	f.StringVar(&o.out, "out", "", "write the report in all its forms, each stage's log and the artifacts into `FOLDER`")
 	o.publish.addFlags(f)
-	addAuditFlags(f, &o.audit)
-	addModelFlags(f, &o.model)
-	o.engine.addFlags(f)
+	addGitFlags(f, &o.machine.Source)
+	addGitHubFlags(f, &o.machine.Source.Forge)
+	addGitLabFlags(f, &o.machine.Source.Forge)
+	addMachineFlags(f, &o.machine)
 	o.service.addFlags(f)
-	addSourceFlags(f, &o.machine)
-	cmd.SetFlagErrorFunc(flagError)
 	return cmd
 }
 
-// addSourceFlags is for the commands that fetch on this machine.
-func addSourceFlags(f *pflag.FlagSet, to *source.Request) {
-	f.StringVar(&to.Token, "git-token", "", "`TOKEN` for the fetch; prefer the variable, which other users cannot see")
-	f.StringVar(&to.Forge.GitHubToken, "github-token", "", "`TOKEN` for GitHub; likewise")
-	f.StringVar(&to.Forge.GitHubAPI, "github-api-url", "", "the `URL` of GitHub's API")
-	f.StringVar(&to.Forge.GitHubServer, "github-server-url", "", "the `URL` of GitHub's site")
-}
-
-func (o *checkOptions) checker(ctx context.Context) (checker, error) {
+func (o *checkOptions) checker() (checker, error) {
 	if o.service.url == "" {
 		return newLocalCheck(o)
 	}
-	service, err := o.service.existing(ctx)
+	service, err := o.service.existing()
 	return remoteCheck{o, service}, err
 }
 
 func (o *checkOptions) run(ctx context.Context) error {
-	checker, err := o.checker(ctx)
+	checker, err := o.checker()
 	if err != nil {
 		return err
 	}

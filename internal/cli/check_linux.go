@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	"cordon/internal/check"
-	"cordon/internal/host/hostnet"
-	"cordon/internal/host/store"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 )
@@ -17,20 +15,11 @@ type localCheck struct {
 	options check.Options
 }
 
-// newLocalCheck chooses the parts that the check runs on.
 func newLocalCheck(o *checkOptions) (checker, error) {
-	state, err := store.Open(o.service.home)
-	if err != nil {
-		return nil, err
-	}
-	engines, err := o.engine.open(o.service.home, exitInconclusive)
-	if err != nil {
-		return nil, err
-	}
-	return localCheck{o, check.Options{
-		Request: o.Request, Source: o.machine, Audit: o.audit, Model: o.model,
-		Engine: engines[0], Store: state, Network: hostnet.System{},
-	}}, nil
+	o.machine.Home = o.service.home
+	options, _, err := o.machine.Open()
+	options.Request = o.Request
+	return localCheck{o, options}, exitOnFailure(err, exitInconclusive)
 }
 
 func (c localCheck) plan(ctx context.Context) (*report.Plan, error) {

@@ -13,6 +13,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
+	"cordon/internal/forge"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 )
@@ -59,11 +60,16 @@ func (c remoteCheck) run(ctx context.Context, progress *progress) (*report.Repor
 func (c remoteCheck) ask(ctx context.Context, progress *progress) (done api.Check, err error) {
 	defer progress.stop()
 	req := c.Request
-	req.GitToken = c.machine.Token
+	// The service sends a request's token to whichever server the target names.
+	address := req.Target
+	if ref, named := forge.Parse(address); named {
+		address = c.machine.Source.Forge.CloneURL(ref)
+	}
+	req.GitToken = c.machine.Source.TokenFor(address)
 	if !req.Trusts(req.Target) {
 		req.Trust = nil // A variable that is about other repositories needs no main key.
 	}
-	if err := uploadIfLocal(ctx, c.client, &req, c.machine, progress); err != nil {
+	if err := uploadIfLocal(ctx, c.client, &req, c.machine.Source, progress); err != nil {
 		return done, err
 	}
 	// An interrupt leaves time to learn the check's ID, and to cancel it.

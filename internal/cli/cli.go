@@ -55,10 +55,7 @@ type commandExit int
 
 func (c commandExit) Error() string { return fmt.Sprintf("exit code %d", c) }
 
-// Main runs a command and returns its exit code.
-func Main(p Process) int {
-	ctx, stop := untilSignal()
-	defer stop()
+func newRoot(p Process) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cordon",
 		Short:         "Run a stranger's pull request where it can reach no secret and no network",
@@ -66,24 +63,27 @@ func Main(p Process) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(hostpath.Restrict(), flagsFromVariables(cmd)); err != nil {
-				return err
-			}
-			return becomeFleet(p, cmd)
+			return errors.Join(hostpath.Restrict(), flagsFromVariables(cmd))
 		},
 	}
 	root.SetArgs(p.Args)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
-	root.AddCommand(newCheckCommand(p), newDoctorCommand(p), newSetupCommand(p), newGCCommand(p), newServeCommand(p), &cobra.Command{
+	root.SetFlagErrorFunc(flagError)
+	root.AddCommand(newCheckCommand(p), newPublishCommand(p), newMCPCommand(p), &cobra.Command{
 		Use: "version", Short: "Print cordon's version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(p.Stdout, "cordon", p.Version) },
 	})
+	root.AddCommand(hostCommands(p)...)
 	root.AddCommand(sandboxCommands(p)...)
-	root.AddCommand(publishCommands(p)...)
-	root.AddCommand(newMCPCommand(p), newWorkerCommand(p))
+	return root
+}
 
-	cmd, err := root.ExecuteContextC(ctx)
+// Main runs a command and returns its exit code.
+func Main(p Process) int {
+	ctx, stop := untilSignal()
+	defer stop()
+	cmd, err := newRoot(p).ExecuteContextC(ctx)
 	if err == nil {
 		return exitPassed
 	} else if code, ok := errors.AsType[commandExit](err); ok {

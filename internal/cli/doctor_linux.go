@@ -11,11 +11,12 @@ import (
 	"cordon/internal/host/hostnet"
 	"cordon/internal/plain"
 	"cordon/internal/report/render"
+	"cordon/internal/server"
 )
 
 func newDoctorCommand(p Process) *cobra.Command {
 	var (
-		engine  engineOptions
+		engine  server.Engines
 		options = doctor.Options{Network: hostnet.System{}}
 		json    bool
 	)
@@ -30,9 +31,9 @@ Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			sayIfLocalOnly(p, "doctor")
-			engines, err := engine.open(options.Home, exitFailed)
+			engines, err := engine.Open(options.Home)
 			if err != nil {
-				return err
+				return exitOnFailure(err, exitFailed)
 			}
 			options.Engine = engines[0]
 			found := doctor.Run(cmd.Context(), options)
@@ -52,7 +53,7 @@ Exit codes: 0 a check can run, perhaps with warnings; 1 none can.`,
 	}
 	f := cmd.Flags()
 	f.BoolVar(&json, "json", false, "print the findings as JSON")
-	engine.addFlags(f)
+	addEngineFlags(f, &engine)
 	f.StringVar(&options.Home, "home", "", homeUsage)
 	return cmd
 }

@@ -5,9 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"cordon/internal/check/request"
+	"cordon/internal/check/settings"
 )
 
 // eachValue is a flag that hands every value to a function.
@@ -49,6 +54,51 @@ func oneOf(into *string, choices ...string) eachValue {
 		}
 		return text, nil
 	})
+}
+
+// limitFlag refuses a bad value as it is parsed, and so before the command has begun.
+func limitFlag[T cmp.Ordered](f *pflag.FlagSet, to *T, parse func(string) (T, error), name, preset, least, usage string) {
+	*to, _ = parse(preset)
+	floor, _ := parse(least)
+	f.Var(parsed(to, func(text string) (T, error) {
+		value, err := parse(strings.TrimSpace(text))
+		if err != nil || value < floor {
+			return value, fmt.Errorf("give a value such as %s, and at least %s; a size or a time needs its unit", preset, least)
+		}
+		return value, nil
+	}), name, usage+" (default "+preset+")")
+}
+
+func flagOf(option settings.Option[request.Request]) string {
+	return strings.ReplaceAll(option.Name, "_", "-")
+}
+
+// addOption makes a flag of one of a request's options.
+func addOption(f *pflag.FlagSet, option settings.Option[request.Request], into *request.Request) {
+	value := eachValue{set: func(text string) error { return option.Set(into, text) }, many: option.Many, arg: cmp.Or(option.Arg, "bool")}
+	usage := strings.ToLower(option.Doc[:1]) + strings.TrimSuffix(option.Doc[1:], ".")
+	if option.Preset != "" {
+		usage += " (default " + option.Preset + ")"
+	}
+	if flag := f.VarPF(value, flagOf(option), "", usage); option.Arg == "" {
+		flag.NoOptDefVal = "true"
+	}
+}
+
+// flagError words a bad value, and quotes it unless it may hold a secret.
+func flagError(_ *cobra.Command, err error) error {
+	bad, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
+	}
+	flag, value, cause := bad.GetFlag(), strconv.Quote(bad.GetValue()), bad.Unwrap()
+	switch {
+	case errors.Is(cause, request.ErrEmpty):
+		return fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name)
+	case flag.Hidden, flag.Name == "env", strings.Contains(value, "://"), strings.Contains(cause.Error(), value):
+		return fmt.Errorf("--%s: %w", flag.Name, cause)
+	}
+	return fmt.Errorf("--%s %s: %w", flag.Name, value, cause)
 }
 
 // refusal lists flags of microsandbox's, each as NAME or NAME/LETTER, that cordon cannot honour.

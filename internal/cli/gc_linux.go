@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"math"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,7 +16,7 @@ import (
 )
 
 func newGCCommand(p Process) *cobra.Command {
-	var home, size, age string
+	var home string
 	var bounds store.Bounds
 	cmd := &cobra.Command{
 		Use:   "gc",
@@ -27,13 +26,7 @@ func newGCCommand(p Process) *cobra.Command {
 The least recently used entries go first. Nothing that a running check uses is
 removed, so it is safe at any time.`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) (err error) {
-			if bounds.MaxBytes, err = plain.Size(size); err != nil {
-				return fmt.Errorf("--max-size: %w", err)
-			}
-			if bounds.MaxAge, err = parseAge(age); err != nil {
-				return fmt.Errorf("--max-age: %w", err)
-			}
+		RunE: func(*cobra.Command, []string) error {
 			sayIfLocalOnly(p, "gc")
 			state, err := store.Open(home)
 			if err != nil {
@@ -48,18 +41,11 @@ removed, so it is safe at any time.`,
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar(&size, "max-size", "10G", "the `SIZE` that the caches may keep")
-	f.StringVar(&age, "max-age", "30d", "remove what has not been used for this `TIME`")
+	limitFlag(f, &bounds.MaxBytes, plain.Size, "max-size", "10G", "0", "the `SIZE` that the caches may keep")
+	limitFlag(f, &bounds.MaxAge, parseAge, "max-age", "30d", "0", "remove what has not been used for this `TIME`")
 	f.BoolVar(&bounds.DryRun, "dry-run", false, "print what would be removed, and remove nothing")
 	f.StringVar(&home, "home", "", homeUsage)
 	return cmd
-}
-
-// sayIfLocalOnly is for the commands that no service offers.
-func sayIfLocalOnly(p Process, command string) {
-	if os.Getenv("CORDON_URL") != "" {
-		fmt.Fprintf(p.Stderr, "cordon: %s acts on this machine, not on the service at CORDON_URL; for that, run it there\n", command)
-	}
 }
 
 func printCollection(p Process, c store.Collection, dryRun bool) {

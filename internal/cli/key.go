@@ -12,6 +12,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/plain"
+	"cordon/internal/server"
 )
 
 func newKeyCommand(p Process) *cobra.Command {
@@ -28,8 +29,8 @@ func newKeyCommand(p Process) *cobra.Command {
 // defineOnKeys starts no service: a key revoked in another home than was meant would still work.
 func (s *session) defineOnKeys(cmd *cobra.Command, run func(context.Context, *client.Client, []string) error) *cobra.Command {
 	return s.define(cmd, func(ctx context.Context, args []string) error {
-		service, err := s.existing(ctx)
-		if errors.Is(err, errNoService) {
+		service, err := s.existing()
+		if errors.Is(err, server.ErrNoService) {
 			err = fmt.Errorf("%w here; start `cordon serve`, run this as its user and with its CORDON_HOME, or set CORDON_URL", err)
 		}
 		if err != nil {

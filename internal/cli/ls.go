@@ -15,6 +15,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/plain"
 	"cordon/internal/report/render"
+	"cordon/internal/server"
 )
 
 func newListCommand(p Process) *cobra.Command {
@@ -81,7 +82,7 @@ func labelFilter(into *[]string) eachValue {
 
 func (s *session) list(ctx context.Context, labels []string) ([]api.Sandbox, error) {
 	service, err := s.keeper(ctx)
-	if errors.Is(err, errNoService) {
+	if errors.Is(err, server.ErrNoService) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

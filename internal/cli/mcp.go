@@ -26,13 +26,14 @@ The tools call the service at CORDON_URL, or else this user's own, which is
 started when a tool needs it.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			server := mcp.New(p.Version, service.connect)
-			if server.Prepare = uploadPath; service.url == "" {
-				server = mcp.New(p.Version, func(ctx context.Context) (*client.Client, error) { return service.connectAlike(ctx, p.Version) })
-				server.Prepare = resolvePath
-				server.Vet = func(ctx context.Context, c *client.Client) error { return sameSettings(ctx, c, p.Version) }
+			tools := mcp.New(p.Version, service.connect)
+			tools.Prepare = uploadPath
+			if service.url == "" {
+				tools = mcp.New(p.Version, func(ctx context.Context) (*client.Client, error) { return service.connectAlike(ctx, p.Version) })
+				tools.Prepare = resolvePath
+				tools.Vet = func(ctx context.Context, c *client.Client) error { return sameSettings(ctx, c, p.Version) }
 			}
-			return server.Run(cmd.Context(), p.Stdin, p.Stdout)
+			return tools.Run(cmd.Context(), p.Stdin, p.Stdout)
 		},
 	}
 	service.addFlags(cmd.Flags())
@@ -50,7 +51,7 @@ func resolvePath(_ context.Context, _ *client.Client, req *api.CreateCheck) (err
 // uploadPath sends the commits of a target on this machine, as `cordon check` does.
 func uploadPath(ctx context.Context, service *client.Client, req *api.CreateCheck) (err error) {
 	req.Target = source.WithNumber(req.Target, req.PR)
-	err = uploadIfLocal(ctx, service, req, source.Request{Token: req.GitToken}, &progress{screen: io.Discard})
+	err = uploadIfLocal(ctx, service, req, source.Request{}.WithToken(req.GitToken), &progress{screen: io.Discard})
 	if end, ok := errors.AsType[*exit](err); ok {
 		return end.cause
 	} else if _, bad := errors.AsType[*source.InputError](err); bad {

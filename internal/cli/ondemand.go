@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,45 +13,22 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
-	"cordon/internal/check/audit"
-	"cordon/internal/check/source"
-	"cordon/internal/report/note"
+	"cordon/internal/server"
 )
 
-// pathVariables name files, and a service that is started on demand works in another folder.
-var pathVariables = []string{
-	"CORDON_KERNEL", "CORDON_OSV_OFFLINE", "CORDON_QEMU", "CORDON_RUNSC", "GIT_CONFIG_GLOBAL", "GIT_SSL_CAINFO",
-	"NETRC", "NODE_EXTRA_CA_CERTS", "REGISTRY_AUTH_FILE", "SSL_CERT_FILE",
-}
-
-// settled returns a variable's value as it would mean the same in any folder.
-func settled(name string) string {
-	value := os.Getenv(name)
-	if full, err := filepath.Abs(value); err == nil && value != "" && slices.Contains(pathVariables, name) {
-		return full
-	}
-	return value
-}
-
-func absolutePaths() (environ []string) {
-	for _, name := range pathVariables {
-		if value := settled(name); value != "" {
-			environ = append(environ, name+"="+value)
-		}
-	}
-	return environ
-}
-
-// checkSettings has a digest of each variable that tells a service's checks whom to ask.
+// checkSettings has a digest of each variable that tells a service's checks whom to ask, and whom to trust.
 func checkSettings() map[string]string {
 	var cmd cobra.Command
-	addAuditFlags(cmd.Flags(), new(audit.Options))
-	addModelFlags(cmd.Flags(), new(note.Model))
-	addSourceFlags(cmd.Flags(), new(source.Request))
+	var m server.Machine
+	addLookupFlags(cmd.Flags(), &m)
+	addTrustFlag(cmd.Flags(), &m.Request)
+	addGitFlags(cmd.Flags(), &m.Source)
+	addGitHubFlags(cmd.Flags(), &m.Source.Forge)
+	addGitLabFlags(cmd.Flags(), &m.Source.Forge)
 	digests := map[string]string{}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		name := variableOf(&cmd, f.Name)
-		digests[name] = fmt.Sprintf("%x", sha256.Sum256([]byte(settled(name))))
+		digests[name] = fmt.Sprintf("%x", sha256.Sum256([]byte(server.Getenv(name))))
 	})
 	return digests
 }
@@ -95,12 +69,4 @@ func (c *connection) connectAlike(ctx context.Context, version string) (*client.
 		}
 		time.Sleep(pollInterval)
 	}
-}
-
-// startFailure words the end of a service that never served, from its log.
-func startFailure(said string, end error) error {
-	if _, detail, open := strings.Cut(said, api.ErrOpen.Error()); open {
-		return fmt.Errorf("the service did not start: %w%s", api.ErrOpen, strings.TrimSpace(detail))
-	}
-	return fmt.Errorf("the service did not start: %s", cmp.Or(strings.TrimSpace(strings.TrimPrefix(said, "cordon: ")), end.Error()))
 }

@@ -6,6 +6,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/report"
+	"cordon/internal/server"
 )
 
 func TestAServiceThatRefusesToStartIsAProof(t *testing.T) {
@@ -13,7 +14,7 @@ func TestAServiceThatRefusesToStartIsAProof(t *testing.T) {
 		"{}\ncordon: " + api.ErrOpen.Error() + ": a probe got out\n": report.Open,
 		"cordon: the disk is full\n":                                 report.ProofInconclusive,
 	} {
-		if got := proofOfFailure(startFailure(said, errors.New("exit status 1"))); got.State != want {
+		if got := proofOfFailure(server.StartFailure(said, errors.New("exit status 1"))); got.State != want {
 			t.Errorf("%q: %+v, want %s", said, got, want)
 		}
 	}

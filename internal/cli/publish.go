@@ -25,11 +25,6 @@ type publishOptions struct {
 }
 
 func (o *publishOptions) addFlags(f *pflag.FlagSet) {
-	o.addCommonFlags(f)
-	addGitLabFlags(f, &o.to.Forge)
-}
-
-func (o *publishOptions) addCommonFlags(f *pflag.FlagSet) {
 	f.BoolVar(&o.to.Comment, "comment", false, "keep one comment on the pull or merge request up to date")
 	f.BoolVar(&o.to.Status, "status", false, "set the status of the checked commit on GitHub or GitLab")
 	f.StringVar(&o.to.Name, "publish-as", publish.DefaultName, "the status's `NAME`; each name has a comment of its own")
@@ -50,7 +45,6 @@ func (o *publishOptions) validate(req source.Request) error {
 	} else if !ok {
 		return errors.New("--comment and --status need a GitHub pull request or a GitLab merge request; give owner/repo#N, its URL, or --pr with a repository whose origin is on GitHub")
 	}
-	req.Forge.GitLabServer, req.Forge.GitLabToken = o.to.Forge.GitLabServer, o.to.Forge.GitLabToken
 	o.pull, o.to.Forge = pull, req.Forge
 	return o.to.Validate(pull)
 }
@@ -88,7 +82,7 @@ func published(p Process, done []string, err error, code int) error {
 	return nil
 }
 
-func publishCommands(p Process) []*cobra.Command {
+func newPublishCommand(p Process) *cobra.Command {
 	var o publishOptions
 	var event string
 	cmd := &cobra.Command{
@@ -127,10 +121,8 @@ Exit codes: 0 published, whatever the verdict; 2 bad call or input; 3 GitHub fai
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	o.addCommonFlags(f)
+	o.addFlags(f)
 	f.StringVar(&event, "github-event-path", "", "the `FILE` that holds the workflow_run event")
-	f.StringVar(&o.to.Forge.GitHubToken, "github-token", "", "`TOKEN` for GitHub; prefer the variable, which other users cannot see")
-	f.StringVar(&o.to.Forge.GitHubAPI, "github-api-url", "", "the `URL` of GitHub's API")
-	f.StringVar(&o.to.Forge.GitHubServer, "github-server-url", "", "the `URL` of GitHub's site")
-	return []*cobra.Command{cmd}
+	addGitHubFlags(f, &o.to.Forge)
+	return cmd
 }

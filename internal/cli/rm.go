@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/api"
+	"cordon/internal/server"
 )
 
 func newRemoveCommand(p Process) *cobra.Command {
@@ -76,8 +77,8 @@ A running sandbox is removed, or paused if it has --on-timeout pause. Paused
 sandboxes, snapshots and volumes stay.`,
 	}
 	return s.define(cmd, func(ctx context.Context, _ []string) error {
-		service, err := s.existing(ctx)
-		if errors.Is(err, errNoService) {
+		service, err := s.existing()
+		if errors.Is(err, server.ErrNoService) {
 			return nil
 		} else if err != nil {
 			return failure(err)
@@ -91,7 +92,7 @@ sandboxes, snapshots and volumes stay.`,
 		for ctx.Err() == nil {
 			health, err := service.Health(ctx)
 			// One that is not stopping has taken its place.
-			if health.Status == "ok" || (err != nil && (s.url != "" || !localServiceLives(s.home))) {
+			if health.Status == "ok" || (err != nil && (s.url != "" || !server.Running(s.home))) {
 				break
 			}
 			time.Sleep(pollInterval)

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/plain"
+	"cordon/internal/server"
 )
 
 // What run and exec exit with when the code is not the command's.
@@ -34,7 +34,7 @@ func sandboxCommands(p Process) []*cobra.Command {
 		newRunCommand(p), newCreateCommand(p), newExecCommand(p), newCopyCommand(p), newListCommand(p),
 		newLogsCommand(p), newRemoveCommand(p), newEgressCommand(p), newVerifyCommand(p), newShutdownCommand(p),
 		newPauseCommand(p), newResumeCommand(p), newForkCommand(p), newSnapshotCommand(p), newVolumeCommand(p),
-		newKeyCommand(p), newBackupCommand(p),
+		newKeyCommand(p),
 	}
 }
 
@@ -51,24 +51,13 @@ func (s *session) define(cmd *cobra.Command, run func(context.Context, []string)
 	cmd.Flags().SortFlags = false
 	s.addFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) }
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-			if bad.GetFlag().Hidden {
-				return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())
-			} else if bad.GetFlag().Name == "env" { // Its value may be a secret.
-				return fmt.Errorf("--env: %w", bad.Unwrap())
-			}
-			return fmt.Errorf("--%s %q: %w", bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
-		}
-		return err
-	})
 	return cmd
 }
 
 // holder returns the service that could hold the sandbox of a name.
 func (s *session) holder(ctx context.Context, name string) (*client.Client, error) {
 	service, err := s.keeper(ctx)
-	if errors.Is(err, errNoService) {
+	if errors.Is(err, server.ErrNoService) {
 		err = api.Errorf(api.NotFound, "there is no sandbox %q; `cordon ls` lists them", name)
 	}
 	return service, err

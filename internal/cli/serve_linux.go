@@ -1,55 +1,28 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/VictoriaMetrics/metrics"
 	"github.com/spf13/cobra"
-	"golang.org/x/net/http/httpguts"
+	"github.com/spf13/pflag"
 
-	"cordon/internal/api"
-	"cordon/internal/api/client"
-	"cordon/internal/api/e2b"
-	"cordon/internal/api/mcp"
-	"cordon/internal/api/rest"
-	"cordon/internal/api/web"
-	"cordon/internal/check/audit"
-	"cordon/internal/host/hostnet"
-	"cordon/internal/host/store"
+	"cordon/internal/check/request"
+	"cordon/internal/forge"
 	"cordon/internal/plain"
-	"cordon/internal/report"
-	"cordon/internal/report/note"
-	"cordon/internal/service/db"
-	"cordon/internal/service/keys"
+	"cordon/internal/report/publish"
+	"cordon/internal/server"
 	"cordon/internal/service/sandboxes"
+	"cordon/internal/service/webhook"
 )
 
-type serveOptions struct {
-	Process
-	listen, key, certFile, keyFile string
-	home, maxMemory, logLevel      string
-	maxSaved, domain               string
-	spares                         int
-	onDemand                       bool
-	engine                         engineOptions
-	audit                          audit.Options
-	model                          note.Model
-	checks                         checksOptions
-	// service is filled in as the parts are made.
-	service sandboxes.Options
-}
-
 func newServeCommand(p Process) *cobra.Command {
-	o := &serveOptions{Process: p, service: sandboxes.Options{Capacity: sandboxes.DefaultCapacity()}}
+	s := &server.Service{Capacity: sandboxes.DefaultCapacity(), Version: p.Version}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve sandboxes and checks over REST and MCP",
@@ -59,228 +32,110 @@ It first proves, in a throwaway sandbox, that egress is filtered. Requests bear
 the key in CORDON_API_KEY, or else the one that it makes and stores at its first
 start. Its sandboxes end when it does.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if s.Fleet.Address != "" && s.Fleet.Dial == nil && !s.OnDemand {
+				return exitOnFailure(server.ExecFleet(p.Args), exitFailed)
+			}
+			s.Settings = checkSettings()
+			return exitOnFailure(s.Run(cmd.Context()), exitFailed)
+		},
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.listen, "listen", "127.0.0.1:7423", "the `ADDRESS` to listen on")
-	f.StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with the certificates in this PEM `FILE`")
-	f.StringVar(&o.keyFile, "tls-key", "", "the PEM `FILE` with their private key")
-	f.StringVar(&o.key, "api-key", "", "the main `KEY`, which has every right; prefer the variable, which other users cannot see")
-	f.StringVar(&o.domain, "domain", "", "tell E2B's SDK that a sandbox's port is at PORT-ID.`DOMAIN` (default: localhost, with the port of --listen)")
-	f.IntVar(&o.service.MaxSandboxes, "max-sandboxes", o.service.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
-	f.StringVar(&o.maxMemory, "max-memory", "", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
-	f.StringVar(&o.maxSaved, "max-saved", "50G", "refuse a pause or a snapshot once those on the disk add up to this `SIZE`")
-	f.IntVar(&o.spares, "spares", 2, "keep this `NUMBER` of sandboxes of the default kind booted")
-	o.checks.addFlags(f)
-	addAuditFlags(f, &o.audit)
-	addModelFlags(f, &o.model)
-	f.StringVar(&o.logLevel, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
-	o.engine.addFlags(f)
-	f.StringVar(&o.home, "home", "", homeUsage)
-	f.BoolVar(&o.onDemand, "on-demand", false, "open no port, and stop when idle")
+	f.StringVar(&s.Listen, "listen", "127.0.0.1:7423", "the `ADDRESS` to listen on; beyond loopback it needs --tls-cert or --no-tls")
+	f.StringVar(&s.CertFile, "tls-cert", "", "serve HTTPS with the certificates in this PEM `FILE`")
+	f.StringVar(&s.KeyFile, "tls-key", "", "the PEM `FILE` with their private key")
+	f.BoolVar(&s.NoTLS, "no-tls", false, "serve plain HTTP beyond loopback, where a proxy or a private link protects it")
+	f.StringVar(&s.Key, "api-key", "", "the main `KEY`, which has every right; prefer the variable")
+	f.StringVar(&s.Domain, "domain", "", "tell E2B's SDK that a sandbox's port is at PORT-ID.`DOMAIN` (default: localhost, with the port of --listen)")
+	f.IntVar(&s.Capacity.MaxSandboxes, "max-sandboxes", s.Capacity.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
+	f.Var(parsed(&s.Capacity.MaxMemoryMiB, mebibytes), "max-memory", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
+	limitFlag(f, &s.Capacity.MaxSavedMiB, mebibytes, "max-saved", "50G", "0", "refuse a pause or a snapshot once those on the disk add up to this `SIZE`")
+	f.IntVar(&s.Spares, "spares", 2, "keep this `NUMBER` of sandboxes of the default kind booted")
+	limitFlag(f, &s.Limits.Waiting, strconv.Atoi, "max-queued", "1000", "0", "refuse a check once this `NUMBER` wait")
+	limitFlag(f, &s.Limits.UploadBytes, plain.Size, "max-upload", "1G", "1M", "refuse uploaded commits past this `SIZE`")
+	limitFlag(f, &s.Limits.Keep, strconv.Atoi, "keep-checks", "10000", "1", "keep at most this `NUMBER` of finished checks")
+	limitFlag(f, &s.Limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep a finished check for this `TIME`")
+	limitFlag(f, &s.Limits.KeepBytes, plain.Size, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
+	s.Log = addDaemonFlags(f, p, &s.Machine, &s.Fleet, &s.Limits.Running)
+	s.Fleet.TaskQueue = "cordon"
+	f.Var(parsed(&s.Fleet.TaskQueue, taskQueue), "temporal-queue", "the `NAME` of Temporal's task queue, which no other service may use (default cordon)")
+	limitFlag(f, &s.Fleet.WorkerTimeout, time.ParseDuration, "worker-timeout", "20s", "3s", "run a check again once its worker has been silent for this `TIME`")
+	addGitHubFlags(f, &s.Source.Forge)
+	addGitLabFlags(f, &s.Source.Forge)
+	addHookFlags(f, &s.Hooks)
+	f.BoolVar(&s.OnDemand, "on-demand", false, "open no port, and stop when idle")
 	f.Lookup("on-demand").Hidden = true
 	return cmd
 }
 
-func (o *serveOptions) run(ctx context.Context) (err error) {
-	if err := o.wire(); err != nil {
-		return err
-	}
-	folder := sandboxes.Folder(o.service.Store.ServiceFolder())
-	lock, err := o.claim(ctx, folder)
-	if lock == nil {
-		return err
-	}
-	defer lock.Close()
-	var listeners []net.Listener
-	if !o.onDemand {
-		port, err := o.openPort(folder)
-		if err != nil {
-			return err
-		}
-		defer port.Close()
-		listeners = append(listeners, port)
-	}
-	if err := o.serve(ctx, folder, listeners); err != nil {
-		return &exit{exitFailed, err}
-	}
-	return nil
+// addDaemonFlags adds what serve and worker share, and returns their log.
+func addDaemonFlags(f *pflag.FlagSet, p Process, m *server.Machine, fleet *server.Fleet, slots *int) *slog.Logger {
+	limitFlag(f, slots, strconv.Atoi, "max-checks", "2", "1", "run this `NUMBER` of checks at once")
+	addTrustFlag(f, &m.Request)
+	addGitFlags(f, &m.Source)
+	addMachineFlags(f, m)
+	f.StringVar(&m.Home, "home", "", homeUsage)
+	level := new(slog.LevelVar)
+	f.TextVar(level, "log-level", level, "log from this `LEVEL` up: debug, info, warn or error")
+	fleet.Dial = p.DialTemporal
+	f.Var(parsed(&fleet.Address, temporalAddress), "temporal", "workers run the checks, by way of the Temporal server at `HOST:PORT`")
+	f.StringVar(&fleet.Namespace, "temporal-namespace", "", "Temporal's `NAMESPACE` (default: TEMPORAL_NAMESPACE, or \"default\")")
+	return slog.New(slog.NewJSONHandler(p.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
-func (o *serveOptions) wire() (err error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(o.logLevel)) != nil {
-		return fmt.Errorf("--log-level: %q is none of debug, info, warn and error", o.logLevel)
-	}
-	if o.maxMemory != "" {
-		size, err := plain.Size(o.maxMemory)
-		if err != nil {
-			return fmt.Errorf("--max-memory: %w", err)
+func addHookFlags(f *pflag.FlagSet, h *server.Hooks) {
+	f.Var(repositories(forge.GitHub, &h.GitHub), "hook-github-repo", "trust this `OWNER/REPO`, or OWNER/*, and check its pull requests")
+	f.StringVar(&h.GitHub.Secret, "hook-github-secret", "", "the `SECRET` of GitHub's webhook; prefer the variable")
+	f.StringVar(&h.AppID, "github-app-id", "", "publish and fetch as the GitHub App with this `ID`")
+	f.StringVar(&h.AppKey, "github-app-key", "", "the PEM `FILE` with the app's private key")
+	f.Var(repositories(forge.GitLab, &h.GitLab), "hook-gitlab-repo", "trust this `GROUP/PROJECT`, or GROUP/*, and check its merge requests")
+	f.StringVar(&h.SigningToken, "hook-gitlab-signing-token", "", "the signing `TOKEN` of GitLab's webhook; prefer the variable")
+	f.StringVar(&h.GitLab.Secret, "hook-gitlab-secret", "", "its `SECRET` token, for a GitLab that cannot sign; likewise")
+	for _, option := range request.Options {
+		if slices.Contains([]string{"compare", "merge", "fail_on"}, option.Name) {
+			option.Name, option.Doc = "hook_"+option.Name, "Give a webhook's check --"+flagOf(option)
+			addOption(f, option, &h.Check)
 		}
-		o.service.MaxMemoryMiB = size >> 20
 	}
-	saved, err := plain.Size(o.maxSaved)
-	if err != nil {
-		return fmt.Errorf("--max-saved: %w", err)
-	}
-	o.service.MaxSavedMiB = max(1, saved>>20)
-	if o.service.MaxSandboxes < 1 || o.service.MaxMemoryMiB < 128 {
-		return errors.New("--max-sandboxes and --max-memory must leave room for one sandbox of 128M")
-	}
-	if !httpguts.ValidHostHeader(o.domain) || strings.HasPrefix(o.domain, "*") || strings.HasPrefix(o.domain, ".") {
-		return fmt.Errorf("--domain: %q is not a name such as sandboxes.example.com, with or without a port", o.domain)
-	}
-	if err := o.audit.Validate(); err != nil {
-		return err
-	}
-	metrics.ExposeMetadata(true)
-	o.service.Log = slog.New(slog.NewJSONHandler(o.Stderr, &slog.HandlerOptions{Level: level}))
-	o.service.Network, o.service.Metrics = hostnet.System{}, metrics.NewSet()
-	if o.service.Store, err = store.Open(o.home); err == nil {
-		o.service.Engines, err = o.engine.open(o.home, exitBadInput)
-	}
-	if err == nil {
-		err = o.checks.hooks.validate(o)
-	}
-	return err
+	f.StringVar(&h.Check.Engine, "hook-engine", "", "run a webhook's check on this `ENGINE` (default: the service's)")
+	f.StringVar(&h.Publish.Name, "hook-publish-as", publish.DefaultName, "the `NAME` of a webhook's status and comment")
+	f.StringVar(&h.Publish.Link, "public-url", "", "link each status to the dashboard at this `URL`")
 }
 
-// openPort also settles the key, and keeps every sandbox from the port.
-func (o *serveOptions) openPort(folder sandboxes.Folder) (port net.Listener, err error) {
-	var secure *tls.Config
-	if o.certFile != "" || o.keyFile != "" {
-		pair, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key take a certificate and its key: %w", err)
-		}
-		secure = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
-	}
-	if o.key = strings.TrimSpace(o.key); o.key == "" {
-		if o.key, err = folder.Key(); err != nil {
-			return nil, err
-		}
-		o.service.Log.Info("requests need the stored key", "file", folder.KeyFile())
-	}
-	if port, err = net.Listen("tcp", o.listen); err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
-	addr := port.Addr().(*net.TCPAddr)
-	o.domain = cmp.Or(o.domain, fmt.Sprint("localhost:", addr.Port))
-	o.service.Network = hostnet.Guarded{Network: o.service.Network, Port: uint16(addr.Port)}
-	if o.listen = "http://" + addr.String(); secure != nil {
-		port, o.listen = tls.NewListener(port, secure), "https://"+addr.String()
-	} else if !addr.IP.IsLoopback() {
-		o.service.Log.Warn("the key and all traffic cross the network in the clear; give --tls-cert and --tls-key")
-	}
-	return port, nil
-}
-
-func (o *serveOptions) serve(ctx context.Context, folder sandboxes.Folder, listeners []net.Listener) (err error) {
-	log := o.service.Log
-	if o.service.DB, err = db.Open(folder.Database()); err != nil {
-		return err
-	}
-	defer o.service.DB.Close()
-	boxes, err := sandboxes.Open(o.service)
-	if err != nil {
-		return err
-	}
-	defer boxes.Close()
-	proof, err := boxes.VerifyStart(ctx)
-	if err != nil {
-		return err
-	}
-
-	secret, err := folder.Secret()
-	if err != nil {
-		return err
-	}
-	ring, err := keys.Open(ctx, o.service.DB)
-	if err != nil {
-		return err
-	}
-
-	boxes.KeepSpares(min(o.spares, o.service.MaxSandboxes))
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	idle := func() bool { return o.onDemand && boxes.Count() == 0 && !o.checks.busy() }
-	routes := rest.New(rest.Options{
-		Key: o.key, Keys: ring, Sandboxes: boxes, Log: log, Metrics: o.service.Metrics,
-		LooseGitToken: o.checks.credentials.Token != "" && len(o.checks.credentials.TokenHosts) == 0,
-
-		Other:  e2b.New(e2b.Options{Key: o.key, Keys: ring, Secret: secret, Domain: o.domain, Sandboxes: boxes, Log: log}).Route,
-		Health: func() api.Health { return o.health(ctx, proof) },
-		Shutdown: func(ifIdle bool) error {
-			if ifIdle && !idle() {
-				return api.Errorf(api.Conflict, "the service is in use")
+func repositories(kind forge.Kind, site *webhook.Site) eachValue {
+	return repeated(func(entries string) error {
+		for entry := range strings.FieldsSeq(strings.ReplaceAll(entries, ",", " ")) {
+			name, err := webhook.Repository(kind, entry)
+			if err != nil {
+				return err
 			}
-			stop(errors.New("asked to"))
-			return nil
-		},
+			site.Repositories = append(site.Repositories, name)
+		}
+		return nil
 	})
-	routes.ServeActions(o.audit)
-	routes.ServeInfer(o.model)
-	routes.Mount("/mcp", mcp.New(o.Version, func(ctx context.Context) (*client.Client, error) {
-		return client.LocalAs(folder.Dial, keys.Of(ctx).ID), nil // The socket by itself has every right.
-	}).Handler())
-	stopChecks, err := o.checks.start(o, boxes, routes)
-	if err != nil {
-		return err
-	}
-	routes.ServeReports(o.checks.queue.Get)
-	web.Mount(routes.MountOpen)
-	server := &http.Server{
-		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	socket, err := folder.Listen()
-	if err != nil {
-		stopChecks()
-		return err
-	}
-	for _, listener := range append(listeners, socket) {
-		go func() { stop(server.Serve(listener)) }()
-	}
-	if o.onDemand {
-		o.listen = ""
-		go stopWhenIdle(ctx, routes, idle, stop)
-	}
-	go o.keepCachesBounded(ctx)
-	log.Info("serving", "url", o.listen, "version", o.Version, "egress", proof)
-
-	<-ctx.Done()
-	log.Info("stopping")
-	stopChecks()
-	boxes.Close()
-	// The requests that are left have only their last words to send.
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer cancel()
-	_ = server.Shutdown(grace)
-	return server.Close()
 }
 
-// keepCachesBounded is for the images that sandboxes pull, on a service where no check runs to do it.
-func (o *serveOptions) keepCachesBounded(ctx context.Context) {
-	for tick := time.Tick(15 * time.Minute); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		if err := o.service.Store.Tidy(); err != nil {
-			o.service.Log.Error("cannot bound the caches", "error", err)
-		}
-	}
+// mebibytes is at least 1, since a capacity of 0 means no limit.
+func mebibytes(text string) (int64, error) {
+	size, err := plain.Size(text)
+	return max(1, size>>20), err
 }
 
-func (o *serveOptions) health(ctx context.Context, proof report.ProofState) api.Health {
-	h := api.Health{Status: "ok", Version: o.Version, Egress: string(proof)}
-	if o.onDemand {
-		h.Settings = checkSettings()
+func temporalAddress(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	host, port, err := net.SplitHostPort(text)
+	if number, bad := strconv.ParseUint(port, 10, 16); text != "" && (err != nil || bad != nil || number == 0 || strings.Contains(host, "/")) {
+		return "", errors.New("give Temporal's address as HOST:PORT, such as localhost:7233")
 	}
-	if ctx.Err() != nil {
-		h.Status = "stopping"
+	return text, nil
+}
+
+// taskQueue refuses the names for which Temporal would refuse every check, or which it keeps for itself.
+func taskQueue(text string) (string, error) {
+	name := strings.TrimSpace(text)
+	if name == "" || len(name) > 200 || strings.ContainsAny(name[:1], "_/") {
+		return "", errors.New("give a name of up to 200 bytes that starts with neither _ nor /")
 	}
-	return h
+	return name, nil
 }

@@ -12,6 +12,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/plain"
+	"cordon/internal/server"
 )
 
 func newSnapshotCommand(p Process) *cobra.Command {
@@ -71,7 +72,7 @@ func newSnapshotList(p Process) *cobra.Command {
 			}
 		}
 		switch {
-		case err != nil && !errors.Is(err, errNoService):
+		case err != nil && !errors.Is(err, server.ErrNoService):
 			return failure(err)
 		case json || format == "json":
 			return failure(s.printJSON(all))
@@ -153,7 +154,7 @@ func newSnapshotRemove(p Process) *cobra.Command {
 // eachSnapshot goes on after a failure, and reports each.
 func (s *session) eachSnapshot(ctx context.Context, names []string, mayBeMissing bool, do func(*client.Client, string) error) (failed error) {
 	service, err := s.keeper(ctx)
-	if err != nil && !errors.Is(err, errNoService) {
+	if err != nil && !errors.Is(err, server.ErrNoService) {
 		return failure(err)
 	}
 	for _, name := range names {

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/cli/msb"
 	"cordon/internal/plain"
+	"cordon/internal/server"
 )
 
 // likeAHostPath matches what other tools would take for a folder to share.
@@ -82,7 +83,7 @@ func newVolumeList(p Process) *cobra.Command {
 		if err == nil {
 			all, err = service.Volumes(ctx)
 		}
-		if err != nil && !errors.Is(err, errNoService) {
+		if err != nil && !errors.Is(err, server.ErrNoService) {
 			return failure(err)
 		} else if json || format == "json" {
 			return failure(s.printJSON(all))
@@ -110,7 +111,7 @@ func newVolumeRemove(p Process) *cobra.Command {
 	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
 	return s.define(cmd, func(ctx context.Context, names []string) (failed error) {
 		service, err := s.keeper(ctx)
-		if err != nil && !errors.Is(err, errNoService) {
+		if err != nil && !errors.Is(err, server.ErrNoService) {
 			return failure(err)
 		}
 		for _, name := range names {

@@ -25,7 +25,7 @@ type Request struct {
 	Base   string `json:"base,omitempty" arg:"REF" parse:"name" minLength:"1" maxLength:"1024" doc:"The ref whose cordon.yaml is obeyed. Default: the target or default branch."`
 	Merge  bool   `json:"merge,omitempty" doc:"Check the merge of the head and the base."`
 
-	Trust      []string `json:"trust,omitempty" arg:"PATTERN" parse:"repository" split:"," maxItems:"1024" doc:"Repositories whose cordon.yaml may open the network, and whose packages get the registry's credential: owner/repo, owner/*, a URL or a path. A service takes it from its main key alone."`
+	Trust      []string `json:"trust,omitempty" arg:"PATTERN" parse:"repository" split:"," maxItems:"1024" doc:"Repositories whose cordon.yaml may open the network, and whose dependencies get your credentials: owner/repo, owner/*, a URL or a path. A service takes it from no key but its main one."`
 	PublicOnly bool     `json:"public_only,omitempty" flag:"-" doc:"Reach only public addresses, whatever is allowed. Always so for a key without the scope private-network."`
 
 	Job    []string `json:"job,omitempty" arg:"NAME" parse:"name" split:"," maxItems:"32" doc:"The only jobs to run."`
@@ -41,8 +41,8 @@ type Request struct {
 
 	GitToken    string `json:"git_token,omitempty" flag:"-" maxLength:"8192" doc:"For the fetch, in place of the service's. Never stored or shown."`
 	GitHubToken string `json:"github_token,omitempty" flag:"-" maxLength:"8192" doc:"For the service's GitHub, likewise."`
-	// GitHub is the site that owner/repo means to the machine that runs the check. Empty is github.com.
-	GitHub string `json:"-"`
+	// GitHub and GitLab are the sites of the machine that runs the check. On fills them in.
+	GitHub, GitLab string `json:"-"`
 
 	// Settings win over the settings file, whose keys they are.
 	settings.Settings
@@ -83,13 +83,13 @@ func (r Request) On(machine Request, forges forge.Settings) Request {
 	if r.Upload == "" {
 		r.Trust = slices.Concat(r.Trust, machine.Trust)
 	}
-	r.GitHub = forges.GitHubServer
+	r.GitHub, r.GitLab = forges.GitHubServer, forges.GitLabServer
 	return r
 }
 
 // Fetch says what to fetch, with the credentials and forges of a machine.
 func (r Request) Fetch(machine source.Request) source.Request {
 	machine.Target, machine.PR, machine.Head, machine.Base = r.Target, r.PR, r.Head, r.Base
-	machine.PublicOnly = r.PublicOnly
+	machine.PublicOnly, machine.Trusted = r.PublicOnly, r.Trusts(r.Target)
 	return machine
 }

@@ -22,7 +22,7 @@ func (r Request) Trusts(target string) bool {
 	repo, ok := repositoryOf(source.WithNumber(target, r.PR), github)
 	return slices.ContainsFunc(r.Trust, func(text string) bool {
 		pattern, valid := patternOf(text, github)
-		return text == Everything || ok && valid && pattern.covers(repo, github)
+		return text == Everything || ok && valid && pattern.covers(repo, r.ignoresCase(repo.host))
 	})
 }
 
@@ -120,15 +120,19 @@ func remote(address, github string) (repository, bool) {
 
 var wildcards = strings.NewReplacer(`\*\*`, `.+`, `\*`, `[^/]*`)
 
-func (pattern repository) covers(repo repository, github string) bool {
-	if pattern.host != repo.host || repo.cleartext && !pattern.cleartext {
-		return false
+// ignoresCase is true of the forges. Another server may hold Acme/app beside acme/app.
+func (r Request) ignoresCase(host string) bool {
+	return slices.ContainsFunc([]string{"https://github.com", "https://gitlab.com", r.GitHub, r.GitLab}, func(site string) bool {
+		known, ok := remote(strings.TrimRight(site, "/")+"/repository", "")
+		return ok && known.host == host
+	})
+}
+
+func (pattern repository) covers(repo repository, anyCase bool) bool {
+	expression := "^" + wildcards.Replace(regexp.QuoteMeta(pattern.path)) + "$"
+	if anyCase {
+		expression = "(?i)" + expression
 	}
-	flags := ""
-	// These ignore a name's letter case. Another server may hold Acme/app beside acme/app.
-	if own, _ := remote(github+"/a/b", github); slices.Contains([]string{"github.com", "gitlab.com", own.host}, repo.host) && repo.host != "" {
-		flags = "(?i)"
-	}
-	matched, _ := regexp.MatchString(flags+"^"+wildcards.Replace(regexp.QuoteMeta(pattern.path))+"$", repo.path)
-	return matched
+	matched, _ := regexp.MatchString(expression, repo.path)
+	return matched && pattern.host == repo.host && (pattern.cleartext || !repo.cleartext)
 }

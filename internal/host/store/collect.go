@@ -12,7 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/docker/go-units"
+	"cordon/internal/plain"
+
 	"github.com/gofrs/flock"
 )
 
@@ -110,8 +111,8 @@ func (s *Store) Collect(bounds Bounds) (c Collection, err error) {
 func (s *Store) Tidy() (err error) {
 	bounds, stamp := DefaultBounds, filepath.Join(s.markRoot(), "tidied")
 	if size := strings.TrimSpace(os.Getenv("CORDON_MAX_SIZE")); size != "" {
-		// A bare number would be bytes, and empty the caches.
-		if bounds.MaxBytes, err = units.RAMInBytes(size); err != nil || bounds.MaxBytes > 0 && strings.Trim(size, "0123456789.") == "" {
+		bounds.MaxBytes, err = plain.Size(size)
+		if err != nil {
 			return fmt.Errorf("CORDON_MAX_SIZE is %q; give a size such as 10G", size)
 		}
 	}

@@ -6,28 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/host/store"
-	"cordon/internal/sandbox/engine"
-	"cordon/internal/sandbox/engine/gvisor"
 	"cordon/internal/sandbox/engine/microvm"
 )
-
-// open returns the engine that was named, or else every one. lost is the
-// command's exit code if cordon cannot find its own programs.
-func (o engineOptions) open(home string, lost int) (engine.Set, error) {
-	programs, err := programsDir()
-	if err != nil {
-		return nil, &exit{lost, err}
-	}
-	vm := microvm.Engine{Programs: programs, QEMU: o.qemu, Kernel: o.kernel, Accel: o.accel, ColdBoot: o.coldBoot}
-	vm.Home, _ = store.Locate(home) // No machine starts without the store, whose opening says what is wrong.
-	all := engine.Set{gvisor.Engine{Programs: programs, Runsc: o.runsc}, vm}
-	if err := vm.Validate(); err != nil || o.name == "" {
-		return all, err
-	}
-	chosen, err := all.Named(o.name)
-	return engine.Set{chosen}, err
-}
 
 func newSetupCommand(p Process) *cobra.Command {
 	return &cobra.Command{

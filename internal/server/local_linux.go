@@ -1,4 +1,4 @@
-package cli
+package server
 
 import (
 	"context"
@@ -26,7 +26,8 @@ const (
 	poll     = 5 * time.Millisecond
 )
 
-func localService(_ context.Context, home string) (*client.Client, error) {
+// Dial connects to the service of a home, or gives ErrNoService.
+func Dial(home string) (*client.Client, error) {
 	state, err := store.Open(home)
 	if err != nil {
 		return nil, err
@@ -34,24 +35,38 @@ func localService(_ context.Context, home string) (*client.Client, error) {
 	return serviceIn(sandboxes.Folder(state.ServiceFolder()))
 }
 
-func anythingSaved(home string) bool {
+// AnythingSaved reports whether a service of this home would find a sandbox, a snapshot or a volume.
+func AnythingSaved(home string) bool {
 	state, err := store.Open(home)
 	return err == nil && sandboxes.AnythingSaved(state)
+}
+
+// Running reports whether a service holds its folder, as it does after it has stopped answering.
+func Running(home string) bool {
+	state, err := store.Open(home)
+	if err != nil {
+		return false
+	}
+	lock, err := sandboxes.Folder(state.ServiceFolder()).Claim()
+	if lock != nil {
+		_ = lock.Close()
+	}
+	return lock == nil && err == nil
 }
 
 func serviceIn(folder sandboxes.Folder) (*client.Client, error) {
 	conn, err := folder.Dial()
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
-		return nil, errNoService
+		return nil, ErrNoService
 	} else if err != nil {
 		return nil, fmt.Errorf("connecting to the service in %s: %w", folder, err)
 	}
 	return client.Local(folder.Dial), conn.Close()
 }
 
-// startLocalService leaves the service running after this process. Of several
+// Start leaves the service running after this process. Of several
 // that start at once, one stays and all the callers find it.
-func startLocalService(ctx context.Context, home string) (*client.Client, error) {
+func Start(ctx context.Context, home string) (*client.Client, error) {
 	state, err := store.Open(home)
 	if err != nil {
 		return nil, err
@@ -70,7 +85,12 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 	if home != "" {
 		cmd.Args = append(cmd.Args, "--home", state.Home())
 	}
-	cmd.Env = append(os.Environ(), absolutePaths()...)
+	cmd.Env = os.Environ()
+	for _, name := range pathVariables {
+		if value := Getenv(name); value != "" {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
 	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = "/", log, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting the service: %w", err)
@@ -78,7 +98,7 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	for late := time.After(patience); ; {
-		if found, err := serviceIn(folder); !errors.Is(err, errNoService) {
+		if found, err := serviceIn(folder); !errors.Is(err, ErrNoService) {
 			return found, err
 		}
 		select {
@@ -89,17 +109,20 @@ func startLocalService(ctx context.Context, home string) (*client.Client, error)
 			return nil, fmt.Errorf("the service did not start within %v; its log is %s", patience, folder.LogFile())
 		case err := <-ended:
 			if err == nil { // It left the place to another, which may have stopped since.
-				return (&connection{home: home}).connect(ctx)
+				if found, err := serviceIn(folder); !errors.Is(err, ErrNoService) {
+					return found, err
+				}
+				return Start(ctx, home)
 			}
 			said, _ := os.ReadFile(folder.LogFile())
-			return nil, startFailure(string(said), err)
+			return nil, StartFailure(string(said), err)
 		}
 	}
 }
 
 // claim returns the folder's lock. An idle service that was started on demand
 // makes way for one that was not. The lock is nil if this one is not to run.
-func (o *serveOptions) claim(ctx context.Context, folder sandboxes.Folder) (io.Closer, error) {
+func (s *Service) claim(ctx context.Context, folder sandboxes.Folder) (io.Closer, error) {
 	if err := folder.Make(); err != nil {
 		return nil, err
 	}
@@ -113,7 +136,7 @@ func (o *serveOptions) claim(ctx context.Context, folder sandboxes.Folder) (io.C
 		other := client.Local(folder.Dial)
 		status, err := other.Health(ctx)
 		if err == nil && status.Status == "ok" {
-			if o.onDemand {
+			if s.OnDemand {
 				return nil, nil
 			} else if api.Is(other.Shutdown(ctx, true), api.Conflict) {
 				return nil, taken

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package cli
-
-func newLocalCheck(*checkOptions) (checker, error) { return nil, errNeedsLinux }
