@@ -172,7 +172,7 @@ func TestBadInput(t *testing.T) {
 		"package.json: line 2":             {w.Repo(files{"package.json": "{\n,}"}).Dir},
 		"conflict markers":                 {w.Repo(good.With(files{"package-lock.json": "{\n<<<<<<< HEAD\n}"})).Dir},
 		`cordon.yaml: line 2: unknown key`: {w.Repo(good.With(files{"cordon.yaml": "cpus: 1\ntets: make"})).Dir},
-		"rename it to cordon.yaml":         {w.Repo(good.With(files{"cordon.yml": "cpus: 1"})).Dir},
+		".cordon.yaml and cordon.yml":      {w.Repo(good.With(files{"cordon.yml": "cpus: 1", ".cordon.yaml": "cpus: 2"})).Dir},
 	} {
 		result := w.Run(append(args, "--json")...).Want(2)
 		testbed.Contains(t, result.Stderr, cause)

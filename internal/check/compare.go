@@ -99,7 +99,7 @@ func (c *checker) runAndCompare(ctx context.Context, head *job.Plan, options job
 // runBase starts the mixtures, and finds or makes the base's result.
 func (x *comparison) runBase(ctx, mixing context.Context) (_ *compare.Result, err error) {
 	head, base := x.head, x.base
-	fetching, cancel := job.WithFetchTimeout(ctx, head.Settings.StageTime())
+	fetching, cancel := source.WithTimeout(ctx, head.Settings.StageTime())
 	defer cancel()
 	x.earlier, err = x.before(fetching)
 	if err != nil {
@@ -213,7 +213,7 @@ func (x *comparison) runExtra(ctx context.Context, e *extra, options job.Options
 
 // failsAnew reports whether the head's tests fail in a way that the base's do not.
 func (x *comparison) failsAnew(result *job.Result) bool {
-	head := verdict.Run{Result: result, Settings: x.head.Settings}
+	head := verdict.Run{Result: result, Settings: x.head.Settings, Withheld: x.withheld(x.head)}
 	if verdict.OfRun(head).Verdict != report.Failed {
 		return false
 	}

@@ -48,7 +48,7 @@ func (e *extra) end(tests *compare.Result, err error) {
 
 // planExtra plans a commit that nothing else uses as the head was planned.
 func (c *checker) planExtra(ctx context.Context, j job.Job, commit *source.Commit) (*job.Plan, error) {
-	fetching, cancel := job.WithFetchTimeout(ctx, j.Settings.StageTime())
+	fetching, cancel := source.WithTimeout(ctx, j.Settings.StageTime())
 	defer cancel()
 	missing, err := c.repo.Complete(fetching, commit, c.extras)
 	if err != nil {

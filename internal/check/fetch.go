@@ -26,9 +26,7 @@ type fetched struct {
 	// extras says how the commit was completed, and missing what of it could not be fetched.
 	extras  source.Extras
 	missing []string
-	// file is the settings file that is obeyed, and origin says whose it is.
-	file   settings.Settings
-	origin report.SettingsOrigin
+	file    settings.File
 }
 
 // fetch gets the commits and the settings: those that are given, or the base's if that is nil.
@@ -36,7 +34,7 @@ func (c *checker) fetch(ctx context.Context, given *settings.Settings) error {
 	c.stage = report.Stage{Name: report.Fetch, Status: report.StageOK}
 	c.Observer.Started("", report.Fetch)
 	defer job.Finish(c.Observer, "", &c.stage, time.Now())
-	ctx, cancel := job.WithFetchTimeout(ctx, cmp.Or(c.Settings.StageTime(), settings.Defaults().StageTime()))
+	ctx, cancel := source.WithTimeout(ctx, cmp.Or(c.Settings.StageTime(), settings.Defaults().StageTime()))
 	defer cancel()
 	err := c.fetchCommits(ctx)
 	// The settings come between, because they say what else may be fetched.
@@ -61,6 +59,7 @@ func (c *checker) fetchCommits(ctx context.Context) (err error) {
 	}
 	request := c.Fetch(c.Source)
 	request.Dir, request.Canary = filepath.Join(c.scratch.Path(), "source"), c.canary.Value
+	request.Trusted = c.Trusts(c.Target)
 	if err := os.Mkdir(request.Dir, 0o700); err != nil {
 		return err
 	}
@@ -80,7 +79,8 @@ func (c *checker) fetchCommits(ctx context.Context) (err error) {
 
 // fetchExtras completes the commit with its submodules, large files and history.
 func (c *checker) fetchExtras(ctx context.Context) error {
-	all := c.file.Override(c.Settings)
+	obeyed, _ := c.trust().obeyed(c.file.Settings)
+	all := obeyed.Override(c.Settings)
 	c.extras = source.Extras{Permit: job.Permit(c.Network, all.Allow), Omit: all.Omits, History: all.WantsHistory()}
 	missing, err := c.repo.Complete(ctx, c.commit, c.extras)
 	for i, m := range missing {
@@ -101,12 +101,12 @@ func (c *checker) fetchImage(ctx context.Context, j job.Job) (*image.Image, repo
 		img, err := image.Base(append([]string{c.Store.Home()}, c.repo.HostFolders...)...)
 		return img, stage, err
 	}
-	ctx, cancel := job.WithFetchTimeout(ctx, max(j.Settings.StageTime(), settings.Defaults().StageTime()))
+	ctx, cancel := source.WithTimeout(ctx, max(j.Settings.StageTime(), settings.Defaults().StageTime()))
 	defer cancel()
 	pull := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: "image " + ref}
 	c.Observer.Started(j.Name, pull.Name)
 	began := time.Now()
-	img, err := image.Load(ctx, ref, c.Store, image.Options{})
+	img, err := image.Load(ctx, ref, c.Store, image.Options{PublicOnly: c.PublicOnly})
 	if err != nil {
 		pull.Status = report.StageFailed
 	}

@@ -15,6 +15,7 @@ import (
 	"cordon/internal/check/audit"
 	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
+	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
@@ -115,7 +116,7 @@ func (a *auditor) compare() []report.Dependency {
 
 // baseSide plans the earlier commit in its own right, since it may use another manager.
 func (a *auditor) baseSide(ctx context.Context, j job.Job, head audit.Side) (audit.Side, error) {
-	ctx, cancel := job.WithFetchTimeout(ctx, j.Settings.StageTime())
+	ctx, cancel := source.WithTimeout(ctx, j.Settings.StageTime())
 	defer cancel()
 	before, err := a.before(ctx)
 	switch {

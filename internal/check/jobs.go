@@ -11,6 +11,7 @@ import (
 	"cordon/internal/check/settings"
 	"cordon/internal/check/verdict"
 	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/plain"
 	"cordon/internal/report"
 )
 
@@ -35,10 +36,15 @@ func (c *checker) planTasks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	shared := settings.Defaults().Override(c.file).Override(settings.Settings{Workdir: c.repo.Subdir})
+	trust := c.trust()
+	file, withheld := trust.obeyed(c.file.Settings)
+	shared := settings.Defaults().Override(file).Override(settings.Settings{Workdir: c.repo.Subdir})
 	for _, named := range wanted {
 		t := &task{served: make(chan []mirror.Download, 1)}
-		t.Name, t.Settings = named.Name, shared.Override(named.Settings).Override(c.Settings)
+		own, more := trust.obeyed(named.Settings)
+		t.Job = job.Job{Name: named.Name, Settings: shared.Override(own).Override(c.Settings), Access: trust.access}
+		// The user's own image takes the place of the file's, whether or not that was withheld.
+		t.WithheldKeys = slices.DeleteFunc(plain.Union(slices.Clone(withheld), more), func(key string) bool { return key == "image" && c.Image != "" })
 		c.tasks = append(c.tasks, t)
 		t.err = c.planTask(ctx, t)
 		if isInputError(asInputError(t.err)) {
@@ -116,7 +122,7 @@ func (c *checker) run(ctx context.Context, plan *job.Plan, options job.Options) 
 
 // evidence looks at the test script only where that can matter, since the merge base may take a fetch.
 func (c *checker) evidence(ctx context.Context, plan *job.Plan, result *job.Result) verdict.Run {
-	run := verdict.Run{Result: result, Settings: plan.Settings}
+	run := verdict.Run{Result: result, Settings: plan.Settings, Withheld: c.withheld(plan)}
 	switch script := &run.Script; {
 	case result.Stage(report.Test).Status != report.StageOK:
 	case result.Tests == nil && c.repo.Base != c.repo.Head:

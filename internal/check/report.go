@@ -44,7 +44,7 @@ func (c *checker) report(early error) *report.Report {
 		Durations: all.Durations, Packages: all.packages, InstallScripts: orEmpty(all.scripted), Tests: all.Tests,
 		Network: orEmpty(all.Network), NetworkDropped: all.NetworkDropped, Decoys: orEmpty(all.Decoys), DecoyWatch: all.DecoyWatch,
 		Compare: compared, Dependencies: orEmpty(c.audited.dependencies), Audit: c.audited.sum,
-		Warnings:  orEmpty(plain.Union(plain.Union(c.warnings, all.Warnings), sentences(c.audited.caveats))),
+		Warnings:  orEmpty(plain.Union(plain.Union(c.ownWarnings(), all.Warnings), sentences(c.audited.caveats))),
 		Artifacts: orEmpty(all.Artifacts), Canary: all.Canary, SandboxDeleted: !all.sandboxLeft,
 	}
 	r.Durations.Audit = c.audited.took.Milliseconds()
@@ -81,7 +81,21 @@ func (c *checker) sourceReport() report.Source {
 }
 
 func (c *checker) settingsReport() report.Settings {
-	return report.Settings{From: cmp.Or(c.origin, report.FromNowhere)}
+	withheld := c.allWithheld().All()
+	for _, t := range c.tasks {
+		if ran := t.runs.Head.Result; ran != nil && len(ran.Withheld) > 0 && !t.Credentials {
+			withheld = plain.Union(withheld, []string{"the registry's credential"})
+		}
+	}
+	return report.Settings{From: cmp.Or(c.file.Origin, report.FromNowhere), Withheld: withheld}
+}
+
+// ownWarnings are those of the check as a whole.
+func (c *checker) ownWarnings() []string {
+	if clause := c.allWithheld().String(); clause != "" {
+		return append(slices.Clone(c.warnings), report.Sentence("%s.", clause))
+	}
+	return c.warnings
 }
 
 func (c *checker) engineReport() report.Engine {
@@ -179,7 +193,7 @@ func (c *checker) sumComparisons(tasks []*task) (sum *report.Compare) {
 // describe is the report of a check that is only planned.
 func (c *checker) describe() (*report.Plan, error) {
 	described := &report.Plan{Schema: report.Schema, Source: c.sourceReport(), Settings: c.settingsReport()}
-	warnings := c.warnings
+	warnings := c.ownWarnings()
 	for _, t := range c.tasks {
 		if t.err != nil {
 			return nil, inJob(t.Name, t.err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"cordon/internal/check/job"
+	"cordon/internal/check/source"
 )
 
 // addUnlisted waits for the jobs, adds what they downloaded beyond their
@@ -30,7 +31,7 @@ func (a *auditor) addUnlisted(ctx context.Context) (added bool) {
 
 // baseInstallsAlike reports whether the pull request changes nothing that could cause a download.
 func (a *auditor) baseInstallsAlike(ctx context.Context, head *job.Plan) bool {
-	ctx, cancel := job.WithFetchTimeout(ctx, head.Settings.StageTime())
+	ctx, cancel := source.WithTimeout(ctx, head.Settings.StageTime())
 	defer cancel()
 	before, err := a.before(ctx)
 	if err != nil || before == nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"time"
@@ -57,21 +56,21 @@ func uploadIfLocal(ctx context.Context, service *client.Client, req *request.Req
 }
 
 func pack(ctx context.Context, req request.Request, machine source.Request) (*source.Upload, error) {
-	limit := max(time.Duration(cmp.Or(req.Timeout, settings.Defaults().Timeout)), 10*time.Second)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the fetch did not finish within %v (--timeout)", limit))
+	ctx, cancel := source.WithTimeout(ctx, cmp.Or(req.StageTime(), settings.Defaults().StageTime()))
 	defer cancel()
 	repo, err := source.Fetch(ctx, req.Fetch(machine))
 	if err != nil {
 		return nil, err
 	}
 	// The settings say what else to send. If they cannot be read, the service says why.
-	var text []byte
+	var chosen settings.Settings
 	if req.Config != nil {
-		text = []byte(*req.Config)
-	} else if repo.Base != nil {
-		text, _ = repo.Base.ReadFile(ctx, settings.FileName, settings.MaxFileSize)
+		chosen, _ = settings.Parse([]byte(*req.Config))
+	} else {
+		file, _ := settings.OfRepo(ctx, repo)
+		// Only this machine can see the work tree.
+		chosen, repo.Warnings = file.Settings, append(repo.Warnings, file.Warnings...)
 	}
-	chosen, _ := settings.Parse(text)
 	chosen = chosen.Override(req.Settings)
 	return repo.Pack(ctx, req.Merge, source.Extras{Omit: chosen.Omits, History: chosen.WantsHistory()})
 }

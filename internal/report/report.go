@@ -89,6 +89,8 @@ type Source struct {
 // Settings says which settings file was obeyed.
 type Settings struct {
 	From SettingsOrigin `json:"from"`
+	// Withheld names what the repository asked for, and did not get because it is not trusted.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 // SettingsOrigin is where a settings file came from.

@@ -26,7 +26,7 @@ var ecosystems = []ecosystem.Ecosystem{
 // Detect reads a commit; base may be nil. The recipe for a project of no known kind has no commands.
 func (j Job) Detect(ctx context.Context, head, base *source.Commit) (recipe *ecosystem.Recipe, err error) {
 	project := ecosystem.Project{
-		Head: head, Base: tree(base), BaseChoosesRegistry: true, Dir: j.Settings.Workdir,
+		Head: head, Base: tree(base), BaseChoosesRegistry: j.Registries, Dir: j.Settings.Workdir,
 		Prefixes: j.Image.Prefixes, Versions: j.Image.Versions,
 	}
 	for _, f := range head.Files() {

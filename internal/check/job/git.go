@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
@@ -19,12 +18,6 @@ import (
 
 const maxGitDependencies = 200
 
-// WithFetchTimeout leaves a fetch some time even when the limit was chosen with quick tests in mind.
-func WithFetchTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	limit = max(limit, 10*time.Second)
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the fetch did not finish within %v (--timeout)", limit))
-}
-
 // fetchDependencies gets those that come from git. It names every one that it could not get, not only the first.
 func (x *run) fetchDependencies(ctx context.Context) error {
 	wanted := x.gitDependencies()
@@ -32,7 +25,7 @@ func (x *run) fetchDependencies(ctx context.Context) error {
 		return nil
 	}
 	defer stopwatch(&x.result.FetchMS)()
-	ctx, cancel := WithFetchTimeout(ctx, x.Settings.StageTime())
+	ctx, cancel := source.WithTimeout(ctx, x.Settings.StageTime())
 	defer cancel()
 	x.dependencies = map[string]*source.Commit{}
 	var failures []string

@@ -100,7 +100,7 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 		return nil, err
 	}
 	if parent != nil {
-		step = newStep(step.Name, step.Command, step.Egress.Allow, step.env, x.Recipe.Setup, reuse.Update, x.Recipe.Cleanup)
+		step.lines = nonEmpty(x.Recipe.Setup, reuse.Update, x.Recipe.Cleanup)
 		key = head.over(parent)
 		if x.removeInputs(ctx, base) != nil {
 			return nil, ctx.Err()

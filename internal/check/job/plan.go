@@ -11,6 +11,7 @@ import (
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox/image"
@@ -22,7 +23,20 @@ type Job struct {
 	// Name is empty unless the settings name jobs.
 	Name     string
 	Settings settings.Settings
-	Image    *image.Image
+	// WithheldKeys names those that the repository's file has and may not choose.
+	WithheldKeys []string
+	Image        *image.Image
+	Access
+}
+
+// Access is what a job may use of this machine's place in the world. The zero value is for a stranger's repository.
+type Access struct {
+	// Credentials lets the mirror fetch the base's packages with the user's credentials.
+	Credentials bool
+	// Registries lets the base's files choose where its packages come from.
+	Registries bool
+	// PublicOnly keeps what the settings allow from any private address.
+	PublicOnly bool
 }
 
 // Plan is a job made ready for one commit: everything that is decided before a sandbox starts.
@@ -97,7 +111,8 @@ func (p *Plan) makeSteps() error {
 		newStep(report.Build, strings.Trim(recipe.Scripts+"\n"+build, "\n"), s.AllowBuild, online(s.AllowBuild), recipe.Scripts, build),
 		newStep(report.Test, test, nil, env, test),
 	}
-	for _, step := range p.steps {
+	for i, step := range p.steps {
+		p.steps[i].Egress.PublicOnly = p.PublicOnly && step.Egress.Mode != policy.Deny
 		if _, err := step.Egress.Compile(p.presets); err != nil {
 			return err
 		}
@@ -107,7 +122,7 @@ func (p *Plan) makeSteps() error {
 
 // newStep takes the command to show, and the lines to run, some of which may be empty.
 func newStep(name, command string, allow []string, env map[string]string, lines ...string) step {
-	s := step{report.Step{Name: name, Command: command, Egress: policy.Policy{Mode: policy.Deny}}, env, slices.DeleteFunc(lines, func(l string) bool { return l == "" })}
+	s := step{report.Step{Name: name, Command: command, Egress: policy.Policy{Mode: policy.Deny}}, env, nonEmpty(lines...)}
 	if len(allow) > 0 {
 		s.Egress = policy.Policy{Mode: policy.Allowlist, Allow: allow}
 	}
@@ -115,6 +130,10 @@ func newStep(name, command string, allow []string, env map[string]string, lines 
 		s.Command = strings.Join(s.lines, "\n")
 	}
 	return s
+}
+
+func nonEmpty(lines ...string) []string {
+	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 }
 
 func (p *Plan) test() step { return p.steps[len(p.steps)-1] }
@@ -130,9 +149,12 @@ func (p *Plan) Obstacle() error {
 	return cannotInstall(p.Recipe.Obstacles)
 }
 
-// mayAuthenticate reports whether the mirror may send the registry's credential for a package.
-func (p *Plan) mayAuthenticate(pkg string) bool {
-	return p.Recipe.Mirror.BaseUses[pkg] || p.Settings.Trusts(pkg)
+// packageTrust says which packages the mirror may fetch with the user's credentials.
+func (p *Plan) packageTrust() mirror.Trust {
+	if !p.Credentials && len(p.Settings.TrustPackages) == 0 {
+		return nil
+	}
+	return func(pkg string) bool { return p.Credentials && p.Recipe.Mirror.BaseUses[pkg] || p.Settings.Trusts(pkg) }
 }
 
 // Warnings are what a reader should know of the plan, whether or not it is run.

@@ -23,6 +23,8 @@ type Result struct {
 	Updated bool
 	// Downloads is what the mirror served in all the stages.
 	Downloads []mirror.Download
+	// Withheld lists the packages that it refused, because they would take the user's credentials.
+	Withheld []string
 	// FetchMS is the time that git dependencies took.
 	FetchMS     int64
 	SandboxLeft bool

@@ -87,7 +87,7 @@ func (x *run) find(ctx context.Context, key string) *layer.Layer {
 		return nil
 	}
 	x.held = append(x.held, found)
-	if slices.ContainsFunc(found.Private, func(pkg string) bool { return !x.mayAuthenticate(pkg) }) {
+	if slices.ContainsFunc(found.Private, func(pkg string) bool { return !x.packageTrust().Covers(pkg) }) {
 		return nil
 	}
 	return found

@@ -106,7 +106,7 @@ func (r *Runner) Run(ctx context.Context, plan *Plan, options Options) *Result {
 func (x *run) inSandbox(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	x.mirror = mirror.New(x.Network, x.mayAuthenticate)
+	x.mirror = mirror.New(x.Network, x.packageTrust())
 	if !x.NoCache {
 		x.mirror.CacheIn(x.Store.ArchiveCache())
 	}
@@ -188,7 +188,7 @@ func (x *run) cleanUp() {
 	x.discardSandbox()
 	x.background.Wait()
 	x.mirror.Close()
-	x.result.Downloads = x.mirror.Served()
+	x.result.Downloads, x.result.Withheld = x.mirror.Served(), x.mirror.Withheld()
 	if err := x.deleting.Wait(); err != nil {
 		x.result.SandboxLeft = true
 		x.warn("The sandbox has ended, but not all of it could be removed; the next check will try again: %v.", err)

@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"path"
-	"slices"
 	"strings"
 
 	"cordon/internal/check/source"
@@ -24,22 +23,10 @@ func (p *Plan) TestChanged(ctx context.Context, before *source.Commit) (bool, er
 			continue
 		}
 		for _, script := range scripts {
-			if file := path.Join(dir, script); before != nil && ObjectOf(before, file) != ObjectOf(p.Commit, file) {
+			if file := path.Join(dir, script); before != nil && source.ObjectOf(before, file) != source.ObjectOf(p.Commit, file) {
 				return true, nil
 			}
 		}
 	}
 	return p.Recipe.TestChanged(ctx, tree(before), command)
-}
-
-// ObjectOf identifies a file's content. It is empty if there is no such file or commit.
-func ObjectOf(commit *source.Commit, path string) string {
-	if commit == nil {
-		return ""
-	}
-	files := commit.Files()
-	if i, ok := slices.BinarySearchFunc(files, path, func(e source.Entry, p string) int { return strings.Compare(e.Path, p) }); ok {
-		return files[i].Object
-	}
-	return ""
 }

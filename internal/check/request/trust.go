@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cordon/internal/check/source"
+	"cordon/internal/ecosystem"
 	"cordon/internal/forge"
 )
 
@@ -24,6 +25,17 @@ func (r Request) Trusts(target string) bool {
 		pattern, valid := patternOf(text, github)
 		return text == Everything || ok && valid && pattern.covers(repo, r.ignoresCase(repo.host))
 	})
+}
+
+// TrustFlag is the flag that would trust the target, as a shell takes it.
+func (r Request) TrustFlag() string {
+	pattern, _ := source.Redact(source.WithNumber(r.Target, r.PR))
+	if ref, named := forge.Parse(pattern); named && source.OnServer(pattern) {
+		pattern = forge.Settings{GitHubServer: r.GitHub}.CloneURL(ref)
+	} else if !source.OnServer(pattern) && filepath.IsLocal(pattern) && !strings.HasPrefix(pattern, "file://") {
+		pattern = "./" + filepath.Clean(pattern)
+	}
+	return "--trust " + ecosystem.Quote(pattern)
 }
 
 // ParsePattern refuses an entry of Trust that could name no repository.

@@ -87,3 +87,18 @@ func TestBadPatterns(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSuggestedFlagTrustsTheTarget(t *testing.T) {
+	dir := t.TempDir()
+	testbed.Files{"acme/app/a": ""}.Write(t, dir)
+	t.Chdir(dir)
+	for _, r := range []Request{
+		{Target: "."}, {Target: "acme/app"}, {Target: dir}, {Target: "file://" + dir}, {Target: "o/r#1"}, {Target: "o/r", PR: 1},
+		{Target: "https://me:secret@git.test/o/r.git"}, {Target: "https://gitlab.com/a/b/c/-/merge_requests/2"}, {Target: "git@git.test:o/r"},
+	} {
+		r.Trust = trusting(t, strings.TrimPrefix(r.TrustFlag(), "--trust ")).Trust
+		if !r.Trusts(r.Target) || r.Trusts("https://git.test/other/r") {
+			t.Errorf("%s: %s", r.Target, r.TrustFlag())
+		}
+	}
+}

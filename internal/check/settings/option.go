@@ -20,12 +20,14 @@ import (
 //	preset   its value when nobody chooses
 //	minimum  and maximum bound a number, and least a size
 //	scope    "check" if no job can have its own
+//	trust    "needed" if it opens a way out, so that only a trusted repository's file may set it
 //	flag     "-" if it is no flag, and so no option
 type Option[T any] struct {
 	Name, Doc, Arg, Preset string
 	// Many says that each value adds to the others.
 	Many       bool
 	WholeCheck bool
+	NeedsTrust bool
 	// Set parses a value into the field.
 	Set func(into *T, value string) error
 
@@ -49,7 +51,7 @@ func OptionsOf[T any](more map[string]Parser) (all []Option[T]) {
 		}
 		all = append(all, Option[T]{
 			Name: name, Doc: tag.Get("doc"), Arg: tag.Get("arg"), Preset: tag.Get("preset"), index: field.Index,
-			Many: kind == reflect.Slice || kind == reflect.Map, WholeCheck: tag.Get("scope") == "check",
+			Many: kind == reflect.Slice || kind == reflect.Map, WholeCheck: tag.Get("scope") == "check", NeedsTrust: tag.Get("trust") != "",
 			Set: func(into *T, value string) error {
 				return setField(reflect.ValueOf(into).Elem().FieldByIndex(field.Index).Addr().Interface(), tag, parse, value)
 			},

@@ -29,12 +29,12 @@ type Settings struct {
 
 	Workdir   string            `json:"workdir,omitempty" arg:"FOLDER" parse:"folder" preset:"." maxLength:"4096" doc:"The project's folder within the repository."`
 	Env       map[string]string `json:"env,omitempty" arg:"NAME=VALUE" maxProperties:"1024" doc:"Variables for every command, which the pull request's code can read. A service never stores their values."`
-	Image     string            `json:"image,omitempty" arg:"REF" parse:"word" preset:"base" minLength:"1" maxLength:"1024" doc:"The OCI image to run on; base has this machine's toolchains."`
+	Image     string            `json:"image,omitempty" trust:"needed" arg:"REF" parse:"word" preset:"base" minLength:"1" maxLength:"1024" doc:"The OCI image to run on; base has this machine's toolchains."`
 	Artifacts []string          `json:"artifacts,omitempty" arg:"PATTERN" parse:"pattern" maxItems:"1024" doc:"Files to copy to the output folder."`
 
-	Allow         []string `json:"allow,omitempty" arg:"DESTINATION" parse:"destination" maxItems:"1024" doc:"More destinations for the install stage."`
-	AllowBuild    []string `json:"allow_build,omitempty" arg:"DESTINATION" parse:"destination" maxItems:"1024" doc:"Destinations for the build stage, where the pull request's code runs."`
-	TrustPackages []string `json:"trust_packages,omitempty" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*) that get the registry's credential, though the base does not use them."`
+	Allow         []string `json:"allow,omitempty" trust:"needed" arg:"DESTINATION" parse:"destination" maxItems:"1024" doc:"More destinations for the install stage."`
+	AllowBuild    []string `json:"allow_build,omitempty" trust:"needed" arg:"DESTINATION" parse:"destination" maxItems:"1024" doc:"Destinations for the build stage, where the pull request's code runs."`
+	TrustPackages []string `json:"trust_packages,omitempty" trust:"needed" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*) that get the registry's credential, though the base does not use them."`
 
 	CPUs      int      `json:"cpus,omitempty" arg:"N" preset:"4" minimum:"1" maximum:"1024" doc:"The most cores to use."`
 	MemoryMiB MiB      `json:"memory,omitempty" arg:"SIZE" preset:"4G" least:"64M" doc:"The limit on memory."`
@@ -48,7 +48,7 @@ type Settings struct {
 	Compare         *bool    `json:"compare,omitempty" scope:"check" doc:"Run the base too, and report what the pull request changes."`
 	FailOn          []string `json:"fail_on,omitempty" scope:"check" arg:"KIND" parse:"finding" split:"," maxItems:"16" doc:"The kinds of finding that fail the check: advisory, decoy, new-network, removed-tests."`
 	PrivatePackages []string `json:"private_packages,omitempty" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*) never to name to deps.dev or OSV."`
-	PublicPackages  []string `json:"public_packages,omitempty" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*, or *) to look up, though their registry makes them seem private."`
+	PublicPackages  []string `json:"public_packages,omitempty" trust:"needed" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*, or *) to look up, though their registry makes them seem private."`
 
 	// Only the file has these. They have JSON names so that a digest of the settings covers them.
 	Services []Service `json:"services,omitempty" flag:"-" hidden:"true"`

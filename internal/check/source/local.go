@@ -100,8 +100,6 @@ func (r *Repo) choose(ctx context.Context, req Request, f *folder) (head, base s
 	if len(wants) > 1 {
 		base = wants[1].id
 		r.nameBase(wants[1], pull.Branch)
-		known, err := f.git.commits(ctx, base)
-		r.BaseVouched = err == nil && known[0] == base
 	}
 	return wants[0].id, base, r.checkHead(wants[0].id, expected, pull.Head)
 }

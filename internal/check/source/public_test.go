@@ -118,7 +118,7 @@ func TestBaseVouched(t *testing.T) {
 	vouched(Request{Target: s.repo(), Trusted: true}, false)
 	vouched(pull, true)
 	p.commit(t, "who", "a base that the clone has not seen")
-	vouched(pull, false)
+	vouched(pull, true)
 }
 
 func TestTokenGoesOnlyWhereItIsFor(t *testing.T) {

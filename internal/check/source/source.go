@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 
 	"golang.org/x/sync/errgroup"
@@ -50,8 +51,7 @@ type Repo struct {
 	Head    *Commit
 	Base    *Commit // nil when none can be found; the same pointer as Head when the head is the base
 	BaseRef string  // for display, such as "main"
-	// BaseVouched says that the base lies in the user's own clone: a path, a file: URL or an upload. A base that
-	// had to be fetched from that clone's origin does not.
+	// BaseVouched says that the base lies in the user's own clone: a path, a file: URL or an upload.
 	BaseVouched bool
 	// HostFolders are the work tree and git folder of a local target.
 	HostFolders []string
@@ -80,6 +80,12 @@ func (e *InputError) Error() string { return e.Message }
 
 func badInput(format string, args ...any) error {
 	return &InputError{Message: fmt.Sprintf(format, args...)}
+}
+
+// WithTimeout leaves a fetch some time even when the limit was chosen with quick tests in mind.
+func WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	limit = max(limit, 10*time.Second)
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the fetch did not finish within %v (--timeout)", limit))
 }
 
 // Fetch resolves the head and the base once, makes them readable under req.Dir, and lists their trees.

@@ -77,6 +77,15 @@ func (c *Commit) Submodules() []string {
 	return paths
 }
 
+// ObjectOf identifies a file's content. It is empty if there is no such file or commit.
+func ObjectOf(c *Commit, path string) string {
+	if c == nil {
+		return ""
+	}
+	entry, _ := c.file(path)
+	return entry.Object
+}
+
 func (c *Commit) file(path string) (Entry, bool) {
 	i, ok := slices.BinarySearchFunc(c.Files(), Entry{Path: path}, byPath)
 	if !ok {

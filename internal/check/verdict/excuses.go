@@ -14,6 +14,9 @@ func (r Run) excuse(stage *report.Stage, failure Outcome) Outcome {
 	if why := cmp.Or(r.hostsFault(stage), r.projectsNeed(stage)); why != "" {
 		return unknown("%s (%s)", why, failure.Reason)
 	}
+	if r.lacked(stage) {
+		return unknown("%s", failure.Reason)
+	}
 	const advice = "if that is a download you trust, list it under"
 	key := map[string]string{report.Install: "allow", report.Build: "allow_build"}[stage.Name]
 	switch {

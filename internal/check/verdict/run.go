@@ -18,6 +18,7 @@ type Run struct {
 	*job.Result
 	Settings settings.Settings
 	Script   Script
+	Withheld Withheld
 }
 
 // Script says whether the test command is still the one that the base has. It

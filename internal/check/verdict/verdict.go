@@ -85,7 +85,7 @@ func Judge(e Evidence) Decision {
 	}
 	var d Decision
 	for i, j := range e.Jobs {
-		outcome := unlessIncomplete(OfJob(j), e.Missing)
+		outcome := j.Head.Withheld.explain(unlessIncomplete(OfJob(j), e.Missing))
 		d.Jobs = append(d.Jobs, outcome)
 		if weight(outcome) > weight(d.Jobs[d.Deciding]) {
 			d.Deciding = i

@@ -193,3 +193,28 @@ func TestGates(t *testing.T) {
 		want(t, name, got.Outcome, c.verdict, c.reason)
 	}
 }
+
+func TestAFailureForWantOfTrust(t *testing.T) {
+	without := func(keys ...string) change { return func(r *Run) { r.Withheld.Keys = keys } }
+	registry := func(r *Run) { r.Withheld.Registries = []string{"the registry a.test"} }
+	refused := func(stage string) change { return asks(report.Decision{Stage: stage, Host: "a.test"}) }
+	for name, c := range map[string]struct {
+		run     Run
+		verdict report.Verdict
+	}{
+		"an image that was not needed":  {ran(without("image")), pass},
+		"an image":                      {ran(without("image"), oneFails), doubt},
+		"a host of the install":         {ran(without("allow"), refused(install), oneFails), doubt},
+		"a host that nothing asked for": {ran(without("allow"), oneFails), fail},
+		"a host of the build":           {ran(without("allow_build"), refused(build), oneFails), doubt},
+		"a host of the tests":           {ran(without("allow", "allow_build"), refused(test), oneFails), fail},
+		"a registry, in the install":    {ran(registry, exits(install, 1, "")), doubt},
+		"a registry, after the install": {ran(registry, oneFails), fail},
+	} {
+		c.run.Withheld.Flag = "--trust o/r"
+		got := Judge(Evidence{Jobs: []Job{{Head: c.run}}})
+		if got.Verdict != c.verdict || strings.Contains(got.Reason, "--trust o/r") != (c.verdict == doubt) {
+			t.Errorf("%s: got %s (%s)", name, got.Verdict, got.Reason)
+		}
+	}
+}

@@ -32,7 +32,7 @@ type registryChoice struct {
 }
 
 // chooseRegistries reads the base's files. A registry that they may not choose
-// is withheld, unless it is the public one or the one that the host would ask anyway.
+// is withheld, unless it is the public one, the one that the host would ask anyway, or one that the user has logged in to.
 func chooseRegistries(ctx context.Context, project ecosystem.Project, root string, yarn *Yarn) (registryChoice, error) {
 	c := registryChoice{yarn: yarn}
 	named, err := namedRegistries(ctx, project.Base, root, yarn)
@@ -40,13 +40,16 @@ func chooseRegistries(ctx context.Context, project ecosystem.Project, root strin
 		c.base = named
 		return c, err
 	}
-	own, _ := c.registries() // If the host's files cannot be read, the install says so.
+	own, _ := c.usual() // If the host's files cannot be read, the install says so.
 	public := sync.OnceValue(func() string { return defaultHost(ctx) })
 	c.base = npmrc{}
 	for _, key := range slices.Sorted(maps.Keys(named)) {
 		address, invalid := url.Parse(named[key])
 		same := strings.TrimSuffix(named[key], "/") == strings.TrimSuffix(cmp.Or(own[key], own["registry"]), "/")
 		if invalid != nil || address.Host == "" || same || hostOf(address) == public() {
+			continue
+		} else if address.Scheme == "https" && own.authorization(address.JoinPath("/")) != "" {
+			c.base[key] = named[key]
 			continue
 		}
 		what := fmt.Sprintf("the registry %.200s", address.Host)
@@ -112,13 +115,20 @@ func (c registryChoice) settings() (npmrc, error) {
 	return rc, nil
 }
 
-// registries returns the registries that are set, without asking npm.
-func (c registryChoice) registries() (npmrc, error) {
+// usual returns all the settings, without asking npm.
+func (c registryChoice) usual() (npmrc, error) {
 	rc, err := c.settings()
 	if err != nil {
 		return nil, err
 	}
-	return configuredRegistries(rc)
+	return usualSettings(rc)
+}
+
+// registries returns the registries among them.
+func (c registryChoice) registries() (npmrc, error) {
+	rc, err := c.usual()
+	maps.DeleteFunc(rc, func(key, _ string) bool { return !isRegistryKey(key) })
+	return rc, err
 }
 
 // upstream asks npm for the rest of the host's settings.

@@ -110,10 +110,10 @@ func (rc npmrc) addEnvironment(environ []string) {
 	}
 }
 
-// configuredRegistries reads npm's settings where npm usually keeps them, because asking it
+// usualSettings reads npm's settings where npm usually keeps them, because asking it
 // would take longer than all the rest of finding a kept install. The lockfile's
 // digests, and not this, are what decide the packages.
-func configuredRegistries(project npmrc) (npmrc, error) {
+func usualSettings(project npmrc) (npmrc, error) {
 	rc := npmrc{"userconfig": "~/.npmrc"}
 	rc.addEnvironment(os.Environ())
 	node, _ := exec.LookPath("node")
@@ -131,6 +131,5 @@ func configuredRegistries(project npmrc) (npmrc, error) {
 	for _, settings := range []npmrc{user, project, rc} {
 		maps.Copy(all, settings)
 	}
-	maps.DeleteFunc(all, func(key, _ string) bool { return !isRegistryKey(key) })
 	return all, nil
 }
