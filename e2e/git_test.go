@@ -94,7 +94,7 @@ func TestAnyOtherLanguage(t *testing.T) {
 		"cordon.yaml": fmt.Sprintf("install: curl -sfo vendored.txt http://%[1]s:%[2]d/package\nallow: ['%[1]s:%[2]d']\ntest: perl t.pl\n", testbed.PublicName, index.TCP),
 		"t.pl":        `open F, "vendored.txt" or die; print <F>`,
 	})
-	r := w.Check(report.Passed, repo.Dir)
+	r := w.Check(report.Passed, repo.Dir, "--trust", repo.Dir)
 	equal(t, "output", r.Stages[tests].OutputTail, "reached")
 	equal(t, "counts", r.Tests, (*report.Tests)(nil))
 }

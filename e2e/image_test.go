@@ -67,6 +67,7 @@ func TestProjectRunsOnAnImage(t *testing.T) {
 			assert.throws(() => fs.readFileSync('/srv/root-only'), {code: 'EACCES'})
 			assert(!fs.existsSync('/usr/bin/git'))
 			await require('dns/promises').lookup('localhost')`)}))
+		w.Setenv("CORDON_TRUST", repo.Dir)
 		r := w.Check(report.Passed, repo.Dir)
 		equal(t, "passed", r.Tests.Passed, 1)
 		testbed.Contains(t, strings.Join(r.Canary.Searched, " "), "files", "root")

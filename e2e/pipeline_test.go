@@ -91,7 +91,7 @@ jobs:
 	w.Run(repo.Dir, "--job", "wbe").Want(2, `no job "wbe"; the settings name api, odd, web`)
 	w.Run(repo.Dir, "--plan").Want(0, "job api", "job odd", "no-such-runner")
 	repo.Commit(files{"cordon.yaml": "test: exit 1\njobs: {fails: , leaks: {install: 'true', allow: 0.0.0.0/0}}"})
-	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "job leaks", "proof is open")
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--trust", repo.Dir).Reason, "job leaks", "proof is open")
 	repo.Commit(files{"cordon.yaml": "jobs: {good: {test: 'true'}, bad: {workdir: nowhere}}"})
 	w.Run(repo.Dir).Want(2, `job bad: the workdir "nowhere"`)
 }
@@ -149,6 +149,6 @@ func TestAllowBuild(t *testing.T) {
 	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, testbed.PublicName, "allow_build")
 	equal(t, "arrived before", host.Heard(), []string(nil))
 	repo.Commit(files{"cordon.yaml": "allow_build: " + entry})
-	testbed.Contains(t, strings.Join(w.Check(report.Passed, repo.Dir).Warnings, " "), "could reach "+entry+" during the build")
+	testbed.Contains(t, strings.Join(w.Check(report.Passed, repo.Dir, "--trust", repo.Dir).Warnings, " "), "could reach "+entry+" during the build")
 	equal(t, "arrived after", host.Heard(), []string{"download"})
 }

@@ -268,7 +268,7 @@ func TestYarnGitDependency(t *testing.T) {
 		repo := y.locked(object{"dependencies": object{"dep": "git+" + server.URL + "/dep.git"}, "scripts": object{"test": "node test.js"}},
 			files{"test.js": yarnSuite("require('dep') == 'pinned'", "sh('git status --porcelain') == ''"), "cordon.yaml": "allow: [" + strings.TrimPrefix(server.URL, "http://") + "]"})
 		dependency.Commit(files{"source.js": "module.exports = 'later'"})
-		testbed.Contains(t, strings.Join(y.passes(2, repo.Dir).Warnings, "\n"), "could run in the install stage: dep")
+		testbed.Contains(t, strings.Join(y.passes(2, repo.Dir, "--trust", repo.Dir).Warnings, "\n"), "could run in the install stage: dep")
 	})
 }
 
