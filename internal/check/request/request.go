@@ -66,9 +66,6 @@ func name(text string) (string, error) {
 
 // Normalized holds each option to the rules of its flag. Its error starts with the option's name.
 func (r Request) Normalized() (Request, error) {
-	if r.Services != nil || r.Jobs != nil {
-		return r, errors.New("services, jobs: only a settings file has these; give one as config")
-	}
 	for _, option := range Options {
 		if err := option.Reparse(&r); err != nil {
 			return r, fmt.Errorf("%s: %w", option.Name, err)

@@ -64,7 +64,7 @@ func TestAStoredRequestLoads(t *testing.T) {
 func TestJSONIsHeldToTheFlagsRules(t *testing.T) {
 	for name, value := range map[string]string{
 		"pr": "-1", "head": `" "`, "base": `"a\nb"`, "job": `[""]`, "trust": `["*.test/a"]`, "memory": `"32M"`,
-		"workdir": `"../x"`, "env": `{"A=B":"c"}`, "fail_on": `["typos"]`, "services": `[{"Command":"x"}]`,
+		"workdir": `"../x"`, "env": `{"A=B":"c"}`, "fail_on": `["typos"]`,
 	} {
 		if _, err := decode([]byte(`{"` + name + `":` + value + `}`)); err == nil || !strings.HasPrefix(err.Error(), name) {
 			t.Errorf("%s %s: got %v", name, value, err)

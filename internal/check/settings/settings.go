@@ -50,9 +50,9 @@ type Settings struct {
 	PrivatePackages []string `json:"private_packages,omitempty" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*) never to name to deps.dev or OSV."`
 	PublicPackages  []string `json:"public_packages,omitempty" trust:"needed" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*, or *) to look up, though their registry makes them seem private."`
 
-	// Only the file has these. They have JSON names so that a digest of the settings covers them.
-	Services []Service `json:"services,omitempty" flag:"-" hidden:"true"`
-	Jobs     []Job     `json:"jobs,omitempty" flag:"-" hidden:"true"`
+	// Only the file has these. A digest of the settings' JSON does not cover them.
+	Services []Service `json:"-"`
+	Jobs     []Job     `json:"-"`
 }
 
 // Service is a program that runs beside the tests.
