@@ -27,6 +27,7 @@ func (b *bench) command(dir string, env []string, args ...string) *exec.Cmd {
 		"GIT_CONFIG_NOSYSTEM=1", "npm_config_globalconfig=" + filepath.Join(b.scratch, "no-npmrc"),
 		"GOPROXY=" + b.registry.url + "/go", "GOSUMDB=off", "GOTOOLCHAIN=local", "GOFLAGS=-modcacherw",
 		"GITHUB_API_URL=" + nowhere, "GITHUB_SERVER_URL=" + nowhere, "CORDON_DEPSDEV_URL=" + nowhere, "CORDON_OSV_URL=" + nowhere,
+		"CORDON_OSV_EXPORT_URL=" + nowhere,
 	}, b.npmSettings()...)
 	// An ordinary user's cordon gets its cgroups from systemd.
 	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"} {

@@ -66,22 +66,29 @@ func TestPrivateNamesStayHome(t *testing.T) {
 	w := world(t)
 	registry, services := w.Registry(), w.Advisories()
 	registry.Token = "token"
-	names := []string{"@open/public", "@private/guarded", "@corp/scoped", "listed"}
+	names := []string{"@open/public", "@private/guarded", "@corp/scoped", "@acme/unsigned", "listed"}
 	for _, name := range names {
 		registry.Publish(name, nil, files{})
 	}
+	services.Add("@acme/unsigned@1.0.0", testbed.Advisory{ID: "MAL-1"})
 	files{".npmrc": "@corp:registry=" + registry.URL + "\n" + strings.TrimPrefix(registry.URL, "http:") + "/:_authToken=token\n"}.Write(t, w.Dir)
 	repo := w.Repo(registry.Project("", nodeTest, names...).With(files{"cordon.yaml": "private_packages: [list*]\n"}))
 	_, rows := audited(t, w, 0, append(quick, repo.Dir)...)
 	equal(t, "look-ups", rows, []string{
-		"@corp/scoped unchanged skipped 0", "@private/guarded unchanged skipped 0", "listed unchanged skipped 0", "@open/public unchanged ok 0",
+		"@acme/unsigned unchanged ok 1", "@corp/scoped unchanged ok 0", "@open/public unchanged ok 0", "@private/guarded unchanged ok 0", "listed unchanged ok 0",
 	})
-	for word, want := range map[string]bool{"public": true, "guarded": false, "scoped": false, "listed": false} {
+	for word, want := range map[string]bool{"public": true, "guarded": false, "scoped": false, "unsigned": false, "listed": false} {
 		equal(t, "the services heard "+word, services.Heard(word), want)
 	}
 
-	// This machine knows nothing of the registry that the lockfile names for two of them.
+	// A company's registry that needs no login, and no export to match against.
 	files{".npmrc": ""}.Write(t, w.Dir)
+	services.Fail(testbed.OSVExport, testbed.Fault{Status: http.StatusNotFound})
+	r, rows := audited(t, w, 0, append(quick, w.Repo(registry.Project("", nodeTest, "@open/public", "@acme/unsigned")).Dir, "--no-cache")...)
+	equal(t, "with no login", []any{rows, services.Heard("unsigned")}, []any{[]string{"@acme/unsigned unchanged failed 0", "@open/public unchanged ok 0"}, false})
+	testbed.Contains(t, r.Audit.Reason, "it was not audited")
+
+	// This machine knows nothing of the registry that the lockfile names for two of them.
 	entry := func(host, name string) object {
 		return object{"version": "1.0.0", "resolved": "https://" + host + "/" + name + "/-/" + name + "-1.0.0.tgz"}
 	}

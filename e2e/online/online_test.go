@@ -27,7 +27,7 @@ type (
 func world(t *testing.T) *testbed.World {
 	t.Parallel()
 	w := testbed.NewWorld(t)
-	w.Env = append(os.Environ(), "CORDON_HOME="+w.State)
+	w.Env = append(os.Environ(), "CORDON_HOME="+w.State, "CORDON_OSV_EXPORT_URL=http://127.0.0.1:1")
 	return warm.World(w)
 }
 

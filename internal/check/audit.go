@@ -50,14 +50,14 @@ func (c *checker) startAudit(ctx context.Context) (end func() audited) {
 func (a *auditor) audit(ctx context.Context) {
 	defer a.anonymous.Close()
 	a.inventory(ctx)
-	a.examine(a.tasks[0].Settings)
+	a.examine(ctx, a.tasks[0].Settings)
 	if a.addUnlisted(ctx) {
-		a.examine(a.tasks[0].Settings)
+		a.examine(ctx, a.tasks[0].Settings)
 	}
 }
 
 // examine looks up what the projects hold.
-func (a *auditor) examine(chosen settings.Settings) {
+func (a *auditor) examine(whole context.Context, chosen settings.Settings) {
 	began := time.Now()
 	a.dependencies = a.compare()
 	var sources []string
@@ -84,7 +84,7 @@ func (a *auditor) examine(chosen settings.Settings) {
 		if options.OfflineDir == "" {
 			a.withholdPrivate(ctx, chosen)
 		}
-		sources = audit.Look(ctx, options, a.dependencies)
+		sources = append(audit.Look(ctx, options, a.dependencies), audit.LookPrivately(whole, options, a.dependencies)...)
 		learning.Wait()
 		a.updateFlags()
 	}

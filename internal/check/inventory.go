@@ -204,9 +204,9 @@ func (a *auditor) withholdPrivate(ctx context.Context, chosen settings.Settings)
 			}
 		}
 		if err != nil {
-			d.Lookup, d.LookupReason = report.LookupFailed, fmt.Sprintf("cordon could not tell whether it is private: %v", err)
+			audit.KeepPrivate(d, fmt.Sprintf("cordon could not tell (%v)", err))
 		} else if why != "" {
-			d.Lookup, d.LookupReason = report.LookupSkipped, "it is private: "+why
+			audit.KeepPrivate(d, why)
 		}
 	})
 }

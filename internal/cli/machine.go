@@ -24,6 +24,7 @@ func addMachineFlags(f *pflag.FlagSet, m *server.Machine) {
 func addLookupFlags(f *pflag.FlagSet, m *server.Machine) {
 	f.StringVar(&m.Audit.DepsDevURL, "depsdev-url", "", "the base `URL` of deps.dev")
 	f.StringVar(&m.Audit.OSVURL, "osv-url", "", "the base `URL` of OSV")
+	f.StringVar(&m.Audit.OSVExportURL, "osv-export-url", "", "the base `URL` of the export of OSV that private names are matched against")
 	f.StringVar(&m.Audit.OfflineDir, "osv-offline", "", "audit against OSV's data in `FOLDER`, and ask neither service")
 	f.DurationVar(&m.Audit.Timeout, "audit-timeout", 0, "the audit's look-ups may take `TIME` (default 45s)")
 	f.StringVar(&m.Model.URL, "model-url", "", "the `URL` of an OpenAI-compatible server that words the note, ending in /v1")

@@ -5,21 +5,67 @@ package ecosystem
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"net/http"
-	"regexp"
-	"strings"
-
-	"cordon/internal/ecosystem/mirror"
-	"cordon/internal/plain"
+	"path"
 )
 
-// Ecosystem is one package manager's kind of project.
-type Ecosystem interface {
-	// Plan returns nil, and no error, if the project is not of this kind.
-	Plan(ctx context.Context, project Project) (*Recipe, error)
+// Ecosystem describes a language's projects, and the registry of their packages.
+type Ecosystem struct {
+	// Name is its word in reports, in deps.dev's API, and after the @ of its policy preset.
+	Name string
+	// Manifest is the file that marks a folder as a project.
+	Manifest string
+	// Claim ranks it against other ecosystems that could take the same folder.
+	Claim func(ctx context.Context, project Project) (Claim, error)
+	// Managers are tried in order.
+	Managers []Planner
+	// Amend, if not nil, completes the recipe of every project, whatever its ecosystem.
+	Amend func(recipe *Recipe, project Project)
+
+	// OSV is its name in OSV's records, and Versions is how their ranges are read.
+	OSV      string
+	Versions Versions
+
+	// HostRegistry returns the registry that this machine is set to. Outside a check
+	// the preset leads there, and RegistryEnv points a sandbox's programs at it.
+	HostRegistry func(ctx context.Context) (address string, err error)
+	RegistryEnv  func(address string) map[string]string
 }
+
+// Preset is the policy entry that allows the registry.
+func (e *Ecosystem) Preset() string { return "@" + e.Name }
+
+// Planner plans the projects of one package manager. It returns nil, and no error, for any other.
+type Planner func(ctx context.Context, project Project) (*Recipe, error)
+
+// Plan returns nil, and no error, if the project is not of this ecosystem.
+func (e *Ecosystem) Plan(ctx context.Context, project Project) (*Recipe, error) {
+	for _, plan := range e.Managers {
+		recipe, err := plan(ctx, project)
+		if err != nil {
+			return nil, err
+		} else if recipe != nil {
+			recipe.Ecosystem = e
+			return recipe, nil
+		}
+	}
+	return nil, nil
+}
+
+// Claim is how strongly a folder's files point to an ecosystem.
+type Claim int
+
+// The claims, from the weakest up.
+const (
+	NoClaim Claim = iota
+	// Beneath is for a folder that may lie within a project further up.
+	Beneath
+	// Untested is for a manifest that could name a test command, and does not.
+	Untested
+	// Conventional is for a manifest whose test command goes without saying.
+	Conventional
+	// Declared is for a manifest that names a test command.
+	Declared
+)
 
 // Tree is a commit's files.
 type Tree interface {
@@ -37,133 +83,11 @@ type Project struct {
 	Dir                 string
 	// Paths lists the head's files, sorted.
 	Paths []string
-	// Prefixes maps "node" and "go" to where the guest finds them, if it does.
+	// Prefixes maps the programs of toolchains to where the guest finds them, if it does.
 	Prefixes map[string]string
 	// Versions maps the same names to versions such as "20.11.1", where known.
 	Versions map[string]string
 }
 
-// Recipe is how to check a project. Commands run in the project's folder.
-type Recipe struct {
-	Manager string
-	// Install downloads dependencies and runs none of their code, Scripts then runs
-	// what Install put off, and Test runs the tests. Any may be empty.
-	Install, Scripts, Test string
-	// Setup and Cleanup run before and after the install command, a custom one
-	// too, in the install stage. Each has a shell of its own.
-	Setup, Cleanup string
-	// Files are put in ToolDir, by their relative paths, before any stage. One
-	// that starts with "#!" is executable.
-	Files map[string][]byte
-	// Path lists folders to put first on every stage's PATH.
-	Path []string
-	// Git lists the dependencies that the host fetches, if the settings allow
-	// their hosts. Each is then a work tree, with its .git, in its Dir.
-	Git []GitSource
-	// Explain, if not nil, is asked about a stage that failed, with the end of its
-	// output. It returns why that was no fault of the pull request, or "".
-	Explain func(stage, output string) string
-	// Env is for every stage, and InstallEnv is for the install stage besides.
-	Env, InstallEnv map[string]string
-
-	Packages int
-	// Scripted names the packages whose code Scripts runs.
-	Scripted []string
-	// Obstacles say why Install cannot work in a sandbox.
-	Obstacles []string
-	Warnings  []string
-	// Withheld names each registry that the base's files choose and that is not used,
-	// in words such as "the registry npm.example.com for @acme".
-	Withheld []string
-
-	// Reuse is nil if the install cannot be kept.
-	Reuse *Reuse
-	// Mirror is nil if the project needs none.
-	Mirror *Mirror
-	// Inventory is nil if the project is of no known kind.
-	Inventory *Inventory
-	// TestChanged reports whether what the test command means differs between
-	// the head and an earlier tree, or might if that is nil.
-	TestChanged func(ctx context.Context, before Tree, command string) (bool, error)
-	// Expand returns a command together with the project's script that it may run.
-	Expand func(ctx context.Context, command string) (string, error)
-	// Displaced, if not nil, returns an error if Test runs in place of tests of
-	// another kind that the base has.
-	Displaced func(ctx context.Context) error
-}
-
-// ToolDir is a folder of the guest, outside the project, that commands can write to.
-const ToolDir = "/opt/cordon"
-
-// GitSource is a dependency that a lockfile pins to a commit.
-type GitSource struct {
-	// URL is one that git takes, and Commit is a full hexadecimal ID.
-	Name, URL, Commit string
-	// InBase says that the base has a dependency at the same URL.
-	InBase bool
-}
-
-// Dir is where the guest finds the commit.
-func (s GitSource) Dir() string { return ToolDir + "/git/" + s.Commit }
-
-// Mirror is an ecosystem's registry as the guest sees it.
-type Mirror struct {
-	// Preset is the policy entry, such as "@npm", that allows Host.
-	Preset, Host string
-	// BaseUses holds the names of the base's packages.
-	BaseUses map[string]bool
-	// Provided lists the packages of the manager that cordon fetches. A version may be only a major.
-	Provided []mirror.Download
-	// Origin stands for the registries behind it. It is only compared, and may be nil if there is no Reuse.
-	Origin func() (string, error)
-	// Digests holds the lockfile's digest of each package that this platform downloads. It may be nil.
-	Digests map[mirror.Download]string
-	// Handler serves the guest from m until ctx ends. It does nothing until it is
-	// asked, and may be a Prefetcher.
-	Handler func(ctx context.Context, m *mirror.Mirror) http.Handler
-}
-
-// Prefetcher is a mirror's handler that can tell what the install will ask for.
-type Prefetcher interface {
-	// Prefetch fetches that, less the packages of an install that is being updated, which may be nil.
-	Prefetch(ctx context.Context, installed *Mirror)
-}
-
-// FileError means that a committed file cannot be understood.
-type FileError struct {
-	Path string
-	Err  error
-}
-
-func (e *FileError) Error() string { return e.Path + ": " + e.Err.Error() }
-func (e *FileError) Unwrap() error { return e.Err }
-
-var conflictMarker = regexp.MustCompile(`(?m)^<{7}( |\r?$)`)
-
-// Read hands a committed file's text to parse. It reports whether the file exists.
-func Read(ctx context.Context, tree Tree, path string, limit int64, parse func(text []byte) error) (bool, error) {
-	file, err := tree.ReadFile(ctx, path, limit)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	text := plain.Decode(file)
-	if err = parse(text); err == nil {
-		return true, nil
-	}
-	if conflictMarker.Match(text) {
-		err = errors.New("it has merge conflict markers; resolve the conflict and commit again")
-	}
-	return true, &FileError{path, err}
-}
-
-var shellSafe = regexp.MustCompile(`^[A-Za-z0-9@_./:=+-]+$`)
-
-// Quote makes text a single word of a shell line.
-func Quote(text string) string {
-	if shellSafe.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
+// Has reports whether the head has a file in the project's folder.
+func (p Project) Has(name string) bool { return p.Head.Has(path.Join(p.Dir, name)) }

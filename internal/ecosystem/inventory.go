@@ -8,20 +8,21 @@ import (
 
 // Inventory is how to list a project's dependencies, for the audit.
 type Inventory struct {
-	// Ecosystem is "npm" or "go".
+	// Ecosystem is the name of the ecosystem.
 	Ecosystem string
 	// File is the lockfile, or empty if there is none.
 	File string
 	// List may name a version many times. served is what the mirror gave the
 	// install, and counts only if there is no File.
 	List func(ctx context.Context, served []mirror.Download) ([]Dependency, error)
-	// Registry asks through m, which must lend no credential.
+	// Registry asks through m, which must have no Trust.
 	Registry func(ctx context.Context, m *mirror.Mirror) Registry
 }
 
 // Registry is where a project's packages come from, as the host and the base say.
 type Registry interface {
 	// Private says why a package's name is not for public services, or is empty.
+	// It asks only where the package would be downloaded from.
 	Private(ctx context.Context, pkg mirror.Download) (why string, err error)
 	// Scripts says which versions of a package have an install script, as far as it can tell.
 	Scripts(ctx context.Context, name string) map[string]Script

@@ -50,9 +50,9 @@ func TestWhatANodeInstallReads(t *testing.T) {
 		head := files{"package.json": `{"bin": "cli.js"}`, "cli.js": "x", "lib/a.js": "x"}.With(c.files)
 		project := ecosystem.Project{Head: &treetest.Tree{Files: head}, Dir: ".", Paths: slices.Sorted(maps.Keys(head))}
 		var recipe *ecosystem.Recipe
-		for _, e := range []ecosystem.Ecosystem{yarn1.Ecosystem{}, berry.Ecosystem{}, pnpm.Ecosystem{}, npm.Ecosystem{}} {
+		for _, plan := range []ecosystem.Planner{yarn1.Plan, berry.Plan, pnpm.Plan, npm.Plan} {
 			var err error
-			recipe, err = e.Plan(t.Context(), project)
+			recipe, err = plan(t.Context(), project)
 			if testbed.Must(t, err); recipe != nil {
 				break
 			}

@@ -25,7 +25,7 @@ const (
 
 // Dependency is one version of a package in the head's or the base's lockfile.
 type Dependency struct {
-	// Ecosystem is "npm" or "go".
+	// Ecosystem is its name in the catalog, as deps.dev spells it.
 	Ecosystem string `json:"ecosystem"`
 	Name      string `json:"name"`
 	Version   string `json:"version"`
@@ -39,7 +39,7 @@ type Dependency struct {
 	Direct bool   `json:"direct"`
 	Change Change `json:"change"`
 	Lookup Lookup `json:"lookup"`
-	// LookupReason says why Lookup is not LookupOK.
+	// LookupReason says why Lookup is not LookupOK, or why the name was matched on this machine alone.
 	LookupReason string     `json:"lookup_reason,omitempty"`
 	Licenses     []string   `json:"licenses"`
 	Advisories   []Advisory `json:"advisories"`

@@ -1,9 +1,12 @@
 package testbed
 
 import (
+	"archive/zip"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -11,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
+	"time"
 )
 
 // The routes of deps.dev and of OSV, as prefixes for Fail and Requests.
@@ -22,6 +27,7 @@ const (
 	OSV             = "/v1"
 	OSVBatch        = "/v1/querybatch"
 	OSVRecord       = "/v1/vulns/"
+	OSVExport       = "/export"
 )
 
 // Advisories is deps.dev and OSV at one loopback address. Until told otherwise it
@@ -93,6 +99,7 @@ func NewAdvisories(t testing.TB) *Advisories {
 			_ = json.NewEncoder(w).Encode(body)
 		})
 	}
+	mux.HandleFunc("GET "+OSVExport+"/{ecosystem}/{file}", a.export)
 	a.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch f := a.receive(r); {
 		case f == nil:
@@ -114,6 +121,7 @@ func (w *World) Advisories() *Advisories {
 	a := NewAdvisories(w.T)
 	w.Setenv("CORDON_DEPSDEV_URL", a.URL)
 	w.Setenv("CORDON_OSV_URL", a.URL)
+	w.Setenv("CORDON_OSV_EXPORT_URL", a.URL+OSVExport)
 	return a
 }
 
@@ -143,7 +151,7 @@ func (a *Advisories) Add(pkg string, advisory Advisory) {
 		ecosystem := map[bool]string{true: "Go", false: "npm"}[strings.HasPrefix(pkg[len(name):], "@v")]
 		affected, _ := a.records[advisory.ID]["affected"].([]Object)
 		record := Object{
-			"id": advisory.ID, "modified": modified, "summary": advisory.Summary, "aliases": advisory.Aliases,
+			"id": advisory.ID, "modified": time.Now().UTC().Format(exportTime), "summary": advisory.Summary, "aliases": advisory.Aliases,
 			"database_specific": Object{"severity": advisory.Severity},
 			"affected": append(affected, Object{
 				"package": Object{"ecosystem": ecosystem, "name": name}, "ranges": []Object{{"type": "SEMVER", "events": events}},
@@ -158,6 +166,9 @@ func (a *Advisories) Add(pkg string, advisory Advisory) {
 		a.records[advisory.ID] = record
 	})
 }
+
+// exportTime is of one length, so that times sort as text.
+const exportTime = "2006-01-02T15:04:05.000000000Z"
 
 const modified = "2024-01-02T03:04:05Z"
 
@@ -321,4 +332,32 @@ func (a *Advisories) queryBatch(r *http.Request) (any, int) {
 		results = append(results, result)
 	}
 	return Object{"results": results}, http.StatusOK
+}
+
+// export serves an ecosystem's all.zip, its modified_id.csv, or one record. Every
+// ecosystem has at least one, as in OSV's own.
+func (a *Advisories) export(w http.ResponseWriter, r *http.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	ecosystem := r.PathValue("ecosystem")
+	oldest := Object{"id": "OLDEST", "modified": modified, "affected": []Object{{"package": Object{"ecosystem": ecosystem, "name": "unrelated"}}}}
+	files := fstest.MapFS{}
+	var changes []string
+	for _, record := range append(slices.Collect(maps.Values(a.records)), oldest) {
+		if slices.ContainsFunc(record["affected"].([]Object), func(o Object) bool { return o["package"].(Object)["ecosystem"] == ecosystem }) {
+			files[fmt.Sprint(record["id"], ".json")] = &fstest.MapFile{Data: []byte(record.String())}
+			changes = append(changes, fmt.Sprint(record["modified"], ",", record["id"], "\n"))
+		}
+	}
+	switch file := r.PathValue("file"); file {
+	case "all.zip":
+		archive := zip.NewWriter(w)
+		_, _ = archive.AddFS(files), archive.Close()
+	case "modified_id.csv":
+		slices.Sort(changes)
+		slices.Reverse(changes)
+		_, _ = io.WriteString(w, strings.Join(changes, ""))
+	default:
+		http.ServeFileFS(w, r, files, file)
+	}
 }

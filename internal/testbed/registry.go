@@ -18,6 +18,7 @@ import (
 )
 
 // Registry is an npm registry in which every package has the one version 1.0.0.
+// Those under @open have signatures, as the public registry's do.
 type Registry struct {
 	*httptest.Server
 	t testing.TB
@@ -110,6 +111,9 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	default:
 		version := maps.Clone(pkg.manifest)
 		version["dist"] = Object{"tarball": r.URL + tarballPath(name), "integrity": pkg.integrity}
+		if strings.HasPrefix(name, "@open/") {
+			version["dist"].(Object)["signatures"] = []Object{{"keyid": "SHA256:key", "sig": "signature"}}
+		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(Object{"name": name, "dist-tags": Object{"latest": "1.0.0"}, "versions": Object{"1.0.0": version}})
 	}

@@ -46,6 +46,7 @@ func NewWorld(t *testing.T) *World {
 		"CORDON_SPARES=0",  // Or a test could not tell what has been left behind.
 		"npm_config_audit=false", "npm_config_update_notifier=false",
 		"GITHUB_API_URL=" + nowhere, "GITHUB_SERVER_URL=" + nowhere, "CORDON_DEPSDEV_URL=" + nowhere, "CORDON_OSV_URL=" + nowhere,
+		"CORDON_OSV_EXPORT_URL=" + nowhere,
 	}
 	return w
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -42,13 +43,58 @@ func Look(ctx context.Context, o Options, dependencies []report.Dependency) (sou
 	}
 	var answers map[key]*answer
 	if o.OfflineDir != "" {
-		answers, sources = askOffline(ctx, o.OfflineDir, keys)
+		answers, sources = match(keys, offlineSource, func(ecosystem string, names map[string]bool) ([]*record, error) {
+			return findOffline(ctx, o.OfflineDir, ecosystem, names)
+		})
 	} else {
 		answers, sources = askOnline(ctx, o, keys, len(introduced))
 	}
 	for i, d := range dependencies {
 		if k := (key{d.Ecosystem, d.Name, d.Version}); Pending(d) {
 			answers[k].fill(&dependencies[i], k)
+		}
+	}
+	return sources
+}
+
+// private starts the reason of a dependency whose name is not sent anywhere.
+const private = "it may be private: "
+
+// KeepPrivate leaves a dependency to LookPrivately, so that Look does not send its name.
+func KeepPrivate(d *report.Dependency, why string) {
+	d.Lookup, d.LookupReason = report.LookupSkipped, private+why
+}
+
+// LookPrivately is Look for the dependencies that are kept private. It matches them
+// on this machine against OSV's export, and has a time limit of its own.
+func LookPrivately(ctx context.Context, o Options, dependencies []report.Dependency) (sources []string) {
+	var keys []key
+	var kept []*report.Dependency
+	for i, d := range dependencies {
+		if d.Lookup == report.LookupSkipped && strings.HasPrefix(d.LookupReason, private) {
+			keys, kept = append(keys, key{d.Ecosystem, d.Name, d.Version}), append(kept, &dependencies[i])
+		}
+	}
+	o.Timeout = cmp.Or(o.Timeout, exportTimeout)
+	ctx, cancel := o.WithTimeout(ctx)
+	defer cancel()
+	answers, sources := match(keys, o.osvExport().name, func(ecosystem string, names map[string]bool) ([]*record, error) {
+		dir := o.CacheDir
+		if os.MkdirAll(dir, 0o700) != nil {
+			temporary, err := os.MkdirTemp("", "cordon-osv-")
+			if err != nil {
+				return nil, err
+			}
+			defer func() { _ = os.RemoveAll(temporary) }()
+			dir = temporary
+		}
+		return export{o.osvExport(), dir}.find(ctx, ecosystem, names)
+	})
+	for i, d := range kept {
+		why := d.LookupReason
+		answers[keys[i]].fill(d, keys[i])
+		if d.Lookup != report.LookupOK {
+			d.LookupReason = "it was not audited, because " + d.LookupReason + ", and " + why
 		}
 	}
 	return sources

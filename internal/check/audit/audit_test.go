@@ -31,7 +31,7 @@ func equal(t *testing.T, what string, got, want any) {
 
 func fakes(t testing.TB) (*testbed.Advisories, Options) {
 	s := testbed.NewAdvisories(t)
-	return s, Options{DepsDevURL: s.URL, OSVURL: s.URL + "/"}
+	return s, Options{DepsDevURL: s.URL, OSVURL: s.URL + "/", OSVExportURL: s.URL + testbed.OSVExport}
 }
 
 // look audits packages, written as "name@version", that a pull request adds.
@@ -52,7 +52,12 @@ func lookAfter(t testing.TB, o Options, old int, packages []string) (map[string]
 	all := Merge(append(Compare(npm, Side{Ecosystem: "npm", Dependencies: npm.Dependencies[:old]}), Compare(gomod, Side{})...))
 	ctx, cancel := o.WithTimeout(t.Context())
 	defer cancel()
-	sources := Look(ctx, o, all)
+	for i, d := range all {
+		if strings.Contains(d.Name, "secret") {
+			KeepPrivate(&all[i], "its name says so")
+		}
+	}
+	sources := append(Look(ctx, o, all), LookPrivately(ctx, o, all)...)
 	Sort(all)
 	found := map[string]report.Dependency{}
 	for _, d := range all {
@@ -199,10 +204,24 @@ func TestOffline(t *testing.T) {
 		equal(t, "fixed", found["a@1.9.0"].Advisories[0].Fixed, "1.10.0")
 		equal(t, "with no data for Go", []any{sum.Checked, found[packages[0]].Lookup}, []any{len(want), report.LookupFailed})
 	}
+	testbed.Must(t, os.Chtimes(filepath.Join(o.OfflineDir, "osv-scalibr/npm/all.zip"), time.Time{}, time.Now().Add(-2*offlineLife)))
+	_, stale := look(t, o, "b@1.0.0")
+	equal(t, "with old data", []any{stale.State, stale.WithAdvisories}, []any{report.AuditFailed, 1})
+	testbed.Contains(t, stale.Reason, "download it again")
 	testbed.Files{"npm/0.json": "{"}.Write(t, loose)
 	o.OfflineDir = loose
 	_, sum := look(t, o, "b@1.0.0")
 	equal(t, "with a bad record", []any{sum.State, sum.WithAdvisories, s.Requests("/")}, []any{report.AuditFailed, 1, 0})
+}
+
+func TestRangesFollowTheEcosystemsOrder(t *testing.T) {
+	// Here 1.0.0-post comes after 1.0.0, as it does in Python, and 2 is a version.
+	asText := ecosystem.Versions{Valid: func(v string) bool { return v != "" }, Compare: strings.Compare}
+	events := []map[string]string{{"introduced": "0"}, {"fixed": "1.0.0"}}
+	for kind, want := range map[string]bool{"ECOSYSTEM": false, "SEMVER": true} {
+		equal(t, kind, versionRange{kind, events}.covers("1.0.0-post", asText), want)
+		equal(t, kind+" below", versionRange{kind, events}.covers("0.9.0", asText), true)
+	}
 }
 
 // many makes n packages, of which one in a hundred has an advisory of its own.

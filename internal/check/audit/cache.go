@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -35,11 +36,15 @@ type cached[T any] struct {
 	Value T         `json:"value"`
 }
 
+func (s service) cacheFile(dir, kind string) string {
+	return filepath.Join(dir, fmt.Sprintf("%s-%x", kind, sha256.Sum256([]byte(s.base))))
+}
+
 // openCache keeps answers in memory alone if dir is empty.
 func openCache[T any](dir string, s service, kind string, life time.Duration) *cache[T] {
 	c := new(cache[T])
 	if dir != "" {
-		c.file = filepath.Join(dir, fmt.Sprintf("%s-%x", kind, sha256.Sum256([]byte(s.base))))
+		c.file = s.cacheFile(dir, kind)
 	}
 	if text, _ := os.ReadFile(c.file); json.Unmarshal(text, &c.entries) != nil || c.entries == nil {
 		c.entries = map[string]cached[T]{}
@@ -62,16 +67,22 @@ func (c *cache[T]) put(key string, value T) {
 }
 
 func (c *cache[T]) save() {
-	if !c.grown || c.file == "" || os.MkdirAll(filepath.Dir(c.file), 0o700) != nil {
-		return
+	if c.grown && c.file != "" && os.MkdirAll(filepath.Dir(c.file), 0o700) == nil {
+		_ = replaceFile(c.file, func(w io.Writer) error { return json.NewEncoder(w).Encode(c.entries) })
 	}
-	f, err := os.CreateTemp(filepath.Dir(c.file), filepath.Base(c.file)+".new")
+}
+
+// replaceFile has a file appear whole or not at all.
+func replaceFile(file string, write func(io.Writer) error) error {
+	f, err := os.CreateTemp(filepath.Dir(file), filepath.Base(file)+".new")
 	if err != nil {
-		return
+		return err
 	}
-	if errors.Join(json.NewEncoder(f).Encode(c.entries), f.Close()) != nil || os.Rename(f.Name(), c.file) != nil {
-		_ = os.Remove(f.Name())
+	defer func() { _ = os.Remove(f.Name()) }()
+	if err := errors.Join(write(f), f.Close()); err != nil {
+		return err
 	}
+	return os.Rename(f.Name(), file)
 }
 
 // lacking returns the keys that have no entry.

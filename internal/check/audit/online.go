@@ -71,7 +71,7 @@ func fetchRecords(ctx context.Context, o Options, listed [2][]reference, spare i
 		if records[ref.ID] != nil {
 			continue
 		}
-		kept, ok := dated.get(ref.ID + " " + ref.Modified)
+		kept, ok := dated.get(ref.String())
 		if !ok && ref.Modified == "" {
 			kept, ok = undated.get(ref.ID)
 		}
@@ -87,7 +87,7 @@ func fetchRecords(ctx context.Context, o Options, listed [2][]reference, spare i
 			if err = o.osv().call(ctx, "/v1/vulns/"+url.PathEscape(ref.ID), nil, &r); err != nil || r.ID == "" {
 				r = record{}
 			} else if ref.Modified != "" {
-				dated.put(ref.ID+" "+ref.Modified, r)
+				dated.put(ref.String(), r)
 			}
 		}
 		if r.ID == "" {

@@ -18,8 +18,8 @@ const DefaultTimeout = 45 * time.Second
 
 // Options says whom an audit asks.
 type Options struct {
-	// DepsDevURL and OSVURL are base addresses. Empty means the public service.
-	DepsDevURL, OSVURL string
+	// DepsDevURL, OSVURL and OSVExportURL are base addresses. Empty means the public service.
+	DepsDevURL, OSVURL, OSVExportURL string
 	// OfflineDir, if set, holds OSV's data, and an audit asks neither service.
 	OfflineDir string
 	// CacheDir, if set, is where answers are kept.
@@ -30,7 +30,7 @@ type Options struct {
 
 // Validate finds the mistakes that can be found without asking anyone.
 func (o Options) Validate() error {
-	for flag, address := range map[string]string{"--depsdev-url": o.depsDev().base, "--osv-url": o.osv().base} {
+	for flag, address := range map[string]string{"--depsdev-url": o.depsDev().base, "--osv-url": o.osv().base, "--osv-export-url": o.osvExport().base} {
 		if u, err := url.Parse(address); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 			return fmt.Errorf("%s takes an http or https address", flag)
 		}
@@ -54,4 +54,8 @@ func (o Options) depsDev() service {
 
 func (o Options) osv() service {
 	return service{"OSV", strings.TrimRight(cmp.Or(o.OSVURL, "https://api.osv.dev"), "/")}
+}
+
+func (o Options) osvExport() service {
+	return service{"OSV's export", strings.TrimRight(cmp.Or(o.OSVExportURL, "https://osv-vulnerabilities.storage.googleapis.com"), "/")}
 }

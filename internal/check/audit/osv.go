@@ -5,19 +5,21 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/catalog"
 )
 
 // queriesPerBatch is OSV's limit.
 const queriesPerBatch = 1000
-
-// osvEcosystems spells the report's ecosystems as OSV does.
-var osvEcosystems = map[string]string{"npm": "npm", "go": "Go"}
 
 // reference names a record. Modified is empty if only deps.dev listed it.
 type reference struct {
 	ID       string `json:"id"`
 	Modified string `json:"modified"`
 }
+
+func (r reference) String() string { return r.ID + " " + r.Modified }
 
 // queries asks OSV which records affect each version.
 type queries struct {
@@ -43,6 +45,10 @@ type osvPackage struct {
 	Name      string `json:"name"`
 }
 
+func (k key) ecosystem() *ecosystem.Ecosystem { return catalog.Named(k.System) }
+
+func (k key) inOSV() osvPackage { return osvPackage{k.ecosystem().OSV, k.Name} }
+
 type query struct {
 	Package   osvPackage `json:"package"`
 	Version   string     `json:"version"`
@@ -53,7 +59,7 @@ type query struct {
 func (q *queries) askBatch(ctx context.Context, keys []key) error {
 	var open []query
 	for _, k := range keys {
-		open = append(open, query{Package: osvPackage{osvEcosystems[k.System], k.Name}, Version: k.Version, key: k})
+		open = append(open, query{Package: k.inOSV(), Version: k.Version, key: k})
 	}
 	for range maxPages {
 		var answer struct {

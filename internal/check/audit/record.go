@@ -8,8 +8,8 @@ import (
 	cvss30 "github.com/pandatix/go-cvss/30"
 	cvss31 "github.com/pandatix/go-cvss/31"
 	cvss40 "github.com/pandatix/go-cvss/40"
-	"golang.org/x/mod/semver"
 
+	"cordon/internal/ecosystem"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 )
@@ -17,6 +17,7 @@ import (
 // record is what matters of an advisory in OSV's schema.
 type record struct {
 	ID        string   `json:"id"`
+	Modified  string   `json:"modified,omitempty"`
 	Withdrawn string   `json:"withdrawn,omitempty"`
 	Aliases   []string `json:"aliases,omitempty"`
 	Summary   string   `json:"summary,omitempty"`
@@ -45,29 +46,32 @@ type versionRange struct {
 	Events []map[string]string `json:"events"`
 }
 
-// withV spells a version for semver. Both npm and Go order theirs by it.
-func withV(version string) string { return "v" + strings.TrimPrefix(version, "v") }
-
-func compareVersions(a, b string) int { return semver.Compare(withV(a), withV(b)) }
-
-// covers reports whether a version is listed, or falls in a range.
-func (a affected) covers(version string) bool {
-	return slices.ContainsFunc(a.Versions, func(listed string) bool {
-		return listed == version || (semver.IsValid(withV(listed)) && compareVersions(listed, version) == 0)
-	}) || slices.ContainsFunc(a.Ranges, func(r versionRange) bool { return r.covers(version) })
+// affects reports whether the record lists a version, or has it in a range.
+func (r *record) affects(k key) bool {
+	order := k.ecosystem().Versions
+	return slices.ContainsFunc(r.Affected, func(a affected) bool { return a.Package == k.inOSV() && a.covers(k.Version, order) })
 }
 
-func (r versionRange) covers(version string) bool {
+func (a affected) covers(version string, order ecosystem.Versions) bool {
+	return slices.ContainsFunc(a.Versions, func(listed string) bool {
+		return listed == version || (order.Valid(listed) && order.Order(listed, version) == 0)
+	}) || slices.ContainsFunc(a.Ranges, func(r versionRange) bool { return r.covers(version, order) })
+}
+
+func (r versionRange) covers(version string, order ecosystem.Versions) bool {
+	if r.Type == "SEMVER" {
+		order = ecosystem.SemVer // The ecosystem's own order is for ranges of type ECOSYSTEM.
+	}
 	// The version is affected if no end lies between it and the latest start at or below it.
 	var start string
 	var limits []string
-	started := false
+	started, compare := false, order.Order
 	for _, event := range r.Events {
 		at, starts := event["introduced"]
 		if at == "0" {
 			at = "" // No valid version, not even a pre-release of 0.0.0, is as low.
 		}
-		if starts && compareVersions(at, version) <= 0 && compareVersions(at, start) >= 0 {
+		if starts && compare(at, version) <= 0 && compare(at, start) >= 0 {
 			start, started = at, true
 		}
 		if limit, ok := event["limit"]; ok {
@@ -76,29 +80,30 @@ func (r versionRange) covers(version string) bool {
 	}
 	ended := slices.ContainsFunc(r.Events, func(event map[string]string) bool {
 		fixed, last := event["fixed"], event["last_affected"]
-		return (compareVersions(start, fixed) < 0 && compareVersions(fixed, version) <= 0) ||
-			(semver.IsValid(withV(last)) && compareVersions(start, last) <= 0 && compareVersions(last, version) < 0)
+		return (compare(start, fixed) < 0 && compare(fixed, version) <= 0) ||
+			(order.Valid(last) && compare(start, last) <= 0 && compare(last, version) < 0)
 	})
-	below := len(limits) == 0 || slices.ContainsFunc(limits, func(limit string) bool { return limit == "*" || compareVersions(version, limit) < 0 })
+	below := len(limits) == 0 || slices.ContainsFunc(limits, func(limit string) bool { return limit == "*" || compare(version, limit) < 0 })
 	return r.Type != "GIT" && started && !ended && below
 }
 
 // fixedAfter returns the first later version that the record calls fixed, or "".
 func (r *record) fixedAfter(k key) (first string) {
+	order := k.ecosystem().Versions
 	for _, a := range r.Affected {
 		for _, within := range a.Ranges {
-			if a.Package != (osvPackage{osvEcosystems[k.System], k.Name}) || within.Type == "GIT" {
+			if a.Package != k.inOSV() || within.Type == "GIT" {
 				continue
 			}
 			for _, event := range within.Events {
-				if at := event["fixed"]; compareVersions(at, k.Version) > 0 && (first == "" || compareVersions(at, first) < 0) {
+				if at := event["fixed"]; order.Order(at, k.Version) > 0 && (first == "" || order.Order(at, first) < 0) {
 					first = at
 				}
 			}
 		}
 	}
-	if first != "" && k.System == "go" {
-		return withV(first)
+	if first != "" && order.Spell != nil {
+		return order.Spell(first)
 	}
 	return first
 }
@@ -143,7 +148,7 @@ func (r *record) malware() bool {
 // leaves out the withdrawn. The worst comes first.
 func advisories(k key, records []*record) []report.Advisory {
 	records = slices.DeleteFunc(records, func(r *record) bool { return r.Withdrawn != "" })
-	// The first of a group lends its identifier: malware's, then GitHub's.
+	// The first of a group gives its identifier: malware's, then GitHub's.
 	place := func(r *record) int {
 		return slices.IndexFunc([]string{"MAL-", "GHSA-", ""}, func(prefix string) bool { return strings.HasPrefix(r.ID, prefix) })
 	}
@@ -166,7 +171,7 @@ func advisories(k key, records []*record) []report.Advisory {
 		a.Aliases = append(append(a.Aliases, r.ID), r.Aliases...)
 		a.Summary, a.Malware = cmp.Or(a.Summary, plain.Line(r.Summary, 300)), a.Malware || r.malware()
 		a.Severity = severities[max(slices.Index(severities, a.Severity), slices.Index(severities, r.severity()))]
-		a.Fixed = slices.MaxFunc([]string{a.Fixed, r.fixedAfter(k)}, compareVersions)
+		a.Fixed = slices.MaxFunc([]string{a.Fixed, r.fixedAfter(k)}, k.ecosystem().Versions.Order)
 	}
 	for i := range merged {
 		a := &merged[i]

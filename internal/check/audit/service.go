@@ -25,7 +25,7 @@ const (
 	parallel = 8
 )
 
-// service is one of the two, by its name in a report and its base address.
+// service is a source of answers, by its name in a report and its base address.
 type service struct{ name, base string }
 
 // statusError is an answer other than 200.
@@ -43,31 +43,42 @@ func hasStatus(err error, codes ...int) bool {
 	return ok && slices.Contains(codes, status.code)
 }
 
-// call posts question, or gets if that is nil. Its error quotes neither the
+// open posts question, or gets if that is nil. Its error quotes neither the
 // address, which may hold a password, nor the answer.
-func (s service) call(ctx context.Context, route string, question, answer any) (err error) {
+func (s service) open(ctx context.Context, route string, question any) (io.ReadCloser, error) {
 	method, body := http.MethodGet, []byte(nil)
 	if question != nil {
-		method = http.MethodPost
-		if body, err = json.Marshal(question); err != nil {
-			return err
+		text, err := json.Marshal(question)
+		if err != nil {
+			return nil, err
 		}
+		method, body = http.MethodPost, text
 	}
 	request, err := http.NewRequestWithContext(ctx, method, s.base+route, bytes.NewReader(body))
 	if err != nil {
-		return s.unreached(ctx, err)
+		return nil, s.unreached(ctx, err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "cordon")
 	response, err := retry.HTTP{Tries: 4}.Do(request)
 	if err != nil {
-		return s.unreached(ctx, err)
+		return nil, s.unreached(ctx, err)
 	}
-	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return &statusError{s.name, response.StatusCode}
+		_ = response.Body.Close()
+		return nil, &statusError{s.name, response.StatusCode}
 	}
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	return response.Body, nil
+}
+
+// call is open for an answer in JSON.
+func (s service) call(ctx context.Context, route string, question, answer any) error {
+	body, err := s.open(ctx, route, question)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	text, err := io.ReadAll(io.LimitReader(body, maxAnswer))
 	if err != nil {
 		return s.unreached(ctx, err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/check/audit"
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/ecosystem/treetest"
 	"cordon/internal/testbed"
@@ -19,14 +20,9 @@ import (
 func inventoryOf(t *testing.T, files testbed.Files) *ecosystem.Inventory {
 	t.Helper()
 	project := ecosystem.Project{Head: &treetest.Tree{Files: files}, Dir: ".", Paths: slices.Sorted(maps.Keys(files))}
-	for _, e := range ecosystems {
-		recipe, err := e.Plan(t.Context(), project)
-		if testbed.Must(t, err); recipe != nil {
-			return recipe.Inventory
-		}
-	}
-	t.Fatal("no ecosystem took the project")
-	return nil
+	recipe, err := catalog.Detect(t.Context(), project)
+	testbed.Must(t, err)
+	return recipe.Inventory
 }
 
 // changes has a line for each dependency that is not unchanged, or for all if base is nil.
@@ -153,7 +149,9 @@ func TestGoInventory(t *testing.T) {
 	wantLines(t, "old Go", changes(t, replaced(project, "1.22", "1.16"), project), "x.test/deep@v1.0.0 added [] []")
 	wantLines(t, "edited", changes(t, replaced(project, "AAA", "BBB"), project), "x.test/a@v1.2.0 changed [] [digest_changed]")
 
+	t.Setenv("GOENV", "off")
 	t.Setenv("GOPROXY", "off")
+	t.Setenv("GOSUMDB", "")
 	t.Setenv("GOPRIVATE", "x.test/a")
 	t.Setenv("GONOSUMDB", "x.test/b")
 	t.Setenv("GONOPROXY", "")

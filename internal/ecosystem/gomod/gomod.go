@@ -18,18 +18,29 @@ import (
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
-	"cordon/internal/ecosystem/node"
 	"cordon/internal/plain"
 )
 
-// Ecosystem takes a folder in a module or a workspace, unless Node.js has the better claim.
-type Ecosystem struct{}
+// Ecosystem describes Go.
+var Ecosystem = &ecosystem.Ecosystem{
+	Name: "go", Manifest: "go.mod", Claim: claim, Managers: []ecosystem.Planner{Plan},
+	OSV: "Go", Versions: ecosystem.Versions{Valid: ecosystem.SemVer.Valid, Compare: ecosystem.SemVer.Compare, Spell: ecosystem.WithV},
+	HostRegistry: func(ctx context.Context) (string, error) {
+		h := askHost(ctx)
+		return h.firstProxy(), h.err
+	},
+	RegistryEnv: func(address string) map[string]string { return map[string]string{"GOPROXY": address} },
+}
 
-// Plan implements ecosystem.Ecosystem.
-func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
-	if yields, err := yieldsToNode(ctx, project); yields || err != nil {
-		return nil, err
+func claim(_ context.Context, project ecosystem.Project) (ecosystem.Claim, error) {
+	if project.Has("go.mod") || project.Has("go.work") {
+		return ecosystem.Conventional, nil
 	}
+	return ecosystem.Beneath, nil
+}
+
+// Plan takes a folder in a module or a workspace.
+func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
 	l, err := readLayout(ctx, project.Head, project.Dir)
 	if l == nil || err != nil {
 		return nil, err
@@ -58,7 +69,7 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 
 	uses, err := baseUses(ctx, project)
 	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A credential is lent only for trust_packages, because the base cannot be read: %v.", unreadable))
+		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable))
 	} else if err != nil {
 		return nil, err
 	}
@@ -75,17 +86,6 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 		return mirror.ReadOnly(newProxy(m, h, shortfall).serve)
 	}
 	return recipe, nil
-}
-
-// yieldsToNode reports whether the folder has a package.json that is nearer than
-// any go.mod, or has a test script.
-func yieldsToNode(ctx context.Context, project ecosystem.Project) (bool, error) {
-	has := func(name string) bool { return project.Head.Has(path.Join(project.Dir, name)) }
-	if !has("go.mod") && !has("go.work") {
-		return has("package.json"), nil
-	}
-	manifest, err := node.ReadManifest(ctx, project.Head, project.Dir)
-	return manifest != nil && manifest.HasTest(), err
 }
 
 func baseUses(ctx context.Context, project ecosystem.Project) (map[string]bool, error) {

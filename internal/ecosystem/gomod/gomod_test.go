@@ -44,7 +44,7 @@ func (t tree) WritePart(_ context.Context, w io.Writer, files map[string]bool) (
 }
 
 func plan(t *testing.T, dir string, head tree, base ecosystem.Tree) (*ecosystem.Recipe, error) {
-	return Ecosystem{}.Plan(t.Context(), ecosystem.Project{
+	return Plan(t.Context(), ecosystem.Project{
 		Head: head, Base: base, Dir: dir, Paths: slices.Sorted(maps.Keys(head)),
 		Prefixes: map[string]string{"go": "/go"}, Versions: map[string]string{"go": "1.22.3"},
 	})
@@ -74,9 +74,7 @@ func TestPlan(t *testing.T) {
 		install, patterns, says string
 	}{
 		"no module":                {".", tree{"sub/go.mod": app}, "", "", ""},
-		"a test script":            {".", tree{"go.mod": app, "package.json": `{"scripts": {"test": "jest"}}`}, "", "", ""},
 		"no test script":           {".", tree{"go.mod": app, "package.json": `{}`}, bare, "./...", ""},
-		"a nearer package.json":    {"web", tree{"go.mod": app, "web/package.json": `{}`}, "", "", ""},
 		"go.mod above":             {"a/b", tree{"go.mod": app}, bare, "./...", ""},
 		"as saved on Windows":      {".", tree{"go.mod": "\ufeff" + strings.ReplaceAll(app, "\n", "\r\n\r\n")}, bare, "./...", ""},
 		"a future directive":       {".", tree{"go.mod": app + "novel thing\n"}, bare, "./...", ""},

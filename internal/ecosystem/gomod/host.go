@@ -29,10 +29,11 @@ type host struct {
 	err error
 }
 
-func askHost(ctx context.Context) *host {
+// askHost takes variables to set for the go command.
+func askHost(ctx context.Context, env ...string) *host {
 	h := new(host)
 	// The go command fills in the defaults, and those that follow from GOPRIVATE.
-	if err := runGo(ctx, h, nil, "env", "-json", "GOPROXY", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GOAUTH"); err != nil {
+	if err := runGo(ctx, h, env, "env", "-json", "GOPROXY", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GOAUTH"); err != nil {
 		h.err = fmt.Errorf("`go env` failed on the host, so cordon knows no module proxy: %w", err)
 	}
 	return h
@@ -78,6 +79,12 @@ func (h *host) origin() (string, error) {
 }
 
 var login = regexp.MustCompile(`//[^/,|"]*@`)
+
+// firstProxy is the first entry of GOPROXY, which may be no address.
+func (h *host) firstProxy() string {
+	first, _, _ := strings.Cut(strings.ReplaceAll(h.Proxy, "|", ","), ",")
+	return first
+}
 
 // sumDB splits GOSUMDB into "name" or "name+key", and an address that may be empty.
 func (h *host) sumDB() (key, address string) {

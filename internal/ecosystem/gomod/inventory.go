@@ -3,12 +3,12 @@ package gomod
 import (
 	"cmp"
 	"context"
-	"errors"
 	"go/version"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/semver"
@@ -27,7 +27,9 @@ func (l *layout) inventory(tree ecosystem.Tree, h *host) *ecosystem.Inventory {
 		List: func(ctx context.Context, _ []mirror.Download) ([]ecosystem.Dependency, error) {
 			return l.list(ctx, tree)
 		},
-		Registry: func(_ context.Context, m *mirror.Mirror) ecosystem.Registry { return newProxy(m, h, "") },
+		Registry: func(ctx context.Context, _ *mirror.Mirror) ecosystem.Registry {
+			return inquiry{h, sync.OnceValue(func() *host { return askHost(ctx, "GOENV=off", "GOPROXY=", "GOSUMDB=") })}
+		},
 	}
 }
 
@@ -76,31 +78,31 @@ func (l *layout) list(ctx context.Context, tree ecosystem.Tree) (all []ecosystem
 	return all, nil
 }
 
-// Private implements ecosystem.Registry. A name that Go tells the checksum
-// database is public. If that is off, a proxy that has a credential is asked without it.
-func (p *proxy) Private(ctx context.Context, pkg mirror.Download) (string, error) {
-	if p.err != nil {
-		return "", p.err
+// inquiry is what the audit asks of the host's settings.
+type inquiry struct {
+	*host
+	// defaults holds Go's own settings, which name the public proxy and database.
+	defaults func() *host
+}
+
+// Private implements ecosystem.Registry. A proxy cannot say which of its modules
+// are public, and asking the checksum database would give the name away. So a name
+// counts as public only if this machine tells it to a public service anyway.
+func (q inquiry) Private(_ context.Context, pkg mirror.Download) (string, error) {
+	if err := cmp.Or(q.err, q.defaults().err); err != nil {
+		return "", err
 	}
-	if module.MatchPrefixPatterns(p.host.NoSumDB, pkg.Name) || module.MatchPrefixPatterns(p.host.NoProxy, pkg.Name) {
+	switch public := q.defaults(); {
+	case module.MatchPrefixPatterns(q.NoSumDB+","+q.NoProxy+","+q.host.Private, pkg.Name):
 		return "GOPRIVATE, GONOSUMDB or GONOPROXY covers it", nil
+	case strings.HasPrefix(q.firstProxy(), "https:") && q.firstProxy() == public.firstProxy():
+		return "", nil
+	case q.SumDB != "off" && q.SumDB == public.SumDB && q.NoSumDB != "":
+		// With no such patterns the database shows nothing: a complete go.sum spares Go from asking it.
+		return "", nil
 	}
-	for _, s := range p.sources {
-		if p.host.public(pkg.Name) || s.local != "" || s.access.Authorization(s.address, s.address) == "" {
-			continue
-		}
-		name, _ := module.EscapePath(pkg.Name) // Both are well formed, or it would be foreign.
-		at, _ := module.EscapeVersion(pkg.Version)
-		response, err := p.get(ctx, s, pkg.Name, "/"+name+"/@v/"+at+".info")
-		if errors.Is(err, mirror.ErrWithheld) {
-			return "its proxy serves it only with a credential", nil
-		} else if err != nil {
-			return "", err
-		}
-		return "", response.Body.Close()
-	}
-	return "", nil
+	return "it does not come from the public proxy, and this machine's settings do not show it to be public", nil
 }
 
 // Scripts implements ecosystem.Registry. A module has none.
-func (*proxy) Scripts(context.Context, string) map[string]ecosystem.Script { return nil }
+func (inquiry) Scripts(context.Context, string) map[string]ecosystem.Script { return nil }

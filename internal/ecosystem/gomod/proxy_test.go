@@ -1,6 +1,7 @@
 package gomod
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -194,4 +195,24 @@ func FuzzSettings(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAModuleMustBeShownToBePublic(t *testing.T) {
+	const open, corp, database = "https://open.test,direct", "https://corp.test,https://open.test", "sum.test"
+	defaults := func() *host { return &host{Proxy: open, SumDB: database} }
+	for settings, private := range map[host]bool{
+		{Proxy: open, SumDB: database}:                        false,
+		{Proxy: open, SumDB: "off"}:                           false,
+		{Proxy: corp, SumDB: database, NoSumDB: "other.test"}: false,
+		{Proxy: open, SumDB: database, NoSumDB: "x.test"}:     true,
+		{Proxy: open, SumDB: database, NoProxy: "x.test"}:     true,
+		{Proxy: corp, SumDB: database}:                        true,
+		{Proxy: corp, SumDB: "off", NoSumDB: "other.test"}:    true,
+		{Proxy: corp, SumDB: "own.test", NoSumDB: "o.test"}:   true,
+		{Proxy: "direct", SumDB: "off"}:                       true,
+	} {
+		why, err := inquiry{&settings, defaults}.Private(t.Context(), mirror.Download{Name: "x.test/m", Version: "v1.0.0"})
+		testbed.Must(t, err)
+		equal(t, fmt.Sprint(settings), why != "", private)
+	}
 }

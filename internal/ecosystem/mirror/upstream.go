@@ -19,7 +19,8 @@ import (
 	"cordon/internal/sandbox/policy"
 )
 
-// stallTimeout is how long a registry may stay silent.
+// stallTimeout is how long a registry may stay silent. A stalled download would
+// otherwise run into the stage's time limit, and pass for the pull request's doing.
 const stallTimeout = 30 * time.Second
 
 // Access is how the host's package manager is set to reach its registries.
@@ -172,7 +173,7 @@ func (m *Mirror) dial(ctx context.Context, way route, address string) (net.Conn,
 	if err != nil {
 		return nil, err
 	}
-	return impatient{conn}, nil
+	return hostnet.WithIdleTimeout(conn, stallTimeout), nil
 }
 
 // permitted returns the addresses that are public or the configured host's own.
@@ -190,19 +191,4 @@ func (m *Mirror) permitted(ctx context.Context, configured string, addrs []netip
 		return nil, errPrivate
 	}
 	return addrs, nil
-}
-
-// impatient fails a stalled download, which would otherwise run into the stage's
-// time limit and pass for the pull request's doing.
-type impatient struct{ net.Conn }
-
-func (c impatient) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(stallTimeout))
-	return c.Conn.Read(p)
-}
-
-// Write restarts the clock of a connection that has been idle.
-func (c impatient) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(stallTimeout))
-	return c.Conn.Write(p)
 }

@@ -63,10 +63,15 @@ func (rc npmrc) upstream() (*upstream, error) {
 	return u, nil
 }
 
-func (u *upstream) registryOf(pkg string) (*url.URL, error) {
+// scopeKey is the setting that would name a registry for a package's scope.
+func scopeKey(pkg string) string {
 	scope, _, _ := strings.Cut(pkg, "/")
+	return scope + ":registry"
+}
+
+func (u *upstream) registryOf(pkg string) (*url.URL, error) {
 	// A scope never falls back to the default registry, where anyone may have taken its name.
-	key := scope + ":registry"
+	key := scopeKey(pkg)
 	if _, set := u.registries[key]; !set {
 		key = "registry"
 	}
@@ -81,8 +86,7 @@ func (u *upstream) registryOf(pkg string) (*url.URL, error) {
 
 // private reports whether a package's scope has a registry of its own.
 func (u *upstream) private(pkg string) bool {
-	scope, _, _ := strings.Cut(pkg, "/")
-	own, set := u.registries[scope+":registry"]
+	own, set := u.registries[scopeKey(pkg)]
 	return set && !reflect.DeepEqual(own, u.registries["registry"])
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/plain"
 )
 
 // withheldRegistry stands in for a scope's registry that the base names and may not choose.
@@ -29,13 +30,21 @@ type registryChoice struct {
 	base npmrc
 	// withheld describes those that do not.
 	withheld []string
+	// ofHead and ofBase hold every registry that those commits name, whether it counts or not.
+	ofHead, ofBase npmrc
 }
 
 // chooseRegistries reads the base's files. A registry that they may not choose
 // is withheld, unless it is the public one, the one that the host would ask anyway, or one that the user has logged in to.
 func chooseRegistries(ctx context.Context, project ecosystem.Project, root string, yarn *Yarn) (registryChoice, error) {
-	c := registryChoice{yarn: yarn}
-	named, err := namedRegistries(ctx, project.Base, root, yarn)
+	ofHead, err := namedRegistries(ctx, project.Head, root, yarn)
+	if _, malformed := errors.AsType[*ecosystem.FileError](err); err != nil && !malformed {
+		return registryChoice{}, err // A malformed file is for the manager to refuse.
+	}
+	ofBase, err := namedRegistries(ctx, project.Base, root, yarn)
+	c, named := registryChoice{yarn: yarn, ofHead: ofHead, ofBase: ofBase}, maps.Clone(ofBase)
+	// A repository's file never reads the host's variables, or it could send them anywhere.
+	maps.DeleteFunc(named, func(_, value string) bool { return strings.Contains(value, "${") })
 	if project.BaseChoosesRegistry || len(named) == 0 {
 		c.base = named
 		return c, err
@@ -78,16 +87,20 @@ func namedRegistries(ctx context.Context, tree ecosystem.Tree, root string, yarn
 	} else {
 		more, err = pnpmRegistries(ctx, tree, root)
 	}
-	named := npmrc{}
-	for _, file := range []npmrc{parseNpmrc(text), more} {
-		for key, value := range file {
-			// A repository's file never reads the host's variables, or it could send them anywhere.
-			if isRegistryKey(key) && !strings.Contains(value, "${") {
-				named[key] = value
-			}
+	named := plain.Merge(parseNpmrc(text), more)
+	maps.DeleteFunc(named, func(key, _ string) bool { return !isRegistryKey(key) })
+	return named, err
+}
+
+// explain excuses a package that was not found, if the base names its registry with a variable.
+func (c registryChoice) explain(stage, output string) string {
+	own, _ := c.registries()
+	for _, key := range slices.Sorted(maps.Keys(c.ofBase)) {
+		if stage == "install" && strings.Contains(c.ofBase[key], "${") && own[key] == "" && strings.Contains(output, "404") {
+			return fmt.Sprintf("the base sets %s with a variable, which cordon does not fill in for a repository; set it in your own .npmrc", key)
 		}
 	}
-	return named, err
+	return ""
 }
 
 // pnpmRegistries says in npm's words which registries pnpm's own settings name.

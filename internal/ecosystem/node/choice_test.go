@@ -64,3 +64,15 @@ func TestAScopesOwnRegistryIsGuardedWithoutALogin(t *testing.T) {
 		t.Errorf("private %q, withheld %q", g.Private(), g.Withheld())
 	}
 }
+
+func TestARegistryBehindAVariableExcusesAMissingPackage(t *testing.T) {
+	home := isolate(t)
+	recipe := recipeFor(t, treeOf(), treeOf(".npmrc", "@s:registry=${CORP}"), nil, lockOf())
+	if got := recipe.Explain("install", "npm error 404"); !strings.Contains(got, "sets @s:registry with a variable") {
+		t.Errorf("got %q", got)
+	}
+	write(t, filepath.Join(home, ".npmrc"), "@s:registry=http://127.0.0.1/")
+	if got := recipe.Explain("install", "npm error 404"); got != "" {
+		t.Errorf("with the host's own setting: %q", got)
+	}
+}

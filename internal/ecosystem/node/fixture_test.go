@@ -31,7 +31,7 @@ var treeOf = treetest.Of
 func isolate(t *testing.T) (home string) {
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if lower := strings.ToLower(name); strings.HasPrefix(lower, envPrefix) || strings.HasSuffix(lower, "_proxy") || name == "NODE_EXTRA_CA_CERTS" {
+		if lower := strings.ToLower(name); strings.HasPrefix(lower, envPrefix) || strings.HasPrefix(lower, "yarn_") || strings.HasSuffix(lower, "_proxy") || name == "NODE_EXTRA_CA_CERTS" {
 			t.Setenv(name, "")
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"cordon/internal/ecosystem"
 )
 
-// GuardScripts completes a recipe of any kind. The head decides what kind of
+// guardScripts completes a recipe of any kind. The head decides what kind of
 // project it is, but a test command can reach a package.json's scripts regardless.
-func GuardScripts(recipe *ecosystem.Recipe, project ecosystem.Project) {
+func guardScripts(recipe *ecosystem.Recipe, project ecosystem.Project) {
 	recipe.Expand = func(ctx context.Context, command string) (string, error) {
 		manifest, err := ReadManifest(ctx, project.Head, project.Dir)
 		return command + " " + cmp.Or(manifest, &Manifest{}).Scripts["test"], err

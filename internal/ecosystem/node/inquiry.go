@@ -1,11 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,69 +19,101 @@ import (
 // inquiry asks a project's registries what the audit needs to know.
 type inquiry struct {
 	*registry
-	// hosts holds the hosts that the lockfile names for each package, other than this machine.
-	hosts map[string]map[string]bool
+	// hosts holds the hosts, other than this machine, that the repository names for
+	// each package, and under each key of .npmrc's that sets a registry.
+	hosts map[string][]string
 	// public returns the host of the registry that npm uses when nothing is set.
 	public func() string
 }
 
-func newInquiry(ctx context.Context, g *registry, entries []Locked) *inquiry {
-	hosts := map[string]map[string]bool{}
+func newInquiry(ctx context.Context, g *registry, entries []Locked, named ...npmrc) *inquiry {
+	hosts := map[string][]string{}
+	add := func(key string, address *url.URL) {
+		if address.Hostname() != "localhost" && !net.ParseIP(address.Hostname()).IsLoopback() {
+			hosts[key] = append(hosts[key], hostOf(address))
+		}
+	}
 	for _, entry := range entries {
-		address, ok := FromRegistry(entry.Package, entry.Source)
-		if !ok || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback() {
-			continue
+		if address, ok := FromRegistry(entry.Package, entry.Source); ok {
+			add(entry.Name, address)
 		}
-		if hosts[entry.Name] == nil {
-			hosts[entry.Name] = map[string]bool{}
+	}
+	for _, rc := range named {
+		for key, value := range rc {
+			address, _ := url.Parse(value) // What is no address, such as a variable, could be any host.
+			add(":"+key, cmp.Or(address, &url.URL{}))
 		}
-		hosts[entry.Name][hostOf(address)] = true
 	}
 	return &inquiry{g, hosts, sync.OnceValue(func() string { return defaultHost(ctx) })}
 }
 
-// stray reports whether the lockfile takes a package from neither the configured registry
+// stray reports whether the repository takes a package from neither the configured registry
 // nor the public one. That may be a private one of which this machine's settings know nothing.
 func (g *inquiry) stray(name string, configured *url.URL) bool {
-	for host := range g.hosts[name] {
-		if host != hostOf(configured) && host != g.public() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Concat(g.hosts[name], g.hosts[":"+scopeKey(name)], g.hosts[":registry"]), func(host string) bool {
+		return host != hostOf(configured) && host != g.public()
+	})
 }
 
-// Private implements ecosystem.Registry. A default registry with no credential is
-// taken for a proxy of the public one. With a credential, only the registry can
-// tell which packages need it.
+// Private implements ecosystem.Registry. Any registry but the public one may serve
+// private packages among the public ones, and those have a scope. The public
+// registry signs what it serves, and a proxy passes the signatures on.
 func (g *inquiry) Private(ctx context.Context, pkg mirror.Download) (string, error) {
 	up, err := g.upstream()
 	if err != nil {
 		return "", err
 	}
-	scope, _, _ := strings.Cut(pkg.Name, "/")
-	if _, own := up.registries[scope+":registry"]; own {
+	if _, own := up.registries[scopeKey(pkg.Name)]; own {
 		return "its scope has a registry of its own", nil
 	}
 	base, err := up.registryOf(pkg.Name)
-	if err != nil || (!g.stray(pkg.Name, base) && up.access.Authorization(base, base.JoinPath(pkg.Name)) == "") {
+	if err != nil {
 		return "", err
+	}
+	needsSignature := strings.HasPrefix(pkg.Name, "@") && hostOf(base) != g.public()
+	if !needsSignature && !g.stray(pkg.Name, base) && up.access.Authorization(base, base.JoinPath(pkg.Name)) == "" {
+		return "", nil
 	}
 	response, err := g.get(ctx, pkg.Name, strings.Replace(pkg.Name, "/", "%2f", 1), abbreviated)
 	switch {
 	case errors.Is(err, mirror.ErrWithheld):
 		return "its registry serves it only with a credential", nil
 	case errors.Is(err, mirror.ErrNotFound):
-		return "its lockfile names another registry, and the default one does not have it", nil
+		return "the default registry does not have it", nil
 	case err != nil:
 		return "", err
 	}
 	defer response.Body.Close()
+	packument := json.NewDecoder(io.LimitReader(response.Body, maxPackumentSize))
 	// A sign-in page comes with status 200 too.
-	if first, _ := json.NewDecoder(response.Body).Token(); first != json.Delim('{') {
+	if first, _ := packument.Token(); first != json.Delim('{') {
 		return "", errors.New("the registry's answer is not a list of versions")
 	}
+	if needsSignature && !signed(packument) {
+		return "it has a scope, and its registry does not show it to be public", nil
+	}
 	return "", nil
+}
+
+// signed reads on in a list of versions, which can be megabytes long, only until one has a signature.
+func signed(packument *json.Decoder) bool {
+	for key, _ := packument.Token(); key != "versions"; key, _ = packument.Token() {
+		if packument.Decode(new(json.RawMessage)) != nil {
+			return false
+		}
+	}
+	if open, _ := packument.Token(); open != json.Delim('{') {
+		return false
+	}
+	for packument.More() {
+		var manifest struct{ Dist struct{ Signatures []any } }
+		if _, err := packument.Token(); err != nil || packument.Decode(&manifest) != nil {
+			return false
+		} else if len(manifest.Dist.Signatures) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Scripts implements ecosystem.Registry.

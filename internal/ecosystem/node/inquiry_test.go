@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -25,6 +26,44 @@ func TestPrivacyDependsOnTheHost(t *testing.T) {
 		asking.public = func() string { return public }
 		if why, err := asking.Private(t.Context(), mirror.Download(entry.Package)); err != nil || (why != "") != private {
 			t.Errorf("%s: %q, %v", host, why, err)
+		}
+	}
+}
+
+func TestAScopedNameMustBeShownToBePublic(t *testing.T) {
+	m := mirror.New(newServer(t, plainHTTP, func(w http.ResponseWriter, r *http.Request) {
+		answer, ok := map[string]string{
+			"/@s/signed":   `{"name":"x","time":{"versions":1},"versions":{"0.1.0":{"dist":{}},"1.0.0":{"dist":{"signatures":[{"sig":"x"}]}},`,
+			"/@s/unsigned": `{"signatures":[1],"versions":{"1.0.0":{"signatures":[1],"dist":{"signatures":[]}}}}`,
+			"/@s/empty":    `{"name":"x"}`, "/@s/cut": `{"versions":{"1.0.0":{"di`, "/@s/odd": `{"versions":7}`,
+		}[r.URL.Path]
+		if !ok {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, answer)
+	}), nil)
+	defer m.Close()
+	private := func(address, name string, named npmrc) bool {
+		g := &registry{mirror: m, upstream: sync.OnceValues(npmrc{"registry": address}.upstream)}
+		asking := newInquiry(t.Context(), g, nil, named)
+		asking.public = func() string { return "public.test" }
+		why, err := asking.Private(t.Context(), mirror.Download{Name: name, Version: "1.0.0"})
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+		return why != ""
+	}
+	for name, want := range map[string]bool{"@s/signed": false, "bare": false, "@s/unsigned": true, "@s/empty": true, "@s/cut": true, "@s/odd": true, "@s/missing": true} {
+		if private("http://corp.test", name, nil) != want || private("http://public.test", name, nil) {
+			t.Errorf("%s: want private to be %v behind a company's registry, and only there", name, want)
+		}
+	}
+	// The repository names a registry that cordon does not ask.
+	for settings, want := range map[string]bool{
+		"registry=https://corp.test": true, "@s:registry=${CORP}": true, "@other:registry=https://corp.test": false, "registry=http://public.test": false,
+	} {
+		if private("http://public.test", "@s/missing", parseNpmrc([]byte(settings))) != want {
+			t.Errorf("%s: want private to be %v", settings, want)
 		}
 	}
 }

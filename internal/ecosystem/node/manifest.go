@@ -1,6 +1,3 @@
-// Package node holds what the package managers of Node.js share: package.json,
-// .npmrc and the registry's protocol. Of a repository's files it lets only the
-// base's choose a registry, and none of them a credential.
 package node
 
 import (

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/plain"
 )
 
 // Locked is one entry of a lockfile, whichever manager wrote it.
@@ -65,20 +64,9 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	if err := explainFailures(ctx, recipe, project, root, head); err != nil {
 		return nil, err
 	}
-	headNpmrc, err := readNpmrc(ctx, project.Head, root)
-	if err != nil {
-		return nil, err
-	}
-	ofPnpm, _ := pnpmRegistries(ctx, project.Head, root) // Only pnpm minds a file that cannot be read, and says so.
-	for key := range plain.Merge(parseNpmrc(headNpmrc), ofPnpm) {
-		if isRegistryKey(key) {
-			recipe.InstallEnv[envPrefix+key] = MirrorURL
-		}
-	}
-
 	base, err := readBase(ctx, project, root, head, read)
 	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A registry credential is lent only for trust_packages, because the base cannot be read: %v.", unreadable))
+		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A registry credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable))
 	} else if err != nil {
 		return nil, err
 	}
@@ -109,7 +97,11 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	} else if err != nil {
 		return nil, err
 	}
+	for key := range registries.ofHead {
+		recipe.InstallEnv[envPrefix+key] = MirrorURL
+	}
 	recipe.Withheld = registries.withheld
+	AddExplanation(recipe, registries.explain)
 	useRegistry(recipe, head, registries)
 	return recipe, nil
 }

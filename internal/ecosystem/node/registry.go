@@ -138,7 +138,7 @@ const abbreviated = "application/vnd.npm.install-v1+json; q=1.0, application/jso
 
 type object = map[string]json.RawMessage
 
-// withPackument fetches a package's list of versions, and lends it to use.
+// withPackument fetches a package's list of versions, and hands it to use.
 func (g *registry) withPackument(ctx context.Context, name, accept string, use func(whole object, versions map[string]object) error) error {
 	select {
 	case g.slots <- struct{}{}:
@@ -214,7 +214,7 @@ func useRegistry(recipe *ecosystem.Recipe, head []Locked, choice registryChoice)
 		}
 	}
 	recipe.Inventory.Registry = func(ctx context.Context, m *mirror.Mirror) ecosystem.Registry {
-		return newInquiry(ctx, open(ctx, m), head)
+		return newInquiry(ctx, open(ctx, m), head, choice.ofHead, choice.ofBase)
 	}
 	recipe.Mirror.Origin = func() (string, error) {
 		registries, err := choice.registries()

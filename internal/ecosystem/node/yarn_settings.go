@@ -122,14 +122,25 @@ func (s YarnSettings) asNpmrc(modern bool, expand func(string) string) npmrc {
 var yarnVariable = regexp.MustCompile(`\$\{(\w+)(?::?-([^}]*))?\}`)
 
 // yarnExpand fills in ${NAME} and ${NAME:-fallback}.
-func yarnExpand(text string, lookup func(name string) string) string {
+func yarnExpand(text string) string {
 	return yarnVariable.ReplaceAllStringFunc(text, func(use string) string {
 		m := yarnVariable.FindStringSubmatch(use)
-		return cmp.Or(lookup(m[1]), m[2])
+		return cmp.Or(os.Getenv(m[1]), m[2])
 	})
 }
 
-// hostSettings reads the user's own file for this Yarn.
+// withFallbacks is yarnExpand for a repository's file, which never reads the host's
+// variables. One with no fallback stays as it is.
+func withFallbacks(text string) string {
+	return yarnVariable.ReplaceAllStringFunc(text, func(use string) string { return cmp.Or(yarnVariable.FindStringSubmatch(use)[2], use) })
+}
+
+// yarnVariables maps the settings that say where packages come from to the variables that outrank them.
+var yarnVariables = map[string]string{
+	"npmRegistryServer": "YARN_NPM_REGISTRY_SERVER", "npmAuthToken": "YARN_NPM_AUTH_TOKEN", "npmAuthIdent": "YARN_NPM_AUTH_IDENT",
+}
+
+// hostSettings reads the user's own file and variables for this Yarn.
 func (y *Yarn) hostSettings() (npmrc, error) {
 	name := ".yarnrc"
 	if y.Modern {
@@ -144,7 +155,14 @@ func (y *Yarn) hostSettings() (npmrc, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading %s: %w", file, err)
 	}
-	return s.asNpmrc(y.Modern, func(text string) string { return yarnExpand(text, os.Getenv) }), nil
+	s.Classic = plain.Merge(s.Classic, map[string]string{"registry": cmp.Or(os.Getenv("YARN_REGISTRY"), s.Classic["registry"])})
+	fields := map[string]any{}
+	maps.Copy(fields, s.Modern)
+	for key, variable := range yarnVariables {
+		fields[key] = cmp.Or(os.Getenv(variable), Field[string](fields, key))
+	}
+	s.Modern = fields
+	return s.asNpmrc(y.Modern, yarnExpand), nil
 }
 
 // namedRegistries says in npm's words what a tree's files for this Yarn say of registries.
@@ -152,8 +170,7 @@ func (y *Yarn) namedRegistries(ctx context.Context, tree ecosystem.Tree) (npmrc,
 	all, err := readYarnSettings(ctx, tree, y.Root)
 	rc := npmrc{}
 	for _, s := range slices.Backward(all) {
-		// A repository's file never reads the host's variables.
-		maps.Copy(rc, s.asNpmrc(y.Modern, func(text string) string { return yarnExpand(text, func(string) string { return "" }) }))
+		maps.Copy(rc, s.asNpmrc(y.Modern, withFallbacks))
 	}
 	return rc, err
 }

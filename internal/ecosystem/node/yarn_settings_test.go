@@ -28,13 +28,30 @@ npmRegistries:
 	}
 }
 
+func TestYarnVariablesChooseTheRegistry(t *testing.T) {
+	write(t, filepath.Join(isolate(t), ".yarnrc"), `registry "https://file.invalid"`)
+	want := func(modern bool, want npmrc) {
+		t.Helper()
+		if got, err := (&Yarn{Modern: modern}).hostSettings(); err != nil || !maps.Equal(got, want) {
+			t.Errorf("modern %v: %v, %v", modern, got, err)
+		}
+	}
+	t.Setenv("YARN_NPM_AUTH_TOKEN", "t")
+	want(false, npmrc{"registry": "https://file.invalid"})
+	want(true, npmrc{})
+	t.Setenv("YARN_REGISTRY", "https://one.invalid")
+	t.Setenv("YARN_NPM_REGISTRY_SERVER", "https://two.invalid")
+	want(false, npmrc{"registry": "https://one.invalid"})
+	want(true, npmrc{"registry": "https://two.invalid", "//two.invalid/:_authToken": "t"})
+}
+
 func FuzzYarnSettings(f *testing.F) {
 	f.Add([]byte("\"@a:registry\" \"https://a.invalid\"\nnpmScopes: {a: {npmRegistryServer: \"${A:-b}\"}}\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var s YarnSettings
 		_, _ = s.parse(".yarnrc", text), s.parse(".yarnrc.yml", text)
 		for _, modern := range []bool{false, true} {
-			for key, value := range s.asNpmrc(modern, func(text string) string { return yarnExpand(text, strings.ToLower) }) {
+			for key, value := range s.asNpmrc(modern, withFallbacks) {
 				if value == "" {
 					t.Errorf("%q would hide npm's setting", key)
 				}

@@ -7,11 +7,11 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
-	"cordon/internal/ecosystem/gomod"
-	"cordon/internal/ecosystem/node"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/sandbox/policy"
 )
 
@@ -22,16 +22,6 @@ type registry struct {
 	asked time.Time
 }
 
-var presets = map[string]struct {
-	ask func(context.Context) (string, error)
-	env func(address string) map[string]string
-}{
-	"@npm": {node.HostRegistry, func(address string) map[string]string {
-		return map[string]string{"npm_config_registry": address, "npm_config_replace_registry_host": "always"}
-	}},
-	"@go": {gomod.HostProxy, func(address string) map[string]string { return map[string]string{"GOPROXY": address} }},
-}
-
 // registries remembers the answers for a minute, since each costs a program's start.
 type registries struct {
 	mu    sync.Mutex
@@ -40,8 +30,8 @@ type registries struct {
 
 // find returns nil for an entry that is no preset.
 func (r *registries) find(ctx context.Context, name string) (*registry, error) {
-	preset, ok := presets[name]
-	if !ok {
+	e := catalog.Named(strings.TrimPrefix(name, "@"))
+	if e == nil || e.Preset() != name {
 		return nil, nil
 	}
 	r.mu.Lock()
@@ -49,7 +39,7 @@ func (r *registries) find(ctx context.Context, name string) (*registry, error) {
 	if known := r.known[name]; known != nil && time.Since(known.asked) < time.Minute {
 		return known, nil
 	}
-	address, err := preset.ask(ctx)
+	address, err := e.HostRegistry(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +56,6 @@ func (r *registries) find(ctx context.Context, name string) (*registry, error) {
 	if r.known == nil {
 		r.known = map[string]*registry{}
 	}
-	r.known[name] = &registry{entry: net.JoinHostPort(host, port), env: preset.env(u.String()), asked: time.Now()}
+	r.known[name] = &registry{entry: net.JoinHostPort(host, port), env: e.RegistryEnv(u.String()), asked: time.Now()}
 	return r.known[name], nil
 }

@@ -18,11 +18,8 @@ import (
 	"cordon/internal/ecosystem/node"
 )
 
-// Ecosystem takes a project whose yarn.lock, or pin, is modern Yarn's.
-type Ecosystem struct{}
-
-// Plan implements ecosystem.Ecosystem.
-func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+// Plan takes a project whose yarn.lock, or pin, is modern Yarn's.
+func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
 	yarn, err := node.FindYarn(ctx, project)
 	if err != nil || yarn == nil || !yarn.Modern {
 		return nil, err

@@ -12,7 +12,7 @@ type tree = treetest.Tree
 var treeOf = treetest.Of
 
 func plan(ctx context.Context, head *tree, dir string) (*ecosystem.Recipe, error) {
-	return Ecosystem{}.Plan(ctx, ecosystem.Project{Head: head, Base: head, Dir: dir, Prefixes: map[string]string{"node": "/node"}})
+	return Plan(ctx, ecosystem.Project{Head: head, Base: head, Dir: dir, Prefixes: map[string]string{"node": "/node"}})
 }
 
 // locking is a project with that lockfile.

@@ -16,11 +16,8 @@ import (
 	"cordon/internal/ecosystem/node"
 )
 
-// Ecosystem takes any folder with a package.json.
-type Ecosystem struct{}
-
-// Plan implements ecosystem.Ecosystem.
-func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+// Plan takes any folder with a package.json.
+func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
 	manifest, err := node.ReadManifest(ctx, project.Head, project.Dir)
 	if manifest == nil {
 		return nil, err

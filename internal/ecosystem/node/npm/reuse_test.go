@@ -16,7 +16,7 @@ func reuseOf(t *testing.T, packages string, more ...string) *ecosystem.Reuse {
 	for pair := range slices.Chunk(more, 2) {
 		files[pair[0]] = pair[1]
 	}
-	recipe, err := Ecosystem{}.Plan(t.Context(), ecosystem.Project{Head: &treetest.Tree{Files: files}, Dir: ".", Paths: slices.Sorted(maps.Keys(files))})
+	recipe, err := Plan(t.Context(), ecosystem.Project{Head: &treetest.Tree{Files: files}, Dir: ".", Paths: slices.Sorted(maps.Keys(files))})
 	if err != nil {
 		t.Fatal(err)
 	}

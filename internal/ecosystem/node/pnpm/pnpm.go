@@ -16,11 +16,8 @@ import (
 	"cordon/internal/ecosystem/node"
 )
 
-// Ecosystem takes the projects that node.Manager gives to pnpm.
-type Ecosystem struct{}
-
-// Plan implements ecosystem.Ecosystem.
-func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+// Plan takes the projects that node.Manager gives to pnpm.
+func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
 	name, root, err := node.Manager(ctx, project)
 	if name != "pnpm" || err != nil {
 		return nil, err

@@ -14,11 +14,8 @@ import (
 	"cordon/internal/ecosystem/node"
 )
 
-// Ecosystem takes a project whose yarn.lock, or pin, is Yarn 1's.
-type Ecosystem struct{}
-
-// Plan implements ecosystem.Ecosystem.
-func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+// Plan takes a project whose yarn.lock, or pin, is Yarn 1's.
+func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
 	yarn, err := node.FindYarn(ctx, project)
 	if err != nil || yarn == nil || yarn.Modern {
 		return nil, err
@@ -43,13 +40,6 @@ func (Ecosystem) Plan(ctx context.Context, project ecosystem.Project) (*ecosyste
 	recipe.InstallEnv["YARN_REGISTRY"] = node.MirrorURL
 	recipe.InstallEnv["YARN_NETWORK_TIMEOUT"] = "900000" // A busy machine would pass for a failed download.
 	recipe.InstallEnv["YARN_PROXY"], recipe.InstallEnv["YARN_HTTPS_PROXY"] = "false", "false"
-	for _, settings := range yarn.Settings {
-		for key := range settings.Classic {
-			if scopeKey.MatchString(key) {
-				recipe.InstallEnv["npm_config_"+key] = node.MirrorURL
-			}
-		}
-	}
 
 	install := "yarn install --ignore-scripts"
 	if yarn.Locked {
@@ -104,8 +94,6 @@ func checkLocked(ctx context.Context, yarn *node.Yarn, packages []node.Locked) e
 	}
 	return nil
 }
-
-var scopeKey = regexp.MustCompile(`^@[\w.~-]{1,214}:registry$`)
 
 // redirect gives the install a lockfile whose addresses are the mirror's, since
 // Yarn 1 follows them whatever registry it is set to. The digests stay. Its cache

@@ -54,7 +54,7 @@ replaced@1:
 
 func plan(t *testing.T, changes testbed.Files) (*ecosystem.Recipe, error) {
 	head := project.With(changes)
-	return Ecosystem{}.Plan(t.Context(), ecosystem.Project{
+	return Plan(t.Context(), ecosystem.Project{
 		Head: &tree{head}, Base: &tree{project}, Dir: ".", Paths: slices.Sorted(maps.Keys(head)), Prefixes: map[string]string{"node": "/node"},
 	})
 }

@@ -1,0 +1,69 @@
+// Package catalog lists the ecosystems, and finds the one that a project belongs to.
+// It is the only package outside an ecosystem's folder that names it.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/gomod"
+	"cordon/internal/ecosystem/node"
+	"cordon/internal/ecosystem/node/berry"
+	"cordon/internal/ecosystem/node/npm"
+	"cordon/internal/ecosystem/node/pnpm"
+	"cordon/internal/ecosystem/node/yarn1"
+)
+
+// All lists every ecosystem. Of two with the same claim to a folder, the earlier wins.
+var All = []*ecosystem.Ecosystem{
+	node.Ecosystem(yarn1.Plan, berry.Plan, pnpm.Plan, npm.Plan),
+	gomod.Ecosystem,
+}
+
+// Named returns nil if there is no such ecosystem.
+func Named(name string) *ecosystem.Ecosystem {
+	for _, e := range All {
+		if e.Name == name {
+			return e
+		}
+	}
+	return nil
+}
+
+// Manifests names the files that mark a project, in words such as "a or b".
+func Manifests() string {
+	var names []string
+	for _, e := range All {
+		names = append(names, e.Manifest)
+	}
+	return strings.Join(names, " or ")
+}
+
+// Detect plans a project. The recipe for one of no known kind has no commands.
+func Detect(ctx context.Context, project ecosystem.Project) (recipe *ecosystem.Recipe, err error) {
+	claims := map[*ecosystem.Ecosystem]ecosystem.Claim{}
+	for _, e := range All {
+		claims[e], err = e.Claim(ctx, project)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, e := range slices.SortedStableFunc(slices.Values(All), func(a, b *ecosystem.Ecosystem) int { return cmp.Compare(claims[b], claims[a]) }) {
+		recipe, err = e.Plan(ctx, project)
+		if err != nil {
+			return nil, err
+		} else if recipe != nil {
+			break
+		}
+	}
+	recipe = cmp.Or(recipe, &ecosystem.Recipe{})
+	for _, e := range All {
+		if e.Amend != nil {
+			e.Amend(recipe, project)
+		}
+	}
+	return recipe, nil
+}

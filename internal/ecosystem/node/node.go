@@ -1,0 +1,36 @@
+// Package node holds what the package managers of Node.js share: package.json,
+// .npmrc and the registry's protocol. Of a repository's files it lets only the
+// base's choose a registry, and none of them a credential.
+package node
+
+import (
+	"context"
+
+	"cordon/internal/ecosystem"
+)
+
+// Ecosystem describes Node.js, with these package managers.
+func Ecosystem(managers ...ecosystem.Planner) *ecosystem.Ecosystem {
+	return &ecosystem.Ecosystem{
+		Name: "npm", Manifest: "package.json", Claim: claim, Managers: managers, Amend: guardScripts,
+		OSV: "npm", Versions: ecosystem.SemVer,
+		HostRegistry: func(ctx context.Context) (string, error) {
+			rc, err := hostConfig(ctx, nil)
+			return rc["registry"], err
+		},
+		RegistryEnv: func(address string) map[string]string {
+			return map[string]string{"npm_config_registry": address, "npm_config_replace_registry_host": "always"}
+		},
+	}
+}
+
+func claim(ctx context.Context, project ecosystem.Project) (ecosystem.Claim, error) {
+	manifest, err := ReadManifest(ctx, project.Head, project.Dir)
+	switch {
+	case manifest == nil:
+		return ecosystem.NoClaim, err
+	case manifest.HasTest():
+		return ecosystem.Declared, nil
+	}
+	return ecosystem.Untested, nil
+}

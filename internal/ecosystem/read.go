@@ -1,0 +1,50 @@
+package ecosystem
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"regexp"
+	"strings"
+
+	"cordon/internal/plain"
+)
+
+// FileError means that a committed file cannot be understood.
+type FileError struct {
+	Path string
+	Err  error
+}
+
+func (e *FileError) Error() string { return e.Path + ": " + e.Err.Error() }
+func (e *FileError) Unwrap() error { return e.Err }
+
+var conflictMarker = regexp.MustCompile(`(?m)^<{7}( |\r?$)`)
+
+// Read hands a committed file's text to parse. It reports whether the file exists.
+func Read(ctx context.Context, tree Tree, path string, limit int64, parse func(text []byte) error) (bool, error) {
+	file, err := tree.ReadFile(ctx, path, limit)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	text := plain.Decode(file)
+	if err = parse(text); err == nil {
+		return true, nil
+	}
+	if conflictMarker.Match(text) {
+		err = errors.New("it has merge conflict markers; resolve the conflict and commit again")
+	}
+	return true, &FileError{path, err}
+}
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9@_./:=+-]+$`)
+
+// Quote makes text a single word of a shell line.
+func Quote(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
