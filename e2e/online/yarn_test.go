@@ -230,6 +230,7 @@ func TestYarnWorkspacesAndPrivateScope(t *testing.T) {
 			files{".yarnrc.yml": "npmRegistries:\n  \"" + key + "\":\n    npmAuthToken: \"${MY_TOKEN}\"\n"}.Write(t, y.Dir)
 		}
 		repo := y.locked(object{"workspaces": []string{"packages/*"}}, project)
+		y.Setenv("CORDON_TRUST", repo.Dir)
 		sameWhenCached(t, y.passes(3, repo.Dir), y.passes(3, repo.Dir))
 		y.passes(2, repo.Dir, "--workdir", "packages/a")
 	})
