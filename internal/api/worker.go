@@ -40,7 +40,7 @@ type Work struct {
 	GitHubAPI    string          `json:"github_api_url,omitempty"`
 	GitHubServer string          `json:"github_server_url,omitempty"`
 	GitLabServer string          `json:"gitlab_url,omitempty"`
-	Unattended   bool            `json:"unattended,omitempty" doc:"The service's owner did not choose the target, so a git token that is kept to no host must not go to it."`
+	Unattended   bool            `json:"unattended,omitempty" doc:"A webhook chose the target, so the worker's git token goes only to the hosts of --git-token-host."`
 }
 
 // Received says how many bytes of a check's events the service has.

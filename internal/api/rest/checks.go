@@ -35,9 +35,6 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 	handle(s, created(operation("POST /v1/checks", "createCheck", "Queue a check")),
 		func(ctx context.Context, in *struct{ Body api.CreateCheck }) (api.Check, error) {
 			in.Body.PublicOnly = in.Body.PublicOnly || keys.PublicOnly(ctx)
-			if !keys.Of(ctx).Has(api.ScopeAdmin) {
-				return checks.CreateUnattended(in.Body)
-			}
 			return checks.Create(in.Body)
 		})
 	handle(s, operation("GET /v1/checks", "listChecks", "List checks, newest first, without their reports"), func(_ context.Context, in *struct {
@@ -52,7 +49,9 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 	handle(s, operation("POST /v1/checks/{id}/cancel", "cancelCheck", "End a check that is not done"),
 		func(ctx context.Context, in *CheckRef) (api.Check, error) { return checks.Cancel(ctx, in.ID) })
 	handle(s, created(operation("POST /v1/checks/{id}/rerun", "rerunCheck", "Queue a new check of the same request")),
-		func(_ context.Context, in *CheckRef) (api.Check, error) { return checks.Rerun(in.ID) })
+		func(ctx context.Context, in *CheckRef) (api.Check, error) {
+			return checks.Rerun(in.ID, keys.PublicOnly(ctx))
+		})
 	handle(s, operation("GET /v1/workers", "listWorkers", "List the machines that run checks"),
 		func(context.Context, *struct{}) (api.List[api.Worker], error) {
 			return api.List[api.Worker]{Items: checks.Workers()}, nil
@@ -88,7 +87,7 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 		return err
 	})
 
-	s.serveWork(checks)
+	s.serveWork(checks.Fleet)
 	handle(s, created(operation("POST /v1/uploads", "upload", "Send the commits of a repository that the service cannot reach")),
 		func(_ context.Context, in *struct{ Upload }) (api.Upload, error) {
 			return checks.Upload(unstalled{&in.Upload})

@@ -15,15 +15,15 @@ type Attempt struct {
 }
 
 // serveWork adds the routes that `cordon worker` calls.
-func (s *Server) serveWork(checks *queue.Queue) {
+func (s *Server) serveWork(fleet *queue.Fleet) {
 	handle(s, operation("POST /v1/work/workers", "checkIn", "List a worker"),
 		func(_ context.Context, in *struct{ Body api.WorkerState }) (api.Fleet, error) {
-			return checks.CheckIn(in.Body)
+			return fleet.CheckIn(in.Body)
 		})
 	handle(s, operation("DELETE /v1/work/workers", "checkOut", "Take a worker off the list"), func(_ context.Context, in *struct {
 		Name string `query:"name" required:"true" maxLength:"200"`
 	}) (struct{}, error) {
-		checks.CheckOut(in.Name)
+		fleet.CheckOut(in.Name)
 		return struct{}{}, nil
 	})
 
@@ -31,10 +31,10 @@ func (s *Server) serveWork(checks *queue.Queue) {
 		CheckRef
 		Body api.BeginWork
 	}) (api.Work, error) {
-		return checks.Begin(ctx, in.ID, in.Body)
+		return fleet.Begin(ctx, in.ID, in.Body)
 	})
 	stream(s, operation("GET /v1/work/checks/{id}/upload", "readUpload", "Read the check's uploaded commits"), exactBytes, nil, func(_ context.Context, in *Attempt, w *streamWriter) error {
-		f, err := checks.Commits(in.ID, in.Lease)
+		f, err := fleet.Commits(in.ID, in.Lease)
 		if err != nil {
 			return err
 		}
@@ -47,23 +47,23 @@ func (s *Server) serveWork(checks *queue.Queue) {
 		Offset int64 `query:"offset" minimum:"0" doc:"Where these lines begin among the attempt's."`
 		Upload
 	}) (api.Received, error) {
-		return checks.AddEvents(in.ID, in.Lease, in.Offset, unstalled{&in.Upload})
+		return fleet.AddEvents(in.ID, in.Lease, in.Offset, unstalled{&in.Upload})
 	})
 	handle(s, operation("PUT /v1/work/checks/{id}/artifact", "addArtifact", "Send one of the attempt's artifacts"), func(_ context.Context, in *struct {
 		Attempt
 		Path string `query:"path" required:"true" maxLength:"4096"`
 		Upload
 	}) (struct{}, error) {
-		return struct{}{}, checks.AddArtifact(in.ID, in.Lease, in.Path, unstalled{&in.Upload})
+		return struct{}{}, fleet.AddArtifact(in.ID, in.Lease, in.Path, unstalled{&in.Upload})
 	})
 	handle(s, operation("PUT /v1/work/checks/{id}/outcome", "finishWork", "End the check, with JSON that has its report, plan or error"), func(_ context.Context, in *struct {
 		Attempt
 		Upload
 	}) (struct{}, error) {
-		return struct{}{}, checks.Finish(in.ID, in.Lease, unstalled{&in.Upload})
+		return struct{}{}, fleet.Finish(in.ID, in.Lease, unstalled{&in.Upload})
 	})
 	handle(s, operation("DELETE /v1/work/checks/{id}", "yieldWork", "Give the check back unfinished"),
 		func(_ context.Context, in *Attempt) (struct{}, error) {
-			return struct{}{}, checks.Yield(in.ID, in.Lease)
+			return struct{}{}, fleet.Yield(in.ID, in.Lease)
 		})
 }

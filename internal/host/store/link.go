@@ -12,15 +12,20 @@ func LinkOrCopy(from, to string) error {
 	if err := os.Link(from, to); !errors.Is(err, syscall.EXDEV) {
 		return err
 	}
+	return CopyFile(from, to, 0o444)
+}
+
+// CopyFile makes a new file with exactly that mode, whatever the umask: an engine may read it as another user.
+func CopyFile(from, to string, mode os.FileMode) error {
 	in, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Chmod(0o444), out.Close())
+	return errors.Join(err, out.Chmod(mode), out.Close())
 }

@@ -58,6 +58,12 @@ func (s *Store) Home() string { return s.home }
 // ServiceFolder holds the service's key, socket and database. It may not exist yet.
 func (s *Store) ServiceFolder() string { return filepath.Join(s.durable, "service-v1") }
 
+// ChecksFolder holds the logs, artifacts and uploads of the service's checks. It may not exist yet.
+func (s *Store) ChecksFolder() string { return filepath.Join(s.durable, "checks-v1") }
+
+// CachedChecksFolder is where a service moves them from, if it finds any there. It may be ChecksFolder itself.
+func (s *Store) CachedChecksFolder() string { return filepath.Join(s.home, "checks-v1") }
+
 // Each stored format has its version in its folder's name.
 func (s *Store) scratchRoot() string { return filepath.Join(s.home, "scratch-v1") }
 func (s *Store) markRoot() string    { return filepath.Join(s.home, "marks-v1") }

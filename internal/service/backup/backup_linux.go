@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -23,7 +22,7 @@ import (
 
 // Make creates a folder that works as a CORDON_HOME. It appears whole or not at all.
 func Make(ctx context.Context, from *store.Store, to string) error {
-	service, checks := from.ServiceFolder(), filepath.Join(from.Home(), "checks-v1")
+	service, checks := from.ServiceFolder(), from.ChecksFolder()
 	records := filepath.Join(service, "state.db")
 	if _, err := os.Stat(records); err != nil {
 		return fmt.Errorf("found no service's records (%w); run this as its user, and with its CORDON_HOME", err)
@@ -47,6 +46,13 @@ func Make(ctx context.Context, from *store.Store, to string) error {
 	c := copier{copies: map[identity]string{}}
 	if c.draft, err = dir.Stat(); err != nil {
 		return err
+	}
+	// No service may have started since an upgrade, or one may have been interrupted while it moved these.
+	if cached, err := os.Stat(from.CachedChecksFolder()); err == nil {
+		if current, err := os.Stat(checks); err == nil && !os.SameFile(cached, current) {
+			return fmt.Errorf("the checks' files are being moved to %s; start the service, and then back it up", checks)
+		}
+		checks = from.CachedChecksFolder()
 	}
 	// The records go first, so that every check which they call done has all its files.
 	for _, folder := range []string{service, checks} {
@@ -151,20 +157,5 @@ func (c copier) copyOnce(ctx context.Context, from, to string, info fs.FileInfo)
 		}
 		c.copies[id] = to
 	}
-	return copyFile(from, to, info.Mode().Perm())
-}
-
-func copyFile(from, to string, mode fs.FileMode) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	// An engine that runs as another user reads saved files, so the umask must not count.
-	return errors.Join(err, out.Chmod(mode), out.Close())
+	return store.CopyFile(from, to, info.Mode().Perm())
 }

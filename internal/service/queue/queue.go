@@ -4,14 +4,12 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -19,7 +17,6 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check"
-	"cordon/internal/forge"
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/engine"
 )
@@ -59,16 +56,51 @@ type Config struct {
 // Lend lists a check's sandbox, tells listed its ID, and returns once it is no longer in use.
 type Lend func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(id string)) error
 
+func (c *Config) runner() Runner { return Runner{c.Base, c.Engines, c.Lend} }
+
+func (c *Config) abandoned(req api.CreateCheck, why error) api.Outcome {
+	return c.runner().abandoned(req, why)
+}
+
+// readToken is empty unless the check was submitted.
+func (c *Config) readToken(ctx context.Context, j *job) (string, error) {
+	if !j.submitted || c.ReadToken == nil {
+		return "", nil
+	}
+	token, err := c.ReadToken(ctx, j.request.Target)
+	if err != nil {
+		return "", fmt.Errorf("getting a credential for the fetch: %w", err)
+	}
+	return token, nil
+}
+
+// mayPass reports whether an error of ReadToken is worth waiting out.
+func mayPass(err error) bool {
+	_, final := errors.AsType[*api.Error](err)
+	return err != nil && !final
+}
+
+// pinEngine keeps a worker's default from standing in for the only engine that is allowed.
+func (c *Config) pinEngine(req *api.CreateCheck) {
+	if len(c.Engines) == 1 {
+		req.Engine = c.Engines[0].Name()
+	}
+}
+
 // Queue holds the checks of one service. No two may be open on one database.
 type Queue struct {
-	config Config
-	dir    string
+	records
+	// Fleet is the workers' side of the queue.
+	Fleet   *Fleet
+	config  Config
+	dir     string
+	uploads *uploads
 	// execute is replaced by tests of the queue alone.
 	execute func(ctx context.Context, j *job) api.Outcome
 
-	stopping context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	stopping   context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
 
 	// mu guards these, and every change of a check's status.
 	mu   sync.Mutex
@@ -77,41 +109,15 @@ type Queue struct {
 	waiting turns
 	running int
 	started bool
-	uploads map[string]time.Time
-	fleet   map[string]api.Worker
-	// canceled has the IDs that the scheduler is yet to cancel, and news wakes the one who tells it.
-	canceled []string
-	news     chan struct{}
 }
-
-// job is a check that is not done.
-type job struct {
-	id, repository string
-	// submitted asks for ReadToken, and unattended says that the service's owner did not choose the target.
-	submitted, unattended bool
-	request               api.CreateCheck
-	events                *Journal
-	// cancel is nil unless it runs here.
-	cancel context.CancelCauseFunc
-	done   chan struct{}
-
-	// lease is empty unless it runs on a worker. deaths counts the attempts that were neither finished nor yielded.
-	worker, lease string
-	deaths        int
-	// artifactBytes counts what the attempt has sent to this start of the service.
-	artifactBytes int64
-	// secretsLost means that its worker alone still has the whole request.
-	secretsLost bool
-}
-
-func (j *job) runs() bool { return j.cancel != nil || j.lease != "" }
 
 var errCanceled = &api.Error{Code: api.Canceled, Message: "the check was canceled"}
 
 // Open takes up the checks that the last service left. None runs before Start.
 func Open(config Config) (*Queue, error) {
-	q := &Queue{config: config, dir: filepath.Join(config.Base.Store.Home(), "checks-v1"), live: map[string]*job{}, uploads: map[string]time.Time{}}
-	q.fleet, q.news = map[string]api.Worker{}, make(chan struct{}, 1)
+	q := &Queue{records: records{config.DB}, config: config, dir: config.Base.Store.ChecksFolder(), live: map[string]*job{}}
+	q.Fleet = &Fleet{q: q, workers: map[string]api.Worker{}, news: make(chan struct{}, 1)}
+	q.uploads = &uploads{dir: q.dir, limit: config.UploadBytes, expiry: map[string]time.Time{}}
 	q.execute, q.waiting.lines = q.runCheck, map[string][]*job{}
 	if err := q.resume(); err != nil {
 		return nil, fmt.Errorf("opening the queue of checks: %w", err)
@@ -125,9 +131,9 @@ func (q *Queue) Start() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.started = true
-	q.workers.Go(q.keepTidy)
+	q.background.Go(q.keepTidy)
 	if q.config.Scheduler != nil {
-		q.workers.Go(q.feed)
+		q.background.Go(q.Fleet.feed)
 	}
 	q.dispatch()
 }
@@ -137,7 +143,7 @@ func (q *Queue) Close() {
 	q.mu.Lock()
 	q.stop()
 	q.mu.Unlock()
-	q.workers.Wait()
+	q.background.Wait()
 }
 
 // Counts says how many checks wait, and how many run.
@@ -154,68 +160,6 @@ func (q *Queue) path(id string, name ...string) string {
 	return filepath.Join(append([]string{q.dir, id}, name...)...)
 }
 
-// Create queues a check, or names the field that is wrong.
-func (q *Queue) Create(req api.CreateCheck) (api.Check, error) {
-	return q.add(&job{id: NewID(), request: req}, false)
-}
-
-// CreateUnattended is Create for a caller who may not send a machine's git token to a host of its choice.
-func (q *Queue) CreateUnattended(req api.CreateCheck) (api.Check, error) {
-	ref, named := forge.Parse(forge.WithNumber(req.Target, req.PR))
-	return q.add(&job{id: NewID(), request: req, unattended: !named || ref.Server != ""}, false)
-}
-
-func (q *Queue) add(j *job, held bool) (api.Check, error) {
-	req := &j.request
-	if req.Upload == "" {
-		req.Target = forge.WithNumber(req.Target, req.PR)
-	}
-	secret, err := q.vet(*req)
-	if err != nil {
-		return api.Check{}, err
-	}
-	q.pinEngine(req)
-	j.repository = repositoryOf(cmp.Or(j.repository, req.Target))
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if known, err := q.Get(j.id); !api.Is(err, api.NotFound) {
-		return known, err
-	}
-	// The repositories that submit are listed ones, so this exception is bounded.
-	if err := q.admit(); err != nil && (!held || !api.Is(err, api.Full) || q.has(j.repository)) {
-		return api.Check{}, errors.Join(err, q.dropUpload(req.Upload))
-	}
-	if err = q.prepare(j); err == nil {
-		err = q.takeUpload(req.Upload, j.id)
-	}
-	if err == nil {
-		err = q.insert(j, secret, held)
-	}
-	if err != nil {
-		return api.Check{}, errors.Join(err, os.RemoveAll(q.path(j.id)))
-	}
-	q.enqueue(j)
-	defer q.dispatch()
-	return q.Get(j.id)
-}
-
-// pinEngine keeps a worker's default from standing in for the only engine that is allowed.
-func (q *Queue) pinEngine(req *api.CreateCheck) {
-	if len(q.config.Engines) == 1 {
-		req.Engine = q.config.Engines[0].Name()
-	}
-}
-
-// has needs mu.
-func (q *Queue) has(repository string) bool {
-	for _, j := range q.live {
-		if j.repository == repository {
-			return true
-		}
-	}
-	return false
-}
-
 // job is nil unless the check is live.
 func (q *Queue) job(id string) *job {
 	q.mu.Lock()
@@ -223,133 +167,38 @@ func (q *Queue) job(id string) *job {
 	return q.live[id]
 }
 
-func (q *Queue) admit() error {
-	if q.stopping.Err() != nil {
-		return errStopping
-	} else if len(q.live) >= max(q.running, q.config.Running)+q.config.Waiting {
-		return api.Errorf(api.Full, "the queue is full, with %d checks waiting (--max-queued); try again later", len(q.live)-q.running)
+// Wait returns a check once it is done. It gives api.Unavailable if the service stops first.
+func (q *Queue) Wait(ctx context.Context, id string) (api.Check, error) {
+	if j := q.job(id); j != nil {
+		select {
+		case <-j.done:
+		case <-q.stopping.Done():
+			return api.Check{}, errStopping
+		case <-ctx.Done():
+			return api.Check{}, context.Cause(ctx)
+		}
 	}
-	return nil
+	return q.Get(id)
 }
 
 var errStopping = &api.Error{Code: api.Unavailable, Message: "the service is stopping; it takes up its checks when it starts again"}
 
-// prepare empties the check's journal, and removes its artifacts.
-func (q *Queue) prepare(j *job) error {
-	if j.events != nil {
-		_ = j.events.close() // What it lost is being thrown away.
-	}
-	dir := Folder(q.path(j.id))
-	cleared := errors.Join(os.MkdirAll(string(dir), 0o700), os.RemoveAll(dir.Out()))
-	var err error
-	j.events, err = NewJournal(dir)
-	return errors.Join(cleared, err)
-}
-
-// enqueue needs mu.
-func (q *Queue) enqueue(j *job) {
-	q.live[j.id], j.done = j, make(chan struct{})
-	q.waiting.add(j)
-}
-
-// dispatch starts as many checks as may run. It needs mu.
-func (q *Queue) dispatch() {
-	if q.config.Scheduler != nil {
-		select {
-		case q.news <- struct{}{}:
-		default:
-		}
-		return
-	}
-	for j := q.waiting.next(); j != nil && q.started && q.running < q.config.Running && q.stopping.Err() == nil; j = q.waiting.next() {
-		if err := q.claim(j, "", ""); err != nil {
-			q.config.Log.Error("cannot start a check; trying again within a minute", "error", err)
-			return
-		}
-		q.waiting.advance()
-		ctx, cancel := context.WithCancelCause(q.stopping)
-		j.cancel = cancel
-		q.running++
-		q.workers.Go(func() {
-			defer cancel(nil)
-			q.work(ctx, j)
-		})
-	}
-}
-
-func (q *Queue) work(ctx context.Context, j *job) {
-	q.config.Log.Info("check started", "check", j.id)
-	end := q.execute(ctx, j)
-	_ = j.events.close() // A report has said so.
-	if errors.Is(context.Cause(ctx), errCanceled) {
-		end = api.Outcome{Error: errCanceled}
-	} else if end.Error != nil && ctx.Err() != nil {
-		return // It stays running, as after a crash.
-	}
-	// A result that a full disk cannot take yet is not thrown away.
-	for err := q.settle(j.id, end); err != nil; err = q.settle(j.id, end) {
-		q.config.Log.Error("cannot store a check's result; trying again", "check", j.id, "error", err)
-		select {
-		case <-time.After(5 * time.Second):
-		case <-q.stopping.Done():
-			return
-		}
-	}
-	q.prune()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.retire(j)
-	q.dispatch()
-}
-
-// retire follows settle, and needs mu.
-func (q *Queue) retire(j *job) {
-	if j.runs() {
-		q.running--
-	}
-	delete(q.live, j.id)
-	close(j.done)
-}
-
-// end settles a check that does not run here. It needs mu.
-func (q *Queue) end(j *job, end api.Outcome) error {
-	if err := q.settle(j.id, end); err != nil {
-		return err
-	}
-	_ = j.events.close() // Each write has had its own answer.
-	q.waiting.remove(j)
-	q.prune()
-	q.retire(j)
-	return nil
-}
-
 // Cancel returns once the check is done. One that was done stays as it is.
-func (q *Queue) Cancel(ctx context.Context, id string) (api.Check, error) {
-	if err := q.interrupt(id); err != nil {
-		return api.Check{}, err
-	}
-	return q.Wait(ctx, id)
-}
-
-// maxCanceled bounds the cancels that wait for a scheduler which is down.
-const maxCanceled = 10_000
-
-func (q *Queue) interrupt(id string) error {
+func (q *Queue) Cancel(ctx context.Context, id string) (_ api.Check, err error) {
 	q.mu.Lock()
-	defer q.mu.Unlock()
 	switch j := q.live[id]; {
 	case j == nil:
 	case j.cancel != nil:
 		j.cancel(errCanceled)
 	default:
-		if err := q.end(j, api.Outcome{Error: errCanceled}); err != nil || q.config.Scheduler == nil {
-			return err
+		err = q.end(j, api.Outcome{Error: errCanceled})
+		if err == nil {
+			q.Fleet.cancel(id)
 		}
-		// Should this be lost, the worker finds the check done, at its start or its next report.
-		if len(q.canceled) < maxCanceled {
-			q.canceled = append(q.canceled, id)
-		}
-		q.dispatch()
 	}
-	return nil
+	q.mu.Unlock()
+	if err != nil {
+		return api.Check{}, err
+	}
+	return q.Wait(ctx, id)
 }

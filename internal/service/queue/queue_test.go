@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -43,6 +44,10 @@ func newBench(t *testing.T, change func(*Limits)) *bench {
 	must(t, err)
 	database, err := db.Open(filepath.Join(home.Home(), "state.db"))
 	must(t, err)
+	return benchOn(t, home, database, change)
+}
+
+func benchOn(t *testing.T, home *store.Store, database *sql.DB, change func(*Limits)) *bench {
 	t.Cleanup(func() { must(t, database.Close()) })
 	config := Config{
 		Limits: Limits{Running: 1, Waiting: 10, KeepFor: time.Hour, Keep: 100, KeepBytes: 1 << 30, UploadBytes: 10},
@@ -313,9 +318,9 @@ func TestUploads(t *testing.T) {
 	}
 	_, err = b.Upload(strings.NewReader(""))
 	refused(t, err, api.Full, "uploads")
-	b.expireUploads(time.Now())
+	must(t, b.uploads.expire(time.Now()))
 	equal(t, "before their time", len(b.files()), maxUploads+1)
-	b.expireUploads(time.Now().Add(uploadLife))
+	must(t, b.uploads.expire(time.Now().Add(uploadLife)))
 	equal(t, "after it", b.files(), []string{b.path(id)})
 
 	for range maxUploads {

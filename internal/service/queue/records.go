@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -19,75 +18,79 @@ import (
 	"cordon/internal/report"
 )
 
-// storedRequest is the column request.
-type storedRequest struct {
-	api.CreateCheck
-	Unattended bool `json:"unattended,omitempty"`
-}
+// records are the rows of the table checks.
+type records struct{ db *sql.DB }
 
-// restore follows the scan of the job's other columns.
-func (j *job) restore(text []byte) error {
-	var stored storedRequest
-	err := json.Unmarshal(text, &stored)
-	if err == nil {
-		j.request, j.unattended = stored.CreateCheck, stored.Unattended || j.submitted
+// load reads a check as a job. Of a request that held a secret, it has only what the lists show.
+func (r records) load(id string) (*job, error) {
+	var stored []byte
+	j := &job{id: id}
+	s, err := scanSummary(r.db.QueryRow(`SELECT `+summaryColumns+`, is_plan, request, repository, submitted, lease FROM checks WHERE id = ?`, id),
+		&j.request.Plan, &stored, &j.repository, &j.submitted, &j.lease)
+	if err != nil {
+		return nil, asNotFound(id, err)
 	}
-	return err
+	j.status, j.worker, j.request.Target, j.request.PR, j.secretsLost = s.Status, s.Worker, s.Target, s.PR, len(stored) == 0
+	if s.Status == api.CheckRunning && j.lease == "" {
+		j.losses = s.Attempts - 1 // The service never gives an attempt back.
+	}
+	if j.secretsLost {
+		return j, nil
+	}
+	j.request = api.CreateCheck{}
+	return j, json.Unmarshal(stored, &j.request)
 }
 
-func (q *Queue) insert(j *job, secret, held bool) (err error) {
+func (r records) insert(j *job, secret, held bool) (err error) {
 	req := j.request
 	req.Target, _ = source.Redact(req.Target)
 	req.Shell = false // Whoever asked for it will not be there after a restart.
 	var stored []byte
 	if !secret {
-		if stored, err = json.Marshal(storedRequest{req, j.unattended}); err != nil {
+		if stored, err = json.Marshal(req); err != nil {
 			return err
 		}
 	}
 	ref, _ := forge.Parse(req.Target)
-	_, err = q.config.DB.Exec(`INSERT INTO checks (id, status, target, pr, head, is_plan, created_at, request, repository, submitted, held)
+	_, err = r.db.Exec(`INSERT INTO checks (id, status, target, pr, head, is_plan, created_at, request, repository, submitted, held)
 		VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		j.id, plain.Text(req.Target), cmp.Or(req.PR, ref.Number), plain.Text(req.Head), req.Plan, time.Now().UnixMilli(), stored, j.repository, j.submitted, held)
 	return err
 }
 
-// claim marks a check as running.
-func (q *Queue) claim(j *job, worker, lease string) error {
-	_, err := q.config.DB.Exec(`UPDATE checks SET status = 'running', attempts = attempts + 1, started_at = ?, worker = ?, lease = ? WHERE id = ?`,
-		time.Now().UnixMilli(), worker, lease, j.id)
+// update sets a check's status, and more columns.
+func (r records) update(id string, status api.CheckStatus, columns string, values ...any) error {
+	_, err := r.db.Exec(`UPDATE checks SET `+columns+`, status = ? WHERE id = ?`, append(values, status, id)...)
 	return err
 }
 
-// settle marks a check as done, and drops what only its run needed.
-func (q *Queue) settle(id string, end api.Outcome) (err error) {
-	var result []byte
-	var verdict report.Verdict
-	var from report.Source
-	var failure api.Error
-	switch {
-	case end.Report != nil:
-		verdict, from = end.Report.Verdict, end.Report.Source
-		result, err = json.Marshal(end.Report)
-	case end.Plan != nil:
-		from = end.Plan.Source
-		result, err = json.Marshal(end.Plan)
-	default:
-		failure = *end.Error
-	}
-	if err != nil {
-		return err
-	}
-	if err := os.Remove(q.path(id, uploadFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	_, err = q.config.DB.Exec(`UPDATE checks SET status = 'done', finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?,
-		error_code = ?, error_message = ?, bytes = ?, result = ? WHERE id = ?`,
-		time.Now().UnixMilli(), plain.Line(from.Head, 64), verdict, failure.Code, plain.Line(failure.Message, 2000), int64(len(result))+diskUse(q.path(id)), result, id)
-	if err == nil {
-		q.config.Log.Info("check done", "check", id, "verdict", verdict, "error", failure.Code)
-	}
+// Release lets a submitted check be removed like any other. It may come before the check's end, twice, or for no check.
+func (r records) Release(id string) error {
+	_, err := r.db.Exec(`UPDATE checks SET held = 0 WHERE id = ?`, id)
 	return err
+}
+
+// A result is an outcome as its row has it.
+type result struct {
+	document []byte
+	head     string
+	verdict  report.Verdict
+	failure  api.Error
+}
+
+func resultOf(outcome api.Outcome) (r result, err error) {
+	switch {
+	case outcome.Report != nil:
+		r.head, r.verdict = outcome.Report.Source.Head, outcome.Report.Verdict
+		r.document, err = json.Marshal(outcome.Report)
+	case outcome.Plan != nil:
+		r.head = outcome.Plan.Source.Head
+		r.document, err = json.Marshal(outcome.Plan)
+	default:
+		r.failure = api.Error{Code: outcome.Error.Code, Message: plain.Line(outcome.Error.Message, 2000)}
+	}
+	r.head = plain.Line(r.head, 64)
+	return r, err
 }
 
 func diskUse(dir string) (total int64) {
@@ -130,15 +133,15 @@ func asNotFound(id string, err error) error {
 }
 
 // exists must pass before a caller's ID is used in a path.
-func (q *Queue) exists(id string) error {
-	return asNotFound(id, q.config.DB.QueryRow(`SELECT id FROM checks WHERE id = ?`, id).Scan(new(string)))
+func (r records) exists(id string) error {
+	return asNotFound(id, r.db.QueryRow(`SELECT id FROM checks WHERE id = ?`, id).Scan(new(string)))
 }
 
 // Get describes a check.
-func (q *Queue) Get(id string) (c api.Check, err error) {
+func (r records) Get(id string) (c api.Check, err error) {
 	var isPlan bool
 	var result []byte
-	c.CheckSummary, err = scanSummary(q.config.DB.QueryRow(`SELECT `+summaryColumns+`, is_plan, result FROM checks WHERE id = ?`, id), &isPlan, &result)
+	c.CheckSummary, err = scanSummary(r.db.QueryRow(`SELECT `+summaryColumns+`, is_plan, result FROM checks WHERE id = ?`, id), &isPlan, &result)
 	switch {
 	case err != nil || len(result) == 0:
 		return c, asNotFound(id, err)
@@ -151,7 +154,7 @@ func (q *Queue) Get(id string) (c api.Check, err error) {
 }
 
 // List returns up to limit checks, newest first. An empty cursor means the first page.
-func (q *Queue) List(filter api.CheckFilter, cursor string, limit int) (_ api.CheckPage, err error) {
+func (r records) List(filter api.CheckFilter, cursor string, limit int) (_ api.CheckPage, err error) {
 	page := listing{CheckPage: api.CheckPage{Items: []api.CheckSummary{}}}
 	before := int64(math.MaxInt64)
 	if cursor != "" {
@@ -163,10 +166,10 @@ func (q *Queue) List(filter api.CheckFilter, cursor string, limit int) (_ api.Ch
 		var from int64
 		// No index serves these, so they are read a stretch at a time, and other queries get the connection in between.
 		if filter.Verdict != "" || filter.Target != "" {
-			err = q.config.DB.QueryRow(`SELECT coalesce(max(seq) - ?, 0) FROM checks WHERE seq < ?`, stretch, before).Scan(&from)
+			err = r.db.QueryRow(`SELECT coalesce(max(seq) - ?, 0) FROM checks WHERE seq < ?`, stretch, before).Scan(&from)
 		}
 		if err == nil {
-			err = q.extend(&page, filter, from, before, limit)
+			err = r.extend(&page, filter, from, before, limit)
 		}
 		before = from
 	}
@@ -182,12 +185,12 @@ type listing struct {
 }
 
 // extend adds the matching checks of a stretch to a page, and sets Next if one more matches than fits.
-func (q *Queue) extend(page *listing, filter api.CheckFilter, from, before int64, limit int) error {
+func (r records) extend(page *listing, filter api.CheckFilter, from, before int64, limit int) error {
 	only := `status = ?2` // In this form, the index serves it.
 	if filter.Status == "" {
 		only = `?2 = ''`
 	}
-	rows, err := q.config.DB.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND seq >= ?6 AND `+only+`
+	rows, err := r.db.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND seq >= ?6 AND `+only+`
 		AND ?4 IN ('', verdict) AND (?5 = '' OR instr(lower(target), lower(?5))) ORDER BY seq DESC LIMIT ?3`,
 		before, filter.Status, limit+1, filter.Verdict, filter.Target, from)
 	if err != nil {
@@ -206,21 +209,4 @@ func (q *Queue) extend(page *listing, filter api.CheckFilter, from, before int64
 		page.Items = append(page.Items, s)
 	}
 	return rows.Err()
-}
-
-// ids runs a statement whose rows are IDs.
-func (q *Queue) ids(statement string, args ...any) (ids []string, err error) {
-	rows, err := q.config.DB.Query(statement, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		ids = append(ids, id)
-	}
-	return ids, rows.Err()
 }

@@ -18,12 +18,12 @@ func badField(name, format string, args ...any) error {
 	return api.Errorf(api.Invalid, "%s: %s", name, fmt.Sprintf(format, args...))
 }
 
-// vet refuses what can be known to be wrong without a fetch, and says whether the request holds a secret.
-func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
-	if err := vetSource(req); err != nil {
+// validate refuses what can be known to be wrong without a fetch, and says whether the request holds a secret.
+func (c *Config) validate(req api.CreateCheck) (secret bool, err error) {
+	if err := validateSource(req); err != nil {
 		return false, err
 	}
-	if _, err := q.config.Engines.Named(req.Engine); err != nil {
+	if _, err := c.Engines.Named(req.Engine); err != nil {
 		return false, badField("engine", "%v", err)
 	}
 	if _, err := req.Normalized(); err != nil {
@@ -35,7 +35,7 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 	if req.Plan && req.Shell {
 		return false, badField("shell", "a plan runs nothing, so it has no sandbox to lend")
 	}
-	if req.Shell && q.config.Scheduler != nil {
+	if req.Shell && c.Scheduler != nil {
 		return false, badField("shell", "this service's checks run on workers, which lend no sandbox")
 	}
 	var file settings.Settings
@@ -51,7 +51,7 @@ func (q *Queue) vet(req api.CreateCheck) (secret bool, err error) {
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
-func vetSource(req api.CreateCheck) error {
+func validateSource(req api.CreateCheck) error {
 	for name, text := range map[string]string{
 		"target": req.Target, "git_token": strings.TrimSpace(req.GitToken), "github_token": strings.TrimSpace(req.GitHubToken),
 	} {
@@ -64,7 +64,7 @@ func vetSource(req api.CreateCheck) error {
 	case req.Target == "":
 		return badField("target", "it is empty")
 	case req.Upload != "" && req.Head+req.Base != "":
-		return badField("upload", "it has settled the head and the base; leave those fields out")
+		return badField("upload", "it has chosen the head and the base; leave those fields out")
 	case req.Upload != "":
 	case named && req.PR != 0 && req.PR != ref.Number:
 		return badField("pr", "%d disagrees with the target, which names %s; leave it out", req.PR, ref)

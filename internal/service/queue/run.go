@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,6 +13,8 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/check"
 	"cordon/internal/check/source"
+	"cordon/internal/plain"
+	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/engine"
 )
@@ -37,30 +38,17 @@ func (dir Folder) Upload() string { return filepath.Join(string(dir), uploadFile
 // Out names the folder of its artifacts.
 func (dir Folder) Out() string { return filepath.Join(string(dir), outFolder) }
 
-func (q *Queue) runCheck(ctx context.Context, j *job) api.Outcome {
-	token, err := q.awaitToken(ctx, j)
-	if ctx.Err() != nil {
-		return api.Outcome{Error: api.AsError(context.Cause(ctx))}
-	} else if err != nil {
-		return q.abandoned(j, err)
-	}
-	req, runner := j.request, Runner{q.config.Base, q.config.Engines, q.config.Lend}
-	if req.GitToken = cmp.Or(req.GitToken, token); j.unattended {
-		runner.Base.Source = runner.Base.Source.Unattended("")
-	}
-	return runner.Run(ctx, j.id, req, Folder(q.path(j.id)), j.events)
-}
-
-// abandoned is the outcome of a check that will not be run again.
-func (q *Queue) abandoned(j *job, why error) api.Outcome {
-	return Runner{Base: q.config.Base}.abandoned(j.request, why)
-}
-
+// abandoned is the outcome of a check that will not be run again. It names the engine that was asked for, even one that is not here.
 func (r Runner) abandoned(req api.CreateCheck, why error) api.Outcome {
 	if req.Plan {
 		return api.Outcome{Error: &api.Error{Code: api.Unavailable, Message: why.Error()}}
 	}
-	return api.Outcome{Report: check.Abandoned(r.Base.Engine, req.Fetch(source.Request{}), why)}
+	asked, err := r.Engines.Named(req.Engine)
+	abandoned := check.Abandoned(cmp.Or(asked, r.Base.Engine), req.Fetch(source.Request{}), why)
+	if err != nil {
+		abandoned.Engine = report.Engine{Name: plain.Line(req.Engine, 64)}
+	}
+	return api.Outcome{Report: abandoned}
 }
 
 // Run runs a check, and closes its journal.
@@ -98,7 +86,8 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 	if req.Upload != "" {
 		o.Source.Upload = dir.Upload()
 	}
-	if o.Observer = events; !req.NoArtifacts {
+	o.Observer = events
+	if !req.NoArtifacts {
 		o.Keep = dir.keep
 	}
 	if req.Shell && r.Lend != nil {
@@ -126,18 +115,4 @@ func (dir Folder) keep(job, name string, content io.Reader) (string, error) {
 	}
 	_, err = io.Copy(f, content)
 	return name, errors.Join(err, f.Close())
-}
-
-// Artifact opens a file that a check's report lists.
-func (q *Queue) Artifact(id, name string) (*os.File, error) {
-	if err := q.exists(id); err != nil {
-		return nil, err
-	}
-	file := q.path(id, outFolder, name)
-	if fs.ValidPath(name) {
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			return os.Open(file)
-		}
-	}
-	return nil, api.Errorf(api.NotFound, "check %s has no artifact %.200q; its report lists them", id, name)
 }

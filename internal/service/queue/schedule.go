@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"cordon/internal/host/retry"
 )
 
 // Scheduler hands checks to workers, and hands a check to another if its worker dies. It is told only names.
@@ -19,37 +21,44 @@ var ErrEnded = errors.New("the check's workflow ended with no result: it was sto
 
 // feed tells the scheduler of each check, however long that takes. The database is the record, so feed
 // tells it again from time to time, which brings back the checks that a scheduler has lost.
-func (q *Queue) feed() {
-	again := time.NewTimer(retell)
-	for pause := time.Duration(0); ; {
-		if err := q.tellAll(); err == nil {
-			pause = 0
-		} else if q.stopping.Err() == nil {
-			q.config.Log.Warn("cannot reach Temporal; checks wait", "error", err)
-			pause = min(2*pause+100*time.Millisecond, 5*time.Second)
-		}
-		var news <-chan struct{}
-		var retry <-chan time.Time
-		if pause == 0 {
-			news = q.news
-		} else {
-			retry = time.After(pause)
-		}
+func (f *Fleet) feed() {
+	pauses := retry.Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second, Notify: func(err error) {
+		f.q.config.Log.Warn("cannot reach Temporal; checks wait", "error", err)
+	}}
+	for again := time.NewTimer(retell); pauses.Do(f.q.stopping, f.tellAll) == nil; {
 		select {
-		case <-news:
-		case <-retry:
+		case <-f.news:
 		case <-again.C:
-			again.Reset(q.forget())
-		case <-q.stopping.Done():
+			again.Reset(f.forget())
+		case <-f.q.stopping.Done():
 			return
 		}
+	}
+}
+
+func (f *Fleet) wake() {
+	select {
+	case f.news <- struct{}{}:
+	default:
+	}
+}
+
+// maxCanceled bounds the cancels that wait for a scheduler which is down.
+const maxCanceled = 10_000
+
+// cancel needs mu. Should the word be lost, the worker finds the check done, at its start or its next report.
+func (f *Fleet) cancel(id string) {
+	if f.q.config.Scheduler != nil && len(f.canceled) < maxCanceled {
+		f.canceled = append(f.canceled, id)
+		f.wake()
 	}
 }
 
 const retell = 10 * time.Second
 
 // forget has every check told again, and says when to do so next: never at more than ten checks a second.
-func (q *Queue) forget() time.Duration {
+func (f *Fleet) forget() time.Duration {
+	q := f.q
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.waiting.next() == nil {
@@ -60,18 +69,19 @@ func (q *Queue) forget() time.Duration {
 	return max(retell, time.Duration(len(q.live))*100*time.Millisecond)
 }
 
-func (q *Queue) tellAll() (err error) {
+func (f *Fleet) tellAll() (err error) {
 	for more := true; more && err == nil; {
-		more, err = q.tellOne()
+		more, err = f.tellOne()
 	}
 	return err
 }
 
-func (q *Queue) tellOne() (told bool, err error) {
+func (f *Fleet) tellOne() (told bool, err error) {
+	q := f.q
 	ctx, cancel := context.WithTimeout(q.stopping, 10*time.Second)
 	defer cancel()
 	q.mu.Lock()
-	j, canceled := q.waiting.next(), q.canceled
+	j, canceled := q.waiting.next(), f.canceled
 	q.mu.Unlock()
 	switch {
 	case len(canceled) > 0:
@@ -83,14 +93,14 @@ func (q *Queue) tellOne() (told bool, err error) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	switch ended := errors.Is(err, ErrEnded); {
-	case ended && q.live[j.id] != nil:
-		err = q.end(j, q.abandoned(j, err))
-	case ended:
+	switch over := errors.Is(err, ErrEnded); {
+	case over && q.live[j.id] != nil:
+		err = q.abandon(j, err)
+	case over:
 		err = nil
 	case err != nil:
 	case len(canceled) > 0:
-		q.canceled = q.canceled[1:]
+		f.canceled = f.canceled[1:]
 	case q.waiting.next() == j:
 		q.waiting.advance()
 	}

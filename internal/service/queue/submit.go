@@ -1,19 +1,26 @@
 package queue
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"fmt"
+	"maps"
+	"os"
 	"regexp"
-	"time"
+	"slices"
 
 	"cordon/internal/api"
+	"cordon/internal/forge"
 )
 
 var checkID = regexp.MustCompile(`^chk_[a-z0-9]{8,60}$`)
 
 // NewID makes an ID for Submit.
 func NewID() string { return newID("chk_") }
+
+// Create queues a check, or names the field that is wrong.
+func (q *Queue) Create(req api.CreateCheck) (api.Check, error) {
+	return q.add(&job{id: NewID(), request: req}, false)
+}
 
 // Submit queues a check under an ID that the caller has stored: NewID's, or "chk_" and 8 to 60 small
 // letters and digits. If that check exists, it is returned as it is. The fetch gets its credential
@@ -24,69 +31,64 @@ func (q *Queue) Submit(id, repository string, req api.CreateCheck) (api.Check, e
 	if !checkID.MatchString(id) {
 		return api.Check{}, badField("id", "%.80q is not the ID of a check", id)
 	}
-	return q.add(&job{id: id, repository: repository, request: req, submitted: true, unattended: true}, true)
+	return q.add(&job{id: id, repository: repository, request: req, submitted: true}, true)
 }
 
-// Wait returns a check once it is done. It gives api.Unavailable if the service stops first.
-func (q *Queue) Wait(ctx context.Context, id string) (api.Check, error) {
-	if j := q.job(id); j != nil {
-		select {
-		case <-j.done:
-		case <-q.stopping.Done():
-			return api.Check{}, errStopping
-		case <-ctx.Done():
-			return api.Check{}, context.Cause(ctx)
-		}
-	}
-	return q.Get(id)
-}
-
-// Release lets a submitted check be removed like any other. It may come before the check's end, twice, or for no check.
-func (q *Queue) Release(id string) error {
-	_, err := q.config.DB.Exec(`UPDATE checks SET held = 0 WHERE id = ?`, id)
-	return err
-}
-
-// Rerun queues a new check of the same request.
-func (q *Queue) Rerun(id string) (api.Check, error) {
-	j := &job{id: NewID()}
-	var stored []byte
-	err := q.config.DB.QueryRow(`SELECT repository, submitted, request FROM checks WHERE id = ?`, id).Scan(&j.repository, &j.submitted, &stored)
-	if err != nil {
-		return api.Check{}, asNotFound(id, err)
-	} else if len(stored) > 0 {
-		err = j.restore(stored)
-	}
+// Rerun queues a new check of the same request. With publicOnly, it reaches less than the first may have.
+func (q *Queue) Rerun(id string, publicOnly bool) (api.Check, error) {
+	j, err := q.load(id)
 	if err != nil {
 		return api.Check{}, err
-	} else if len(stored) == 0 || j.request.Upload != "" {
-		return api.Check{}, api.Errorf(api.Conflict, "check %s cannot be run again, since the service keeps no token, env value or upload, nor an older version's requests; ask for it anew", id)
+	} else if j.secretsLost || j.request.Upload != "" {
+		return api.Check{}, api.Errorf(api.Conflict, "check %s cannot be run again, since the service keeps no token, env value or upload; ask for it anew", id)
 	}
-	return q.add(j, false)
+	j.request.PublicOnly = j.request.PublicOnly || publicOnly
+	return q.add(&job{id: NewID(), repository: j.repository, request: j.request, submitted: j.submitted}, false)
 }
 
-// readToken is empty unless the check was submitted. An *api.Error is final.
-func (q *Queue) readToken(ctx context.Context, j *job) (token string, err error) {
-	if j.submitted && q.config.ReadToken != nil {
-		if token, err = q.config.ReadToken(ctx, j.request.Target); err != nil {
-			return "", fmt.Errorf("getting a credential for the fetch: %w", err)
-		}
+func (q *Queue) add(j *job, held bool) (api.Check, error) {
+	req := &j.request
+	if req.Upload == "" {
+		req.Target = forge.WithNumber(req.Target, req.PR)
 	}
-	return token, nil
+	secret, err := q.config.validate(*req)
+	if err != nil {
+		return api.Check{}, err
+	}
+	q.config.pinEngine(req)
+	j.repository, j.dir = repositoryOf(cmp.Or(j.repository, req.Target)), Folder(q.path(j.id))
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if known, err := q.Get(j.id); !api.Is(err, api.NotFound) {
+		return known, err
+	}
+	same := func(other *job) bool { return other.repository == j.repository }
+	// The repositories that submit are listed ones, so this exception is bounded.
+	if err := q.admit(); err != nil && (!held || !api.Is(err, api.Full) || slices.ContainsFunc(slices.Collect(maps.Values(q.live)), same)) {
+		return api.Check{}, errors.Join(err, q.uploads.drop(req.Upload))
+	}
+	err = j.reset()
+	if err == nil && req.Upload != "" {
+		err = q.uploads.take(req.Upload, j.dir.Upload())
+	}
+	if err == nil {
+		err = q.insert(j, secret, held)
+	}
+	if err != nil {
+		return api.Check{}, errors.Join(err, os.RemoveAll(string(j.dir)))
+	}
+	q.live[j.id], j.status, j.done = j, api.CheckQueued, make(chan struct{})
+	q.waiting.add(j)
+	defer q.dispatch()
+	return q.Get(j.id)
 }
 
-// awaitToken waits out a forge that is down.
-func (q *Queue) awaitToken(ctx context.Context, j *job) (string, error) {
-	for pause := time.Second; ; pause = min(2*pause, 30*time.Second) {
-		token, err := q.readToken(ctx, j)
-		if _, final := errors.AsType[*api.Error](err); err == nil || final {
-			return token, err
-		}
-		q.config.Log.Warn("a check waits", "check", j.id, "error", err)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		}
+// admit needs mu.
+func (q *Queue) admit() error {
+	if q.stopping.Err() != nil {
+		return errStopping
+	} else if len(q.live) >= max(q.running, q.config.Running)+q.config.Waiting {
+		return api.Errorf(api.Full, "the queue is full, with %d checks waiting (--max-queued); try again later", len(q.live)-q.running)
 	}
+	return nil
 }

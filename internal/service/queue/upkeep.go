@@ -1,40 +1,38 @@
 package queue
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/service/db"
 )
-
-// maxAttempts bounds the runs of a check, which may itself be what stops the service or the worker.
-const maxAttempts = 3
 
 // resume queues again what the last service left unfinished, and removes the files of no check.
 func (q *Queue) resume() error {
 	if err := os.MkdirAll(q.dir, 0o700); err != nil {
 		return err
 	}
+	if err := moveChecks(q.config.Base.Store.CachedChecksFolder(), q.dir); err != nil {
+		return fmt.Errorf("moving the checks' files out of the cache, to %s: %w", q.dir, err)
+	}
 	entries, err := os.ReadDir(q.dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if err = q.exists(entry.Name()); api.Is(err, api.NotFound) {
+		err := q.exists(entry.Name())
+		if api.Is(err, api.NotFound) {
 			err = os.RemoveAll(q.path(entry.Name()))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	// A worker goes on while the service is away.
-	if _, err := q.config.DB.Exec(`UPDATE checks SET status = 'queued', lease = '' WHERE status = 'running' AND (lease = '' OR ?)`, q.config.Scheduler == nil); err != nil {
-		return err
-	}
-	ids, err := q.ids(`SELECT id FROM checks WHERE status IN ('queued', 'running') ORDER BY seq`)
+	ids, err := db.Documents[string](context.Background(), q.db, `SELECT json_quote(id) FROM checks WHERE status IN ('queued', 'running') ORDER BY seq`)
 	for _, id := range ids {
 		err = errors.Join(err, q.resumeCheck(id))
 	}
@@ -42,37 +40,30 @@ func (q *Queue) resume() error {
 	return err
 }
 
-var errSecretsLost = errors.New("the service restarted, and the check's token or env values were lost, since it never stores them; ask for the check again")
-
 func (q *Queue) resumeCheck(id string) error {
-	var stored []byte
-	j := &job{id: id}
-	s, err := scanSummary(q.config.DB.QueryRow(`SELECT `+summaryColumns+`, is_plan, request, repository, submitted, lease FROM checks WHERE id = ?`, id),
-		&j.request.Plan, &stored, &j.repository, &j.submitted, &j.lease)
+	j, unreadable := q.load(id)
+	if j == nil {
+		return unreadable
+	}
+	j.dir, j.done = Folder(q.path(id)), make(chan struct{})
+	events, err := reopenJournal(j.dir)
 	if err != nil {
 		return err
 	}
-	j.request.Target, j.request.PR, j.secretsLost = s.Target, s.PR, len(stored) == 0
-	j.repository = cmp.Or(j.repository, repositoryOf(s.Target))
-	var why error
+	q.live[id], j.events = j, events
+	q.waiting.add(j)
+	if j.status == api.CheckRunning {
+		q.running++
+	}
 	switch {
-	case j.secretsLost && j.lease == "":
-		why = errSecretsLost
-	case j.secretsLost:
-	case s.Attempts >= maxAttempts && q.config.Scheduler == nil:
-		why = fmt.Errorf("the service stopped %d times while it ran this check; see its log, and ask for the check again", s.Attempts)
-	default:
-		why = j.restore(stored)
+	case unreadable != nil:
+		return q.abandon(j, unreadable)
+	case j.status == api.CheckQueued && j.secretsLost:
+		return q.abandon(j, errSecretsLost)
+	case j.status == api.CheckRunning && (j.lease == "" || q.config.Scheduler == nil): // A worker goes on while the service is away.
+		return q.lose(j)
 	}
-	if why != nil {
-		return q.settle(id, q.abandoned(j, why))
-	} else if q.enqueue(j); j.lease == "" {
-		return q.prepare(j)
-	}
-	q.running++
-	j.worker = s.Worker
-	j.events, err = reopenJournal(Folder(q.path(id)))
-	return err
+	return nil
 }
 
 func (q *Queue) keepTidy() {
@@ -84,8 +75,10 @@ func (q *Queue) keepTidy() {
 		}
 		q.prune()
 		q.mu.Lock()
-		q.expireUploads(time.Now())
-		q.expireWorkers()
+		if err := q.uploads.expire(time.Now()); err != nil {
+			q.config.Log.Error("cannot remove an upload", "error", err)
+		}
+		q.Fleet.expire()
 		q.dispatch()
 		q.mu.Unlock()
 	}
@@ -95,11 +88,12 @@ func (q *Queue) keepTidy() {
 // Only newer checks count towards the size, so that even a large one can be read once it is done.
 func (q *Queue) prune() {
 	for more := true; more; {
-		ids, err := q.ids(`DELETE FROM checks
+		ids, err := db.Documents[string](context.Background(), q.db, `DELETE FROM checks
 			WHERE seq = (SELECT seq FROM checks WHERE finished_at IS NOT NULL AND NOT held ORDER BY finished_at, seq LIMIT 1)
-			AND (finished_at < ? OR (SELECT number > ? OR size - bytes >= ? FROM kept_checks)) RETURNING id`,
+			AND (finished_at < ? OR (SELECT number > ? OR size - bytes >= ? FROM kept_checks)) RETURNING json_quote(id)`,
 			time.Now().Add(-q.config.KeepFor).UnixMilli(), q.config.Keep, q.config.KeepBytes)
-		if more = len(ids) > 0; more {
+		more = len(ids) > 0
+		if more {
 			err = errors.Join(err, os.RemoveAll(q.path(ids[0])))
 		}
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -21,77 +22,86 @@ const (
 	uploadLife = 10 * time.Minute
 )
 
-// Upload stores commits for a check to take. Nothing reads them before that check's fetch.
-func (q *Queue) Upload(content io.Reader) (api.Upload, error) {
-	up := api.Upload{ID: newID("upl_")}
-	if err := q.reserve(up.ID); err != nil {
-		return up, err
-	}
-	f, err := os.OpenFile(q.path(up.ID), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		up.Size, err = io.Copy(f, io.LimitReader(content, q.config.UploadBytes+1))
-		err = errors.Join(err, f.Sync(), f.Close())
-	}
-	if up.Size > q.config.UploadBytes {
-		err = api.Errorf(api.TooLarge, "the commits are over the service's limit of %s (--max-upload); push them, and check their URL", units.BytesSize(float64(q.config.UploadBytes)))
-	} else if errors.Is(err, syscall.ENOSPC) {
-		err = api.Errorf(api.DiskFull, "the service's disk has no room for the commits")
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	up.ExpiresAt = time.Now().Add(uploadLife).UTC()
-	if q.uploads[up.ID] = up.ExpiresAt; err != nil {
-		return up, errors.Join(err, q.dropUpload(up.ID))
-	}
-	return up, nil
+// uploads are those that no check has taken yet. Queue.mu guards them.
+type uploads struct {
+	dir   string
+	limit int64
+	// expiry is zero for an upload that is still arriving.
+	expiry map[string]time.Time
 }
 
-// reserve lists an upload that is arriving, which has no time to expire yet.
-func (q *Queue) reserve(id string) error {
+// Upload stores commits for a check to take. Nothing reads them before that check's fetch.
+func (q *Queue) Upload(content io.Reader) (api.Upload, error) {
+	id := newID("upl_")
+	q.mu.Lock()
+	err := q.admit()
+	if err == nil {
+		err = q.uploads.reserve(id, q.live)
+	}
+	q.mu.Unlock()
+	if err != nil {
+		return api.Upload{}, err
+	}
+	size, err := q.uploads.write(id, content)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.admit(); err != nil {
-		return err
-	} else if len(q.uploads) >= maxUploads {
-		return api.Errorf(api.Full, "%d uploads are waiting for their checks; try again later", maxUploads)
+	q.uploads.expiry[id] = time.Now().Add(uploadLife).UTC()
+	if err != nil {
+		return api.Upload{}, errors.Join(err, q.uploads.drop(id))
 	}
+	return api.Upload{ID: id, Size: size, ExpiresAt: q.uploads.expiry[id]}, nil
+}
+
+func (u *uploads) reserve(id string, live map[string]*job) error {
 	var taken int64
-	for _, j := range q.live {
-		taken += diskUse(q.path(j.id, uploadFile))
+	for _, j := range live {
+		taken += diskUse(j.dir.Upload())
 	}
-	if taken/maxUploads >= q.config.UploadBytes {
+	if len(u.expiry) >= maxUploads {
+		return api.Errorf(api.Full, "%d uploads are waiting for their checks; try again later", maxUploads)
+	} else if taken/maxUploads >= u.limit {
 		return api.Errorf(api.Full, "the checks in the queue hold %s of uploads; try again later", units.BytesSize(float64(taken)))
 	}
-	q.uploads[id] = time.Time{}
+	u.expiry[id] = time.Time{}
 	return nil
 }
 
-// These three need mu. An empty id stands for no upload.
+// write alone needs no lock.
+func (u *uploads) write(id string, content io.Reader) (int64, error) {
+	f, err := os.OpenFile(filepath.Join(u.dir, id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	size, err := io.Copy(f, io.LimitReader(content, u.limit+1))
+	err = errors.Join(err, f.Sync(), f.Close())
+	if size > u.limit {
+		err = api.Errorf(api.TooLarge, "the commits are over the service's limit of %s (--max-upload); push them, and check their URL", units.BytesSize(float64(u.limit)))
+	} else if errors.Is(err, syscall.ENOSPC) {
+		err = api.Errorf(api.DiskFull, "the service's disk has no room for the commits")
+	}
+	return size, err
+}
 
-func (q *Queue) takeUpload(id, checkID string) error {
-	if id == "" {
-		return nil
-	} else if q.uploads[id].IsZero() {
+func (u *uploads) take(id, to string) error {
+	if u.expiry[id].IsZero() {
 		return badField("upload", "there is no upload %.80q; each serves one check, within %v", id, uploadLife)
 	}
-	return errors.Join(os.Rename(q.path(id), q.path(checkID, uploadFile)), q.dropUpload(id))
+	return errors.Join(os.Rename(filepath.Join(u.dir, id), to), u.drop(id))
 }
 
-func (q *Queue) dropUpload(id string) error {
-	if q.uploads[id].IsZero() {
+func (u *uploads) drop(id string) error {
+	if u.expiry[id].IsZero() {
 		return nil
 	}
-	delete(q.uploads, id)
-	return os.RemoveAll(q.path(id))
+	delete(u.expiry, id)
+	return os.RemoveAll(filepath.Join(u.dir, id))
 }
 
-func (q *Queue) expireUploads(now time.Time) {
-	for id, expires := range q.uploads {
-		if expires.After(now) {
-			continue
-		}
-		if err := q.dropUpload(id); err != nil {
-			q.config.Log.Error("cannot remove an upload", "error", err)
+func (u *uploads) expire(now time.Time) (err error) {
+	for id, expires := range u.expiry {
+		if !expires.After(now) {
+			err = errors.Join(err, u.drop(id))
 		}
 	}
+	return err
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -28,97 +27,79 @@ const (
 	maxArtifacts, leastArtifact = 16 << 30, 64 << 10
 )
 
-var (
-	errNoWorkers = &api.Error{Code: api.Invalid, Message: "the service takes no workers; start it with --temporal"}
-	errOver      = &api.Error{Code: api.Conflict, Message: "the check is done, or another attempt has it"}
-)
+var errNoWorkers = &api.Error{Code: api.Invalid, Message: "the service takes no workers; start it with --temporal"}
 
 // Begin gives a check to a worker, and fences off the attempt before. It gives api.Conflict if nothing is left to do.
-func (q *Queue) Begin(ctx context.Context, id string, by api.BeginWork) (api.Work, error) {
-	j := q.job(id)
+func (f *Fleet) Begin(ctx context.Context, id string, by api.BeginWork) (api.Work, error) {
+	q, j := f.q, f.q.job(id)
 	if q.config.Scheduler == nil {
 		return api.Work{}, errNoWorkers
 	} else if j == nil {
 		return api.Work{}, errOver
 	}
-	token, why := q.readToken(ctx, j)
-	if _, final := errors.AsType[*api.Error](why); why != nil && !final {
+	token, why := q.config.readToken(ctx, j)
+	if mayPass(why) {
 		return api.Work{}, api.Errorf(api.Upstream, "%v", why)
 	}
 	// The service may have been started with another --engine since it took the check.
 	_, barred := q.config.Engines.Named(j.request.Engine)
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	switch {
-	case q.live[id] != j:
-		return api.Work{}, errOver
-	case barred != nil:
-		why = barred
-	case j.secretsLost:
+	if j.secretsLost {
 		why = errSecretsLost
-	case j.lease != "" && j.lease != by.Lease && j.deaths+1 >= maxAttempts:
-		why = fmt.Errorf("%d workers were lost while they ran this check, the last being %s; see their logs, and ask for the check again", maxAttempts, j.worker)
 	}
-	if why != nil {
-		return api.Work{}, cmp.Or[error](q.end(j, q.abandoned(j, why)), errOver)
-	} else if j.lease != by.Lease { // Or the worker is asking again for an answer that it missed.
-		if err := q.supersede(j, plain.Line(by.Worker, 200), by.Lease); err != nil {
-			return api.Work{}, err
-		}
+	if err := f.handOver(j, attempt{worker: plain.Line(by.Worker, 200), lease: by.Lease}, cmp.Or(barred, why)); err != nil {
+		return api.Work{}, err
 	}
 	forge := q.config.Base.Source.Forge
 	req := j.request.On(q.config.Base.Request, forge)
 	req.GitToken = cmp.Or(req.GitToken, token)
-	q.pinEngine(&req)
+	q.config.pinEngine(&req)
 	text, err := json.Marshal(req)
-	return api.Work{Request: text, GitHubAPI: forge.GitHubAPI, GitHubServer: forge.GitHubServer, GitLabServer: forge.GitLabServer, Unattended: j.unattended}, err
+	return api.Work{Request: text, GitHubAPI: forge.GitHubAPI, GitHubServer: forge.GitHubServer, GitLabServer: forge.GitLabServer, Unattended: j.submitted}, err
 }
 
-// supersede needs mu.
-func (q *Queue) supersede(j *job, worker, lease string) error {
-	if err := q.claim(j, worker, lease); err != nil {
-		return err
+// handOver starts an attempt, unless there is an obstacle to any.
+func (f *Fleet) handOver(j *job, to attempt, obstacle error) error {
+	f.q.mu.Lock()
+	defer f.q.mu.Unlock()
+	switch {
+	case obstacle != nil:
+		return cmp.Or[error](f.q.abandon(j, obstacle), errOver)
+	case j.status == api.CheckRunning && j.lease == to.lease:
+		return nil // The worker is asking again for an answer that it missed.
+	case j.status == api.CheckRunning:
+		if err := f.q.lose(j); err != nil {
+			return err
+		}
 	}
-	if j.lease == "" {
-		q.running++
-	} else {
-		j.deaths++
-	}
-	j.worker, j.lease, j.artifactBytes = worker, "", 0
-	if err := q.prepare(j); err != nil {
-		q.running--
-		return err
-	}
-	j.lease = lease
-	q.config.Log.Info("check started", "check", j.id, "worker", worker)
-	return nil
+	return f.q.start(j, to)
 }
 
 // leased calls do, with mu, if the attempt is still the check's latest.
-func (q *Queue) leased(id, lease string, do func(*job) error) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if j := q.live[id]; j != nil && lease != "" && j.lease == lease {
+func (f *Fleet) leased(id, lease string, do func(*job) error) error {
+	f.q.mu.Lock()
+	defer f.q.mu.Unlock()
+	if j := f.q.live[id]; j != nil && lease != "" && j.lease == lease {
 		return do(j)
 	}
 	return errOver
 }
 
 // Commits opens the upload of an attempt's check.
-func (q *Queue) Commits(id, lease string) (f *os.File, err error) {
-	err = q.leased(id, lease, func(j *job) error {
-		if f, err = os.Open(q.path(j.id, uploadFile)); errors.Is(err, fs.ErrNotExist) {
+func (f *Fleet) Commits(id, lease string) (file *os.File, err error) {
+	err = f.leased(id, lease, func(j *job) error {
+		file, err = os.Open(j.dir.Upload())
+		if errors.Is(err, fs.ErrNotExist) {
 			return api.Errorf(api.NotFound, "check %s has no upload", j.id)
 		}
 		return err
 	})
-	return f, err
+	return file, err
 }
 
 // AddEvents takes the lines of a worker's journal from an offset on. Lines that it has already are passed over.
-func (q *Queue) AddEvents(id, lease string, offset int64, content io.Reader) (got api.Received, err error) {
+func (f *Fleet) AddEvents(id, lease string, offset int64, content io.Reader) (got api.Received, err error) {
 	var events *Journal
-	if err := q.leased(id, lease, func(j *job) error { events = j.events; return nil }); err != nil {
+	if err := f.leased(id, lease, func(j *job) error { events = j.events; return nil }); err != nil {
 		return got, err
 	}
 	lines := bufio.NewScanner(content)
@@ -138,29 +119,29 @@ func (q *Queue) AddEvents(id, lease string, offset int64, content io.Reader) (go
 }
 
 // AddArtifact stores a file under its path in the report.
-func (q *Queue) AddArtifact(id, lease, name string, content io.Reader) error {
+func (f *Fleet) AddArtifact(id, lease, name string, content io.Reader) error {
 	if !fs.ValidPath(name) || name == "." {
 		return badField("path", "%.200q is not a clean relative path", name)
 	}
-	var f *os.File
-	err := q.leased(id, lease, func(j *job) (err error) { f, err = os.CreateTemp(q.path(j.id), "part-"); return err })
+	var file *os.File
+	err := f.leased(id, lease, func(j *job) (err error) { file, err = os.CreateTemp(string(j.dir), "part-"); return err })
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(f.Name()) }()
-	size, err := io.Copy(f, io.LimitReader(content, maxArtifact+1))
-	if err := errors.Join(err, f.Close()); err != nil {
+	defer func() { _ = os.Remove(file.Name()) }()
+	size, err := io.Copy(file, io.LimitReader(content, maxArtifact+1))
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	} else if size > maxArtifact {
 		return api.Errorf(api.TooLarge, "an artifact is at most %d MiB", maxArtifact>>20)
 	}
-	return q.leased(id, lease, func(j *job) error {
+	return f.leased(id, lease, func(j *job) error {
 		total := j.artifactBytes + max(size, leastArtifact)
 		if total > maxArtifacts {
 			return api.Errorf(api.TooLarge, "a check's artifacts are at most %d GiB in all", maxArtifacts>>30)
 		}
-		file := q.path(j.id, outFolder, name)
-		err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), os.Rename(f.Name(), file))
+		path := filepath.Join(j.dir.Out(), name)
+		err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.Rename(file.Name(), path))
 		if err == nil {
 			j.artifactBytes = total
 		} else if errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrExist) {
@@ -171,16 +152,16 @@ func (q *Queue) AddArtifact(id, lease, name string, content io.Reader) error {
 	})
 }
 
-// Finish settles a check with an api.Outcome, which can be done once.
-func (q *Queue) Finish(id, lease string, content io.Reader) error {
+// Finish ends a check with an api.Outcome, which can be done once.
+func (f *Fleet) Finish(id, lease string, content io.Reader) error {
 	var end api.Outcome
-	if err := q.leased(id, lease, func(*job) error { return nil }); err != nil {
+	if err := f.leased(id, lease, func(*job) error { return nil }); err != nil {
 		return err
 	} else if err := json.NewDecoder(io.LimitReader(content, maxOutcome)).Decode(&end); err != nil {
 		return badField("body", "it is not an outcome of up to %d MiB: %v", maxOutcome>>20, err)
 	}
 	report.MapStrings(&end, plain.Text)
-	return q.leased(id, lease, func(j *job) error {
+	return f.leased(id, lease, func(j *job) error {
 		switch {
 		case end.Error != nil && end.Error.Code != "":
 			end = api.Outcome{Error: end.Error}
@@ -194,18 +175,11 @@ func (q *Queue) Finish(id, lease string, content io.Reader) error {
 		default:
 			return badField("body", "it has no error, nor the plan or the report that was asked for")
 		}
-		return q.end(j, end)
+		return f.q.end(j, end)
 	})
 }
 
 // Yield ends an attempt that was no fault of its check, which waits for the next.
-func (q *Queue) Yield(id, lease string) error {
-	return q.leased(id, lease, func(j *job) error {
-		if _, err := q.config.DB.Exec(`UPDATE checks SET status = 'queued', lease = '' WHERE id = ?`, j.id); err != nil {
-			return err
-		}
-		j.lease = ""
-		q.running--
-		return nil
-	})
+func (f *Fleet) Yield(id, lease string) error {
+	return f.leased(id, lease, func(j *job) error { return f.q.apply(j, yielded, `lease = ''`) })
 }

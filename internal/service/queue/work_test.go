@@ -57,12 +57,12 @@ func TestSubmitAndRerun(t *testing.T) {
 
 	secret := b.add(api.CreateCheck{GitToken: "t"})
 	b.pass()
-	_, err = b.Rerun(secret)
+	_, err = b.Rerun(secret, false)
 	refused(t, err, api.Conflict, "keeps no token")
-	_, err = b.Rerun(quiet.ID)
+	_, err = b.Rerun(quiet.ID, false)
 	refused(t, err, api.NotFound, "removed")
 	b.restart()
-	_, err = b.Rerun(id)
+	_, err = b.Rerun(id, false)
 	must(t, err)
 	j := <-b.started
 	equal(t, "again", []any{j.request, j.submitted, j.id != id}, []any{req, true, true})
@@ -133,7 +133,7 @@ func (s scheduler) answer(err error) string {
 
 func newFleet(t *testing.T) (*bench, scheduler) {
 	b, s := newBench(t, nil), scheduler{make(chan string), make(chan error)}
-	_, err := b.CheckIn(api.WorkerState{Name: "w"})
+	_, err := b.Fleet.CheckIn(api.WorkerState{Name: "w"})
 	refused(t, err, api.Invalid, "--temporal")
 	b.Close()
 	b.config.Scheduler = s
@@ -142,7 +142,7 @@ func newFleet(t *testing.T) (*bench, scheduler) {
 }
 
 func (b *bench) begin(id, lease string) (req api.CreateCheck, err error) {
-	work, err := b.Begin(b.t.Context(), id, api.BeginWork{Worker: "worker " + lease, Lease: lease})
+	work, err := b.Fleet.Begin(b.t.Context(), id, api.BeginWork{Worker: "worker " + lease, Lease: lease})
 	if err == nil {
 		err = json.Unmarshal(work.Request, &req)
 	}
@@ -180,13 +180,13 @@ func TestAttemptsAreFenced(t *testing.T) {
 	const begun, passed = `{"started":"test"}` + "\n", `{"report": {"verdict": "passed", "reason": "\u001b[2Jfine"}}`
 	send := func(lease string, offset int, lines string) int {
 		t.Helper()
-		got, err := b.AddEvents(id, lease, int64(offset), strings.NewReader(lines))
+		got, err := b.Fleet.AddEvents(id, lease, int64(offset), strings.NewReader(lines))
 		must(t, err)
 		return int(got.Size)
 	}
 	b.take(id, "old")
 	send("old", 0, begun+`{"output":"old"}`+"\n")
-	must(t, b.AddArtifact(id, "old", "artifacts/old", strings.NewReader("")))
+	must(t, b.Fleet.AddArtifact(id, "old", "artifacts/old", strings.NewReader("")))
 
 	var seen string
 	must(t, b.Follow(t.Context(), id, true, func(e api.CheckEvent) error {
@@ -194,24 +194,24 @@ func TestAttemptsAreFenced(t *testing.T) {
 		case "old":
 			b.take(id, "new")
 			b.take(id, "new")
-			_, late := b.AddEvents(id, "old", 0, strings.NewReader(begun))
-			for _, err := range []error{late, b.AddArtifact(id, "old", "a", strings.NewReader("")), b.Finish(id, "old", strings.NewReader(passed)), b.Yield(id, "old")} {
+			_, late := b.Fleet.AddEvents(id, "old", 0, strings.NewReader(begun))
+			for _, err := range []error{late, b.Fleet.AddArtifact(id, "old", "a", strings.NewReader("")), b.Fleet.Finish(id, "old", strings.NewReader(passed)), b.Fleet.Yield(id, "old")} {
 				refused(t, err, api.Conflict, "another attempt")
 			}
 			equal(t, "after a gap", send("new", 5, begun), 0)
 			send("new", 0, begun)
 			send("new", 0, begun+`{"output":"new"}`+"\n")
 		case "new":
-			_, forged := b.AddEvents(id, "new", 0, strings.NewReader(`{"done":{}}`))
-			for _, err := range []error{forged, b.AddArtifact(id, "new", "../events", nil), b.Finish(id, "new", strings.NewReader(`{"report": {}}`))} {
+			_, forged := b.Fleet.AddEvents(id, "new", 0, strings.NewReader(`{"done":{}}`))
+			for _, err := range []error{forged, b.Fleet.AddArtifact(id, "new", "../events", nil), b.Fleet.Finish(id, "new", strings.NewReader(`{"report": {}}`))} {
 				refused(t, err, api.Invalid, "")
 			}
-			must(t, errors.Join(b.AddArtifact(id, "new", "artifacts/new", strings.NewReader("")), b.Finish(id, "new", strings.NewReader(passed))))
+			must(t, errors.Join(b.Fleet.AddArtifact(id, "new", "artifacts/new", strings.NewReader("")), b.Fleet.Finish(id, "new", strings.NewReader(passed))))
 		}
 		return nil
 	}))
 	equal(t, "seen", seen, "oldThe check's worker stopped, so it starts again.new")
-	refused(t, b.Finish(id, "new", strings.NewReader(`{"report": {"verdict": "failed"}}`)), api.Conflict, "done")
+	refused(t, b.Fleet.Finish(id, "new", strings.NewReader(`{"report": {"verdict": "failed"}}`)), api.Conflict, "done")
 	_, err := b.begin(id, "later")
 	refused(t, err, api.Conflict, "done")
 	c := b.get(id)
@@ -224,7 +224,7 @@ func TestLostWorkersAndSecrets(t *testing.T) {
 	deadly := b.add(api.CreateCheck{})
 	for _, lease := range []string{"a", "b", "c", "d"} {
 		b.take(deadly, lease)
-		must(t, b.Yield(deadly, lease))
+		must(t, b.Fleet.Yield(deadly, lease))
 	}
 	for _, lease := range []string{"e", "f", "g"} {
 		b.take(deadly, lease)
@@ -241,21 +241,22 @@ func TestLostWorkersAndSecrets(t *testing.T) {
 	b.config.Base.Source.Token, b.config.Base.Source.Forge.GitHubToken = "the service's", "can write"
 	b.config.ReadToken = func(context.Context, string) (string, error) { return "can read", forge }
 	b.restart()
-	got, err := b.AddEvents(lucky, "a", 9, strings.NewReader(""))
-	must(t, errors.Join(err, b.Finish(lucky, "a", strings.NewReader(`{"report": {"verdict": "passed"}}`))))
+	got, err := b.Fleet.AddEvents(lucky, "a", 9, strings.NewReader(""))
+	must(t, errors.Join(err, b.Fleet.Finish(lucky, "a", strings.NewReader(`{"report": {"verdict": "passed"}}`))))
 	equal(t, "whole events", got.Size, int64(3))
 	_, err = b.begin(unlucky, "b")
 	refused(t, err, api.Conflict, "done")
 	testbed.Contains(t, b.get(unlucky).Report.Reason, "never stores")
 
 	equal(t, "asked for over REST", b.take(b.add(api.CreateCheck{}), "a"), api.CreateCheck{Target: target, Engine: "gvisor"})
-	for target, want := range map[string]bool{"o/r#1": false, "https://git.invalid/o/r/pull/1": true} {
-		c, err := b.CreateUnattended(api.CreateCheck{Target: target})
-		must(t, err)
+	asked := b.add(api.CreateCheck{})
+	submitted, err := b.Submit(NewID(), "o/r", api.CreateCheck{Target: target})
+	must(t, err)
+	for id, want := range map[string]bool{asked: false, submitted.ID: true} {
 		b.restart()
-		work, err := b.Begin(t.Context(), c.ID, api.BeginWork{Lease: "a"})
-		must(t, errors.Join(err, b.Yield(c.ID, "a")))
-		equal(t, target+" is unattended", work.Unattended, want)
+		work, err := b.Fleet.Begin(t.Context(), id, api.BeginWork{Lease: "a"})
+		must(t, errors.Join(err, b.Fleet.Yield(id, "a")))
+		equal(t, "unattended", work.Unattended, want)
 	}
 	hooked, err := b.Submit(NewID(), "o/r", api.CreateCheck{Target: target})
 	must(t, err)
@@ -275,7 +276,7 @@ func TestWhatAWorkerSendsIsBounded(t *testing.T) {
 	b, _ := newFleet(t)
 	id := b.add(api.CreateCheck{})
 	b.take(id, "a")
-	add := func(name string) error { return b.AddArtifact(id, "a", name, strings.NewReader("x")) }
+	add := func(name string) error { return b.Fleet.AddArtifact(id, "a", name, strings.NewReader("x")) }
 	must(t, add("artifacts/file"))
 	for _, name := range []string{"artifacts", "artifacts/file/below", strings.Repeat(strings.Repeat("n", 203)+"/", 20) + "file"} {
 		refused(t, add(name), api.Invalid, "path: ")
@@ -284,10 +285,10 @@ func TestWhatAWorkerSendsIsBounded(t *testing.T) {
 	must(t, add("artifacts/last"))
 	refused(t, add("artifacts/more"), api.TooLarge, "in all")
 
-	_, err := b.AddEvents(id, "a", 0, strings.NewReader(`{"warning":"\u001b[2Ja","output":"\u001b[2Jb","finished":{"name":"\u001b[2Jc"}}`))
+	_, err := b.Fleet.AddEvents(id, "a", 0, strings.NewReader(`{"warning":"\u001b[2Ja","output":"\u001b[2Jb","finished":{"name":"\u001b[2Jc"}}`))
 	must(t, err)
-	refused(t, b.Finish(id, "other", nil), api.Conflict, "another attempt")
-	must(t, b.Finish(id, "a", strings.NewReader(`{"error": {"code": "canceled", "message": "m"}}`)))
+	refused(t, b.Fleet.Finish(id, "other", nil), api.Conflict, "another attempt")
+	must(t, b.Fleet.Finish(id, "a", strings.NewReader(`{"error": {"code": "canceled", "message": "m"}}`)))
 	var seen string
 	must(t, b.Follow(t.Context(), id, true, func(e api.CheckEvent) error {
 		if e.Finished != nil {
@@ -299,7 +300,7 @@ func TestWhatAWorkerSendsIsBounded(t *testing.T) {
 
 	id = b.add(api.CreateCheck{})
 	b.take(id, "a")
-	must(t, b.Finish(id, "a", strings.NewReader(`{"report": {"verdict": "passed", "source": {"head": "`+strings.Repeat("f", 5000)+`"}}}`)))
+	must(t, b.Fleet.Finish(id, "a", strings.NewReader(`{"report": {"verdict": "passed", "source": {"head": "`+strings.Repeat("f", 5000)+`"}}}`)))
 	equal(t, "the head in lists", utf8.RuneCountInString(b.get(id).Head), 64)
 }
 
@@ -318,6 +319,7 @@ func TestWaitingChecksObeyANewEngine(t *testing.T) {
 	_, err := b.begin(named, "a")
 	refused(t, err, api.Conflict, "done")
 	testbed.Contains(t, b.get(named).Report.Reason, "no engine")
+	equal(t, "the engine of its report", b.get(named).Report.Engine.Name, "gvisor")
 }
 
 func TestFiltersReachAcrossStretches(t *testing.T) {

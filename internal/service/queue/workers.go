@@ -16,30 +16,39 @@ const (
 	maxWorkers = 10_000
 )
 
+// Fleet lists the workers, tells the scheduler what they are to run, and takes what they send. Queue.mu guards it.
+type Fleet struct {
+	q       *Queue
+	workers map[string]api.Worker
+	// canceled has the IDs that the scheduler is yet to cancel, and news wakes the one who tells it.
+	canceled []string
+	news     chan struct{}
+}
+
 // CheckIn lists a worker. The list is only for show: the scheduler decides who is dead.
-func (q *Queue) CheckIn(state api.WorkerState) (api.Fleet, error) {
-	if q.config.Scheduler == nil {
+func (f *Fleet) CheckIn(state api.WorkerState) (api.Fleet, error) {
+	if f.q.config.Scheduler == nil {
 		return api.Fleet{}, errNoWorkers
 	}
 	state.Name, state.Version = plain.Line(state.Name, 200), plain.Line(state.Version, 200)
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if _, known := q.fleet[state.Name]; known || len(q.fleet) < maxWorkers {
-		q.fleet[state.Name] = api.Worker{WorkerState: state, LastSeen: time.Now().UTC()}
+	f.q.mu.Lock()
+	defer f.q.mu.Unlock()
+	if _, known := f.workers[state.Name]; known || len(f.workers) < maxWorkers {
+		f.workers[state.Name] = api.Worker{WorkerState: state, LastSeen: time.Now().UTC()}
 	}
-	return api.Fleet{TaskQueue: q.config.TaskQueue}, nil
+	return api.Fleet{TaskQueue: f.q.config.TaskQueue}, nil
 }
 
 // CheckOut takes a worker off the list.
-func (q *Queue) CheckOut(name string) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	delete(q.fleet, plain.Line(name, 200))
+func (f *Fleet) CheckOut(name string) {
+	f.q.mu.Lock()
+	defer f.q.mu.Unlock()
+	delete(f.workers, plain.Line(name, 200))
 }
 
-// expireWorkers needs mu.
-func (q *Queue) expireWorkers() {
-	maps.DeleteFunc(q.fleet, func(_ string, w api.Worker) bool { return time.Since(w.LastSeen) > silentFor })
+// expire needs mu.
+func (f *Fleet) expire() {
+	maps.DeleteFunc(f.workers, func(_ string, w api.Worker) bool { return time.Since(w.LastSeen) > silentFor })
 }
 
 // Workers lists the machines that run checks, by name.
@@ -48,7 +57,7 @@ func (q *Queue) Workers() []api.Worker {
 	defer q.mu.Unlock()
 	running := map[string][]string{}
 	for id, j := range q.live {
-		if j.runs() {
+		if j.status == api.CheckRunning {
 			running[j.worker] = append(running[j.worker], id)
 		}
 	}
@@ -60,10 +69,10 @@ func (q *Queue) Workers() []api.Worker {
 		name, _ := os.Hostname()
 		return []api.Worker{{WorkerState: api.WorkerState{Name: name, Version: q.config.Version, Slots: q.config.Running}, Running: of(""), LastSeen: time.Now().UTC()}}
 	}
-	q.expireWorkers()
+	q.Fleet.expire()
 	all := []api.Worker{}
-	for _, name := range slices.Sorted(maps.Keys(q.fleet)) {
-		w := q.fleet[name]
+	for _, name := range slices.Sorted(maps.Keys(q.Fleet.workers)) {
+		w := q.Fleet.workers[name]
 		w.Running = of(name)
 		all = append(all, w)
 	}

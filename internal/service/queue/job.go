@@ -1,0 +1,53 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"cordon/internal/api"
+)
+
+// job is a check that is not done.
+type job struct {
+	id, repository string
+	dir            Folder
+	request        api.CreateCheck
+	// submitted says that no person chose the target. It asks for ReadToken.
+	submitted bool
+	// secretsLost means that only a worker that runs it still has the whole request.
+	secretsLost bool
+	done        chan struct{}
+
+	// Queue.mu guards the rest.
+	status api.CheckStatus
+	attempt
+	losses int
+	events *Journal
+}
+
+// An attempt is one run of a check. It is zero unless the check is running.
+type attempt struct {
+	// cancel is nil unless it runs here.
+	cancel context.CancelCauseFunc
+	// lease is empty unless it runs on a worker, whose writes must bear it.
+	worker, lease string
+	// artifactBytes counts what the worker has sent to this start of the service.
+	artifactBytes int64
+}
+
+// reset empties the check's journal, and removes its artifacts.
+func (j *job) reset() error {
+	if err := errors.Join(os.MkdirAll(string(j.dir), 0o700), os.RemoveAll(j.dir.Out())); err != nil {
+		return err
+	}
+	events, err := NewJournal(j.dir)
+	if err != nil {
+		return err
+	}
+	if j.events != nil {
+		_ = j.events.close() // What it lost is being thrown away.
+	}
+	j.events = events
+	return nil
+}
