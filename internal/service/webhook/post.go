@@ -81,14 +81,37 @@ func (t *turn) finalStatus(one *head, r *report.Report) error {
 		later := t.Heads[slices.Index(t.Heads, one)+1:]
 		if slices.ContainsFunc(later, func(other *head) bool { return other.Commit == one.Commit }) {
 			return nil
-		} else if shared, err := t.yield(one.Commit); shared || err != nil {
+		} else if shared, err := t.yield(one.Commit, anyPull); shared || err != nil {
 			return err
 		}
 	}
 	if r == nil {
 		return t.setStatus(one, t.to(one).Saying("canceled", "Canceled: "+cmp.Or(one.Dropped, "someone stopped the check")))
 	}
+	if r.Verdict == report.Passed {
+		if objects, err := t.yieldToStricter(one); objects || err != nil {
+			return err
+		}
+	}
 	return t.setStatus(one, t.to(one).StatusOf(r))
+}
+
+// yieldToStricter leaves the commit's status to a request that offers it to another branch, and has not passed.
+// Otherwise anyone could turn a failure green, by offering the same commit to a branch whose settings ask less.
+func (t *turn) yieldToStricter(one *head) (bool, error) {
+	others, err := t.sharing(one.Commit)
+	for _, other := range others {
+		if other.Head.Branch == one.Branch {
+			continue
+		}
+		c, err := t.config.Checks.Get(other.Head.Check)
+		if err != nil && !api.Is(err, api.NotFound) {
+			return false, err
+		} else if c.Report == nil || c.Report.Verdict != report.Passed {
+			return t.yield(one.Commit, other.ID)
+		}
+	}
+	return false, err
 }
 
 // setStatus records that it is about to post. If an earlier try may have arrived, it looks first.

@@ -139,10 +139,25 @@ func (t *turn) schedule(at time.Time) error {
 	return err
 }
 
-// yield asks the project's other open requests with that head to set its status again, and says whether there are any.
-func (t *turn) yield(commit string) (bool, error) {
-	result, err := t.config.DB.Exec(`UPDATE hook_pulls INDEXED BY hook_pulls_by_head SET shadows = shadows + 1, `+wakeAt("?1")+` WHERE head = ?2 AND forge = ?3 AND project = ?4 AND id != ?5`,
-		time.Now().UnixMilli(), commit, t.ref.Kind.String(), t.project, t.id)
+// sameHead picks the project's other open requests that have a commit as their head.
+const sameHead = `head = ?1 AND forge = ?2 AND project = ?3 AND id != ?4`
+
+type otherPull struct {
+	ID   int64
+	Head head
+}
+
+func (t *turn) sharing(commit string) ([]otherPull, error) {
+	return db.Documents[otherPull](t.stopping, t.config.DB, `SELECT json_object('ID', id, 'Head', progress -> '$.heads[#-1]')
+		FROM hook_pulls INDEXED BY hook_pulls_by_head WHERE `+sameHead, commit, t.ref.Kind.String(), t.project, t.id)
+}
+
+const anyPull = 0
+
+// yield asks one of them, or anyPull, to set the commit's status again, and says whether there is one.
+func (t *turn) yield(commit string, to int64) (bool, error) {
+	result, err := t.config.DB.Exec(`UPDATE hook_pulls INDEXED BY hook_pulls_by_head SET shadows = shadows + 1, `+wakeAt("?5")+` WHERE `+sameHead+` AND ?6 IN (0, id)`,
+		commit, t.ref.Kind.String(), t.project, t.id, time.Now().UnixMilli(), to)
 	if err != nil {
 		return false, err
 	}

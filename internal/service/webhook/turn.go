@@ -33,6 +33,7 @@ type turn struct {
 }
 
 func (t *turn) take() (failed error) {
+	before := t.current()
 	if t.Events != t.events || !t.LookAt.IsZero() && !t.LookAt.After(t.began) {
 		if err := t.look(); err != nil {
 			return fmt.Errorf("asking where it points: %w", err)
@@ -45,6 +46,9 @@ func (t *turn) take() (failed error) {
 	// From here on a crash finds the IDs of the checks that may be queued.
 	if err := t.save(); err != nil {
 		return err
+	}
+	if before != nil && before.Dropped != "" && before.Done {
+		_, failed = t.yield(before.Commit, anyPull) // Its result may have kept another request's from showing.
 	}
 	for _, one := range t.Heads {
 		if !one.Done {
@@ -150,6 +154,7 @@ func (t *turn) checkOf(one *head) (api.Check, error) {
 	if one.Dropped == "" {
 		req := t.config.Check
 		req.Target, req.Head, req.Base = t.target, one.Commit, "refs/heads/"+one.Branch
+		req.Trust = []string{t.config.Publish.Forge.CloneURL(t.ref)} // To list a repository is to vouch for it.
 		if c, err = t.config.Checks.Submit(one.Check, t.target, req); !api.Is(err, api.Invalid) {
 			return c, err
 		}

@@ -29,7 +29,11 @@ func TestEachHeadIsReportedOnce(t *testing.T) {
 		r.equal("the request", r.check(0).request, api.CreateCheck{
 			Target: r.config.Publish.Forge.Server(r.kind) + "/acme/widget/" + r.word("pull/7", "-/merge_requests/7"),
 			Head:   headA, Base: "refs/heads/release", Settings: settings.Settings{FailOn: []string{"advisory"}},
+			Trust: []string{r.config.Publish.Forge.Server(r.kind) + "/acme/widget.git"},
 		})
+		asked, err := r.check(0).request.Normalized()
+		testbed.Must(r, err)
+		r.equal("it trusts its repository alone", []bool{asked.Trusts(asked.Target), asked.Trusts(strings.Replace(asked.Target, "widget", "other", 1))}, []bool{true, false})
 		r.finish(0, report.Failed, "first")
 		r.push(7, pullAt{Head: headA, Base: "release", Project: "ACME/Widget"})
 		r.shows("a:Checking a:Failed", 1)
@@ -129,6 +133,33 @@ func TestAnotherRequestCannotCancelACommitsStatus(t *testing.T) {
 		r.push(8, pullAt{Head: headA, Fork: "stranger/widget"})
 		r.push(8, pullAt{Head: headA, Closed: true})
 		r.shows("a:Checking a:Passed a:Checking a:Passed", 2)
+	})
+}
+
+func TestAPassForAnotherBranchCannotHideAFailure(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		latest := func() string { all := r.Statuses(); return all[len(all)-1].Description }
+		r.push(7, pullAt{Head: headA})
+		r.finish(0, report.Failed, "")
+		r.rest()
+		r.push(8, pullAt{Head: headA, Base: "lax"})
+		r.finish(1, report.Passed, "")
+		r.rest()
+		r.shows("a:Checking a:Failed a:Checking a:Failed", 2)
+
+		r.push(7, pullAt{Head: headA, Closed: true})
+		r.rest()
+		r.equal("once the one that failed is closed", latest(), "Passed")
+
+		// A pass also waits for a check that still runs, and shows when both have passed.
+		r.push(7, pullAt{Head: headB})
+		r.push(8, pullAt{Head: headB, Base: "lax"})
+		r.finish(3, report.Passed, "")
+		r.until("it has been published", func() bool { return r.check(3).released })
+		r.equal("while one runs", latest(), "Checking in a sandbox")
+		r.finish(2, report.Passed, "")
+		r.rest()
+		r.equal("when both have passed", latest(), "Passed")
 	})
 }
 
