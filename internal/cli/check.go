@@ -37,7 +37,7 @@ func newCheckCommand(p Process) *cobra.Command {
 	o := &checkOptions{Process: p}
 	cmd := &cobra.Command{
 		Use:   "check TARGET",
-		Short: "Install and test a commit in a sandbox, and report what happened",
+		Short: "Install and test a commit in a sandbox",
 		Long: `Install and test a commit in a sandbox, and report what happened.
 
 TARGET is a path, a git URL, owner/repo#N, or a pull or merge request's URL.
@@ -79,10 +79,10 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 	for _, option := range request.Options {
 		addOption(f, option, &o.Request)
 	}
-	f.StringVar(&o.configFile, "config", "", "obey this `FILE` on the host instead of the base's cordon.yaml")
+	f.StringVar(&o.configFile, "config", "", "obey this `FILE` instead of the base's cordon.yaml")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "show the commands' output as it comes")
 	f.BoolVar(&o.json, "json", false, "print the report, alone, as JSON")
-	f.StringVar(&o.out, "out", "", "write the report in all its forms, each stage's log and the artifacts into `FOLDER`")
+	f.StringVar(&o.out, "out", "", "write the reports, logs and artifacts into `FOLDER`")
 	o.publish.addFlags(f)
 	addGitFlags(f, &o.machine.Source)
 	addGitHubFlags(f, &o.machine.Source.Forge)

@@ -142,9 +142,7 @@ func flagsFromVariables(cmd *cobra.Command) (err error) {
 			return
 		}
 		values := []string{text}
-		_, isList := f.Value.(pflag.SliceValue)
-		each, _ := f.Value.(eachValue)
-		if isList || each.many {
+		if repeatable(f) {
 			values = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 		}
 		for _, value := range values {
@@ -155,4 +153,10 @@ func flagsFromVariables(cmd *cobra.Command) (err error) {
 		}
 	})
 	return err
+}
+
+func repeatable(f *pflag.Flag) bool {
+	_, isList := f.Value.(pflag.SliceValue)
+	each, _ := f.Value.(eachValue)
+	return isList || each.many
 }

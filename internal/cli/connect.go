@@ -21,7 +21,7 @@ func (c *connection) addFlags(f *pflag.FlagSet) {
 }
 
 func addServiceFlags(f *pflag.FlagSet, url, key *string) {
-	f.StringVar(url, "url", "", "the `URL` of the service to use, if it is not this machine's own")
+	f.StringVar(url, "url", "", "the `URL` of a service, in place of this machine's own")
 	f.StringVar(key, "api-key", "", "that service's `KEY`; prefer the variable")
 }
 

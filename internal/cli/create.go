@@ -105,15 +105,15 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 	f.Var(filled(&o.shell), "shell", "the `PROGRAM` for --script, and for when no command is given")
 	addVolumeFlags(f, &r.Volumes)
 	o.addPatchFlags(f)
-	f.Var(filled(&r.Engine), "engine", "the `ENGINE` that runs the sandbox: gvisor or microvm (default: CORDON_ENGINE, or the service's)")
+	f.Var(filled(&r.Engine), "engine", "the `ENGINE`: gvisor or microvm (default: CORDON_ENGINE, or the service's)")
 	f.Var(eachValue{set: func(text string) error {
 		if text != "always" {
 			return errors.New("the registry is always asked what a tag means; an image named by its digest is pulled only if missing")
 		}
 		return nil
-	}}, "pull", "`always`: ask the registry what a tag means, as cordon does anyway")
+	}}, "pull", "`always`, which is the only choice")
 	all.AddFlagSet(f)
-	all.Var(oneOf(new(string), "restricted", "default"), "security", "`restricted` or default; under both, no command can gain privileges or mount")
+	all.Var(oneOf(new(string), "restricted", "default"), "security", "`restricted` or default, which are the same")
 	refuse(all, refusedAtCreation...)
 }
 

@@ -31,7 +31,7 @@ destination that the sandbox asked for.`,
 		Example: "  cordon egress box allow @npm example.com:443\n  cordon egress --lock box deny",
 		Args:    takes(1, -1),
 	}
-	cmd.Flags().BoolVar(&lock, "lock", false, "from now on, take only policies that allow no more than this one")
+	cmd.Flags().BoolVar(&lock, "lock", false, "from now on, let the policy only narrow")
 	cmd.Flags().BoolVar(&json, "json", false, "print the result as JSON")
 	return s.define(cmd, func(ctx context.Context, args []string) error {
 		name, egress := args[0], api.Egress{Lock: lock}

@@ -51,7 +51,7 @@ func (o *commandOptions) addCommandFlags(cmd *cobra.Command) {
 	f.Var(parsed(&o.exec.TimeoutMS, func(text string) (int64, error) {
 		seconds, err := msb.Seconds(text)
 		return seconds * 1000, err
-	}), "timeout", "end the command, and all that it started, after this `TIME`")
+	}), "timeout", "end the command and its children after this `TIME`")
 	o.exec.Rlimits = map[string]api.Rlimit{}
 	f.Var(repeated(func(text string) error {
 		name, limit, err := msb.Rlimit(text)

@@ -53,7 +53,7 @@ func newLogsCommand(p Process) *cobra.Command {
 			o.sources = append(o.sources, text)
 		}
 		return nil
-	}), "source", "print only this `LIST`, of stdout, stderr, output (a terminal's), system and all (default: the first three)")
+	}), "source", "a `LIST` of stdout, stderr, output (a terminal's), system or all (default: the first three)")
 	f.BoolVar(&o.timestamps, "timestamps", false, "start each line with its time")
 	f.BoolVar(&o.showID, "show-id", false, "start each line with its command's number")
 	f.BoolVar(&o.json, "json", false, "print each line as a JSON object")

@@ -29,7 +29,7 @@ func newListCommand(p Process) *cobra.Command {
 	f := cmd.Flags()
 	f.Var(labelFilter(&labels), "label", "list only those with this `KEY[=VALUE]`")
 	f.BoolVar(&running, "running", false, "list only those that run")
-	f.BoolVar(&stopped, "stopped", false, "list only those that are paused; a sandbox that ends is removed")
+	f.BoolVar(&stopped, "stopped", false, "list only those that are paused")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print only names")
 	f.BoolVar(&json, "json", false, "print them as the REST API describes them")
 	f.Var(oneOf(&format, "json"), "format", "`json`: print them as microsandbox does")

@@ -27,19 +27,19 @@ func addLookupFlags(f *pflag.FlagSet, m *server.Machine) {
 	f.StringVar(&m.Audit.OSVExportURL, "osv-export-url", "", "the base `URL` of the export of OSV that private names are matched against")
 	f.StringVar(&m.Audit.OfflineDir, "osv-offline", "", "audit against OSV's data in `FOLDER`, and ask neither service")
 	f.DurationVar(&m.Audit.Timeout, "audit-timeout", 0, "the audit's look-ups may take `TIME` (default 45s)")
-	f.StringVar(&m.Model.URL, "model-url", "", "the `URL` of an OpenAI-compatible server that words the note, ending in /v1")
+	f.StringVar(&m.Model.URL, "model-url", "", "the /v1 `URL` of an OpenAI-compatible server that words the note")
 	f.StringVar(&m.Model.Name, "model", "", "the model's `NAME`")
 	f.StringVar(&m.Model.Key, "model-key", "", "the server's `KEY`; prefer the variable")
 	f.DurationVar(&m.Model.Timeout, "model-timeout", note.DefaultTimeout, "use the template if the model takes over this `TIME`")
 }
 
 func addEngineFlags(f *pflag.FlagSet, e *server.Engines) {
-	f.StringVar(&e.Name, "engine", "", "run sandboxes on this `ENGINE` and no other: gvisor or microvm (default: gvisor, unless a request names one)")
-	f.StringVar(&e.Runsc, "runsc", "", "use the gVisor release at `PATH` instead of the one built with cordon")
+	f.StringVar(&e.Name, "engine", "", "use only this `ENGINE`: gvisor or microvm (default: gvisor, unless a request names one)")
+	f.StringVar(&e.Runsc, "runsc", "", "use the gVisor release at `PATH`")
 	f.StringVar(&e.QEMU, "qemu", "", "run microVMs with the QEMU at `PATH`")
 	f.StringVar(&e.Kernel, "kernel", "", "boot microVMs from the Linux image at `PATH`")
 	f.StringVar(&e.Accel, "accel", "", "run microVMs by this `MEANS`: kvm, tcg (emulation) or auto, the default")
-	f.BoolVar(&e.ColdBoot, "cold-boot", false, "boot each microVM, instead of copying one that has booted")
+	f.BoolVar(&e.ColdBoot, "cold-boot", false, "boot each microVM, instead of copying a booted one")
 }
 
 // addTrustFlag is check's own flag, for every check of a machine.

@@ -19,7 +19,7 @@ func newMCPCommand(p Process) *cobra.Command {
 	var service connection
 	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Offer sandboxes and checks to an agent, over MCP on standard input and output",
+		Short: "Offer sandboxes and checks to an agent, over MCP",
 		Long: `Offer sandboxes and checks to an agent, over MCP on standard input and output.
 
 The tools call the service at CORDON_URL, or else this user's own, which is

@@ -55,7 +55,7 @@ func (o *createOptions) addPatchFlags(f *pflag.FlagSet) {
 			return err
 		}, checkGuestPath(file)
 	})
-	add("script", "put a shell script on PATH, as `NAME=BODY`, in which \\n is a new line", scriptPatch("=", func(body string) ([]byte, error) {
+	add("script", "put a shell script on PATH, as `NAME=BODY`; \\n ends a line", scriptPatch("=", func(body string) ([]byte, error) {
 		return []byte(msb.Script(body, cmp.Or(o.shell, "/bin/sh"))), nil
 	}))
 	add("script-raw", "likewise, with exactly the text of `NAME=BODY`", scriptPatch("=", func(body string) ([]byte, error) { return []byte(body), nil }))

@@ -63,9 +63,9 @@ func newResumeCommand(p Process) *cobra.Command {
 
 func newForkCommand(p Process) *cobra.Command {
 	s, req := &session{Process: p}, api.Fork{}
-	cmd := &cobra.Command{Use: "fork [flags] NAME", Short: "Start a copy of a sandbox, with its processes and policy, and print its name"}
+	cmd := &cobra.Command{Use: "fork [flags] NAME", Short: "Start a copy of a sandbox, and print its name"}
 	cmd.Flags().VarP(filled(&req.Name), "name", "n", "call the copy `NAME`")
-	cmd.Flags().Var(parsed(&req.TimeoutS, msb.Seconds), "max-duration", "let the copy run for this `TIME` (default: as at its parent's creation)")
+	cmd.Flags().Var(parsed(&req.TimeoutS, msb.Seconds), "max-duration", "let the copy run for this `TIME` (default: its parent's)")
 	return s.defineChange(cmd, func(ctx context.Context, service *client.Client, name string) (api.Sandbox, error) {
 		return service.Fork(ctx, name, req)
 	}, func(box api.Sandbox) {

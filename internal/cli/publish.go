@@ -25,10 +25,10 @@ type publishOptions struct {
 }
 
 func (o *publishOptions) addFlags(f *pflag.FlagSet) {
-	f.BoolVar(&o.to.Comment, "comment", false, "keep one comment on the pull or merge request up to date")
-	f.BoolVar(&o.to.Status, "status", false, "set the status of the checked commit on GitHub or GitLab")
+	f.BoolVar(&o.to.Comment, "comment", false, "keep one comment on the pull request up to date")
+	f.BoolVar(&o.to.Status, "status", false, "set the checked commit's status")
 	f.StringVar(&o.to.Name, "publish-as", publish.DefaultName, "the status's `NAME`; each name has a comment of its own")
-	f.StringVar(&o.to.Link, "status-url", "", "the `URL` that the status links to")
+	f.StringVar(&o.to.Link, "status-url", "", "link the status to this `URL`")
 	f.StringVar(&o.summary, "github-step-summary", "", "add the report to the job summary in `FILE`")
 }
 
@@ -87,7 +87,7 @@ func newPublishCommand(p Process) *cobra.Command {
 	var event string
 	cmd := &cobra.Command{
 		Use:   "publish REPORT",
-		Short: "Publish the report.json of a pull request's workflow run, from workflow_run",
+		Short: "Publish a report.json from a workflow_run job",
 		Long: `Publish the report.json of a pull request's workflow run, from workflow_run.
 
 The repository, the commit and the pull request come from GitHub's event, never
@@ -122,7 +122,7 @@ Exit codes: 0 published, whatever the verdict; 2 bad call or input; 3 GitHub fai
 	f := cmd.Flags()
 	f.SortFlags = false
 	o.addFlags(f)
-	f.StringVar(&event, "github-event-path", "", "the `FILE` that holds the workflow_run event")
+	f.StringVar(&event, "github-event-path", "", "the workflow_run event's `FILE`")
 	addGitHubFlags(f, &o.to.Forge)
 	return cmd
 }

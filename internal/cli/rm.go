@@ -21,7 +21,7 @@ func newRemoveCommand(p Process) *cobra.Command {
 	)
 	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove sandboxes, running or paused", Args: takes(0, -1)}
 	f := cmd.Flags()
-	f.BoolVarP(&force, "force", "f", false, "remove one in which a command runs too, and pass over one that is missing")
+	f.BoolVarP(&force, "force", "f", false, "remove a busy one too, and ignore a missing one")
 	f.Var(labelFilter(&labels), "label", "also remove those with every such `KEY[=VALUE]`")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
 	return s.define(cmd, func(ctx context.Context, names []string) (failed error) {

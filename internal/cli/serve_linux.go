@@ -42,25 +42,25 @@ start. Its sandboxes end when it does.`,
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&s.Listen, "listen", "127.0.0.1:7423", "the `ADDRESS` to listen on; beyond loopback it needs --tls-cert or --no-tls")
+	f.StringVar(&s.Listen, "listen", "127.0.0.1:7423", "the `ADDRESS`; beyond loopback it needs --tls-cert or --no-tls")
 	f.StringVar(&s.CertFile, "tls-cert", "", "serve HTTPS with the certificates in this PEM `FILE`")
 	f.StringVar(&s.KeyFile, "tls-key", "", "the PEM `FILE` with their private key")
-	f.BoolVar(&s.NoTLS, "no-tls", false, "serve plain HTTP beyond loopback, where a proxy or a private link protects it")
+	f.BoolVar(&s.NoTLS, "no-tls", false, "serve plain HTTP beyond loopback, as behind a proxy")
 	f.StringVar(&s.Key, "api-key", "", "the main `KEY`, which has every right; prefer the variable")
-	f.StringVar(&s.Domain, "domain", "", "tell E2B's SDK that a sandbox's port is at PORT-ID.`DOMAIN` (default: localhost, with the port of --listen)")
+	f.StringVar(&s.Domain, "domain", "", "serve sandboxes' ports at PORT-ID.`DOMAIN`, for E2B's SDK (default localhost)")
 	f.IntVar(&s.Capacity.MaxSandboxes, "max-sandboxes", s.Capacity.MaxSandboxes, "refuse a sandbox past this `NUMBER`")
-	f.Var(parsed(&s.Capacity.MaxMemoryMiB, mebibytes), "max-memory", "refuse a sandbox once their memory limits add up to this `SIZE` (default: 4 times the machine's)")
-	limitFlag(f, &s.Capacity.MaxSavedMiB, mebibytes, "max-saved", "50G", "0", "refuse a pause or a snapshot once those on the disk add up to this `SIZE`")
-	f.IntVar(&s.Spares, "spares", 2, "keep this `NUMBER` of sandboxes of the default kind booted")
+	f.Var(parsed(&s.Capacity.MaxMemoryMiB, mebibytes), "max-memory", "the total `SIZE` of all sandboxes' memory limits (default: 4 times the machine's)")
+	limitFlag(f, &s.Capacity.MaxSavedMiB, mebibytes, "max-saved", "50G", "0", "the total `SIZE` of paused sandboxes and snapshots")
+	f.IntVar(&s.Spares, "spares", 2, "keep this `NUMBER` of default sandboxes booted")
 	limitFlag(f, &s.Limits.Waiting, strconv.Atoi, "max-queued", "1000", "0", "refuse a check once this `NUMBER` wait")
 	limitFlag(f, &s.Limits.UploadBytes, plain.Size, "max-upload", "1G", "1M", "refuse uploaded commits past this `SIZE`")
 	limitFlag(f, &s.Limits.Keep, strconv.Atoi, "keep-checks", "10000", "1", "keep at most this `NUMBER` of finished checks")
-	limitFlag(f, &s.Limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep a finished check for this `TIME`")
+	limitFlag(f, &s.Limits.KeepFor, time.ParseDuration, "keep-checks-for", "720h", "1s", "keep finished checks for this `TIME`")
 	limitFlag(f, &s.Limits.KeepBytes, plain.Size, "keep-checks-size", "20G", "1M", "keep this `SIZE` of reports, logs and artifacts")
 	s.Log = addDaemonFlags(f, p, &s.Machine, &s.Fleet, &s.Limits.Running)
 	s.Fleet.TaskQueue = "cordon"
-	f.Var(parsed(&s.Fleet.TaskQueue, taskQueue), "temporal-queue", "the `NAME` of Temporal's task queue, which no other service may use (default cordon)")
-	limitFlag(f, &s.Fleet.WorkerTimeout, time.ParseDuration, "worker-timeout", "20s", "3s", "run a check again once its worker has been silent for this `TIME`")
+	f.Var(parsed(&s.Fleet.TaskQueue, taskQueue), "temporal-queue", "the `NAME` of this service's own task queue (default cordon)")
+	limitFlag(f, &s.Fleet.WorkerTimeout, time.ParseDuration, "worker-timeout", "20s", "3s", "rerun a check whose worker is silent for this `TIME`")
 	addGitHubFlags(f, &s.Source.Forge)
 	addGitLabFlags(f, &s.Source.Forge)
 	addHookFlags(f, &s.Hooks)
@@ -79,7 +79,7 @@ func addDaemonFlags(f *pflag.FlagSet, p Process, m *server.Machine, fleet *serve
 	level := new(slog.LevelVar)
 	f.TextVar(level, "log-level", level, "log from this `LEVEL` up: debug, info, warn or error")
 	fleet.Dial = p.DialTemporal
-	f.Var(parsed(&fleet.Address, temporalAddress), "temporal", "workers run the checks, by way of the Temporal server at `HOST:PORT`")
+	f.Var(parsed(&fleet.Address, temporalAddress), "temporal", "run checks on workers, through Temporal at `HOST:PORT`")
 	f.StringVar(&fleet.Namespace, "temporal-namespace", "", "Temporal's `NAMESPACE` (default: TEMPORAL_NAMESPACE, or \"default\")")
 	return slog.New(slog.NewJSONHandler(p.Stderr, &slog.HandlerOptions{Level: level}))
 }
@@ -91,7 +91,7 @@ func addHookFlags(f *pflag.FlagSet, h *server.Hooks) {
 	f.StringVar(&h.AppKey, "github-app-key", "", "the PEM `FILE` with the app's private key")
 	f.Var(repositories(forge.GitLab, &h.GitLab), "hook-gitlab-repo", "trust this `GROUP/PROJECT`, or GROUP/*, and check its merge requests")
 	f.StringVar(&h.SigningToken, "hook-gitlab-signing-token", "", "the signing `TOKEN` of GitLab's webhook; prefer the variable")
-	f.StringVar(&h.GitLab.Secret, "hook-gitlab-secret", "", "its `SECRET` token, for a GitLab that cannot sign; likewise")
+	f.StringVar(&h.GitLab.Secret, "hook-gitlab-secret", "", "its `SECRET` token, for a GitLab that cannot sign; prefer the variable")
 	for _, option := range request.Options {
 		if slices.Contains([]string{"compare", "merge", "fail_on"}, option.Name) {
 			option.Name, option.Doc = "hook_"+option.Name, "Give a webhook's check --"+flagOf(option)

@@ -58,7 +58,7 @@ func newSnapshotCreate(p Process) *cobra.Command {
 
 func newSnapshotList(p Process) *cobra.Command {
 	s, format, json := &session{Process: p}, "", false
-	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: "List snapshots, and what they take on the disk", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: "List snapshots", Args: takes(0, 0)}
 	f := cmd.Flags()
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print only names")
 	f.BoolVar(&json, "json", false, "print them as the REST API describes them")

@@ -30,7 +30,7 @@ more checks, and exits once those that it has are done.`,
 	f.SortFlags = false
 	addServiceFlags(f, &w.URL, &w.Key)
 	f.StringVar(&w.Name, "worker-name", "", "its `NAME` in lists and logs (default: HOST:PID)")
-	limitFlag(f, &w.DrainFor, time.ParseDuration, "drain-timeout", "30m", "0s", "after SIGTERM, give back the checks that still run after this `TIME`")
+	limitFlag(f, &w.DrainFor, time.ParseDuration, "drain-timeout", "30m", "0s", "give unfinished checks back this `TIME` after SIGTERM")
 	// A forge's token can write, so a worker has no flag for one, and never reads its variable.
 	w.Log = addDaemonFlags(f, p, &w.Machine, &w.Fleet, &w.Slots)
 	return cmd

@@ -25,7 +25,7 @@ type Request struct {
 	Base   string `json:"base,omitempty" arg:"REF" parse:"name" minLength:"1" maxLength:"1024" doc:"The ref whose cordon.yaml is obeyed. Default: the target or default branch."`
 	Merge  bool   `json:"merge,omitempty" doc:"Check the merge of the head and the base."`
 
-	Trust      []string `json:"trust,omitempty" arg:"PATTERN" parse:"repository" split:"," maxItems:"1024" doc:"Repositories whose cordon.yaml may open the network, and whose dependencies get your credentials: owner/repo, owner/*, a URL or a path. A service takes it from no key but its main one."`
+	Trust      []string `json:"trust,omitempty" arg:"PATTERN" parse:"repository" split:"," maxItems:"1024" doc:"Repositories whose cordon.yaml may open the network, and whose dependencies get your credentials: owner/repo, owner/*, a URL or a path. Over the API it needs the main key."`
 	PublicOnly bool     `json:"public_only,omitempty" flag:"-" doc:"Reach only public addresses, whatever is allowed. Always so for a key without the scope private-network."`
 
 	Job    []string `json:"job,omitempty" arg:"NAME" parse:"name" split:"," maxItems:"32" doc:"The only jobs to run."`
