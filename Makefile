@@ -14,7 +14,7 @@ ACTIONLINT := .tools/actionlint-v1.7.12/actionlint
 E2B := .tools/e2b/node_modules/e2b
 SRT := .tools/srt/node_modules/.bin/srt
 
-.PHONY: build install uninstall dist clients demo bench test lint tools demo-tools bench-tools temporal microvm clean
+.PHONY: build install uninstall dist clients demo bench quick test lint tools demo-tools bench-tools temporal microvm clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon ./cmd/cordon-fleet
@@ -40,6 +40,11 @@ bench: export BENCH_FLAGS := $(value BENCH)
 bench: bench-tools temporal microvm $(SRT)
 	go build -o .tools/bench ./bench
 	@set -f; .tools/bench $$BENCH_FLAGS
+
+# Every test that needs no sandbox and no registry. Under -short, package testbed
+# skips a test when it asks for the programs.
+quick:
+	go test -short ./...
 
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.

@@ -25,6 +25,7 @@ type Chromium struct {
 // NewChromium starts the chromium on PATH. It needs Isolate, since the browser calls its maker.
 func NewChromium(t *testing.T) *Chromium {
 	t.Helper()
+	skipIfShort(t, "a browser")
 	theirIn, send, err1 := os.Pipe()
 	receive, theirOut, err2 := os.Pipe()
 	Must(t, errors.Join(err1, err2))

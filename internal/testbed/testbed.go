@@ -23,6 +23,14 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// skipIfShort is the only reason for which a test is skipped. Without -short, whatever is missing fails.
+func skipIfShort(t testing.TB, need string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need " + need)
+	}
+}
+
 // Root returns the folder of go.mod.
 func Root(t testing.TB) string {
 	t.Helper()
@@ -41,9 +49,11 @@ var build struct {
 	err  error
 }
 
-// Programs returns the folder of cordon's programs, brought up to date.
+// Programs returns the folder of cordon's programs, brought up to date. No sandbox
+// starts without them, so this is where -short leaves out every test that needs one.
 func Programs(t testing.TB) string {
 	t.Helper()
+	skipIfShort(t, "cordon's programs")
 	root := Root(t)
 	build.once.Do(func() {
 		if os.Getenv("TESTBED_BUILT") != "" {
