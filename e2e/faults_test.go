@@ -56,3 +56,13 @@ func TestCloneUnderUsrIsHidden(t *testing.T) {
 		w.Cordon+" check app -v --test 'cd "+dir+" && cat shown && test ! -e app/.git/secret'")
 	result.Want(0, "│ beside-it")
 }
+
+func TestOnlyTheProgramsOfUsrAreShown(t *testing.T) {
+	w := world(t)
+	files{
+		"local/bin/plain": "#!/bin/sh\necho plain\n", "local/backup.sql": "secret", "local/site/config.yml": "secret",
+		"local/tool/run": "#!/bin/sh\ncat /usr/local/tool/parts/a\n", "local/tool/parts/a": "linked", "local/tool/.env": "secret",
+	}.Write(t, w.Dir)
+	mounted(w, "/usr/local", "cp -r local/* /usr/local && ln -s ../tool/run /usr/local/bin/linked && grep -rq secret /usr/local && "+
+		w.Cordon+" check --no-audit "+bare(w)+" -v --test 'plain && linked && ! grep -r secret /usr/local'").Want(0, "│ plain", "│ linked")
+}

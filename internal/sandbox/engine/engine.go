@@ -113,7 +113,7 @@ type Root struct {
 	Packed *Packed
 	Files  []File
 	Binds  []Bind
-	// Hidden lists guest folders within Binds that appear empty.
+	// Hidden lists guest folders and files within Binds that appear empty.
 	Hidden []string
 }
 

@@ -5,6 +5,7 @@ package image
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,8 +68,10 @@ func Base(private ...string) (*Image, error) {
 	if home := hostpath.Home(); !slices.Contains([]string{"", "/", "/usr", "/usr/bin", "/usr/sbin"}, home) {
 		private = append(private, home)
 	}
-	settings := img.addToolchains(private)
-	for _, dir := range slices.Concat(private, settings, []string{"/usr/etc", "/usr/local/etc", "/usr/src", "/usr/local/src"}) {
+	path := searchPath(hostpath.Trusted())
+	settings := img.addToolchains(path, private)
+	inUse := slices.AppendSeq(pathsInUse(path), maps.Values(img.Prefixes))
+	for _, dir := range slices.Concat(private, settings, nonPrograms("/usr", inUse)) {
 		if err := img.hide(dir); err != nil {
 			return nil, err
 		}
@@ -87,7 +90,7 @@ func (img *Image) show(host, guest string) {
 	}
 }
 
-// hide covers a host folder wherever a bind would show it.
+// hide covers a host folder or file wherever a bind would show it.
 func (img *Image) hide(host string) error {
 	host, err := filepath.EvalSymlinks(host)
 	if os.IsNotExist(err) {

@@ -53,8 +53,10 @@ func (img *Image) Search(ctx context.Context, needle wire.Needle, born time.Time
 			if err != nil {
 				return unlessOutOfReach(err)
 			}
-			if entry.IsDir() && slices.Contains(img.Root.Hidden, guest) {
+			if hidden := slices.Contains(img.Root.Hidden, guest); hidden && entry.IsDir() {
 				return fs.SkipDir
+			} else if hidden {
+				return nil
 			}
 			info, err := entry.Info()
 			if err != nil || changed(info).Before(born) {

@@ -52,8 +52,7 @@ var toolchains = []toolchain{
 
 // addToolchains puts the toolchains on the host's PATH first on the guest's. It
 // returns the folders of settings that /usr shows along with them.
-func (img *Image) addToolchains(private []string) (settings []string) {
-	path := searchPath(hostpath.Trusted())
+func (img *Image) addToolchains(path searchPath, private []string) (settings []string) {
 	for _, t := range toolchains {
 		program := t.find(path)
 		if program == "" {

@@ -25,7 +25,7 @@ const ControlFD = 3
 type Config struct {
 	Files  []engine.File
 	Mounts []Mount
-	// Hidden lists folders within Mounts to cover with empty ones.
+	// Hidden lists folders and files within Mounts to cover with empty ones.
 	Hidden []string
 	// Args are the program's path and its arguments.
 	Args []string

@@ -69,9 +69,12 @@ func enterRoot(config Config) error {
 			return fmt.Errorf("showing %s: %w", m.Host, err)
 		}
 	}
-	for _, dir := range config.Hidden {
+	for _, path := range config.Hidden {
+		err := mount("hidden", root+path, "tmpfs", unix.MS_RDONLY, "mode=755")
+		if errors.Is(err, unix.ENOTDIR) {
+			err = errors.Join(os.WriteFile(root+"/empty", nil, 0o444), mount(root+"/empty", root+path, "", unix.MS_BIND, ""))
+		}
 		// What the jail's user cannot reach, the guest cannot either.
-		err := mount("hidden", root+dir, "tmpfs", unix.MS_RDONLY, "mode=755")
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EACCES) {
 			return err
 		}

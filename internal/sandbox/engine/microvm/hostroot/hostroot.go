@@ -38,7 +38,7 @@ var last struct {
 }
 
 // Open returns the tree of the binds as the host has them now. Within them, the
-// hidden guest folders are empty.
+// hidden guest folders and files are empty.
 func Open(cache kept.Folder, binds []engine.Bind, hidden []string) (*Tree, error) {
 	name := fmt.Sprintf("root-%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", binds, hidden)))
 	last.Lock()

@@ -35,16 +35,16 @@ func TestTheTreeFollowsTheHost(t *testing.T) {
 	host, cache := t.TempDir(), kept.Folder{Path: t.TempDir(), Drafts: t.TempDir()}
 	testbed.Files{
 		"tool/a/b/long": strings.Repeat("x", 9000) + "long one", "tool/short": "short", "single": "single",
-		"tool/etc/npmrc": "secret", "tool/private": "secret", "tool/closed/secret": "secret", "beside": "secret",
+		"tool/etc/npmrc": "secret", "tool/private": "secret", "tool/closed/secret": "secret", "beside": "secret", "tool/.env": "secret",
 	}.Write(t, host)
 	testbed.Must(t, errors.Join(os.Chmod(host+"/tool/private", 0o640), os.Chmod(host+"/tool/closed", 0o750), os.Symlink("../beside", host+"/tool/link")))
 	open := func() *Tree {
-		tree, err := Open(cache, []engine.Bind{{Host: host + "/tool", Guest: "/opt"}, {Host: host + "/single", Guest: "/s"}}, []string{"/opt/etc"})
+		tree, err := Open(cache, []engine.Bind{{Host: host + "/tool", Guest: "/opt"}, {Host: host + "/single", Guest: "/s"}}, []string{"/opt/etc", "/opt/.env"})
 		testbed.Must(t, err)
 		return tree
 	}
 	first := open()
-	if got, want := content(t, first), "./0/a/b/long xlong one, ./0/link ../beside, ./0/private, ./0/short short, ./1 single"; got != want {
+	if got, want := content(t, first), "./0/.env, ./0/a/b/long xlong one, ./0/link ../beside, ./0/private, ./0/short short, ./1 single"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	last.Tree = nil

@@ -92,8 +92,10 @@ func (w *walker) node(parent int, name string, at engine.Bind) (*erofs.Node, err
 		return nil, unlessOutOfReach(at.Host, err)
 	}
 	node := &erofs.Node{Mode: uint16(stat.Mode &^ (unix.S_ISUID | unix.S_ISGID)), Time: stat.Mtim.Sec, Nanos: uint32(stat.Mtim.Nsec)}
-	if node.Is(unix.S_IFDIR) && slices.Contains(w.hidden, at.Guest) {
+	if hidden := slices.Contains(w.hidden, at.Guest); hidden && node.Is(unix.S_IFDIR) {
 		return erofs.NewFolder(), nil
+	} else if hidden {
+		return &erofs.Node{Mode: unix.S_IFREG | 0o444}, nil
 	} else if node.Is(unix.S_IFDIR) || parent == unix.AT_FDCWD {
 		w.Stamps = append(w.Stamps, stamp{at.Host, stat.Ctim.Nano()})
 	}
