@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -48,10 +49,7 @@ func TestPullRequestPasses(t *testing.T) {
 			"The code tried to reach 1 destination during test, and was refused. Isolation was proved before each stage, and the canary was not found."})
 		equal(t, "left on disk", w.Scratch(), []string(nil))
 
-		// An ordinary user has no cgroup here, and the report must not claim one.
-		if saidSo := strings.Contains(strings.Join(r.Warnings, " "), "CPU was not limited"); saidSo != (r.Engine.Limits.CPUs == 0) || (w.UID != 0 && !saidSo) {
-			t.Errorf("limits %+v with warnings %q", r.Engine.Limits, r.Warnings)
-		}
+		equal(t, "processors, with or without a cgroup", r.Engine.Limits.CPUs, min(2, runtime.NumCPU()))
 	})
 }
 

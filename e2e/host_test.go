@@ -61,9 +61,9 @@ func TestDoctor(t *testing.T) {
 		}
 		testbed.Contains(t, found["sandbox"].Detail, "filtered")
 		equal(t, "left on disk", w.Scratch(), []string(nil))
-
-		limited := w.Check(report.Passed, bare(w), "--test", "true").Engine.Limits.CPUs != 0
-		equal(t, "the doctor and a check agree on CPU", !strings.Contains(found["cgroups"].Detail, "CPU is not limited"), limited)
+		if w.UID != 0 { // This user has no cgroup.
+			testbed.Contains(t, found["cgroups"].Detail, "pinned to some of the processors")
+		}
 	})
 }
 

@@ -208,14 +208,8 @@ func (s *Sandbox) causeOf(err error) error {
 // Wait returns, with the reason, once the sandbox's machine has ended.
 func (s *Sandbox) Wait() error { return asLimit(s.machine.Wait(), wire.Reply{}) }
 
-// Limits returns the limits that are really enforced.
-func (s *Sandbox) Limits() report.Limits {
-	limits := s.config.Limits
-	if !s.machine.LimitsCPU() {
-		limits.CPUs = 0
-	}
-	return limits
-}
+// Limits returns the limits, all of which are enforced.
+func (s *Sandbox) Limits() report.Limits { return s.config.Limits }
 
 // SetEgress replaces the policy. The flows that it forbids are closed on return.
 func (s *Sandbox) SetEgress(p policy.Policy) error {

@@ -78,7 +78,7 @@ func (r *Report) checkCgroups(state *store.Store) {
 	var lacks []string
 	for _, controller := range slices.DeleteFunc(slices.Clone(cgroup.Controllers), group.Has) {
 		lacks = append(lacks, map[string]string{
-			"memory": "a watchdog samples memory", "cpu": "CPU is not limited", "pids": "only the guest's kernel counts processes",
+			"memory": "a watchdog samples memory", "cpu": "a sandbox is pinned to some of the processors", "pids": "only the guest's kernel counts processes",
 		}[controller])
 	}
 	if lacks == nil {

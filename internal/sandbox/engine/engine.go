@@ -40,8 +40,6 @@ type Machine interface {
 	// Link is the far end of the guest's only network card. Each Read and Write
 	// carries one Ethernet frame.
 	Link() io.ReadWriteCloser
-	// LimitsCPU reports whether Spec.CPUs is enforced. Memory and disk always are.
-	LimitsCPU() bool
 	// OutOfMemory reports whether the host has killed any part of the machine for
 	// want of memory. The guest may answer a last call before the rest ends.
 	OutOfMemory() bool

@@ -7,6 +7,8 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"math/bits"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"runtime"
@@ -33,6 +35,8 @@ type Config struct {
 	Link bool
 	// Powerless keeps from the program the capabilities that it would have in the namespaces.
 	Powerless bool
+	// CPUs, if not zero, is how many of the host's processors the program may run on.
+	CPUs int
 	// Passed are inherited descriptors, which the program gets as 3, 4 and so on.
 	Passed []int
 }
@@ -55,6 +59,10 @@ func Run() error {
 	unix.Umask(0o022)
 	if err := enterRoot(config); err != nil {
 		return fmt.Errorf("building the file system: %w", err)
+	}
+	// With no cgroup, memory can overshoot between two samples. The host must then lose the sandbox, and none of the user's programs.
+	if err := os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0); err != nil {
+		return err
 	}
 	if err := announce(config.Link); err != nil {
 		return err
@@ -90,8 +98,11 @@ func run(config Config) error {
 	for _, fd := range config.Passed {
 		program.ExtraFiles = append(program.ExtraFiles, os.NewFile(uintptr(fd), "passed"))
 	}
+	runtime.LockOSThread() // The program inherits this thread's bounds.
+	if err := pin(config.CPUs); err != nil {
+		return fmt.Errorf("limiting the processors: %w", err)
+	}
 	if config.Powerless {
-		runtime.LockOSThread() // The program inherits this thread's bounds.
 		for capability := uintptr(0); ; capability++ {
 			if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
 				break
@@ -107,6 +118,23 @@ func run(config Config) error {
 		_ = f.Close()
 	}
 	return program.Wait()
+}
+
+// pin keeps this thread to so many of its processors, chosen at random so that jails spread out.
+func pin(count int) error {
+	if count == 0 {
+		return nil
+	}
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return err
+	}
+	for _, cpu := range rand.Perm(len(allowed) * bits.UintSize) {
+		if allowed.Count() > count {
+			allowed.Clear(cpu)
+		}
+	}
+	return unix.SchedSetaffinity(0, &allowed)
 }
 
 // obey runs each command that cordon sends, and answers with

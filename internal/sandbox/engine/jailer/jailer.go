@@ -75,6 +75,9 @@ func Start(o Options) (*Jail, error) {
 		m.Destroy()
 		return nil, err
 	}
+	if !m.group.Has("cpu") {
+		o.Config.CPUs = o.Limits.CPUs
+	}
 	if m.configure(o.Config) != nil {
 		m.Destroy()
 		return nil, withRemedy(m.Wait())
@@ -121,9 +124,6 @@ func (m *Jail) Stdio() io.ReadWriteCloser { return m.stdio }
 
 // Link is as in engine.Machine, if the configuration asked for one.
 func (m *Jail) Link() io.ReadWriteCloser { return m.link }
-
-// LimitsCPU is as in engine.Machine.
-func (m *Jail) LimitsCPU() bool { return m.group.Has("cpu") }
 
 // OutOfMemory is as in engine.Machine.
 func (m *Jail) OutOfMemory() bool { return m.group.OutOfMemory() }

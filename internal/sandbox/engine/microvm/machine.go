@@ -37,9 +37,6 @@ type machine struct {
 func (m *machine) Agent() io.ReadWriteCloser { return m.sockets[fdAgent] }
 func (m *machine) Link() io.ReadWriteCloser  { return m.sockets[fdLink] }
 
-// LimitsCPU needs no cgroup, since the guest has only so many processors.
-func (m *machine) LimitsCPU() bool { return true }
-
 func (m *machine) OutOfMemory() bool {
 	select {
 	case <-m.ended:
