@@ -80,16 +80,18 @@ func SARIF(w io.Writer, r *report.Report) error {
 	if run.dropped > 0 {
 		notify("error", fmt.Sprintf("There was no room for %d more results.", run.dropped))
 	}
-	return JSON(w, sarifObject{
-		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-		"version": "2.1.0",
-		"runs": []sarifObject{{
-			"tool":        sarifObject{"driver": sarifObject{"name": "cordon", "rules": run.rules}},
-			"invocations": []sarifObject{{"executionSuccessful": f.AuditGap() == "" && run.dropped == 0, "toolExecutionNotifications": notices}},
-			"properties":  sarifObject{"verdict": strings.ToLower(verdictRemark(r.Verdict).Text)},
-			"results":     run.results,
-		}},
-	})
+	complete := f.AuditGap() == "" && run.dropped == 0
+	whole := sarifObject{
+		"tool":        sarifObject{"driver": sarifObject{"name": "cordon", "rules": run.rules}},
+		"invocations": []sarifObject{{"executionSuccessful": complete, "toolExecutionNotifications": notices}},
+		"properties":  sarifObject{"verdict": strings.ToLower(verdictRemark(r.Verdict).Text)},
+		"results":     run.results,
+	}
+	if !complete {
+		// Code scanning closes only alerts of the run's own category.
+		whole["automationDetails"] = sarifObject{"id": "cordon-incomplete/"}
+	}
+	return JSON(w, sarifObject{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": []sarifObject{whole}})
 }
 
 func (run *sarifRun) add(d dependencyFacts, rule sarifRule, text string, introduced bool) {

@@ -24,7 +24,8 @@ type sarifRead struct {
 			}
 		}
 	}
-	Invocations []struct {
+	AutomationDetails struct{ ID string }
+	Invocations       []struct {
 		ExecutionSuccessful        bool
 		ToolExecutionNotifications []any
 	}
@@ -66,6 +67,9 @@ func TestSARIF(t *testing.T) {
 		call, looked := run.Invocations[0], state == report.AuditComplete
 		if call.ExecutionSuccessful != looked || (len(call.ToolExecutionNotifications) == 0) != looked || run.Results == nil {
 			t.Errorf("audit %q: %+v", state, run)
+		}
+		if category := run.AutomationDetails.ID; (category == "") != looked {
+			t.Errorf("audit %q has the category %q; only a complete one may close the usual category's alerts", state, category)
 		}
 	}
 }
