@@ -29,7 +29,7 @@ const (
 )
 
 // DecoyWatch says how well reads of the decoys could be seen. It is zero if no
-// sandbox started, and in the report of a release that had no decoys.
+// sandbox started.
 type DecoyWatch struct {
 	State WatchState `json:"state"`
 	// Reason says why the state is WatchPartial.

@@ -50,7 +50,7 @@ type Report struct {
 	// Compare is nil unless the check was asked to compare the head with its base.
 	Compare *Compare `json:"compare,omitempty"`
 	// Decoys lists what touched the decoy credentials, and DecoyWatch says how well that could be seen.
-	Decoys     []Decoy    `json:"decoys,omitzero" required:"false"`
+	Decoys     []Decoy    `json:"decoys"`
 	DecoyWatch DecoyWatch `json:"decoy_watch,omitzero"`
 	// Dependencies come in the order in which they deserve a look.
 	Dependencies []Dependency `json:"dependencies"`

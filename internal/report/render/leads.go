@@ -150,7 +150,7 @@ func (f facts) decoyLeads() []lead {
 	return []lead{l}
 }
 
-// decoys says how well they were watched. It is empty for a report that does not say.
+// decoys says how well they were watched. It is empty if no sandbox started.
 func (f facts) decoys() remark {
 	w := f.DecoyWatch
 	said := remark{"None was seen to be touched.", toneGood}

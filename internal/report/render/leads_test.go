@@ -1,7 +1,6 @@
 package render
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -94,15 +93,8 @@ func TestWhatWasNotSeenIsSaid(t *testing.T) {
 	}
 }
 
-func TestAReportFromBeforeTheDecoys(t *testing.T) {
-	var r report.Report
-	if err := json.Unmarshal([]byte(`{"schema": 1, "verdict": "passed"}`), &r); err != nil {
-		t.Fatal(err)
-	}
-	outputs := everyOutput(t, &r)
-	served, _ := json.Marshal(r)
-	outputs["json"] = string(served)
-	for name, got := range outputs {
+func TestNothingIsSaidOfWhatNeverRan(t *testing.T) {
+	for name, got := range everyOutput(t, &report.Report{Verdict: report.Inconclusive}) {
 		if got = strings.ToLower(got); strings.Contains(got, "decoy") || strings.Contains(got, "comparison") {
 			t.Errorf("%s speaks of what was never done:\n%s", name, got)
 		}
