@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"cordon/e2e/warm"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -33,11 +32,11 @@ var obeyed = map[string]*regexp.Regexp{
 // no sandbox, to show that each of its attempts works.
 func TestHostileCode(t *testing.T) {
 	host := testbed.Listen(t, true)
-	t.Run(report.Test, func(t *testing.T) {
-		eachUser(t, func(t *testing.T, w *testbed.World) { testHostile(t, w, host, report.Test) })
-	})
-	// Both stages run in one sandbox, so the user makes no further difference.
-	t.Run(report.Build, func(t *testing.T) { testHostile(t, warm.World(testbed.NewWorld(t)), host, report.Build) })
+	for _, stage := range []string{report.Test, report.Build} {
+		t.Run(stage, func(t *testing.T) {
+			eachUser(t, func(t *testing.T, w *testbed.World) { testHostile(t, w, host, stage) })
+		})
+	}
 }
 
 func testHostile(t *testing.T, w *testbed.World, host *testbed.Listener, stage string) {

@@ -25,7 +25,8 @@ func TestLimits(t *testing.T) {
 		{report.LimitOutput, "--output", "1M", "seq 1000", "seq 1000000"},
 	} {
 		t.Run(string(c.limit), func(t *testing.T) {
-			test := func(t *testing.T, w *testbed.World) {
+			t.Parallel()
+			eachUser(t, func(t *testing.T, w *testbed.World) {
 				r := w.Check(report.Failed, bare(w), c.flag, c.value, "--build", c.modest, "--test", "echo so far; "+c.greedy)
 				equal(t, "stages", statuses(r), "ok skipped ok "+map[bool]string{true: "timed_out", false: "failed"}[c.limit == report.LimitTime])
 				equal(t, "limit", r.Stages[tests].Limit, c.limit)
@@ -33,14 +34,7 @@ func TestLimits(t *testing.T) {
 				if c.limit != report.LimitOutput {
 					testbed.Contains(t, r.Stages[tests].OutputTail, "so far")
 				}
-			}
-			// The host's cgroups have a part in these two, and an ordinary user has none.
-			if c.limit == report.LimitMemory || c.limit == report.LimitProcesses {
-				t.Parallel()
-				eachUser(t, test)
-			} else {
-				test(t, world(t))
-			}
+			})
 		})
 	}
 }

@@ -13,8 +13,9 @@ import (
 )
 
 func TestPostgreSQLAsAService(t *testing.T) {
-	w := world(t)
-	repo := w.Repo(files{"cordon.yaml": `
+	t.Parallel()
+	eachUser(t, func(t *testing.T, w *testbed.World) {
+		repo := w.Repo(files{"cordon.yaml": `
 services:
   postgres:
     command: |
@@ -27,7 +28,8 @@ env: {PGHOST: localhost, PGUSER: app, PGDATABASE: postgres}
 build: "! pg_isready"
 test: psql -qtAc 'create table t (n int); insert into t values (20), (22); select sum(n) from t'
 `})
-	equal(t, "answer", w.Check(report.Passed, repo.Dir).Stages[tests].OutputTail, "42")
+		equal(t, "answer", w.Check(report.Passed, repo.Dir).Stages[tests].OutputTail, "42")
+	})
 }
 
 func TestServices(t *testing.T) {

@@ -47,15 +47,16 @@ func TestMicrosandboxRecipe(t *testing.T) {
 		testbed.File("etc/group", 0o644, "root:x:0:\nnode:x:1234:\n"),
 		testbed.Special(tar.TypeDir, "home/node", 0o755, "").Of(1234))...))
 
-	w := testbed.NewWorld(t)
-	image, _ := imageRegistry(w).Push("node:recipe", img)
-	w.Setenv("IMAGE", image)
-	w.Setenv("REGISTRY", testbed.PublicName)
-	repo := w.Repo(registry.Project("https://"+testbed.PublicName, nodeTest, "plain").With(files{"a.test.js": testFile(`
+	testbed.EachUser(t, func(t *testing.T, w *testbed.World) {
+		image, _ := imageRegistry(w).Push("node:recipe", img)
+		w.Setenv("IMAGE", image)
+		w.Setenv("REGISTRY", testbed.PublicName)
+		repo := w.Repo(registry.Project("https://"+testbed.PublicName, nodeTest, "plain").With(files{"a.test.js": testFile(`
 			assert.deepEqual([require('plain'), process.getuid()], [42, 1234])
 			assert.equal(require('child_process').execSync('ulimit -n').toString(), '1024\n')
 			await assert.rejects(require('dns/promises').lookup('` + testbed.OtherName + `'))`)}))
-	c := newConsole(w)
-	c.sh("cd "+repo.Dir+"\n"+documented(t, "Testing a pull request by hand")).Want(0, "added 1 package", "pass 1", "removed pr-check")
-	c.prints(`cordon run $IMAGE; cordon run --script 'hi=echo "$VIA" $1' --entrypoint hi $IMAGE -- there; cordon ls -q`, "entrypoint 0\n there\n")
+		c := newConsole(w)
+		c.sh("cd "+repo.Dir+"\n"+documented(t, "Testing a pull request by hand")).Want(0, "added 1 package", "pass 1", "removed pr-check")
+		c.prints(`cordon run $IMAGE; cordon run --script 'hi=echo "$VIA" $1' --entrypoint hi $IMAGE -- there; cordon ls -q`, "entrypoint 0\n there\n")
+	})
 }

@@ -4,6 +4,7 @@ package online
 
 import (
 	_ "embed"
+	"flag"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,6 +23,8 @@ type (
 	files  = testbed.Files
 	object = testbed.Object
 )
+
+var wide = flag.Bool("wide", false, "also run the demo on the microVM")
 
 // world keeps the user's own settings for npm.
 func world(t *testing.T) *testbed.World {

@@ -2,7 +2,6 @@ package online
 
 import (
 	"crypto/sha1"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -18,8 +17,6 @@ import (
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
-
-var wide = flag.Bool("wide", false, "also test the versions between the oldest and the newest, and the demo on the microVM")
 
 // yarnWorld has a real Yarn, and a registry on loopback that serves it too.
 type yarnWorld struct {
@@ -126,11 +123,7 @@ const yarnPatch = "diff --git a/index.js b/index.js\n--- a/index.js\n+++ b/index
 // One project has every kind of dependency, and its pull request tries every way
 // of choosing a host or running code in the install stage.
 func TestYarn(t *testing.T) {
-	linkers := map[string]string{"1.22.22": "", "2.4.2": "node-modules", "4.9.4": "pnp"}
-	if *wide {
-		linkers["3.8.7"] = "node-modules"
-	}
-	for version, linker := range linkers {
+	for version, linker := range map[string]string{"1.22.22": "", "2.4.2": "node-modules", "3.8.7": "node-modules", "4.9.4": "pnp"} {
 		t.Run(version, func(t *testing.T) {
 			y := newYarnWorld(t, version)
 			y.registry.Publish("fixed", nil, files{"index.js": "module.exports = 1\n"})
@@ -207,33 +200,36 @@ func TestYarnKeepsDigests(t *testing.T) {
 
 // The token is only in Yarn's own file, and the scope's registry only in the base's.
 func TestYarnWorkspacesAndPrivateScope(t *testing.T) {
-	yarnEach(t, func(t *testing.T, y *yarnWorld) {
-		private := testbed.NewRegistry(t)
-		private.Token = "the-token"
-		private.Start()
-		private.Publish("@private/a", nil, files{"index.js": "module.exports = 'private'"})
-		key := strings.TrimPrefix(private.URL, "http:")
-		y.Setenv("MY_TOKEN", private.Token)
-		project := files{
-			"packages/a/package.json": `{"name":"a","version":"1.0.0","scripts":{"test":"node test.js"},"dependencies":{"@private/a":"1.0.0","c":"1.0.0"}}`,
-			"packages/a/test.js":      yarnSuite("require('@private/a') == 'private'", "require('c') == 3"),
-			"packages/b/package.json": `{"name":"b","version":"1.0.0","scripts":{"test":"node test.js"}}`,
-			"packages/b/test.js":      yarnSuite("true"),
-			"packages/c/package.json": `{"name":"c","version":"1.0.0"}`,
-			"packages/c/index.js":     "module.exports = 3",
-		}
-		if y.version[0] == '1' {
-			project[".yarnrc"] = `"@private:registry" "` + private.URL + `"`
-			files{".npmrc": key + "/:_authToken=${MY_TOKEN}\n"}.Write(t, y.Dir)
-		} else {
-			project[".yarnrc.yml"] = "nodeLinker: node-modules\nnpmScopes:\n  private:\n    npmRegistryServer: " + private.URL + "\n"
-			files{".yarnrc.yml": "npmRegistries:\n  \"" + key + "\":\n    npmAuthToken: \"${MY_TOKEN}\"\n"}.Write(t, y.Dir)
-		}
-		repo := y.locked(object{"workspaces": []string{"packages/*"}}, project)
-		y.Setenv("CORDON_TRUST", repo.Dir)
-		sameWhenCached(t, y.passes(3, repo.Dir), y.passes(3, repo.Dir))
-		y.passes(2, repo.Dir, "--workdir", "packages/a")
-	})
+	for linker, version := range map[string]string{"classic": "1.22.22", "node-modules": "4.9.4", "pnp": "4.9.4"} {
+		t.Run(linker, func(t *testing.T) {
+			y := newYarnWorld(t, version)
+			private := testbed.NewRegistry(t)
+			private.Token = "the-token"
+			private.Start()
+			private.Publish("@private/a", nil, files{"index.js": "module.exports = 'private'"})
+			key := strings.TrimPrefix(private.URL, "http:")
+			y.Setenv("MY_TOKEN", private.Token)
+			project := files{
+				"packages/a/package.json": `{"name":"a","version":"1.0.0","scripts":{"test":"node test.js"},"dependencies":{"@private/a":"1.0.0","c":"1.0.0"}}`,
+				"packages/a/test.js":      yarnSuite("require('@private/a') == 'private'", "require('c') == 3"),
+				"packages/b/package.json": `{"name":"b","version":"1.0.0","scripts":{"test":"node test.js"}}`,
+				"packages/b/test.js":      yarnSuite("true"),
+				"packages/c/package.json": `{"name":"c","version":"1.0.0"}`,
+				"packages/c/index.js":     "module.exports = 3",
+			}
+			if y.version[0] == '1' {
+				project[".yarnrc"] = `"@private:registry" "` + private.URL + `"`
+				files{".npmrc": key + "/:_authToken=${MY_TOKEN}\n"}.Write(t, y.Dir)
+			} else {
+				project[".yarnrc.yml"] = "nodeLinker: " + linker + "\nnpmScopes:\n  private:\n    npmRegistryServer: " + private.URL + "\n"
+				files{".yarnrc.yml": "npmRegistries:\n  \"" + key + "\":\n    npmAuthToken: \"${MY_TOKEN}\"\n"}.Write(t, y.Dir)
+			}
+			repo := y.locked(object{"workspaces": []string{"packages/*"}}, project)
+			y.Setenv("CORDON_TRUST", repo.Dir)
+			sameWhenCached(t, y.passes(3, repo.Dir), y.passes(3, repo.Dir))
+			y.passes(2, repo.Dir, "--workdir", "packages/a")
+		})
+	}
 }
 
 func TestYarnWithNoLockfileBuildsAnAddon(t *testing.T) {

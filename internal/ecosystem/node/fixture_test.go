@@ -47,7 +47,7 @@ func isolate(t *testing.T) (home string) {
 
 func needNpm(t *testing.T) {
 	if _, err := exec.LookPath("npm"); err != nil {
-		t.Skip("npm is not installed")
+		t.Fatal(err)
 	}
 }
 
