@@ -42,7 +42,8 @@ func TestInstallation(t *testing.T) {
 	dir := publicFolder(t)
 
 	// The origin holds the tree as it is now, committed or not.
-	shell(t, testbed.Root(t), `mkdir "$1" && cp -R Makefile go.mod go.sum LICENSE README.md .gitignore cmd internal docs scripts packaging "$1"`, dir+"/origin")
+	shell(t, testbed.Root(t), `mkdir "$1" && cp -R Makefile go.mod go.sum LICENSE *.md .gitignore cmd internal docs scripts packaging "$1"`, dir+"/origin")
+	files{"origin/docs/a folder/picture.png": "deep", "staged/my tools/share/doc/cordon/docs/outdated.md": ""}.Write(t, dir)
 	testbed.NewRepo(t, dir+"/origin", nil).Git("tag", "v1.2.3-rc1")
 	shell(t, dir, `git clone -q "file://$PWD/origin" clone
 		(umask 077; make -C clone install dist DESTDIR="$PWD/staged" PREFIX="/my tools" DIST="$PWD/dist" GZIP_LEVEL=1)
@@ -64,6 +65,12 @@ func TestInstallation(t *testing.T) {
 	}
 
 	t.Run("action", func(t *testing.T) { testAction(t, dir+"/dist", "v1.2.3-rc1") })
+	t.Run("docs", func(t *testing.T) {
+		for _, prefix := range []string{"staged/my tools", "tarball", "deb/usr"} {
+			shell(t, dir, `diff -r clone/docs "$1/docs"; for page in clone/*.md; do cmp $page "$1/${page#*/}"; done
+				test -s "$1/docs/openapi.json"; test -s "$1/docs/a folder/picture.png"; test -z "$(find "$1" ! -perm -o=r)"`, prefix+"/share/doc/cordon")
+		}
+	})
 	t.Run("completions", func(t *testing.T) {
 		testbed.Contains(t, strings.Join(filesUnder(t, dir+"/deb/usr/share"), " "),
 			"zsh/vendor-completions/_cordon", "fish/vendor_completions.d/cordon.fish", "doc/cordon/THIRD_PARTY")

@@ -20,7 +20,7 @@ if [ "$1" = uninstall ]; then
 	exit
 fi
 
-mkdir -p "$private/gvisor-bin" "$prefix/bin" "$prefix/share/doc/cordon/docs"
+mkdir -p "$private/gvisor-bin" "$prefix/bin" "$prefix/share/doc/cordon"
 for program in $programs; do
 	install -m 755 "$root/bin/$program" "$private/$program"
 done
@@ -30,6 +30,9 @@ for pair in $completions; do
 	mkdir -p "$(dirname "$prefix/share/${pair#*:}")"
 	"$root/bin/cordon" completion "${pair%%:*}" >"$prefix/share/${pair#*:}"
 done
-install -m 644 "$root/README.md" "$root/LICENSE" "$prefix/share/doc/cordon"
-install -m 644 "$root"/docs/*.md "$prefix/share/doc/cordon/docs"
+# An earlier release's pages would otherwise stay among this one's.
+rm -rf "$prefix/share/doc/cordon/docs"
+(cd "$root" && find ./*.md LICENSE docs -type f) | while read -r file; do
+	install -D -m 644 "$root/$file" "$prefix/share/doc/cordon/$file"
+done
 install -D -m 644 -t "$prefix/share/cordon" "$root"/packaging/*.service
