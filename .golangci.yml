@@ -1,7 +1,7 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilnesserr, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, errorlint, forbidigo, gocritic, misspell, nilnesserr, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
     errcheck:
       exclude-functions:
@@ -9,8 +9,14 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    forbidigo:
+      forbid:
+        - pattern: '^(\w+\.Skip(f|Now)?|testing\.Short)$'
+          msg: only package testbed leaves a test out, and only under -short
   exclusions:
     rules:
+      - linters: [forbidigo]
+        path-except: _test\.go$
       # A deferred Close is of something only read, or already failing.
       - linters: [errcheck]
         source: '^\s*defer .*Close\('

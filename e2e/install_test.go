@@ -39,6 +39,7 @@ func filesUnder(t *testing.T, root string) (found []string) {
 
 func TestInstallation(t *testing.T) {
 	t.Parallel()
+	testbed.Programs(t) // The clone's build finds most of its work in Go's cache.
 	dir := publicFolder(t)
 
 	// The origin holds the tree as it is now, committed or not.

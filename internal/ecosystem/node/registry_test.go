@@ -85,7 +85,7 @@ func FuzzServe(f *testing.F) {
 	f.Cleanup(s.Close)
 	f.Fuzz(func(t *testing.T, target string) {
 		if _, err := url.ParseRequestURI(target); err != nil || !strings.HasPrefix(target, "/") || strings.Contains(target, " ") {
-			t.Skip()
+			return
 		}
 		newGuest(t, s, withToken, nil, "a").get(target)
 		if wrong := s.drain(); wrong != nil {

@@ -99,6 +99,7 @@ func TestOneBootServesLaterMachinesAndQEMUIsConfined(t *testing.T) {
 }
 
 func TestAGuestThatFailsIsQuoted(t *testing.T) {
+	testbed.Programs(t)
 	dir := t.TempDir()
 	testbed.Files{
 		"bin/silent":   "#!/bin/sh\necho 'last words' >&4; exec sleep 600",
