@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"crypto/rand"
+	"fmt"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"cordon/internal/report"
@@ -51,5 +54,34 @@ func TestDiskLargerThanMemory(t *testing.T) {
 	t.Parallel()
 	eachUser(t, func(_ *testing.T, w *testbed.World) {
 		w.Check(report.Passed, bare(w), "--memory", "128M", "--test", "head -c 300M /dev/zero >x && cat x >/dev/null")
+	})
+}
+
+// The limit holds by a cgroup, or for an ordinary user by affinity. Neither is in the guest's reach.
+func TestCPUsAreLimitedForEveryUser(t *testing.T) {
+	t.Parallel()
+	eachUser(t, func(t *testing.T, w *testbed.World) {
+		own, _ := os.ReadFile("/proc/self/cgroup")
+		cmd := startCheck(t, w, bare(w), "sleep 1000", "--cpus", "1")
+		defer cmd.Wait()                          //nolint:errcheck // It was interrupted.
+		defer cmd.Process.Signal(syscall.SIGTERM) //nolint:errcheck // If it has ended, the test says so below.
+		if control := status(fmt.Sprint(cmd.Process.Pid), "Cpus_allowed_list"); control != status("self", "Cpus_allowed_list") {
+			t.Errorf("cordon itself has the processors %s", control)
+		}
+		kernels := 0
+		for _, pid := range descendants(t, cmd.Process.Pid) {
+			if line, _ := os.ReadFile("/proc/" + pid + "/cmdline"); !strings.HasPrefix(string(line), "runsc-sandbox") {
+				continue
+			}
+			kernels++
+			groups, _ := os.ReadFile("/proc/" + pid + "/cgroup")
+			if cpus := status(pid, "Cpus_allowed_list"); string(groups) == string(own) && strings.ContainsAny(cpus, ",-") {
+				t.Errorf("with no cgroup, gVisor has the processors %s", cpus)
+			}
+			equal(t, "its rank for the host's OOM killer", textOf(t, "/proc/"+pid+"/oom_score_adj"), "1000\n")
+		}
+		if kernels == 0 {
+			t.Error("gVisor's kernel is not among the check's processes")
+		}
 	})
 }
