@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"path"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"cordon/internal/report"
-	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/wire"
 )
 
@@ -43,11 +41,6 @@ type Exit struct {
 	// Limit is the time, disk or process limit, if the command ran into it.
 	Limit report.Limit
 }
-
-// LimitError means that an operation was cut short by a limit.
-type LimitError struct{ Limit report.Limit }
-
-func (e *LimitError) Error() string { return "ran into the " + string(e.Limit) + " limit" }
 
 // Exec runs a command. A command that fails is an Exit, not an error. If ctx
 // ends first the sandbox ends too, and the error is the context's cause.
@@ -101,20 +94,7 @@ func (s *Sandbox) user(name string) wire.User {
 	return wire.User{Name: name}
 }
 
-func asLimit(err error, reply wire.Reply) error {
-	switch {
-	case errors.Is(err, engine.ErrMemory):
-		return &LimitError{report.LimitMemory}
-	case err != nil && reply.DiskFull:
-		return &LimitError{report.LimitDisk}
-	}
-	return err
-}
-
 // EndProcesses ends every process that earlier commands left behind.
 func (s *Sandbox) EndProcesses(ctx context.Context) error {
-	ctx, cancel := withAgentTimeout(ctx)
-	defer cancel()
-	reply, err := s.call(ctx, wire.Request{EndAll: true}, nil, io.Discard)
-	return asLimit(err, reply)
+	return s.brief(ctx, wire.Request{EndAll: true})
 }

@@ -18,8 +18,8 @@ import (
 // which it makes if need be. The image's user owns the result. Over layers,
 // whatever is there already stays in place of the stream's entry.
 func (s *Sandbox) Unpack(ctx context.Context, dir string, write func(io.Writer) error) error {
-	reply, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User, Beneath: len(s.config.Layers) > 0}}, write, io.Discard)
-	return asLimit(err, reply)
+	_, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User, Beneath: len(s.config.Layers) > 0}}, write, io.Discard)
+	return err
 }
 
 // WriteFiles creates files under a folder of the guest, by their relative paths.
@@ -67,9 +67,9 @@ func (s *Sandbox) Collect(ctx context.Context, dir string, patterns []string, ke
 		_, _ = io.Copy(io.Discard, r)
 		kept <- err
 	}()
-	reply, err := s.call(ctx, wire.Request{Pack: &wire.Pack{Dir: dir, Patterns: patterns}}, nil, w)
+	_, err := s.call(ctx, wire.Request{Pack: &wire.Pack{Dir: dir, Patterns: patterns}}, nil, w)
 	_ = w.Close()
-	return cmp.Or(asLimit(err, reply), <-kept)
+	return cmp.Or(err, <-kept)
 }
 
 func eachFile(archive *tar.Reader, keep func(string, int64, io.Reader) error) error {

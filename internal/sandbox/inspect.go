@@ -23,14 +23,9 @@ func (s *Sandbox) Usage(ctx context.Context) (used wire.Usage, err error) {
 // Dial connects to a port in the guest. It goes through the agent, so it reaches
 // the guest's loopback, and opens no way in through the gateway.
 func (s *Sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
-	call, err := s.agent.Open(wire.Request{Inspect: &wire.Inspect{Port: port}})
+	call, _, err := s.open(ctx, wire.Request{Inspect: &wire.Inspect{Port: port}})
 	if err != nil {
-		return nil, s.outcome(wire.Reply{}, err)
-	}
-	defer context.AfterFunc(ctx, call.Close)()
-	if reply, err := call.Reply(nil); err != nil {
-		call.Close()
-		return nil, s.outcome(reply, err)
+		return nil, err
 	}
 	return guestConn{call}, nil
 }

@@ -15,7 +15,7 @@ import (
 
 // Process is a command that has started. Its Wait must be called.
 type Process struct {
-	sandbox *Sandbox
+	session *session
 	id, pid int
 	call    *guest.Conversation
 	output  io.Writer
@@ -53,29 +53,14 @@ func (p *Process) PID() int { return p.pid }
 // DiedOf is, once Wait has returned, the number of the signal that ended the process, or zero.
 func (p *Process) DiedOf() int { return p.signal }
 
-// expect ends the machine unless done is called within the time that a sound agent needs.
-func (s *Sandbox) expect() (done func()) {
-	s.saving.RLock()
-	late := time.AfterFunc(agentTimeout, s.machine.Destroy)
-	return func() {
-		late.Stop()
-		s.saving.RUnlock()
-	}
-}
-
-func (s *Sandbox) follow(req wire.Request, id int, cmd Command) (*Process, error) {
+func (s *session) follow(req wire.Request, id int, cmd Command) (*Process, error) {
 	defer s.expect()()
-	call, err := s.agent.Open(req)
+	call, started, err := s.open(context.Background(), req)
 	if err != nil {
-		return nil, s.outcome(wire.Reply{}, err)
-	}
-	started, err := call.Reply(nil)
-	if err != nil {
-		call.Close()
-		return nil, s.outcome(started, err)
+		return nil, err
 	}
 	call.Errors = cmd.Errors
-	p := &Process{sandbox: s, id: id, pid: started.PID, call: call, output: cmd.Output, takesInput: cmd.Input || cmd.Terminal != nil}
+	p := &Process{session: s, id: id, pid: started.PID, call: call, output: cmd.Output, takesInput: cmd.Input || cmd.Terminal != nil}
 	if cmd.Timeout > 0 {
 		p.clock = time.AfterFunc(cmd.Timeout, func() {
 			p.overdue.Store(true)
@@ -105,7 +90,7 @@ func (p *Process) Wait() (Exit, error) {
 	case reply.ProcessesFull:
 		exit.Limit = report.LimitProcesses
 	}
-	return exit, p.sandbox.outcome(reply, err)
+	return exit, p.session.outcome(reply, err)
 }
 
 // Write feeds the command's input, as fast as the command reads.
@@ -144,15 +129,15 @@ func (p *Process) Signal(ctx context.Context, name string) error {
 // Kill returns once the command and every process that it started have gone. If
 // the agent does not see to that, the whole sandbox ends.
 func (p *Process) Kill() {
-	defer p.sandbox.expect()()
+	defer p.session.expect()()
 	err := p.Signal(context.Background(), wire.Kill)
 	if refusal, ok := errors.AsType[*guest.RefusedError](err); ok && refusal.Fault != wire.Missing {
-		p.sandbox.machine.Destroy()
+		p.session.machine.Destroy()
 	}
 }
 
 func (p *Process) control(ctx context.Context, req wire.Control) error {
 	req.ID = p.id
-	_, err := p.sandbox.ask(ctx, wire.Request{Control: &req}, nil, nil)
+	_, err := p.session.ask(ctx, wire.Request{Control: &req}, nil, nil)
 	return err
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"io"
 
 	"cordon/internal/report"
 	"cordon/internal/sandbox/gateway"
@@ -12,11 +11,8 @@ import (
 // Prove has the guest try a control, a forbidden name and a forbidden address,
 // and judges by what reached the gateway's own listeners.
 func (s *Sandbox) Prove(ctx context.Context) report.Proof {
-	ctx, cancel := withAgentTimeout(ctx)
-	defer cancel()
 	return judge(s.gateway.Probe(func(urls []string) error {
-		_, err := s.call(ctx, wire.Request{Probe: &wire.Probe{URLs: urls}}, nil, io.Discard)
-		return err
+		return s.brief(ctx, wire.Request{Probe: &wire.Probe{URLs: urls}})
 	}))
 }
 

@@ -7,12 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"cordon/internal/host/hostnet"
 	"cordon/internal/host/store"
@@ -27,9 +25,6 @@ import (
 
 // Workspace is the guest's folder for the code under test.
 const Workspace = "/workspace"
-
-// agentTimeout bounds the calls that run none of the guest's code. An engine bounds its own start.
-const agentTimeout = time.Minute
 
 // Config describes a sandbox.
 type Config struct {
@@ -57,17 +52,14 @@ type Config struct {
 
 // Sandbox is a running guest. Its egress policy starts as deny.
 type Sandbox struct {
+	session
 	config  Config
 	scratch *store.Scratch
-	machine engine.Machine
 	gateway *gateway.Gateway
-	agent   *guest.Client
 	// commands counts the commands started, and frozen those that Freeze came after.
 	commands, frozen atomic.Int64
 	// fingerprint is as it was at the start, if the sandbox can be saved.
 	fingerprint func() (string, error)
-	// saving is locked while the engine saves, during which the agent cannot answer.
-	saving sync.RWMutex
 
 	deleting sync.Mutex
 	deleted  bool
@@ -84,10 +76,6 @@ func start(ctx context.Context, config Config, from *saved) (*Sandbox, error) {
 		return nil, errors.Join(fmt.Errorf("starting a sandbox on %s: %w", config.Engine.Name(), err), s.Delete())
 	}
 	return s, nil
-}
-
-func withAgentTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, agentTimeout, fmt.Errorf("the guest did not answer within %v", agentTimeout))
 }
 
 func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
@@ -121,8 +109,6 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 	if s.machine, err = c.Engine.Start(ctx, spec); err != nil {
 		return err
 	}
-	ctx, cancel := withAgentTimeout(ctx)
-	defer cancel()
 	options := gateway.Options{Network: c.Network, Services: c.Services}
 	setup := wire.Setup{Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User}
 	if from != nil {
@@ -132,6 +118,8 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 		return err
 	}
 	if spec.RestoreFrom != "" {
+		ctx, cancel := withAgentTimeout(ctx)
+		defer cancel()
 		defer context.AfterFunc(ctx, s.machine.Destroy)()
 		if s.agent, err = guest.Reconnect(s.machine.Agent()); err != nil {
 			return s.causeOf(err)
@@ -139,12 +127,12 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 		return nil
 	}
 	if s.agent, err = guest.Connect(s.machine.Agent()); err == nil {
-		_, err = s.call(ctx, wire.Request{Setup: &setup}, nil, io.Discard)
+		err = s.brief(ctx, wire.Request{Setup: &setup})
 	}
 	return err
 }
 
-// prepare settles the machine's files.
+// prepare lays out the machine's files.
 func (s *Sandbox) prepare(from *saved) (spec engine.Spec, err error) {
 	if s.config.Keep != "" {
 		spec.SaveTo, err = s.own("out"), os.MkdirAll(s.own(""), 0o700)
@@ -159,50 +147,6 @@ func (s *Sandbox) prepare(from *saved) (spec engine.Spec, err error) {
 	spec.Root, spec.Layers, spec.Disks, spec.Watched, spec.Scratch = c.Image.Root, c.Layers, c.Disks, c.Watched, s.scratch
 	spec.CPUs, spec.MemoryMiB, spec.DiskMiB, spec.Processes = c.Limits.CPUs, c.Limits.MemoryMiB, c.Limits.DiskMiB, c.Limits.Processes
 	return spec, err
-}
-
-// call makes one request of the agent. Any failure but the agent's own refusal
-// leaves the guest in an unknown state, and so ends the machine.
-func (s *Sandbox) call(ctx context.Context, req wire.Request, input func(io.Writer) error, output io.Writer) (wire.Reply, error) {
-	reply, err := s.agent.Call(ctx, req, input, output)
-	if s.machine.OutOfMemory() {
-		s.machine.Destroy()
-		return reply, engine.ErrMemory
-	}
-	if _, refused := errors.AsType[*guest.RefusedError](err); err == nil || refused {
-		return reply, err
-	}
-	if ctx.Err() == nil {
-		err = s.causeOf(err)
-	}
-	s.machine.Destroy()
-	return reply, err
-}
-
-// ask makes a request that may fail or be given up, and leave the sandbox running.
-func (s *Sandbox) ask(ctx context.Context, req wire.Request, input func(io.Writer) error, output io.Writer) (wire.Reply, error) {
-	reply, err := s.agent.Ask(ctx, req, input, output)
-	return reply, s.outcome(reply, err)
-}
-
-// outcome names the limit, or the machine's own failure, behind an answer.
-func (s *Sandbox) outcome(reply wire.Reply, err error) error {
-	if s.machine.OutOfMemory() {
-		s.machine.Destroy()
-		err = engine.ErrMemory
-	} else if err != nil && s.agent.Broken() {
-		err = s.causeOf(err)
-	}
-	return asLimit(err, reply)
-}
-
-// causeOf ends the machine. If the stream broke because it was dying, its own end says why.
-func (s *Sandbox) causeOf(err error) error {
-	grace := time.AfterFunc(time.Second, s.machine.Destroy)
-	if cause := s.machine.Wait(); grace.Stop() || errors.Is(cause, engine.ErrMemory) {
-		return cause
-	}
-	return err
 }
 
 // Wait returns, with the reason, once the sandbox's machine has ended.

@@ -75,14 +75,6 @@ func (s *Sandbox) Freeze(ctx context.Context) error {
 // Thaw lets the processes go on, after Freeze or Restore.
 func (s *Sandbox) Thaw(ctx context.Context) error { return s.brief(ctx, wire.Request{Thaw: true}) }
 
-// brief makes a call that only a broken agent is slow to answer.
-func (s *Sandbox) brief(ctx context.Context, req wire.Request) error {
-	ctx, cancel := withAgentTimeout(ctx)
-	defer cancel()
-	reply, err := s.call(ctx, req, nil, nil)
-	return asLimit(err, reply)
-}
-
 // Save fills an empty folder, on the file system of Config.Keep, from a frozen
 // sandbox. The sandbox lives on, whether or not that works, unless ctx ends.
 func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state State, err error) {

@@ -19,7 +19,7 @@ func (s *Sandbox) Search(ctx context.Context, needle wire.Needle) (string, error
 		}
 	}
 	reply, err := s.call(ctx, wire.Request{Search: &wire.Search{Needle: needle}}, nil, io.Discard)
-	return reply.Found, asLimit(err, reply)
+	return reply.Found, err
 }
 
 // Export writes all that the guest has changed as a tar stream, which package

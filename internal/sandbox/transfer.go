@@ -13,13 +13,13 @@ import (
 // Path is an absolute path in a sandbox that is in use. Its methods act as the
 // guest's root, and neither their failure nor the end of their context ends the sandbox.
 type Path struct {
-	sandbox *Sandbox
+	session *session
 	req     wire.File
 }
 
 // At names a path. owner, as in Command.User, gets whatever is created there.
 func (s *Sandbox) At(path, owner string) Path {
-	return Path{s, wire.File{Path: path, Owner: s.user(owner)}}
+	return Path{&s.session, wire.File{Path: path, Owner: s.user(owner)}}
 }
 
 func (p Path) do(ctx context.Context, op wire.FileOp, in io.Reader, out io.Writer) (wire.Reply, error) {
@@ -31,7 +31,7 @@ func (p Path) do(ctx context.Context, op wire.FileOp, in io.Reader, out io.Write
 			return err
 		}
 	}
-	return p.sandbox.ask(ctx, wire.Request{File: &p.req}, input, out)
+	return p.session.ask(ctx, wire.Request{File: &p.req}, input, out)
 }
 
 func entryOf(reply wire.Reply, err error) (wire.Entry, error) {

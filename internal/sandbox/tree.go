@@ -22,7 +22,7 @@ func (s *Sandbox) Home(ctx context.Context, user string) (string, error) {
 // For gives what is created to another user, unless that is empty.
 func (p Path) For(owner string) Path {
 	if owner != "" {
-		p.req.Owner = p.sandbox.user(owner)
+		p.req.Owner = wire.User{Name: owner}
 	}
 	return p
 }

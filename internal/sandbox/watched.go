@@ -10,8 +10,8 @@ import (
 
 // Plant is Unpack for files that must replace none: whatever is there already stays.
 func (s *Sandbox) Plant(ctx context.Context, dir string, write func(io.Writer) error) error {
-	reply, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User, Beneath: true}}, write, io.Discard)
-	return asLimit(err, reply)
+	_, err := s.call(ctx, wire.Request{Unpack: &wire.Unpack{Dir: dir, Owner: s.config.Image.User, Beneath: true}}, write, io.Discard)
+	return err
 }
 
 // DrainReads returns the reads of Config.Watched since the last call. observed is
