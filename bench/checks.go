@@ -31,14 +31,14 @@ func counts(out string) (*report.Tests, error) {
 
 // baseline clones, installs and tests with no sandbox. caches is where npm and Go
 // keep theirs, or empty for new ones.
-func (b *bench) baseline(p *project, caches string) trial {
-	return b.inFolder(func(dir string) (s sample, err error) {
+func (p *project) baseline(caches string) trial {
+	return p.bench.inFolder(func(dir string) (s sample, err error) {
 		clone, kept := filepath.Join(dir, "clone"), cmp.Or(caches, dir)
 		env := []string{"TMPDIR=" + dir, "npm_config_cache=" + kept + "/npm", "GOMODCACHE=" + kept + "/mod", "GOCACHE=" + kept + "/build"}
 		s = timed(0)
 		var out string
 		for _, args := range append([][]string{{"git", "clone", "-qb", "pr-1", p.repo(), clone}}, p.commands...) {
-			text, took, err := output(b.command(dir, env, args...))
+			text, took, err := output(p.bench.command(dir, env, args...))
 			if err != nil {
 				return s, err
 			}
@@ -51,15 +51,15 @@ func (b *bench) baseline(p *project, caches string) trial {
 	})
 }
 
-func (b *bench) warmBaseline(p *project) *side {
+func (p *project) warmBaseline() *side {
 	return &side{name: "no sandbox", prepare: func() (trial, error) {
 		err := p.warm()
-		return b.baseline(p, p.caches()), err
+		return p.baseline(p.caches()), err
 	}}
 }
 
-func (b *bench) firstBaseline(p *project) *side {
-	return &side{name: "no sandbox", prepare: func() (trial, error) { return b.baseline(p, ""), p.prepare() }}
+func (p *project) firstBaseline() *side {
+	return &side{name: "no sandbox", prepare: func() (trial, error) { return p.baseline(""), p.prepare() }}
 }
 
 // checking is one way to run cordon check.
@@ -78,7 +78,8 @@ type checking struct {
 	shows func(*report.Report) error
 }
 
-func (b *bench) check(c checking) trial {
+func (c checking) trial() trial {
+	b := c.project.bench
 	return b.inFolder(func(dir string) (sample, error) {
 		home := filepath.Join(dir, "cordon")
 		if c.kept {
@@ -155,40 +156,40 @@ func verify(r *report.Report, cached *bool) error {
 	return nil
 }
 
-// seen makes one check of the project's first pull request, which keeps the base's lockfile.
-func (b *bench) seen(p *project) error {
+// checkOnce makes one check of the project's first pull request, which keeps the base's lockfile.
+func (p *project) checkOnce() error {
 	err := p.prepare()
 	if err == nil && !p.seen {
-		_, err = b.check(checking{project: p, pr: 1, kept: true})()
+		_, err = checking{project: p, pr: 1, kept: true}.trial()()
 		p.seen = err == nil
 	}
 	return err
 }
 
-func (b *bench) repeatedCheck(name string, c checking) *side {
+func repeatedCheck(name string, c checking) *side {
 	c.pr, c.kept = 1, true
-	return &side{name: name, prepare: func() (trial, error) { return b.check(c), b.seen(c.project) }}
+	return &side{name: name, prepare: func() (trial, error) { return c.trial(), c.project.checkOnce() }}
 }
 
-func (b *bench) warmCheck(p *project, cached *bool) *side {
-	return b.repeatedCheck("cordon", checking{project: p, cached: cached})
+func (p *project) warmCheck(cached *bool) *side {
+	return repeatedCheck("cordon", checking{project: p, cached: cached})
 }
 
 func (b *bench) committing(count int) *side {
-	return b.repeatedCheck(fmt.Sprintf("%d files", count), checking{project: b.manyFiles(count)})
+	return repeatedCheck(fmt.Sprintf("%d files", count), checking{project: b.manyFiles(count)})
 }
 
 func (b *bench) printing(mib int) *side {
-	return b.repeatedCheck(fmt.Sprintf("%d MiB", mib), checking{project: b.muchOutput(mib), peak: true})
+	return repeatedCheck(fmt.Sprintf("%d MiB", mib), checking{project: b.muchOutput(mib), peak: true})
 }
 
-func (b *bench) firstCheck(name string, p *project) *side {
+func (p *project) firstCheck(name string) *side {
 	return &side{name: name, prepare: func() (trial, error) {
-		return b.check(checking{project: p, pr: 1, cached: new(false)}), p.prepare()
+		return checking{project: p, pr: 1, cached: new(false)}.trial(), p.prepare()
 	}}
 }
 
-func (b *bench) changedCheck(p *project) *side {
+func (p *project) changedCheck() *side {
 	pr := 1
 	return &side{name: "cordon", prepare: func() (trial, error) {
 		return func() (sample, error) {
@@ -196,7 +197,7 @@ func (b *bench) changedCheck(p *project) *side {
 			if err := p.bump(pr); err != nil {
 				return sample{}, err
 			}
-			return b.check(checking{project: p, pr: pr, kept: true, cached: new(false)})()
-		}, b.seen(p)
+			return checking{project: p, pr: pr, kept: true, cached: new(false)}.trial()()
+		}, p.checkOnce()
 	}}
 }

@@ -15,20 +15,20 @@ import (
 
 // compareRow times --compare with a known base against a plain check of the same bug fix.
 // The fix edits code and a test file, so it needs both mixtures, which run that one file of the three.
-func (b *bench) compareRow(vitest *project) row {
+func (p *project) compareRow() row {
 	const pr, added = 9000, "refuses an endless order"
 	open := sync.OnceValue(func() error {
 		content, err := readFolder(filepath.Join(workloads, "vitest"))
-		if err := errors.Join(err, b.seen(vitest)); err != nil {
+		if err := errors.Join(err, p.checkOnce()); err != nil {
 			return err
 		}
-		return vitest.open(pr, files{
+		return p.open(pr, files{
 			"src/order.ts": bytes.Replace(content["src/order.ts"], []byte("positive() }"), []byte("positive().max(1e6) }"), 1),
 			"test/order.test.ts": fmt.Appendf(content["test/order.test.ts"],
 				"\ntest('%s', () => expect(Order.safeParse(order(1e9)).success).toBe(false));\n", added),
 		})
 	})
-	plain := checking{project: vitest, pr: pr, kept: true, cached: new(true)}
+	plain := checking{project: p, pr: pr, kept: true, cached: new(true)}
 	first := plain
 	first.flags = []string{"--compare"}
 	known := first
@@ -43,10 +43,10 @@ func (b *bench) compareRow(vitest *project) row {
 		subject: &side{name: "cordon", prepare: func() (trial, error) {
 			err := open()
 			if err == nil {
-				_, err = b.check(first)()
+				_, err = first.trial()()
 			}
-			return b.check(known), err
+			return known.trial(), err
 		}},
-		against: &side{name: "plain check", prepare: func() (trial, error) { return b.check(plain), open() }},
+		against: &side{name: "plain check", prepare: func() (trial, error) { return plain.trial(), open() }},
 	}
 }

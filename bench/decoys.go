@@ -12,15 +12,15 @@ import (
 // opens many files, and of one so small that what the decoys cost once shows most.
 func (b *bench) decoyRows(vitest, empty *project) []row {
 	return []row{
-		b.decoyRow("decoys", "Decoys, 200 packages", vitest, 2),
-		b.decoyRow("decoys-empty", "Decoys, the empty project", empty, 5),
+		vitest.decoyRow("decoys", "Decoys, 200 packages", 2),
+		empty.decoyRow("decoys-empty", "Decoys, the empty project", 5),
 	}
 }
 
 // decoyRow repeats its runs, since the difference is less than the noise of one.
-func (b *bench) decoyRow(name, title string, p *project, repeat int) row {
+func (p *project) decoyRow(name, title string, repeat int) row {
 	watching := func(name string, state report.WatchState, flags ...string) *side {
-		s := b.repeatedCheck(name, checking{project: p, flags: flags, shows: func(r *report.Report) error {
+		s := repeatedCheck(name, checking{project: p, flags: flags, shows: func(r *report.Report) error {
 			if r.DecoyWatch != (report.DecoyWatch{State: state}) || len(r.Decoys) > 0 {
 				return fmt.Errorf("the watch is %+v with %d signs, and this row needs it %s with none", r.DecoyWatch, len(r.Decoys), state)
 			}

@@ -25,30 +25,30 @@ func (b *bench) fleetRows() []row {
 	demo.name = "demo"
 	return []row{{
 		name: "temporal", title: "The demo check on a service", target: target{atMost, 1.1},
-		subject: b.onService("with Temporal", demo, true), against: b.onService("without", demo, false),
+		subject: demo.onService("with Temporal", true), against: demo.onService("without", false),
 	}}
 }
 
 // demoPR is the pull request of examples/demo. The first is that of every project.
 const demoPR = 2
 
-func (b *bench) onService(name string, demo *project, temporal bool) *side {
+func (p *project) onService(name string, temporal bool) *side {
 	return &side{name: name, repeat: 3, prepare: func() (trial, error) {
 		changes, err := readFolder("examples/demo/pr")
-		if err := errors.Join(err, demo.prepare()); err != nil {
+		if err := errors.Join(err, p.prepare()); err != nil {
 			return nil, err
-		} else if err := demo.open(demoPR, changes); err != nil {
+		} else if err := p.open(demoPR, changes); err != nil {
 			return nil, err
 		}
-		env, err := b.startSite(temporal)
+		env, err := p.bench.startSite(temporal)
 		if err != nil {
 			return nil, err
 		}
 		var cached *bool
-		run, err := warmed(b.inFolder(func(dir string) (sample, error) {
+		run, err := warmed(p.bench.inFolder(func(dir string) (sample, error) {
 			// What Temporal does after a check has ended must not fall into the other side's time.
 			defer time.Sleep(300 * time.Millisecond)
-			out, took, err := output(b.command(dir, append(env, "CORDON_HOME="+dir), b.cordon, "check", demo.repo(), "--pr", fmt.Sprint(demoPR), "--no-audit", "--json"))
+			out, took, err := output(p.bench.command(dir, append(env, "CORDON_HOME="+dir), p.bench.cordon, "check", p.repo(), "--pr", fmt.Sprint(demoPR), "--no-audit", "--json"))
 			var r report.Report
 			if err := errors.Join(err, json.Unmarshal([]byte(out), &r)); err != nil {
 				return sample{}, err

@@ -45,32 +45,32 @@ func (b *bench) bwrapTrue() *side {
 
 // wrapped runs the job under a program that shows it the host's files. wrap gives
 // the command line that lets it write to its own folder and the caches.
-func (b *bench) wrapped(name string, p *project, wrap func(dir string) ([]string, error)) *side {
+func (p *project) wrapped(name string, wrap func(dir string) ([]string, error)) *side {
 	return &side{name: name, peer: true, prepare: func() (trial, error) {
 		if err := p.warm(); err != nil {
 			return nil, err
 		}
-		return warmed(b.inFolder(func(dir string) (sample, error) {
+		return warmed(p.bench.inFolder(func(dir string) (sample, error) {
 			args, err := wrap(dir)
 			if err != nil {
 				return sample{}, err
 			}
 			env := []string{"REPO=" + p.repo(), "npm_config_cache=" + p.caches() + "/npm", "CLAUDE_CODE_TMPDIR=" + dir}
-			return timeJob(b.command(dir, env, append(args, job)...))
+			return timeJob(p.bench.command(dir, env, append(args, job)...))
 		}))
 	}}
 }
 
-func (b *bench) inBwrap(p *project) *side {
-	return b.wrapped("bubblewrap", p, func(dir string) ([]string, error) {
+func (p *project) inBwrap() *side {
+	return p.wrapped("bubblewrap", func(dir string) ([]string, error) {
 		return append(slices.Clone(bwrap), "--bind", dir, dir, "--bind", p.caches(), p.caches(), "sh", "-c"), nil
 	})
 }
 
-func (b *bench) inSRT(p *project) *side {
-	return b.wrapped("sandbox-runtime", p, func(dir string) ([]string, error) {
+func (p *project) inSRT() *side {
+	return p.wrapped("sandbox-runtime", func(dir string) ([]string, error) {
 		none := []string{}
-		return []string{b.srt, "--settings", filepath.Join(dir, "srt.json"), "-c"}, files{"srt.json": encode(object{
+		return []string{p.bench.srt, "--settings", filepath.Join(dir, "srt.json"), "-c"}, files{"srt.json": encode(object{
 			"network":    object{"allowedDomains": none, "deniedDomains": none},
 			"filesystem": object{"allowWrite": []string{dir, p.caches()}, "denyWrite": none, "denyRead": none},
 		})}.write(dir)
@@ -134,17 +134,17 @@ func (b *bench) podmanTrue() *side {
 	}}
 }
 
-func (b *bench) inPodman(p *project) *side {
+func (p *project) inPodman() *side {
 	return &side{name: "Podman", peer: true, prepare: func() (trial, error) {
 		if err := p.warm(); err != nil {
 			return nil, err
 		}
-		run, err := b.podman(map[string]string{"repo": p.repo(), "npm": p.caches() + "/npm"})
+		run, err := p.bench.podman(map[string]string{"repo": p.repo(), "npm": p.caches() + "/npm"})
 		if err != nil {
 			return nil, err
 		}
 		flags := []string{"-w", "/data"}
-		for _, variable := range append(b.npmSettings(), "CI=true", "REPO=/data/repo", "npm_config_cache=/data/npm") {
+		for _, variable := range append(p.bench.npmSettings(), "CI=true", "REPO=/data/repo", "npm_config_cache=/data/npm") {
 			flags = append(flags, "-e", variable)
 		}
 		n := 0

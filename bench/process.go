@@ -38,8 +38,8 @@ func descendants(root int) (pids []int, ticks int) {
 	return pids[1:], ticks
 }
 
-// settle waits until a process and those beneath it are all but idle, and returns the latter.
-func settle(root int) ([]int, error) {
+// awaitIdle waits until a process and those beneath it are all but idle, and returns the latter.
+func awaitIdle(root int) ([]int, error) {
 	before, spent := descendants(root)
 	for range 100 {
 		time.Sleep(300 * time.Millisecond)

@@ -53,7 +53,7 @@ func (b *bench) project(name, bumped string, content func() (files, error)) *pro
 	p.warm = sync.OnceValue(func() error {
 		err := p.prepare()
 		if err == nil {
-			_, err = warmed(b.baseline(p, p.caches()))
+			_, err = warmed(p.baseline(p.caches()))
 		}
 		return err
 	})

@@ -8,36 +8,36 @@ func (b *bench) groups() [][]row {
 	small, large := b.generated(200), b.generated(2000)
 
 	// An empty project has nothing to keep, so either answer about the cache is right.
-	bareEmpty, checkEmpty := b.warmBaseline(empty), b.warmCheck(empty, nil)
-	bare200, check200 := b.warmBaseline(vitest), b.warmCheck(vitest, new(true))
-	bare2000, first2000 := b.warmBaseline(large), b.firstCheck("cordon", large)
+	bareEmpty, checkEmpty := empty.warmBaseline(), empty.warmCheck(nil)
+	bare200, check200 := vitest.warmBaseline(), vitest.warmCheck(new(true))
+	bare2000, first2000 := large.warmBaseline(), large.firstCheck("cordon")
 	floor := b.bwrapTrue()
 	little, much := b.printing(20), b.printing(200)
 	idle := b.idle()
 
 	return [][]row{{
 		{name: "empty", title: "Check of the empty project", subject: checkEmpty, against: bareEmpty, target: target{atMost, 1.5}},
-		{name: "empty-srt", title: "Check of the empty project", subject: checkEmpty, against: b.inSRT(empty), target: target{below, 1}},
-		{name: "empty-podman", title: "Check of the empty project", subject: checkEmpty, against: b.inPodman(empty)},
-		{name: "empty-bwrap", title: "Check of the empty project", subject: checkEmpty, against: b.inBwrap(empty)},
+		{name: "empty-srt", title: "Check of the empty project", subject: checkEmpty, against: empty.inSRT(), target: target{below, 1}},
+		{name: "empty-podman", title: "Check of the empty project", subject: checkEmpty, against: empty.inPodman()},
+		{name: "empty-bwrap", title: "Check of the empty project", subject: checkEmpty, against: empty.inBwrap()},
 	}, {
 		{name: "warm-200", title: "Lockfile seen before, 200 packages", subject: check200, against: bare200, target: target{atMost, 0.8}},
-		{name: "changed-200", title: "One dependency changed, 200 packages", subject: b.changedCheck(vitest), against: bare200, target: target{atMost, 1}},
-		{name: "warm-200-srt", title: "Lockfile seen before, 200 packages", subject: check200, against: b.inSRT(vitest)},
-		{name: "warm-200-podman", title: "Lockfile seen before, 200 packages", subject: check200, against: b.inPodman(vitest)},
-		{name: "warm-200-bwrap", title: "Lockfile seen before, 200 packages", subject: check200, against: b.inBwrap(vitest)},
+		{name: "changed-200", title: "One dependency changed, 200 packages", subject: vitest.changedCheck(), against: bare200, target: target{atMost, 1}},
+		{name: "warm-200-srt", title: "Lockfile seen before, 200 packages", subject: check200, against: vitest.inSRT()},
+		{name: "warm-200-podman", title: "Lockfile seen before, 200 packages", subject: check200, against: vitest.inPodman()},
+		{name: "warm-200-bwrap", title: "Lockfile seen before, 200 packages", subject: check200, against: vitest.inBwrap()},
 	}, {
-		{name: "warm-2000", title: "Lockfile seen before, 2,000 packages", subject: b.warmCheck(large, new(true)), against: bare2000, target: target{atMost, 0.5}},
-		{name: "changed-2000", title: "One dependency changed, 2,000 packages", subject: b.changedCheck(large), against: bare2000, target: target{atMost, 1}},
+		{name: "warm-2000", title: "Lockfile seen before, 2,000 packages", subject: large.warmCheck(new(true)), against: bare2000, target: target{atMost, 0.5}},
+		{name: "changed-2000", title: "One dependency changed, 2,000 packages", subject: large.changedCheck(), against: bare2000, target: target{atMost, 1}},
 	}, {
-		b.compareRow(vitest),
+		vitest.compareRow(),
 	}, b.decoyRows(vitest, empty), b.fleetRows(), {
-		{name: "warm-go", title: "Go module seen before", subject: b.warmCheck(module, new(true)), against: b.warmBaseline(module)},
+		{name: "warm-go", title: "Go module seen before", subject: module.warmCheck(new(true)), against: module.warmBaseline()},
 	}, {
-		{name: "first-200", title: "First check, 200 packages", subject: b.firstCheck("cordon", vitest), against: b.firstBaseline(vitest), target: target{atMost, 1.3}},
+		{name: "first-200", title: "First check, 200 packages", subject: vitest.firstCheck("cordon"), against: vitest.firstBaseline(), target: target{atMost, 1.3}},
 	}, {
-		{name: "first-2000", title: "First check, 2,000 packages", subject: first2000, against: b.firstBaseline(large), target: target{atMost, 1.3}},
-		{name: "scale-packages", title: "Ten times the packages, first check", subject: first2000, against: b.firstCheck("200 packages", small), target: target{atMost, 11}, unlike: true},
+		{name: "first-2000", title: "First check, 2,000 packages", subject: first2000, against: large.firstBaseline(), target: target{atMost, 1.3}},
+		{name: "scale-packages", title: "Ten times the packages, first check", subject: first2000, against: small.firstCheck("200 packages"), target: target{atMost, 11}, unlike: true},
 	}, {
 		{name: "scale-files", title: "Ten times the committed files", subject: b.committing(20000), against: b.committing(2000), target: target{atMost, 11}},
 	}, {

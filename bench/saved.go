@@ -53,7 +53,7 @@ func (b *bench) withServer(name string, entries server, run func(s *service, id 
 		return warmed(func() (sample, error) {
 			id, err := s.startServer(entries)
 			if err == nil {
-				_, err = settle(s.pid)
+				_, err = awaitIdle(s.pid)
 			}
 			if err != nil {
 				return sample{}, err

@@ -104,10 +104,10 @@ func (b *bench) create(spares int) *side {
 		if err != nil {
 			return nil, err
 		}
-		// Settling comes last, so that the next spare does not boot during another side's run.
+		// The wait comes last, so that the next spare does not boot during another side's run.
 		ready := func() error {
 			for range 10 {
-				if booted, err := settle(s.pid); err != nil || len(booted) > 0 == (spares > 0) {
+				if booted, err := awaitIdle(s.pid); err != nil || len(booted) > 0 == (spares > 0) {
 					return err
 				}
 			}
@@ -171,7 +171,7 @@ func (s *service) grow(count int) (sandboxes, own float64, err error) {
 			return 0, 0, err
 		}
 	}
-	pids, err := settle(s.pid)
+	pids, err := awaitIdle(s.pid)
 	if err != nil {
 		return 0, 0, err
 	}
