@@ -19,6 +19,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/cli/archive"
+	"cordon/internal/plain"
 )
 
 func newCopyCommand(p Process) *cobra.Command {
@@ -116,7 +117,7 @@ func (s *session) copy(ctx context.Context, service *client.Client, from, to pla
 	if from.sandbox == "" {
 		return upload(ctx, service, to.sandbox, dir, func(w io.Writer) error { return archive.Pack(w, from.path, name, s.skipped) })
 	}
-	if from.sandbox == to.sandbox && strings.HasPrefix(path.Join(dir, name)+"/", strings.TrimSuffix(path.Clean(from.path), "/")+"/") {
+	if from.sandbox == to.sandbox && plain.Within(path.Join(dir, name), path.Clean(from.path)) {
 		return fmt.Errorf("cannot copy %s into itself", from.path)
 	}
 	stream, err := service.ReadArchive(ctx, from.sandbox, from.path)

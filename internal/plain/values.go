@@ -7,8 +7,8 @@ import (
 )
 
 // Merge returns a new map with the entries of all. A later map wins.
-func Merge(all ...map[string]string) map[string]string {
-	merged := map[string]string{}
+func Merge[M ~map[string]V, V any](all ...M) M {
+	merged := M{}
 	for _, m := range all {
 		maps.Copy(merged, m)
 	}

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"cordon/internal/plain"
 )
 
 // Registry is an npm registry in which every package has the one version 1.0.0.
@@ -60,8 +62,7 @@ func NewRegistry(t testing.TB) *Registry {
 // Publish adds a package. fields go into its package.json.
 func (r *Registry) Publish(name string, fields Object, files Files) {
 	r.t.Helper()
-	manifest := Object{"name": name, "version": "1.0.0"}
-	maps.Copy(manifest, fields)
+	manifest := plain.Merge(Object{"name": name, "version": "1.0.0"}, fields)
 	files = maps.Clone(files)
 	files["package.json"] = manifest.String()
 	tarball := Tarball(r.t, files)
@@ -143,7 +144,5 @@ func (r *Registry) Project(origin string, scripts Object, dependencies ...string
 
 // With returns the files together with more, which win.
 func (files Files) With(more Files) Files {
-	all := maps.Clone(files)
-	maps.Copy(all, more)
-	return all
+	return plain.Merge(files, more)
 }

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"cordon/internal/plain"
 )
 
 // Skip is told of each entry that is left out, and why.
@@ -159,7 +161,7 @@ func read(r io.Reader, skip Skip, visit func(within []string, h *tar.Header, con
 // staysWithin reports whether a link that lies depth folders down cannot lead out.
 // It may climb only at its start: after another link, ".." could lead anywhere.
 func staysWithin(target string, depth int) bool {
-	for strings.HasPrefix(target+"/", "../") {
+	for plain.Within(target, "..") {
 		target, depth = strings.TrimPrefix(target[2:], "/"), depth-1
 	}
 	return depth >= 0 && !path.IsAbs(target) && !strings.ContainsAny(target, `\:`) && !slices.Contains(strings.Split(target, "/"), "..")

@@ -62,7 +62,7 @@ func TestDecisions(t *testing.T) {
 			same(t, "resolved", resolved, strings.Fields(c.resolved)...)
 			same(t, "dialled", dialled, strings.Fields(c.dialled)...)
 			same(t, "log", r.logged(), c.logged)
-			r.settle()
+			r.awaitIdle()
 		})
 	}
 }
@@ -90,7 +90,7 @@ func TestAClosedPortIsRefused(t *testing.T) {
 	if _, err := r.dial("192.0.2.1:8"); err == nil || !r.reaches("192.0.2.1:7") {
 		t.Errorf("the closed port gave %v, or the open one was not reached", err)
 	}
-	r.settle()
+	r.awaitIdle()
 }
 
 func bulk() []byte {
@@ -133,7 +133,7 @@ func TestBulkDataFollowsAHalfClose(t *testing.T) {
 			}
 			from, to = to, from
 		}
-		r.settle()
+		r.awaitIdle()
 	}
 }
 

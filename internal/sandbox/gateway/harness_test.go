@@ -390,8 +390,8 @@ func (r *rig) slots() int {
 	return len(r.flows)
 }
 
-// settle waits until the gateway holds no flow and no TCP socket.
-func (r *rig) settle() {
+// awaitIdle waits until the gateway holds no flow and no TCP socket.
+func (r *rig) awaitIdle() {
 	r.t.Helper()
 	eventually(r.t, "every flow has ended", func() bool { return r.slots() == 0 && r.sockets() == 0 })
 }

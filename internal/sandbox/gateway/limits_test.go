@@ -45,7 +45,7 @@ func TestFlowsAreCapped(t *testing.T) {
 	for _, conn := range conns[1:] {
 		must(t, conn.Close())
 	}
-	r.settle()
+	r.awaitIdle()
 }
 
 func TestSlotsComeBackFromHalfOpenHandshakes(t *testing.T) {
@@ -56,7 +56,7 @@ func TestSlotsComeBackFromHalfOpenHandshakes(t *testing.T) {
 		r.cable.send(segment(uint16(1+i), to, header.TCPFlagSyn, 0))
 		eventually(t, "the handshake has begun", func() bool { return r.sockets() == 1 })
 		r.cable.send(segment(uint16(1+i), to, header.TCPFlagRst, 1))
-		r.settle()
+		r.awaitIdle()
 		same(t, "log", r.logged(), "tcp "+target+" x1")
 	}
 
@@ -70,7 +70,7 @@ func TestSlotsComeBackFromHalfOpenHandshakes(t *testing.T) {
 		t.Errorf("the host resolved %d times", len(resolved))
 	}
 	r.set(policy.Allowlist, "a.example:7")
-	r.settle()
+	r.awaitIdle()
 	if !r.reaches("a.example:7") {
 		t.Error("nothing gets through afterwards")
 	}
@@ -108,11 +108,11 @@ func TestSlotsComeBackFromHTTP(t *testing.T) {
 			conn := r.open(name + ":80")
 			begin(conn)
 			must(t, conn.Close())
-			r.settle()
+			r.awaitIdle()
 
 			begin(r.open(name + ":80"))
 			r.set(policy.Deny)
-			r.settle()
+			r.awaitIdle()
 			r.set(policy.Allowlist, service, "a.example")
 		}
 	}
@@ -154,7 +154,7 @@ func TestUnreadDataKeepsItsSlot(t *testing.T) {
 		if got, err := io.ReadAll(conn); reads != (err == nil) || reads != (len(got) == len(data)) {
 			t.Errorf("with reading allowed %v, got %d bytes, %v", reads, len(got), err)
 		}
-		r.settle()
+		r.awaitIdle()
 	}
 }
 

@@ -98,7 +98,7 @@ func TestAProbeCannotBeFaked(t *testing.T) {
 		same(t, "answer", []string{ask(conn, "GET /", forbiddenName)}, "closed")
 		return conn.Close()
 	})
-	r.settle()
+	r.awaitIdle()
 	r.fill("a.example", maxFlows)
 	r.sees(Sighting{NameArrived: true, AddressArrived: true}, func(urls []string) error { return r.fetch(urls[1:]) })
 

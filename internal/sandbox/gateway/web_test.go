@@ -40,7 +40,7 @@ func TestEveryRequestMustNameTheHost(t *testing.T) {
 			t.Errorf("%s: %d requests arrived, want 2", c.line, n)
 		}
 		must(t, conn.Close())
-		r.settle()
+		r.awaitIdle()
 		same(t, "log", r.logged(), "tcp a.example:80 x1", c.logged)
 	}
 }
@@ -49,7 +49,7 @@ func TestEveryRequestMustNameTheHost(t *testing.T) {
 func TestAConnectionWithNoRequestIsLogged(t *testing.T) {
 	r := newRig(t, nil, "*.example")
 	must(t, r.open("data.example:80").Close())
-	r.settle()
+	r.awaitIdle()
 	same(t, "log", r.logged(), "tcp data.example:80 x1")
 }
 
@@ -71,7 +71,7 @@ func TestOnlyWebSocketsUpgrade(t *testing.T) {
 		t.Error("the WebSocket carries nothing")
 	}
 	r.set(policy.Deny)
-	r.settle()
+	r.awaitIdle()
 }
 
 func TestBulkBodiesStreamBothWays(t *testing.T) {
@@ -132,7 +132,7 @@ func TestTLSMustNameTheHost(t *testing.T) {
 			t.Errorf("%q: reached is %v, and %v was dialled", name, got, dialled)
 		}
 		must(t, conn.Close())
-		r.settle()
+		r.awaitIdle()
 		same(t, "log", r.logged(), logged)
 	}
 	same(t, "plain HTTP", []string{ask(r.open("a.example:443"), "GET /", "a.example")}, "closed")

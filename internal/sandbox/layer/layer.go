@@ -38,7 +38,7 @@ type Record struct {
 	// Sum is the size and checksum of the content, with the facts below. It catches
 	// accidents: whoever could forge it could change cordon too.
 	Sum string `json:"sum"`
-	// Private lists the packages in it that a credential was lent for.
+	// Private lists the packages in it that were fetched with a credential.
 	Private []string `json:"private"`
 	// Tried lists where its install tried to go, which a check that reuses it does not see.
 	Tried []report.Destination `json:"tried,omitempty"`

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/plain"
 	"cordon/internal/sandbox/engine"
 )
 
@@ -91,7 +92,7 @@ func membership(pid int, controller string) (string, bool) {
 	for line := range strings.Lines(string(text)) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 		if len(fields) == 3 && slices.Contains(strings.Split(fields[1], ","), controller) {
-			return fields[2], !strings.HasPrefix(fields[2]+"/", "/../")
+			return fields[2], !plain.Within(fields[2], "/..")
 		}
 	}
 	return "", false

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cordon/internal/host/hostpath"
+	"cordon/internal/plain"
 	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/engine/jail"
 	"cordon/internal/sandbox/engine/microvm/order"
@@ -89,12 +90,12 @@ func (s *starter) jailConfig(cold bool) jail.Config {
 		Mounts: []jail.Mount{{Host: s.kernel.image, Path: jailedKernel}},
 	}
 	for _, private := range append([]string{filepath.Dir(s.cache.Path), hostpath.Home()}, s.spec.Root.Hidden...) {
-		if private, err := filepath.EvalSymlinks(private); err == nil && strings.HasPrefix(private, "/usr/") && !strings.HasPrefix(s.qemu, private+"/") {
+		if private, err := filepath.EvalSymlinks(private); err == nil && plain.Within(private, "/usr") && !plain.Within(s.qemu, private) {
 			config.Hidden = append(config.Hidden, private)
 		}
 	}
 	shown := []string{"/usr", "/lib", "/lib64", "/bin", "/etc/ld.so.cache"}
-	if prefix := filepath.Dir(filepath.Dir(s.qemu)); !strings.HasPrefix(s.qemu, "/usr/") {
+	if prefix := filepath.Dir(filepath.Dir(s.qemu)); !plain.Within(s.qemu, "/usr") {
 		if shown = append(shown, s.qemu); prefix != "/" && prefix != hostpath.Home() {
 			shown = append(shown, prefix+"/lib", prefix+"/share/qemu")
 		}

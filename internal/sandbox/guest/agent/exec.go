@@ -111,7 +111,7 @@ func (a *agent) start(req *wire.Exec) (c *command, err error) {
 	if info, err := os.Stat(req.Dir); err != nil || !info.IsDir() {
 		return nil, unfit("cwd: %s is not a folder of the sandbox", req.Dir)
 	}
-	who.furnish()
+	who.makeHome()
 	program, args, err := commandLine(req)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func file(req *wire.File, stream *wire.Stream) (reply wire.Reply, err error) {
 	find, look := resolve, newDescriber(req.Detailed)
 	switch req.Op {
 	case wire.FindHome:
-		owner.furnish()
+		owner.makeHome()
 		return wire.Reply{Entry: &wire.Entry{Name: owner.Home}}, nil
 	case wire.StatLink, wire.MoveFile, wire.RemoveTree:
 		find = resolveFolder

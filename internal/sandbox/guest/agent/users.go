@@ -34,8 +34,8 @@ func lookUp(who wire.User) (account, error) {
 	return account{*found, cmp.Or(entry.Name, first)}, nil
 }
 
-// furnish gives root the home that template base lacks.
-func (a account) furnish() {
+// makeHome gives root the home that template base lacks.
+func (a account) makeHome() {
 	if a.Uid == 0 && a.Home != "" {
 		_ = os.Mkdir(a.Home, 0o700)
 	}

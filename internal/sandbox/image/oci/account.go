@@ -12,6 +12,7 @@ import (
 
 	"github.com/moby/sys/user"
 
+	"cordon/internal/plain"
 	"cordon/internal/sandbox/image/erofs"
 	"cordon/internal/sandbox/wire"
 )
@@ -19,7 +20,7 @@ import (
 // ordinaryID stands in for root.
 const ordinaryID = 1000
 
-// chooseAccount settles who runs commands: the image's user unless that is root.
+// chooseAccount decides who runs commands: the image's user unless that is root.
 // The account gets a name, a group and a home if it lacks them.
 func (t *tree) chooseAccount(named string, d *Description) error {
 	passwd, err := t.read("/etc/passwd")
@@ -102,7 +103,7 @@ func (t *tree) setEntry(file string, old []byte, entry string) error {
 // the home to its user, so a system account's, such as / or /usr/sbin, will not do.
 func (t *tree) chooseHome(who wire.User, candidates ...string) string {
 	isReserved := func(name string) bool {
-		return slices.ContainsFunc(reserved, func(r string) bool { return strings.HasPrefix(name+"/", r+"/") })
+		return slices.ContainsFunc(reserved, func(r string) bool { return plain.Within(name, r) })
 	}
 	for _, home := range candidates {
 		if !path.IsAbs(home) || home == "/nonexistent" || strings.ContainsAny(home, ":\n") || isReserved(path.Clean(home)) {
