@@ -129,6 +129,9 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 	if s.agent, err = guest.Connect(s.machine.Agent()); err == nil {
 		err = s.brief(ctx, wire.Request{Setup: &setup})
 	}
+	if _, limited := errors.AsType[*LimitError](err); limited {
+		return engine.ErrMemory // None of the guest's code has run, so none is to blame.
+	}
 	return err
 }
 

@@ -89,6 +89,17 @@ func PackedFiles(spec Spec) []string {
 	return append(slices.Clone(spec.Layers), spec.Root.Packed.Path)
 }
 
+// Where a guest mounts the root's writable disk and, by number, its PackedFiles, before the agent makes its root of them.
+const (
+	DiskPath  = "/.cordon/disk"
+	LayerPath = "/.cordon/layer"
+)
+
+// AllDisks lists a machine's writable disks, the root's first.
+func AllDisks(spec Spec) []Disk {
+	return append([]Disk{{Path: DiskPath, MiB: spec.DiskMiB}}, spec.Disks...)
+}
+
 // Disk is a file system of the guest that has a size limit of its own.
 type Disk struct {
 	Path string `json:"path"`

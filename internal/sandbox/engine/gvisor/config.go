@@ -18,32 +18,18 @@ import (
 	"cordon/internal/sandbox/wire"
 )
 
-// Where the agent finds its parts, before it makes the guest's root of them.
-const (
-	agentPath = "/.cordon/agent"
-	diskPath  = "/.cordon/disk"
-	layerPath = "/.cordon/layer"
-)
+const agentPath = "/.cordon/agent"
 
 // diskFile is what runsc calls the file that holds a disk.
 const diskFile = ".gvisor.filestore." + containerID
 
 const containerID = "sandbox"
 
-// disks lists the root's disk first.
-func disks(spec engine.Spec) []engine.Disk {
-	return append([]engine.Disk{{Path: diskPath, MiB: spec.DiskMiB}}, spec.Disks...)
-}
-
 // jailConfig lays out the jail: runsc, its bundle, and the guest's root.
 func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
-	named, err := filepath.Abs(cmp.Or(e.Runsc, filepath.Join(e.Programs, "cordon-runsc")))
+	runsc, sidecars, err := e.findRunsc()
 	if err != nil {
 		return jail.Config{}, err
-	}
-	runsc, err := filepath.EvalSymlinks(named)
-	if err != nil {
-		return jail.Config{}, fmt.Errorf("gVisor's runtime is not at %s: %w", named, err)
 	}
 	binds := append([]engine.Bind{{Host: filepath.Join(e.Programs, "cordon-guest"), Guest: agentPath}}, spec.Root.Binds...)
 	bundle, err := json.Marshal(ociSpec(spec, binds))
@@ -75,7 +61,7 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 		config.Args = append(slices.Clone(runscFlags), "restore", "--background", "--image-path="+layout.RestoreFrom, "--bundle="+layout.Bundle, containerID)
 	}
 	// Older official releases are a single file.
-	if sidecars := filepath.Join(filepath.Dir(runsc), "gvisor-bin"); e.Runsc == "" || exists(sidecars) {
+	if _, err := os.Stat(sidecars); e.Runsc == "" || err == nil {
 		config.Mounts = append(config.Mounts, jail.Mount{Host: sidecars, Path: layout.Sidecars})
 	}
 	for i, file := range engine.PackedFiles(spec) {
@@ -94,9 +80,14 @@ func (e Engine) jailConfig(spec engine.Spec, disk string) (jail.Config, error) {
 	return config, nil
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// findRunsc also returns the folder in which runsc has its helper programs.
+func (e Engine) findRunsc() (runsc, sidecars string, err error) {
+	named := cmp.Or(e.Runsc, filepath.Join(e.Programs, "cordon-runsc"))
+	runsc, err = engine.RealPath(named)
+	if err != nil {
+		return "", "", fmt.Errorf("gVisor's runtime is not at %s: %w", named, err)
+	}
+	return runsc, filepath.Join(filepath.Dir(runsc), "gvisor-bin"), nil
 }
 
 // runscFlags starts with the program.
@@ -144,8 +135,8 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 			{Type: specs.MountNamespace},
 		}},
 	}
-	root := wire.Root{Disk: diskPath, Mounts: []string{"/proc", "/dev", "/sys"}}
-	for i, disk := range disks(machine) {
+	root := wire.Root{Disk: engine.DiskPath, Mounts: []string{"/proc", "/dev", "/sys"}}
+	for i, disk := range engine.AllDisks(machine) {
 		source, size := fmt.Sprintf("%s/%d", layout.Disk, i), fmt.Sprintf("size=%dm", disk.MiB)
 		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: disk.Path, Source: source, Type: "bind", Options: []string{"rw", size}})
 		// These make it a file system of gVisor's own, kept in one file on the host.
@@ -157,7 +148,7 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 		}
 	}
 	for i := range engine.PackedFiles(machine) {
-		root.Lower = append(root.Lower, layerPath+strconv.Itoa(i))
+		root.Lower = append(root.Lower, engine.LayerPath+strconv.Itoa(i))
 		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: root.Lower[i], Source: layout.Packed + strconv.Itoa(i), Type: "erofs", Options: []string{"ro"}})
 	}
 	if machine.Root.Packed == nil {

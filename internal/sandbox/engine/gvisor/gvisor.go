@@ -56,7 +56,7 @@ func (e Engine) Start(_ context.Context, spec engine.Spec) (engine.Machine, erro
 	disk := filepath.Join(spec.Scratch.Path(), "disk")
 	var diskFiles []string
 	folders := []string{disk}
-	for i := range disks(spec) {
+	for i := range engine.AllDisks(spec) {
 		folders = append(folders, filepath.Join(disk, strconv.Itoa(i)))
 		diskFiles = append(diskFiles, filepath.Join(folders[i+1], diskFile))
 	}

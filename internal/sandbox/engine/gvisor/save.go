@@ -1,7 +1,6 @@
 package gvisor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -23,11 +22,11 @@ func (m *machine) Save(ctx context.Context) error {
 
 // Build implements engine.Engine.
 func (e Engine) Build() (string, error) {
-	runsc, err := filepath.EvalSymlinks(cmp.Or(e.Runsc, filepath.Join(e.Programs, "cordon-runsc")))
+	runsc, folder, err := e.findRunsc()
 	if err != nil {
 		return "", err
 	}
-	sidecars, _ := filepath.Glob(filepath.Join(filepath.Dir(runsc), "gvisor-bin", "*"))
+	sidecars, _ := filepath.Glob(filepath.Join(folder, "*"))
 	sum, err := engine.Sum(append(sidecars, runsc, filepath.Join(e.Programs, "cordon-guest"))...)
 	return fmt.Sprint(runscFlags[1:]) + sum, err
 }

@@ -3,7 +3,7 @@ package jailer
 import (
 	"errors"
 	"fmt"
-	"net"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -21,13 +21,16 @@ import (
 // the passed files, and of each mount that it could detach for the jail.
 func launch(program string, owner user, config *jail.Config, passed []*os.File) (m *Jail, err error) {
 	// theirs are the jail's ends, closed here in any case; ours only on failure.
-	var theirs, ours []*os.File
+	var theirs []*os.File
+	var ours []io.Closer
 	defer func() {
-		if err != nil {
-			theirs = append(theirs, ours...)
-		}
 		for _, f := range theirs {
 			_ = f.Close()
+		}
+		for _, end := range ours {
+			if err != nil {
+				_ = end.Close()
+			}
 		}
 	}()
 
@@ -52,14 +55,12 @@ func launch(program string, owner user, config *jail.Config, passed []*os.File) 
 	if err := stderr.Chown(owner.uid, owner.gid); err != nil {
 		return nil, err
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	control, theirControl, err := engine.SocketPair(false)
 	if err != nil {
 		return nil, err
 	}
-	ourControl := os.NewFile(uintptr(pair[0]), "control")
-	defer ourControl.Close()
 	extra := len(theirs)
-	theirs = append(theirs, os.NewFile(uintptr(pair[1]), "control"))
+	theirs, ours = append(theirs, theirControl), append(ours, control)
 
 	// Run by descriptor, since the jail's user may be unable to walk the path.
 	binary, err := os.Open(program)
@@ -83,10 +84,6 @@ func launch(program string, owner user, config *jail.Config, passed []*os.File) 
 		config.Passed = append(config.Passed, lastFD()+1+i)
 	}
 
-	control, err := net.FileConn(ourControl)
-	if err != nil {
-		return nil, err
-	}
 	cmd.Args[0], cmd.Env, cmd.Dir = "cordon-jail", []string{}, "/"
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdin, stdout, stderr, slices.Concat(theirs[extra:], passed)
 	cmd.SysProcAttr = &syscall.SysProcAttr{
@@ -100,12 +97,11 @@ func launch(program string, owner user, config *jail.Config, passed []*os.File) 
 		Credential:                 &syscall.Credential{NoSetGroups: !owner.other},
 	}
 	if err := cmd.Start(); err != nil {
-		_ = control.Close()
 		return nil, withRemedy(fmt.Errorf("starting %s in new namespaces: %w", program, errors.Unwrap(err)))
 	}
 	return &Jail{
 		jail:    cmd,
-		control: control.(*net.UnixConn),
+		control: control,
 		stdio:   wire.Duplex{ReadCloser: fromAgent, WriteCloser: toAgent},
 		stderr:  fromJail,
 		group:   &cgroup.Group{},

@@ -24,10 +24,8 @@ import (
 	"cordon/internal/sandbox/wire"
 )
 
-// Where the guest mounts the parts, before the agent makes its root of them.
+// Where the guest mounts the parts that only this engine has, before the agent makes its root of them.
 const (
-	diskPath  = "/.cordon/disk"
-	layerPath = "/.cordon/layer"
 	filesPath = "/.cordon/files"
 	bindsPath = "/.cordon/binds"
 )
@@ -54,13 +52,13 @@ func openDisks(ctx context.Context, h *parts, cache kept.Folder, spec engine.Spe
 		}
 	}()
 	root := &d.layout.Root
-	*root = wire.Root{Disk: diskPath, Mounts: []string{"/proc", "/dev", "/sys", order.Agent}, Options: "redirect_dir=on,index=off,metacopy=off"}
+	*root = wire.Root{Disk: engine.DiskPath, Mounts: []string{"/proc", "/dev", "/sys", order.Agent}, Options: "redirect_dir=on,index=off,metacopy=off"}
 	for i, file := range engine.PackedFiles(spec) {
 		f, err := os.Open(file)
 		if err != nil {
 			return nil, err
 		}
-		root.Lower = append(root.Lower, layerPath+strconv.Itoa(i))
+		root.Lower = append(root.Lower, engine.LayerPath+strconv.Itoa(i))
 		if err := d.addFile(root.Lower[i], f); err != nil {
 			return nil, err
 		}
@@ -75,7 +73,7 @@ func openDisks(ctx context.Context, h *parts, cache kept.Folder, spec engine.Spe
 	if err := errors.Join(d.addBinds(cache, spec.Root), d.addWritable(ctx, h.mkfs, spec)); err != nil {
 		return nil, err
 	}
-	files, err := memoryFile("files")
+	files, err := engine.MemoryFile("files", 0)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +176,7 @@ func (d *disks) addWritable(ctx context.Context, mkfs string, spec engine.Spec) 
 		return err
 	}
 	end := int64(0)
-	for i, disk := range append([]engine.Disk{{Path: diskPath, MiB: spec.DiskMiB}}, spec.Disks...) {
+	for i, disk := range engine.AllDisks(spec) {
 		if i > 0 {
 			d.layout.Root.Mounts = append(d.layout.Root.Mounts, disk.Path)
 		}
@@ -212,12 +210,4 @@ func format(ctx context.Context, mkfs string, disk *os.File, part order.Part, in
 		return fmt.Errorf("making the disk for %s: %w: %s", part.Path, err, bytes.TrimSpace(said))
 	}
 	return nil
-}
-
-func memoryFile(name string) (*os.File, error) {
-	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return nil, fmt.Errorf("making a file in memory: %w", err)
-	}
-	return os.NewFile(uintptr(fd), name), nil
 }

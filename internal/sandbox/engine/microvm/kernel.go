@@ -40,7 +40,7 @@ func findKernel(named string) (k kernel, err error) {
 		}
 		named = found[0]
 	}
-	if k.image, err = realPath(named); err != nil {
+	if k.image, err = engine.RealPath(named); err != nil {
 		return k, engine.Lack(fmt.Errorf("there is no kernel at %s", named), "correct --kernel, or leave it out")
 	}
 	if info, err := os.Stat(k.image); err != nil || !info.Mode().IsRegular() || info.Mode()&0o004 == 0 {

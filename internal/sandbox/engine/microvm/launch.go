@@ -2,16 +2,15 @@ package microvm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/engine/cgroup"
 	"cordon/internal/sandbox/engine/jailer"
 )
@@ -33,13 +32,13 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 		}
 	}()
 	for fd := fdMonitor; fd <= fdLink; fd++ {
-		if m.sockets[fd], passed[fd], err = socketPair(fd == fdLink); err != nil {
+		if m.sockets[fd], passed[fd], err = engine.SocketPair(fd == fdLink); err != nil {
 			return nil, err
 		}
 	}
-	if m.memory, err = newMemory(guestMiB(s.spec.MemoryMiB)); err != nil {
+	if m.memory, err = engine.MemoryFile("memory", guestMiB(s.spec.MemoryMiB)<<20); err != nil {
 		return nil, err
-	} else if passed[fdInitrd], err = memoryFile("initrd"); err != nil {
+	} else if passed[fdInitrd], err = engine.MemoryFile("initrd", 0); err != nil {
 		return nil, err
 	}
 	passed[fdMemory], passed[fdWritable] = m.memory, s.disks.writable
@@ -85,38 +84,4 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 		return nil, m.explain(err)
 	}
 	return m, nil
-}
-
-// socketPair returns cordon's end first. With frames, each read takes one write.
-func socketPair(frames bool) (*net.UnixConn, *os.File, error) {
-	kind := unix.SOCK_STREAM
-	if frames {
-		kind = unix.SOCK_DGRAM
-	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, fd := range pair {
-		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1<<20) // The kernel lowers this to the host's maximum.
-	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "socket"), os.NewFile(uintptr(pair[1]), "socket")
-	defer ours.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return conn.(*net.UnixConn), theirs, nil
-}
-
-// newMemory makes a file whose size QEMU cannot change.
-func newMemory(mib int64) (*os.File, error) {
-	f, err := memoryFile("memory")
-	if err == nil {
-		err = f.Truncate(mib << 20)
-	}
-	if err == nil {
-		_, err = unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
-	}
-	return f, err
 }

@@ -10,6 +10,8 @@ import (
 	"os"
 	"time"
 
+	"cordon/internal/sandbox/engine"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -84,7 +86,7 @@ func (q *monitor) ask(command string, arguments object, rights []byte) (status s
 
 // migrate has QEMU write or read its devices' state, as command says, while carry serves the other end.
 func (q *monitor) migrate(command string, carry func(io.ReadWriter) error) error {
-	ours, theirs, err := socketPair(false)
+	ours, theirs, err := engine.SocketPair(false)
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (e Engine) findQEMU() (string, error) {
 	}
 	path, err := exec.LookPath(cmp.Or(e.QEMU, "qemu-system-x86_64"))
 	if err == nil {
-		path, err = realPath(path)
+		path, err = engine.RealPath(path)
 	}
 	if err != nil && e.QEMU != "" {
 		return "", engine.Lack(fmt.Errorf("there is no QEMU at %s", e.QEMU), "correct --qemu, or leave it out")
@@ -65,14 +65,6 @@ func (e Engine) findQEMU() (string, error) {
 		return "", engine.Lack(errors.New("QEMU (qemu-system-x86_64) is missing"), runSetup)
 	}
 	return path, nil
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }
 
 func findMkfs() (string, error) {

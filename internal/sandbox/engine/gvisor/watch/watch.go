@@ -79,16 +79,9 @@ type Log struct {
 
 // NewLog makes an empty log.
 func NewLog(paths []string) (*Log, error) {
-	fd, err := unix.MemfdCreate("watch", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	file, err := engine.MemoryFile("watch", Size)
 	if err != nil {
-		return nil, fmt.Errorf("making the log of reads: %w", err)
-	}
-	file := os.NewFile(uintptr(fd), "watch")
-	if err = file.Truncate(Size); err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("sealing the log of reads: %w", err), file.Close())
+		return nil, err
 	}
 	return &Log{File: file, paths: paths, at: HeaderSize, news: engine.Reads{Unwatched: slices.Clone(paths)}}, nil
 }
