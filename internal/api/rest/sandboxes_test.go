@@ -1,9 +1,6 @@
 package rest
 
 import (
-	"encoding/json"
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 
@@ -105,16 +102,6 @@ func TestImageDefaults(t *testing.T) {
 	ofRoot, _ := registry.Push("root:1", testbed.Image(t, config, layer))
 	const look = `[[ $(<$NODE_EXTRA_CA_CERTS) = *the-images-own-CA* && -w . ]] && echo $(id -u) $PWD`
 	same(t, "unasked", r.sh(r.create(api.CreateSandbox{Template: ofRoot}), look), "1000 /workspace")
-
-	records := sure(filepath.Glob(filepath.Join(r.home, "images-v1/*/image.json")))
-	var record map[string]json.RawMessage
-	testbed.Must(t, json.Unmarshal(sure(os.ReadFile(records[0])), &record))
-	same(t, "the record has defaults", record["defaults"] != nil, true)
-	delete(record, "defaults")
-	testbed.Must(t, os.WriteFile(records[0], sure(json.Marshal(record)), 0o600))
-	pulled := registry.Blobs.Load()
-	testbed.Must(t, sure(image.Load(t.Context(), ofRoot, r.server.Sandboxes.Store, image.Options{})).Close())
-	same(t, "downloads for a check of an entry without them", registry.Blobs.Load(), pulled)
 
 	made := sure(r.Create(t.Context(), api.CreateSandbox{Template: ofRoot, ImageDefaults: true}))
 	same(t, "as described", []any{made.User, made.Cwd, made.Entrypoint, made.Command}, []any{"root", "/app", config.Entrypoint, config.Cmd})

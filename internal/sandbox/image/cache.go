@@ -33,7 +33,7 @@ type record struct {
 const lockRetry = 50 * time.Millisecond
 
 // use reads a sound entry, and marks it as used now.
-func (e entry) use(needDefaults bool) (*oci.Description, error) {
+func (e entry) use() (*oci.Description, error) {
 	text, err := os.ReadFile(e.record())
 	if err != nil {
 		return nil, err
@@ -44,9 +44,6 @@ func (e entry) use(needDefaults bool) (*oci.Description, error) {
 	}
 	if info, err := os.Stat(e.root()); err != nil || info.Size() != r.Size || r.Arch != runtime.GOARCH {
 		return nil, errors.New("the cached image is damaged")
-	}
-	if needDefaults && r.Defaults == nil {
-		return nil, errors.New("the cached image lacks its defaults")
 	}
 	return &r.Description, os.Chtimes(string(e), time.Time{}, time.Now())
 }
@@ -60,7 +57,7 @@ func (e entry) fill(ctx context.Context, source *oci.Source, state *store.Store)
 		return nil, err
 	}
 	defer func() { _, _ = os.Remove(turn.Path()), turn.Close() }()
-	if d, err := e.use(true); err == nil {
+	if d, err := e.use(); err == nil {
 		return d, nil
 	}
 	scratch, err := state.NewScratch()
@@ -72,7 +69,7 @@ func (e entry) fill(ctx context.Context, source *oci.Source, state *store.Store)
 	if err := made.pack(ctx, source, scratch.Path()); err != nil {
 		return nil, err
 	}
-	if d, err := e.use(true); err == nil {
+	if d, err := e.use(); err == nil {
 		return d, nil
 	}
 	if err := os.Rename(string(e), filepath.Join(scratch.Path(), "damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -81,7 +78,7 @@ func (e entry) fill(ctx context.Context, source *oci.Source, state *store.Store)
 	if err := os.Rename(string(made), string(e)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return e.use(true)
+	return e.use()
 }
 
 func (e entry) pack(ctx context.Context, source *oci.Source, work string) error {

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -33,8 +32,6 @@ type Options struct {
 	// PublicOnly gives the caller only what anyone on the internet could pull: every
 	// request goes to a public address, and none carries the host's logins.
 	PublicOnly bool
-	// NeedDefaults pulls an image again if it was cached without its Defaults.
-	NeedDefaults bool
 }
 
 // Load returns the OCI image that ref names, and pulls it unless it is cached. A
@@ -64,7 +61,7 @@ func load(ctx context.Context, ref string, state *store.Store, options Options) 
 	if err != nil {
 		return nil, err
 	}
-	d, err := e.use(options.NeedDefaults)
+	d, err := e.use()
 	if err != nil {
 		d, err = e.fill(ctx, source, state)
 	}
@@ -86,14 +83,13 @@ type Pulled struct {
 // At returns the image whose packed file is at a path.
 func At(path string, d *Pulled) *Image {
 	var base Image
-	defaults := *cmp.Or(d.Defaults, &oci.Defaults{})
-	base.addEtc(defaults.Certificates)
+	base.addEtc(d.Defaults.Certificates)
 	return &Image{
 		Root: engine.Root{
 			Packed: &engine.Packed{Path: path, Digest: d.Digest, Lease: io.NopCloser(nil)},
 			Files:  slices.DeleteFunc(base.Root.Files, func(f engine.File) bool { return !slices.Contains(supplied, f.Path) }),
 		},
-		User: d.User, Home: d.Home, Env: d.Env, Prefixes: d.Prefixes, Versions: d.Versions, Defaults: defaults, Pulled: d,
+		User: d.User, Home: d.Home, Env: d.Env, Prefixes: d.Prefixes, Versions: d.Versions, Defaults: d.Defaults, Pulled: d,
 	}
 }
 

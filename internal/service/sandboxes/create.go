@@ -162,7 +162,7 @@ func (s *Sandboxes) loadImage(ctx context.Context, template string) (*image.Imag
 	if template == settings.BaseImage {
 		return image.Base(s.Store.Home(), s.Store.ServiceFolder())
 	}
-	img, err := image.Load(ctx, template, s.Store, image.Options{NeedDefaults: true})
+	img, err := image.Load(ctx, template, s.Store, image.Options{})
 	if _, bad := errors.AsType[*image.RefError](err); bad {
 		return nil, api.Errorf(api.Invalid, "template: %v", err)
 	} else if err != nil && fitName.MatchString(template) {

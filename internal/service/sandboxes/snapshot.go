@@ -177,7 +177,7 @@ func (doc document) inherit(req api.CreateSandbox) api.CreateSandbox {
 	maps.Copy(env, req.Env)
 	req.VCPU, req.MemoryMiB, req.DiskMiB = cmp.Or(req.VCPU, from.VCPU), cmp.Or(req.MemoryMiB, from.MemoryMiB), cmp.Or(req.DiskMiB, from.DiskMiB)
 	req.Engine = cmp.Or(req.Engine, from.Engine)
-	if img := doc.Machine.Image; img != nil && img.Defaults != nil && doc.User == img.Defaults.Root {
+	if img := doc.Machine.Image; img != nil && doc.User == img.Defaults.Root {
 		doc.User = "" // It came of image_defaults, which is each request's own choice.
 	}
 	req.Env, req.User, req.Cwd = env, cmp.Or(req.User, doc.User), sandbox.Within(from.Cwd, req.Cwd)

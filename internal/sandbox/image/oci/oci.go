@@ -30,8 +30,7 @@ type Description struct {
 	Env      map[string]string `json:"env"`
 	Prefixes map[string]string `json:"prefixes"`
 	Versions map[string]string `json:"versions"`
-	// Defaults is nil in a description that was stored without it.
-	Defaults *Defaults `json:"defaults,omitempty"`
+	Defaults Defaults          `json:"defaults"`
 }
 
 // Defaults is how the image asks to be run, which a check does not follow.
@@ -75,7 +74,7 @@ func (t *tree) finish(config v1.Config, needs Needs) (*Description, error) {
 	d := &Description{
 		Env:      map[string]string{"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
 		Prefixes: map[string]string{}, Versions: map[string]string{},
-		Defaults: &Defaults{Dir: config.WorkingDir, Entrypoint: config.Entrypoint, Cmd: config.Cmd, Certificates: string(certificates)},
+		Defaults: Defaults{Dir: config.WorkingDir, Entrypoint: config.Entrypoint, Cmd: config.Cmd, Certificates: string(certificates)},
 	}
 	for _, entry := range config.Env {
 		if name, value, ok := strings.Cut(entry, "="); ok && name != "" && !strings.Contains(entry, "\x00") {
