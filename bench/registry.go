@@ -23,6 +23,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"cordon/internal/sandbox/wire"
 )
 
 // registry is an npm registry of plain files, with a Go proxy under /go.
@@ -134,19 +136,13 @@ func unpack(tarball []byte) (files, error) {
 		return nil, err
 	}
 	content := files{}
-	for archive := tar.NewReader(compressed); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return content, nil
-		}
-		if err == nil && header.Typeflag == tar.TypeReg {
+	return content, wire.EachEntry(compressed, func(header *tar.Header, file io.Reader) (err error) {
+		if header.Typeflag == tar.TypeReg {
 			_, name, _ := strings.Cut(header.Name, "/")
-			content[name], err = io.ReadAll(archive)
+			content[name], err = io.ReadAll(file)
 		}
-		if err != nil {
-			return nil, err
-		}
-	}
+		return err
+	})
 }
 
 func readFolder(dir string) (files, error) {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -60,7 +59,12 @@ func (s *Sandbox) Collect(ctx context.Context, dir string, patterns []string, ke
 	r, w := io.Pipe()
 	kept := make(chan error, 1)
 	go func() {
-		err := eachFile(tar.NewReader(r), keep)
+		err := wire.EachEntry(r, func(entry *tar.Header, content io.Reader) error {
+			if entry.Typeflag != tar.TypeReg {
+				return nil
+			}
+			return keep(entry.Name, entry.Size, content)
+		})
 		if err != nil {
 			cancel(err)
 		}
@@ -70,18 +74,4 @@ func (s *Sandbox) Collect(ctx context.Context, dir string, patterns []string, ke
 	_, err := s.call(ctx, wire.Request{Pack: &wire.Pack{Dir: dir, Patterns: patterns}}, nil, w)
 	_ = w.Close()
 	return cmp.Or(err, <-kept)
-}
-
-func eachFile(archive *tar.Reader, keep func(string, int64, io.Reader) error) error {
-	for {
-		entry, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err == nil && entry.Typeflag == tar.TypeReg {
-			err = keep(entry.Name, entry.Size, archive)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }

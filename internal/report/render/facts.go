@@ -121,12 +121,7 @@ func (f facts) network() remark {
 	}
 	said := remark{"Nothing was refused.", toneGood}
 	if len(hosts) > 0 {
-		const named = 3
-		list := strings.Join(hosts[:min(named, len(hosts))], ", ")
-		if len(hosts) > named {
-			list += fmt.Sprintf(" and %d more", len(hosts)-named)
-		}
-		said = remark{fmt.Sprintf("Tried to reach %s, and was refused: %s", quantity(len(hosts), "host", "hosts"), list), toneUnsure}
+		said = remark{fmt.Sprintf("Tried to reach %s, and was refused: %s", quantity(len(hosts), "host", "hosts"), firstFew(hosts, 3)), toneUnsure}
 	} else if len(f.proofs()) == 0 {
 		said = remark{"Nothing ran in a sandbox.", toneNeutral}
 	}

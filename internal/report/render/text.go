@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -179,15 +178,10 @@ func (p *page) failures(r *report.Report) {
 		}
 		return
 	}
-	for _, s := range slices.Backward(r.Stages) {
-		if s.Status != report.StageSkipped {
-			// A check can fail on the audit alone, which no output explains.
-			if s.OutputTail != "" && (s.Status != report.StageOK || r.Verdict != report.Failed) {
-				p.line("\nThe last output of %s:", s.Name)
-				p.quote(s.OutputTail, tailLines)
-			}
-			return
-		}
+	// A check can fail on the audit alone, which no output explains.
+	if s := lastStage(report.Job{Stages: r.Stages}); s.OutputTail != "" && (s.Status != report.StageOK || r.Verdict != report.Failed) {
+		p.line("\nThe last output of %s:", s.Name)
+		p.quote(s.OutputTail, tailLines)
 	}
 }
 

@@ -37,7 +37,7 @@ func (p *page) findings(r *report.Report) {
 			for _, a := range d.Advisories[1:] {
 				others = append(others, a.ID)
 			}
-			p.row(label, "%s: %s%s", subject, advisoryLine(worst), prefixed("; also ", firstFew(others)))
+			p.row(label, "%s: %s%s", subject, advisoryLine(worst), prefixed("; also ", firstFew(others, mostNamed)))
 			rows++
 		}
 		var flags []string
@@ -85,9 +85,9 @@ func prefixed(prefix, text string) string {
 	return prefix + text
 }
 
-func firstFew(items []string) string {
-	if len(items) > mostNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:mostNamed], ", "), len(items)-mostNamed)
+func firstFew(items []string, most int) string {
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 	}
 	return strings.Join(items, ", ")
 }
@@ -108,7 +108,7 @@ func (p *page) audit(r *report.Report) {
 	}
 	for _, change := range []report.Change{report.Added, report.Changed, report.Removed} {
 		if len(named[change]) > 0 {
-			p.row(string(change), "%s", firstFew(named[change]))
+			p.row(string(change), "%s", firstFew(named[change], mostNamed))
 		}
 	}
 	a := r.Audit
@@ -128,7 +128,7 @@ func (p *page) audit(r *report.Report) {
 		p.row("audit", "skipped, so advisories are unknown: %s", plain.Line(a.Reason, 300))
 	}
 	if len(older) > 0 {
-		p.row("audit", "advisories on what the base has too: %s", firstFew(older))
+		p.row("audit", "advisories on what the base has too: %s", firstFew(older, mostNamed))
 	}
 	if len(a.Licenses) > 0 {
 		p.row("licences", "%s", plain.Line(strings.Join(a.Licenses, ", "), 180))

@@ -87,7 +87,7 @@ func (e entry) pack(ctx context.Context, source *oci.Source, work string) error 
 	}
 	needs := oci.Needs{Supplied: supplied, CABundle: CABundle}
 	for _, t := range toolchains {
-		needs.Toolchains = append(needs.Toolchains, oci.Toolchain{Program: t.program, VersionFile: t.versionFile, InFile: t.inFile})
+		needs.Toolchains = append(needs.Toolchains, t.Toolchain)
 	}
 	d, err := source.Pack(ctx, work, e.root(), needs)
 	if err != nil {

@@ -44,13 +44,13 @@ func (p searchPath) ask(program string, args []string) string {
 // find returns the real path of the first program on PATH that is, or as a
 // version manager's shim leads to, an installation. It is "" if there is none.
 func (t toolchain) find(path searchPath) string {
-	for _, found := range path.all(t.program) {
+	for _, found := range path.all(t.Program) {
 		if program := t.installed(found); program != "" && filepath.Base(filepath.Dir(program)) == "bin" {
 			return program
 		}
 		answer := path.ask(found, t.locate)
 		answer = answer[strings.LastIndexByte(answer, '\n')+1:] // A shim may have had its say first.
-		for _, candidate := range []string{answer, answer + "/bin/" + t.program} {
+		for _, candidate := range []string{answer, answer + "/bin/" + t.Program} {
 			if program := t.installed(candidate); program != "" && filepath.IsAbs(answer) {
 				return program
 			}
@@ -63,7 +63,7 @@ func (t toolchain) find(path searchPath) string {
 // script, or one of the managers that go by the name of the link to them.
 func (t toolchain) installed(path string) string {
 	program, err := filepath.EvalSymlinks(path)
-	if err != nil || !strings.HasPrefix(filepath.Base(program), t.program) || hostpath.InCheckout(program) {
+	if err != nil || !strings.HasPrefix(filepath.Base(program), t.Program) || hostpath.InCheckout(program) {
 		return ""
 	}
 	// Go's parts have names, such as src, that a home folder has too.

@@ -10,20 +10,18 @@ import (
 
 	"cordon/internal/host/hostpath"
 	"cordon/internal/plain"
+	"cordon/internal/sandbox/image/oci"
 )
 
 // toolchain is a program whose installation may lie outside /usr.
 type toolchain struct {
-	program string
+	oci.Toolchain
 	// marker is a path that exists under every real installation's prefix.
 	marker string
 	// locate are the arguments that make the program print its own path, or its prefix.
 	locate []string
-	// versionFile, under the prefix, has the version in the first group of each
-	// match of inFile. Without it, the program is run with askVersion.
-	versionFile string
-	inFile      *regexp.Regexp
-	askVersion  []string
+	// askVersion are those that make it print its version, if it has no VersionFile.
+	askVersion []string
 	// parts are the paths under the installation's prefix that belong to the
 	// toolchain. The prefix itself is never shown: it may be a home folder, and
 	// its etc holds settings and tokens.
@@ -32,21 +30,17 @@ type toolchain struct {
 
 var toolchains = []toolchain{
 	{
-		program:     "node",
-		locate:      []string{"-p", "process.execPath"},
-		versionFile: "include/node/node_version.h",
-		inFile:      regexp.MustCompile(`(?m)^#define NODE_(?:MAJOR|MINOR|PATCH)_VERSION +(\d+)`),
-		askVersion:  []string{"--version"},
-		parts:       []string{"include/node"},
+		Toolchain:  oci.Toolchain{Program: "node", VersionFile: "include/node/node_version.h", InFile: regexp.MustCompile(`(?m)^#define NODE_(?:MAJOR|MINOR|PATCH)_VERSION +(\d+)`)},
+		locate:     []string{"-p", "process.execPath"},
+		askVersion: []string{"--version"},
+		parts:      []string{"include/node"},
 	},
 	{
-		program:     "go",
-		marker:      "pkg/tool",
-		locate:      []string{"env", "GOROOT"},
-		versionFile: "VERSION",
-		inFile:      regexp.MustCompile(`^go(\d[\w.]*)`),
-		askVersion:  []string{"env", "GOVERSION"},
-		parts:       []string{"bin/gofmt", "pkg/tool", "pkg/include", "src", "lib", "go.env", "VERSION"},
+		Toolchain:  oci.Toolchain{Program: "go", VersionFile: "VERSION", InFile: regexp.MustCompile(`^go(\d[\w.]*)`)},
+		marker:     "pkg/tool",
+		locate:     []string{"env", "GOROOT"},
+		askVersion: []string{"env", "GOVERSION"},
+		parts:      []string{"bin/gofmt", "pkg/tool", "pkg/include", "src", "lib", "go.env", "VERSION"},
 	},
 }
 
@@ -59,7 +53,7 @@ func (img *Image) addToolchains(path searchPath, private []string) (settings []s
 			continue
 		}
 		if version := t.version(program, path); version != "" {
-			img.Versions[t.program] = version
+			img.Versions[t.Program] = version
 		}
 		prefix := prefixOf(program)
 		hidden := slices.ContainsFunc(private, func(dir string) bool { return plain.Within(program, dir) })
@@ -69,7 +63,7 @@ func (img *Image) addToolchains(path searchPath, private []string) (settings []s
 			prefix = img.addParts(t, program, path)
 		}
 		img.Env["PATH"] = prefix + "/bin:" + img.Env["PATH"]
-		img.Prefixes[t.program] = prefix
+		img.Prefixes[t.Program] = prefix
 	}
 	return settings
 }
@@ -80,22 +74,18 @@ var versionNumber = regexp.MustCompile(`\d+\.\d[\w.]*`)
 
 // version is "" if neither the installation nor the program tells.
 func (t toolchain) version(program string, path searchPath) string {
-	text, _ := os.ReadFile(filepath.Join(prefixOf(program), t.versionFile))
-	var numbers []string
-	for _, match := range t.inFile.FindAllSubmatch(text, 3) {
-		numbers = append(numbers, string(match[1]))
+	text, _ := os.ReadFile(filepath.Join(prefixOf(program), t.VersionFile))
+	if version := t.Version(text); version != "" {
+		return version
 	}
-	if numbers == nil {
-		return versionNumber.FindString(path.ask(program, t.askVersion))
-	}
-	return strings.Join(numbers, ".")
+	return versionNumber.FindString(path.ask(program, t.askVersion))
 }
 
 // addParts shows a toolchain under /opt, and returns its prefix there.
 func (img *Image) addParts(t toolchain, program string, path searchPath) string {
-	prefix := "/opt/" + t.program
-	img.show(program, prefix+"/bin/"+t.program)
-	img.addLibraries(place{program, prefix + "/bin/" + t.program})
+	prefix := "/opt/" + t.Program
+	img.show(program, prefix+"/bin/"+t.Program)
+	img.addLibraries(place{program, prefix + "/bin/" + t.Program})
 	for _, part := range t.parts {
 		// A link may lead anywhere, but never to the folders around the installation.
 		host, err := filepath.EvalSymlinks(filepath.Join(prefixOf(program), part))
@@ -103,7 +93,7 @@ func (img *Image) addParts(t toolchain, program string, path searchPath) string 
 			img.show(host, filepath.Join(prefix, part))
 		}
 	}
-	if t.program == "node" {
+	if t.Program == "node" {
 		img.addNpm(prefixOf(program), prefix, path)
 	}
 	return prefix

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"syscall"
 
 	"cordon/internal/sandbox/image/erofs"
+	"cordon/internal/sandbox/wire"
 )
 
 // ErrTooLarge means that a stream is past its limit.
@@ -48,8 +48,7 @@ func write(file string, limit int64, exact bool, export func(io.Writer) error) (
 
 // pack builds the tree in memory, so no name in the stream ever reaches the host's kernel.
 func pack(file string, stream io.Reader, limit int64, exact bool) error {
-	// The engine may run as another user.
-	f, err := os.OpenFile(file, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o444)
+	f, err := erofs.Create(file)
 	if err != nil {
 		return err
 	}
@@ -60,13 +59,8 @@ func pack(file string, stream io.Reader, limit int64, exact bool) error {
 	}
 	root := erofs.NewFolder()
 	nodes := map[string]*erofs.Node{"/": root}
-	for archive, left, memory := tar.NewReader(stream), limit, maxTree; ; {
-		entry, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return errors.Join(out.Finish(root), f.Chmod(0o444))
-		} else if err != nil {
-			return err
-		}
+	left, memory := limit, maxTree
+	err = wire.EachEntry(stream, func(entry *tar.Header, content io.Reader) (err error) {
 		if left -= min(entry.Size, limit) + entryCost; left < 0 {
 			return fmt.Errorf("%w %d MiB", ErrTooLarge, limit>>20)
 		}
@@ -90,7 +84,7 @@ func pack(file string, stream io.Reader, limit int64, exact bool) error {
 			node = erofs.NewWhiteout()
 		case tar.TypeReg:
 			node.Mode |= syscall.S_IFREG
-			if node.Content, err = out.Store(archive); err != nil {
+			if node.Content, err = out.Store(content); err != nil {
 				return err
 			}
 		case tar.TypeLink:
@@ -102,5 +96,10 @@ func pack(file string, stream io.Reader, limit int64, exact bool) error {
 			return fmt.Errorf("the entry %.200q is of no known kind", entry.Name)
 		}
 		nodes[entry.Name], parent.Children[name] = node, node
+		return nil
+	})
+	if err != nil {
+		return err
 	}
+	return out.Finish(root)
 }

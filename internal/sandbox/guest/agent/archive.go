@@ -70,19 +70,13 @@ func extract(dir string, owner account, stream *wire.Stream) error {
 	if err := makeFolders(dir, owner); err != nil {
 		return err
 	}
-	for archive := tar.NewReader(stream); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return stream.Receive(io.Discard, &struct{}{})
-		} else if err == nil {
-			err = extractOne(dir, owner, header, archive)
-		}
-		if errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return unfit("the body is not a whole, uncompressed tar archive: %w", err)
-		} else if err != nil {
-			return err
-		}
+	err := wire.EachEntry(stream, func(header *tar.Header, content io.Reader) error { return extractOne(dir, owner, header, content) })
+	if errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return unfit("the body is not a whole, uncompressed tar archive: %w", err)
+	} else if err != nil {
+		return err
 	}
+	return stream.Receive(io.Discard, &struct{}{})
 }
 
 func extractOne(dir string, owner account, header *tar.Header, content io.Reader) error {
@@ -108,7 +102,7 @@ func extractOne(dir string, owner account, header *tar.Header, content io.Reader
 		_ = unix.Unlink(path)
 		return os.Link(filepath.Join(dir, header.Linkname), path)
 	case tar.TypeReg:
-		err := replace(path, mode, owner, func(w io.Writer) error {
+		err := replace(path, mode, owner, nil, func(w io.Writer) error {
 			_, err := io.Copy(w, content)
 			return err
 		})

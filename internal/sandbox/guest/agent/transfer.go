@@ -138,7 +138,7 @@ func writeFile(path string, owner account, attributes map[string]string, stream 
 		}
 		mode, owner.Uid, owner.Gid = old.Mode.Perm(), old.Owner.UID, old.Owner.GID
 	}
-	return replaceWith(path, mode, owner, attributes, func(w io.Writer) error { return stream.Receive(w, &struct{}{}) })
+	return replace(path, mode, owner, attributes, func(w io.Writer) error { return stream.Receive(w, &struct{}{}) })
 }
 
 // A file is written as a draft, whose name tells a watch what its renaming will mean.
@@ -148,11 +148,7 @@ const (
 )
 
 // replace leaves the old file as it was unless fill succeeds.
-func replace(path string, mode fs.FileMode, owner account, fill func(io.Writer) error) error {
-	return replaceWith(path, mode, owner, nil, fill)
-}
-
-func replaceWith(path string, mode fs.FileMode, owner account, attributes map[string]string, fill func(io.Writer) error) error {
+func replace(path string, mode fs.FileMode, owner account, attributes map[string]string, fill func(io.Writer) error) error {
 	draft := draftOfOld
 	if _, err := os.Lstat(path); err != nil {
 		draft = draftOfNew

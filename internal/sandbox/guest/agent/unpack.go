@@ -25,14 +25,7 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 	// here. It is false if something else is in its place.
 	folders := map[string]bool{".": true}
 	buf := make([]byte, 256<<10)
-	archive := tar.NewReader(data)
-	for {
-		entry, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	return wire.EachEntry(data, func(entry *tar.Header, content io.Reader) (err error) {
 		name, mode := filepath.Clean(entry.Name), entry.FileInfo().Mode().Perm()
 		path := filepath.Join(req.Dir, name)
 		ours, known := folders[filepath.Dir(name)]
@@ -46,7 +39,7 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 		case entry.Typeflag == tar.TypeSymlink:
 			err = os.Symlink(entry.Linkname, path)
 		case entry.Typeflag == tar.TypeReg:
-			err = create(path, entry, archive, buf)
+			err = create(path, entry, content, buf)
 		default:
 			err = fmt.Errorf("%s is neither a file, a folder nor a link", name)
 		}
@@ -55,14 +48,12 @@ func unpack(req *wire.Unpack, data io.Reader) error {
 				info, err := os.Lstat(path)
 				folders[name] = ours && err == nil && info.IsDir()
 			}
-			continue
+			return nil
 		} else if err != nil {
 			return err
 		}
-		if err := os.Lchown(path, req.Owner.UID, req.Owner.GID); err != nil {
-			return err
-		}
-	}
+		return os.Lchown(path, req.Owner.UID, req.Owner.GID)
+	})
 }
 
 func makeFolder(dir string, owner wire.User) error {

@@ -192,3 +192,12 @@ func listing(dir *Node) (data []byte) {
 	}
 	return data
 }
+
+// Create makes a file that the engine can read, though it may run as another user.
+func Create(name string) (*os.File, error) {
+	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o444)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.Chmod(0o444)
+}

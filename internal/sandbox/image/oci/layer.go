@@ -17,6 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"cordon/internal/sandbox/image/erofs"
+	"cordon/internal/sandbox/wire"
 )
 
 const whiteout, opaque = ".wh.", ".wh..wh..opq"
@@ -38,18 +39,7 @@ func (t *tree) applyArchive(ctx context.Context, blob io.Reader) error {
 	}
 	defer plain.Close()
 	t.fresh, t.cleared = map[place]bool{}, map[*erofs.Node]bool{}
-	archive := tar.NewReader(&metered{ctx, plain, t.left})
-	for {
-		entry, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := t.add(entry, archive); err != nil {
-			return err
-		}
-	}
+	return wire.EachEntry(&metered{ctx, plain, t.left}, t.add)
 }
 
 // decompress goes by content, since images often mislabel their layers.

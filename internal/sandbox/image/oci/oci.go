@@ -6,7 +6,6 @@ package oci
 
 import (
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -124,13 +123,4 @@ func (t *tree) read(name string) ([]byte, error) {
 		return t.out.Read(at.node().Content, limit)
 	}
 	return nil, nil
-}
-
-// create makes a file that the engine can read, though it may run as another user.
-func create(name string) (*os.File, error) {
-	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o444)
-	if err != nil {
-		return nil, err
-	}
-	return f, f.Chmod(0o444)
 }

@@ -122,7 +122,7 @@ func (s *Source) Pack(ctx context.Context, work, out string, needs Needs) (*Desc
 		return nil, err
 	}
 
-	file, err := create(out)
+	file, err := erofs.Create(out)
 	if err != nil {
 		return nil, err
 	}
@@ -218,7 +218,7 @@ func (s *Source) download(ctx context.Context, want v1.Descriptor, to string) er
 		return err
 	}
 	defer body.Close()
-	file, err := create(to)
+	file, err := erofs.Create(to)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,15 @@ type Toolchain struct {
 	InFile               *regexp.Regexp
 }
 
+// Version reads the content of VersionFile. It is "" if that does not tell.
+func (t Toolchain) Version(text []byte) string {
+	var parts []string
+	for _, match := range t.InFile.FindAllSubmatch(text, 3) {
+		parts = append(parts, string(match[1]))
+	}
+	return strings.Join(parts, ".")
+}
+
 // findToolchains looks along the image's PATH, as the shell will.
 func (t *tree) findToolchains(toolchains []Toolchain, d *Description) error {
 	for _, tool := range toolchains {
@@ -27,12 +36,8 @@ func (t *tree) findToolchains(toolchains []Toolchain, d *Description) error {
 				return err
 			}
 			d.Prefixes[tool.Program] = prefix
-			var parts []string
-			for _, match := range tool.InFile.FindAllSubmatch(text, 3) {
-				parts = append(parts, string(match[1]))
-			}
-			if parts != nil {
-				d.Versions[tool.Program] = strings.Join(parts, ".")
+			if version := tool.Version(text); version != "" {
+				d.Versions[tool.Program] = version
 			}
 			break
 		}
