@@ -3,19 +3,15 @@
 package main
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
-	"cordon/internal/api/client"
 	"cordon/internal/report"
 )
 
@@ -64,33 +60,34 @@ func (p *project) onService(name string, temporal bool) *side {
 
 // startSite starts a service, and returns the variables that lead to it.
 func (b *bench) startSite(temporal bool) ([]string, error) {
-	address, key := freeAddress(), rand.Text()
-	env := []string{"CORDON_URL=http://" + address, "CORDON_API_KEY=" + key}
-	serve := []string{b.cordon, "serve", "--listen", address, "--spares", "0"}
+	var flags []string
 	if temporal {
 		program, err := exec.LookPath("temporal")
 		if err != nil {
 			program, _ = filepath.Abs(".tools/temporal/bin/temporal")
 		}
 		at := freeAddress()
-		serve = append(serve, "--temporal", at)
+		flags = []string{"--temporal", at}
 		// With a database on the disk, as where the queue matters.
-		err = b.background(nil, program, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", at[strings.IndexByte(at, ':')+1:], "--db-filename", "temporal.db")
-		if err := errors.Join(err, b.background(env, b.cordon, "worker", "--temporal", at)); err != nil {
+		_, _, err = b.background(nil, nil, program, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", at[strings.IndexByte(at, ':')+1:], "--db-filename", "temporal.db")
+		if err != nil {
 			return nil, err
 		}
 	}
-	service, err := client.New("http://"+address, key)
-	if err := errors.Join(err, b.background(env, serve...)); err != nil {
+	s, err := b.serve(0, flags...)
+	if err == nil && temporal {
+		_, _, err = b.background(s.env, nil, append([]string{b.cordon, "worker"}, flags...)...)
+	}
+	if err != nil {
 		return nil, err
 	}
 	for range 300 {
-		if workers, _ := service.Workers(b.ctx); len(workers) == 1 {
-			return env, nil
+		if workers, _ := s.Workers(b.ctx); len(workers) == 1 {
+			return s.env, nil
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-	return nil, errors.New("the service or its worker did not start within 30 seconds")
+	return nil, errors.New("the service's worker did not start within 30 seconds")
 }
 
 func freeAddress() string {
@@ -100,21 +97,4 @@ func freeAddress() string {
 	}
 	defer l.Close()
 	return l.Addr().String()
-}
-
-// background runs a program in a home of its own until the group ends.
-func (b *bench) background(env []string, args ...string) error {
-	home, err := os.MkdirTemp(b.scratch, "s")
-	if err != nil {
-		return err
-	}
-	cmd := b.command(home, append([]string{"CORDON_HOME=" + home}, env...), args...)
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	b.undo = append(b.undo, func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-		_ = cmd.Wait()
-	})
-	return nil
 }

@@ -25,35 +25,48 @@ type service struct {
 	bench *bench
 	pid   int
 	stop  func()
+	// env leads other programs to it.
+	env []string
 }
 
-// serve starts a service, which ends with the group at the latest.
-func (b *bench) serve(spares int, flags ...string) (*service, error) {
+// background runs a program in a home of its own, until stop is called or the group ends.
+func (b *bench) background(env []string, stderr io.Writer, args ...string) (pid int, stop func(), err error) {
 	home, err := os.MkdirTemp(b.scratch, "s")
+	if err != nil {
+		return 0, nil, err
+	}
+	cmd := b.command(home, append([]string{"CORDON_HOME=" + home}, env...), args...)
+	cmd.Stderr = stderr
+	if err := cmd.Start(); err != nil {
+		return 0, nil, err
+	}
+	stop = func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM) // Both do nothing the second time.
+		_ = cmd.Wait()
+	}
+	b.undo = append(b.undo, stop)
+	return cmd.Process.Pid, stop, nil
+}
+
+// serve starts a service in the background.
+func (b *bench) serve(spares int, flags ...string) (*service, error) {
+	logged, log, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	key := rand.Text()
-	cmd := b.command(home, []string{"CORDON_HOME=" + home, "CORDON_API_KEY=" + key},
-		b.cordon, "serve", "--listen", "127.0.0.1:0", "--max-memory", "64G", "--spares", strconv.Itoa(spares))
-	cmd.Args = append(cmd.Args, flags...)
-	logged, err := cmd.StderrPipe()
-	if err != nil {
+	s := &service{bench: b, env: []string{"CORDON_API_KEY=" + key}}
+	serve := []string{b.cordon, "serve", "--listen", "127.0.0.1:0", "--max-memory", "64G", "--spares", strconv.Itoa(spares)}
+	s.pid, s.stop, err = b.background(s.env, log, append(serve, flags...)...)
+	if err := errors.Join(err, log.Close()); err != nil {
 		return nil, err
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	s := &service{bench: b, pid: cmd.Process.Pid, stop: func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM) // Both do nothing the second time.
-		_ = cmd.Wait()
-	}}
-	b.undo = append(b.undo, s.stop)
 	var said string
 	for lines := bufio.NewScanner(logged); lines.Scan(); said += lines.Text() + "\n" {
 		var line struct{ Msg, URL string }
 		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Msg == "serving" {
 			go func() { _, _ = io.Copy(io.Discard, logged) }()
+			s.env = append(s.env, "CORDON_URL="+line.URL)
 			s.Client, err = client.New(line.URL, key)
 			return s, err
 		}
