@@ -17,7 +17,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
@@ -36,14 +35,7 @@ type daemon struct {
 	transport http.RoundTripper
 }
 
-func waitUntil(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(began) > time.Minute {
-			t.Fatal("never came true:", what)
-		}
-	}
-}
+var waitUntil = testbed.Eventually
 
 func startDaemon(w *testbed.World, transport http.RoundTripper, args ...string) *daemon {
 	t := w.T

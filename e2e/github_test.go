@@ -29,12 +29,7 @@ func theComment(t *testing.T, github *testbed.GitHub) string {
 	return all[0].Body
 }
 
-func textOf(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	testbed.Must(t, err)
-	return string(text)
-}
+var textOf = testbed.Text
 
 func TestCommentAndStatus(t *testing.T) {
 	w := world(t)

@@ -5,8 +5,6 @@ package e2e
 import (
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"cordon/e2e/warm"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
@@ -47,12 +45,7 @@ func eachUser(t *testing.T, test func(t *testing.T, w *testbed.World)) {
 // bare is a repository with no project in it, for checks that give --test.
 func bare(w *testbed.World) string { return w.Repo(files{"README": "nothing\n"}).Dir }
 
-func equal(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
+var equal = testbed.Equal
 
 func statuses(r *report.Report) (all string) {
 	for _, s := range r.Stages {

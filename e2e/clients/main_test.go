@@ -52,18 +52,6 @@ func serve(w *testbed.World) (url, logFile string) {
 	return url, log.Name()
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for late := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(late) {
-			t.Fatal("gave up waiting until", what)
-		}
-	}
-}
+var eventually = testbed.Eventually
 
-func read(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	testbed.Must(t, err)
-	return string(text)
-}
+var read = testbed.Text

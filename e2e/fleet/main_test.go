@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/check/settings"
@@ -28,21 +26,9 @@ var must = testbed.Must
 
 const key = "the-key-of-the-fleet"
 
-func equal(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
+var equal = testbed.Equal
 
-func waitUntil(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Since(began) > 3*time.Minute {
-			t.Fatal("never came true:", what)
-		}
-	}
-}
+var waitUntil = testbed.Eventually
 
 // site is the service's machine, whose addresses stay the same across restarts.
 type site struct {

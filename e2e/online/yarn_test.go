@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -103,12 +102,6 @@ func (y *yarnWorld) passes(tests int, args ...string) *report.Report {
 	return r
 }
 
-func yarnRead(t *testing.T, repo *testbed.Repo, name string) string {
-	text, err := os.ReadFile(filepath.Join(repo.Dir, name))
-	testbed.Must(t, err)
-	return string(text)
-}
-
 // yarnSuite makes a test of each expression, which must be true.
 func yarnSuite(expressions ...string) string {
 	text := "const { test } = require('node:test'), assert = require('assert'), fs = require('fs'), sh = c => require('child_process').execSync(c).toString().trim()\n"
@@ -161,7 +154,7 @@ func TestYarn(t *testing.T) {
 			pr["yarn.lock"] = strings.NewReplacer(
 				y.registry.URL+"/plain", elsewhere+"/npm/plain",
 				`resolution: "plain@npm:1.0.0"`, `resolution: "plain@npm:1.0.0::__archiveUrl=https%3A%2F%2Felsewhere.invalid%2Fdownload%2Fplain%2F1.0.0%2Fabc"`,
-			).Replace(yarnRead(t, repo, "yarn.lock"))
+			).Replace(testbed.Text(t, repo.Dir, "yarn.lock"))
 			repo.OpenPR("1", pr)
 
 			before := y.downloads.Load()

@@ -11,8 +11,10 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/go-cmp/cmp"
 )
 
 // Must stops the test on an error.
@@ -86,4 +88,30 @@ func (files Files) Write(t testing.TB, dir string) {
 		}
 		Must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode)))
 	}
+}
+
+// Equal fails the test unless the values are the same.
+func Equal(t testing.TB, what string, got, want any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// Eventually waits until something holds. Its limit only turns a hang into a failure.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Since(began) > 3*time.Minute {
+			t.Fatal("never came true:", what)
+		}
+	}
+}
+
+// Text returns the content of a file.
+func Text(t testing.TB, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	Must(t, err)
+	return string(text)
 }

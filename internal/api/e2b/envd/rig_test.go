@@ -241,11 +241,4 @@ func want[T any](t testing.TB, what string, got, want T) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(began) > time.Minute {
-			t.Fatal("never came true:", what)
-		}
-	}
-}
+var eventually = testbed.Eventually
