@@ -168,13 +168,7 @@ func TestCommandsAndFilesPassExactly(t *testing.T) {
 func TestOnATerminal(t *testing.T) {
 	c := newConsole(world(t))
 	c.sh("cordon create -n a --no-net").Want(0)
-	keyboard, tty, err := pty.Open()
-	testbed.Must(t, err)
-	defer keyboard.Close()
-	defer tty.Close()
-	testbed.Must(t, pty.Setsize(keyboard, &pty.Winsize{Rows: 31, Cols: 101}))
-	before, err := term.GetState(int(tty.Fd()))
-	testbed.Must(t, err)
+	keyboard, tty, before := openTerminal(t)
 
 	watchdog := time.AfterFunc(2*time.Minute, func() { _, _ = tty.WriteString("\x00") })
 	defer watchdog.Stop()

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,13 +40,7 @@ func TestShellAfterAFailure(t *testing.T) {
 func useShell(t *testing.T, w *testbed.World, meanwhile func()) {
 	server := strings.Replace(w.Registry().URL, "http://127.0.0.1", "host.cordon.internal", 1)
 	reach := "curl -s -m 20 -o /dev/null " + server + " && echo rea''ched || echo ref''used"
-	keyboard, tty, err := pty.Open()
-	testbed.Must(t, err)
-	defer keyboard.Close()
-	defer tty.Close()
-	testbed.Must(t, pty.Setsize(keyboard, &pty.Winsize{Rows: 31, Cols: 101}))
-	before, err := term.GetState(int(tty.Fd()))
-	testbed.Must(t, err)
+	keyboard, tty, before := openTerminal(t)
 
 	var stdout strings.Builder
 	check := w.Command(w.Cordon, "check", "--no-audit", "--shell", "--json", w.Repo(files{"sub/file": ""}).Dir+"/sub",
@@ -87,4 +82,15 @@ func useShell(t *testing.T, w *testbed.World, meanwhile func()) {
 	if after, err := term.GetState(int(tty.Fd())); err != nil || *after != *before || strings.Contains(stdout.String(), "open a shell") {
 		t.Errorf("the terminal was not restored (%v), or the shell failed: %q", err, r.Warnings)
 	}
+}
+
+// openTerminal makes one of 31 rows and 101 columns, and returns its settings too.
+func openTerminal(t *testing.T) (keyboard, tty *os.File, settings *term.State) {
+	keyboard, tty, err := pty.Open()
+	testbed.Must(t, err)
+	t.Cleanup(func() { _, _ = tty.Close(), keyboard.Close() })
+	testbed.Must(t, pty.Setsize(keyboard, &pty.Winsize{Rows: 31, Cols: 101}))
+	settings, err = term.GetState(int(tty.Fd()))
+	testbed.Must(t, err)
+	return keyboard, tty, settings
 }

@@ -42,7 +42,7 @@ type packed struct {
 }
 
 func newPacked(t testing.TB) packed {
-	f, err := create(filepath.Join(t.TempDir(), "root"))
+	f, err := erofs.Create(filepath.Join(t.TempDir(), "root"))
 	testbed.Must(t, err)
 	t.Cleanup(func() { _ = f.Close() })
 	return packed{newTree(erofs.NewWriter(f)), f}
