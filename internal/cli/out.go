@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"cordon/internal/report"
@@ -38,7 +42,10 @@ func jobFolder(job string) string {
 	return path.Join("jobs", job)
 }
 
-// create replaces the file at a clean relative path.
+// artifactName matches the files whose names the pull request chooses.
+var artifactName = regexp.MustCompile(`^(jobs/[^/]+/)?artifacts/`)
+
+// create makes a file at a clean relative path. It replaces one of cordon's own names, and no other file.
 func (o outFolder) create(name string) (*os.File, error) {
 	at := string(o)
 	parts := strings.Split(name, "/")
@@ -52,6 +59,9 @@ func (o outFolder) create(name string) (*os.File, error) {
 		}
 	}
 	at = filepath.Join(at, parts[len(parts)-1])
+	if info, err := os.Lstat(at); err == nil && info.Mode().IsRegular() && artifactName.MatchString(name) {
+		return nil, fmt.Errorf("%s is there already, and no earlier report lists it; move it, or give --out another folder", at)
+	}
 	_ = os.Remove(at)
 	return os.OpenFile(at, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
@@ -61,7 +71,10 @@ func (o outFolder) write(name string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(f), f.Close())
+	if err := errors.Join(fill(f), f.Close()); err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	return nil
 }
 
 // keep stores an artifact.
@@ -74,11 +87,6 @@ func (o outFolder) keep(job, name string, content io.Reader) (string, error) {
 }
 
 func (o outFolder) saveReport(result *report.Report) error {
-	for _, stage := range result.Stages {
-		if stage.Command == "" || len(result.Jobs) > 0 {
-			_ = os.Remove(filepath.Join(string(o), stage.Name+".log")) // An earlier check's.
-		}
-	}
 	return o.write(reportFile, func(w io.Writer) error { return render.JSON(w, result) })
 }
 
@@ -90,10 +98,29 @@ func (o outFolder) saveViews(result *report.Report) (err error) {
 	return err
 }
 
-// removeReport removes an earlier check's report, in all its forms.
+// removeReport removes an earlier check's report in all its forms, and the logs and
+// artifacts that it lists, which would otherwise pass for this check's.
 func (o outFolder) removeReport() {
-	_ = os.Remove(filepath.Join(string(o), reportFile))
-	for name := range views {
-		_ = os.Remove(filepath.Join(string(o), name))
+	var earlier report.Report
+	if info, err := os.Lstat(filepath.Join(string(o), reportFile)); err == nil && info.Mode().IsRegular() {
+		text, _ := os.ReadFile(filepath.Join(string(o), reportFile))
+		_ = json.Unmarshal(text, &earlier) // Someone else's file lists nothing.
+	}
+	names := slices.DeleteFunc(earlier.Artifacts, func(name string) bool { return !artifactName.MatchString(name) })
+	for _, job := range append(earlier.Jobs, report.Job{Stages: earlier.Stages}) {
+		for _, stage := range job.Stages {
+			names = append(names, path.Join(jobFolder(job.Name), path.Base(stage.Name)+".log"))
+		}
+	}
+	folder, err := filepath.EvalSymlinks(string(o))
+	if err != nil {
+		return
+	}
+	for _, name := range slices.AppendSeq(append(names, reportFile), maps.Keys(views)) {
+		// The pull request may have written that report, and links for it to follow.
+		at := filepath.Join(folder, name)
+		if parent, _ := filepath.EvalSymlinks(filepath.Dir(at)); parent == filepath.Dir(at) && staysWithin(name) && name == path.Clean(name) {
+			_ = os.Remove(at)
+		}
 	}
 }

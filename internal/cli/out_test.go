@@ -29,3 +29,32 @@ func TestReportIsSavedAndRemovedInEveryForm(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 }
+
+func TestOutLosesOnlyWhatAnEarlierCheckWrote(t *testing.T) {
+	dir := t.TempDir()
+	out := outFolder(dir + "/out")
+	mine := testbed.Files{"out/artifacts/mine": "mine", "out/build.log": "mine", "out/src/main.c": "mine", "beside.log": "mine"}
+	earlier := testbed.Files{"out/artifacts/old": "", "out/jobs/a/artifacts/old": "", "out/jobs/a/test.log": "", "out/test.log": ""}
+	mine.With(earlier).Write(t, dir)
+	testbed.Must(t, os.Symlink("../src", dir+"/out/artifacts/link"))
+	testbed.Must(t, out.saveReport(&report.Report{
+		Stages:    []report.Stage{{Name: "test"}, {Name: "../beside"}},
+		Jobs:      []report.Job{{Name: "a", Stages: []report.Stage{{Name: "test"}}}, {Name: "../..", Stages: []report.Stage{{Name: "beside"}}}},
+		Artifacts: []string{"artifacts/old", "jobs/a/artifacts/old", "src/main.c", "artifacts/../src/main.c", "artifacts/link/main.c"},
+	}))
+	out.removeReport()
+	for name := range earlier {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			t.Errorf("%s is left from the earlier check", name)
+		}
+	}
+
+	_, err := out.keep("", "old", strings.NewReader("new"))
+	testbed.Must(t, err)
+	if _, err := out.keep("", "mine", strings.NewReader("new")); err == nil || !strings.Contains(err.Error(), "there already") {
+		t.Errorf("an artifact in place of the user's file: %v", err)
+	}
+	for name, want := range mine.With(testbed.Files{"out/artifacts/old": "new"}) {
+		testbed.Equal(t, name, testbed.Text(t, dir, name), want)
+	}
+}
