@@ -122,9 +122,6 @@ func (x *run) inSandbox(ctx context.Context) {
 	if x.sandbox == nil {
 		return
 	}
-	if x.result.Limits.CPUs == 0 {
-		x.warn("CPU was not limited, because this machine gives cordon no cgroup for it; `cordon doctor` says why.")
-	}
 	x.collectArtifacts(ctx)
 	if x.Retry != nil && x.result.Names != nil && x.Retry(x.result) {
 		x.result.Retry = x.retry(ctx)
