@@ -18,15 +18,15 @@ const (
 	maxPages = 100
 )
 
-// A Repository is a project on the configured GitHub, reached with GitHubToken.
-type Repository struct {
+// pullRequest is GitHub's Thread.
+type pullRequest struct {
 	caller
 	api, project string
+	number       int
 }
 
-// Repository returns the repository of a ref that s Hosts.
-func (s Settings) Repository(ref Ref) Repository {
-	return Repository{caller{kind: GitHub, token: s.GitHubToken}, s.api(), ref.Project}
+func (s Settings) pullRequest(ref Ref) pullRequest {
+	return pullRequest{caller{kind: GitHub, token: s.GitHubToken}, s.api(), ref.Project, ref.Number}
 }
 
 // A Comment is one in a pull request's conversation.
@@ -44,18 +44,16 @@ type Status struct {
 	TargetURL   string `json:"target_url,omitempty"`
 }
 
-func (r Repository) address(format string, args ...any) string {
-	return r.api + "/repos/" + r.project + fmt.Sprintf(format, args...)
+func (p pullRequest) address(format string, args ...any) string {
+	return p.api + "/repos/" + p.project + fmt.Sprintf(format, args...)
 }
 
-// Head returns the commit that a pull request points to now.
-func (r Repository) Head(ctx context.Context, number int) (string, error) {
-	pull, err := pullRequest{r, number}.Pull(ctx)
-	return pull.Head, err
+func (p pullRequest) Pull(ctx context.Context) (Pull, error) {
+	return p.pull(ctx, p.address("/pulls/%d", p.number))
 }
 
-// PullsFrom lists the open pull requests from a branch of the repository fork that point to head.
-func (r Repository) PullsFrom(ctx context.Context, fork, branch, head string) (numbers []int, _ error) {
+// PullsFrom lists the open pull requests to repo, on the configured GitHub, from a branch of the repository fork that point to head.
+func (s Settings) PullsFrom(ctx context.Context, repo Ref, fork, branch, head string) (numbers []int, _ error) {
 	type pull struct {
 		Number int
 		Head   struct {
@@ -65,8 +63,9 @@ func (r Repository) PullsFrom(ctx context.Context, fork, branch, head string) (n
 			}
 		}
 	}
+	to := s.pullRequest(repo)
 	owner, _, _ := strings.Cut(fork, "/")
-	err := each(ctx, r.caller, r.address("/pulls?state=open&head=%s&", url.QueryEscape(owner+":"+branch)), func(p pull) {
+	err := each(ctx, to.caller, to.address("/pulls?state=open&head=%s&", url.QueryEscape(owner+":"+branch)), func(p pull) {
 		// Anyone can open a request with another's commit, so the commit alone will not do.
 		if p.Head.SHA == head && p.Head.Ref == branch && strings.EqualFold(p.Head.Repo.FullName, fork) {
 			numbers = append(numbers, p.Number)
@@ -75,10 +74,9 @@ func (r Repository) PullsFrom(ctx context.Context, fork, branch, head string) (n
 	return numbers, err
 }
 
-// OwnComments returns, oldest first, the comments that start with marker and that the token's owner wrote.
-func (r Repository) OwnComments(ctx context.Context, number int, marker string) (own []Comment, _ error) {
+func (p pullRequest) OwnComments(ctx context.Context, marker string) (own []Comment, _ error) {
 	var marked []Comment
-	err := each(ctx, r.caller, r.address("/issues/%d/comments?", number), func(c Comment) {
+	err := each(ctx, p.caller, p.address("/issues/%d/comments?", p.number), func(c Comment) {
 		if strings.HasPrefix(c.Body, marker) {
 			marked = append(marked, c)
 		}
@@ -86,7 +84,7 @@ func (r Repository) OwnComments(ctx context.Context, number int, marker string) 
 	if err != nil || len(marked) == 0 {
 		return nil, err
 	}
-	login, err := r.login(ctx)
+	login, err := p.login(ctx)
 	for _, c := range marked {
 		if err == nil && strings.EqualFold(c.User.Login, login) {
 			own = append(own, c)
@@ -96,15 +94,15 @@ func (r Repository) OwnComments(ctx context.Context, number int, marker string) 
 }
 
 // login names the token's owner. GitHub refuses /user to an app, Actions included, but tells it through GraphQL.
-func (r Repository) login(ctx context.Context) (string, error) {
+func (p pullRequest) login(ctx context.Context) (string, error) {
 	var user struct{ Login string }
-	_, err := r.call(ctx, http.MethodGet, r.api+"/user", nil, &user, true)
+	_, err := p.call(ctx, http.MethodGet, p.api+"/user", nil, &user, true)
 	if denied(err) {
 		var answer struct {
 			Data struct{ Viewer struct{ Login string } }
 		}
-		graphQL := strings.TrimSuffix(r.api, "/v3") + "/graphql"
-		if _, err = r.call(ctx, http.MethodPost, graphQL, map[string]string{"query": "{viewer{login}}"}, &answer, true); denied(err) {
+		graphQL := strings.TrimSuffix(p.api, "/v3") + "/graphql"
+		if _, err = p.call(ctx, http.MethodPost, graphQL, map[string]string{"query": "{viewer{login}}"}, &answer, true); denied(err) {
 			return "github-actions[bot]", nil // No stranger can have this name.
 		}
 		if app := answer.Data.Viewer.Login; app != "" {
@@ -112,7 +110,7 @@ func (r Repository) login(ctx context.Context) (string, error) {
 		}
 	}
 	if err == nil && user.Login == "" {
-		err = r.notTheAPI()
+		err = p.notTheAPI()
 	}
 	return user.Login, err
 }
@@ -122,27 +120,24 @@ func denied(err error) bool {
 	return ok && !r.limited() && (r.code == http.StatusForbidden || r.code == http.StatusNotFound)
 }
 
-// AddComment posts a comment.
-func (r Repository) AddComment(ctx context.Context, number int, body string) error {
-	return r.write(ctx, http.MethodPost, r.address("/issues/%d/comments", number), map[string]string{"body": body}, false)
+func (p pullRequest) AddComment(ctx context.Context, body string) error {
+	return p.write(ctx, http.MethodPost, p.address("/issues/%d/comments", p.number), map[string]string{"body": body}, false)
 }
 
-// EditComment replaces a comment's text.
-func (r Repository) EditComment(ctx context.Context, id int64, body string) error {
-	return r.write(ctx, http.MethodPatch, r.address("/issues/comments/%d", id), map[string]string{"body": body}, true)
+func (p pullRequest) EditComment(ctx context.Context, id int64, body string) error {
+	return p.write(ctx, http.MethodPatch, p.address("/issues/comments/%d", id), map[string]string{"body": body}, true)
 }
 
-// DeleteComment removes a comment, if it is still there.
-func (r Repository) DeleteComment(ctx context.Context, id int64) error {
-	return r.remove(ctx, r.address("/issues/comments/%d", id))
+func (p pullRequest) DeleteComment(ctx context.Context, id int64) error {
+	return p.remove(ctx, p.address("/issues/comments/%d", id))
 }
 
 // SetStatus takes a whole commit ID only, since GitHub would also take a branch's name.
-func (r Repository) SetStatus(ctx context.Context, commit string, status Status) error {
+func (p pullRequest) SetStatus(ctx context.Context, commit string, status Status) error {
 	if !commitID.MatchString(commit) {
 		return errPartialID
 	}
-	return r.write(ctx, http.MethodPost, r.address("/statuses/%s", commit), status.onGitHub(), true)
+	return p.write(ctx, http.MethodPost, p.address("/statuses/%s", commit), status.onGitHub(), true)
 }
 
 func (s Status) onGitHub() Status {
@@ -150,24 +145,6 @@ func (s Status) onGitHub() Status {
 		s.State = "error"
 	}
 	return s
-}
-
-// pullRequest is GitHub's Thread.
-type pullRequest struct {
-	Repository
-	number int
-}
-
-func (p pullRequest) Pull(ctx context.Context) (Pull, error) {
-	return p.pull(ctx, p.address("/pulls/%d", p.number))
-}
-
-func (p pullRequest) OwnComments(ctx context.Context, marker string) ([]Comment, error) {
-	return p.Repository.OwnComments(ctx, p.number, marker)
-}
-
-func (p pullRequest) AddComment(ctx context.Context, body string) error {
-	return p.Repository.AddComment(ctx, p.number, body)
 }
 
 // HasStatus reads the combined status, which has the latest one of each name.

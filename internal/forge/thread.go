@@ -23,7 +23,7 @@ func (s Settings) Thread(ref Ref, once bool) Thread {
 		m.once = once
 		return m
 	}
-	p := pullRequest{s.Repository(ref), ref.Number}
+	p := s.pullRequest(ref)
 	p.once = once
 	return p
 }

@@ -15,7 +15,7 @@ import (
 func (s *Service) startChecks(boxes *sandboxes.Sandboxes, routes *rest.Server) (stop func(), err error) {
 	var hooks *webhook.Hooks // It is open before any check runs.
 	config := queue.Config{
-		Limits: s.Limits, DB: s.parts.DB, Base: s.base, Engines: s.parts.Engines, Lend: lendTo(boxes),
+		Limits: s.Limits, DB: s.parts.DB, Base: s.base, Engines: s.parts.Engines, OpenShell: shellIn(boxes),
 		ReadToken: func(ctx context.Context, target string) (string, error) { return hooks.ReadToken(ctx, target) },
 		TaskQueue: s.Fleet.TaskQueue, Version: s.Version, Log: s.Log,
 	}
@@ -46,7 +46,7 @@ func (s *Service) startChecks(boxes *sandboxes.Sandboxes, routes *rest.Server) (
 // shellTime bounds the loan of a failed stage's sandbox, whose borrower may be gone.
 const shellTime = 30 * time.Minute
 
-func lendTo(boxes *sandboxes.Sandboxes) queue.Lend {
+func shellIn(boxes *sandboxes.Sandboxes) queue.OpenShell {
 	return func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(string)) error {
 		lent, gone, err := boxes.Adopt(box, command, map[string]string{"check": checkID}, shellTime)
 		if err != nil {

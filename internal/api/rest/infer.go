@@ -119,8 +119,7 @@ func (r relay) serve(ctx context.Context, in *struct{ Body chatRequest }, w *str
 }
 
 func (r relay) ask(ctx context.Context, fields chatRequest) (*http.Response, error) {
-	endpoint, err := r.Endpoint()
-	if err != nil {
+	if err := r.Validate(); err != nil {
 		return nil, api.Errorf(api.Unavailable, "%v", err)
 	}
 	var name string
@@ -136,14 +135,7 @@ func (r relay) ask(ctx context.Context, fields chatRequest) (*http.Response, err
 	if err := encoder.Encode(fields); err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.String(), &body)
-	if err != nil {
-		return nil, api.Errorf(api.Unavailable, "CORDON_MODEL_URL is not an HTTP address")
-	}
-	req.Header.Set("Content-Type", "application/json")
-	r.Authorize(req.Header)
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	resp, err := client.Do(req)
+	resp, err := r.Post(ctx, &body)
 	// Its outer part has the address, which may hold a credential.
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return nil, api.Errorf(api.Upstream, "the server at CORDON_MODEL_URL did not answer: %s", r.hide([]byte(failed.Err.Error()), true))

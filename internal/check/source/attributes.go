@@ -95,16 +95,7 @@ func (x *completion) applyAttributes(ctx context.Context, c *Commit, prefix stri
 
 // classify returns the files that go to the lfs filter, and those that git converts by itself.
 func (c *Commit) classify(ctx context.Context, g git, dir string) (inLFS, converted []Entry, err error) {
-	index, err := os.Create(filepath.Join(dir, "index"))
-	if err != nil {
-		return nil, nil, err
-	}
-	defer index.Close()
-	buffer := bufio.NewWriter(index)
-	if err := c.writeIndex(buffer); err != nil {
-		return nil, nil, err
-	}
-	if err := buffer.Flush(); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "index"), c.index(), 0o600); err != nil {
 		return nil, nil, err
 	}
 	var files []Entry

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,7 +76,7 @@ func (r *Repo) packHistory(ctx context.Context, c *Commit) (*history, error) {
 }
 
 func (s *store) packHistory(ctx context.Context, id string, shallow []string) (*history, error) {
-	g := s.git().with(setting{"pack.packSizeLimit", "0"})
+	g := s.git()
 	tags, err := g.output(ctx, "", "for-each-ref", refLine, "--merged="+id, "refs/tags")
 	if err != nil {
 		return nil, err
@@ -96,12 +97,10 @@ func (s *store) packHistory(ctx context.Context, id string, shallow []string) (*
 			h.shallow += object + "\n"
 		}
 	}
-	prefix := filepath.Join(s.dir, "pack")
-	name, err := g.output(ctx, lines(objects), "pack-objects", "--quiet", "--delta-base-offset", "--window=0", "--compression=1", prefix)
+	h.pack, err = s.pack(ctx, lines(objects))
 	if err != nil {
 		return nil, err
 	}
-	h.pack = prefix + "-" + name
 	return h, nil
 }
 
@@ -111,24 +110,16 @@ func (r *Repo) fetchHistory(ctx context.Context, c *Commit) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &remote{store: s, address: r.remote.address, used: r.diskUse, noFiles: !filepath.IsAbs(r.remote.address)}
+	server := &remote{store: s, address: r.remote.address, refspecs: r.remote.refspecs, used: r.diskUse, noFiles: !filepath.IsAbs(r.remote.address)}
 	for _, g := range r.remote.logins {
 		g.where = s.git().where
 		server.logins = append(server.logins, g)
 	}
-	const tags = "+refs/tags/*:refs/tags/*"
-	wants := []string{tags, r.Head.ID}
+	ids := []string{r.Head.ID}
 	if c != r.Head && r.Base != nil {
-		wants = append(wants, r.Base.ID)
+		ids = append(ids, r.Base.ID)
 	}
-	// By ID, since the refs may have moved; by ref for a server that serves only its tips.
-	if err = server.fetch(ctx, fullHistory, wants); said(err, saysNoRef...) {
-		err = server.fetch(ctx, fullHistory, append([]string{tags}, r.remote.refspecs...))
-	}
-	if err != nil {
-		return nil, server.explain(err)
-	}
-	return s, nil
+	return s, server.deepen(ctx, fullHistory, ids, "+refs/tags/*:refs/tags/*")
 }
 
 // stillShallow returns the cuts that remain once s has been added to a store that has the given ones.
@@ -146,10 +137,7 @@ func (s *store) stillShallow(ctx context.Context, cuts []string) ([]string, erro
 	for id := range strings.SplitSeq(known, "\n") {
 		delete(unknown, id)
 	}
-	for id := range unknown {
-		remaining = append(remaining, id)
-	}
-	return remaining, err
+	return slices.AppendSeq(remaining, maps.Keys(unknown)), err
 }
 
 func (s *store) shallow() ([]string, error) {

@@ -37,7 +37,7 @@ func parseLocation(text string) (location, error) {
 	bad := func() (location, error) {
 		return location{}, badInput("%.200q is not an https, http, git or ssh address of a repository; change it to one", displayURL(text))
 	}
-	if len(text) > MaxPathLength {
+	if len(text) > limits.pathLength {
 		return bad()
 	}
 	m := locationForm.FindStringSubmatch(text)

@@ -31,8 +31,7 @@ func (r *Repo) Merge(ctx context.Context) (*Commit, error) {
 	}
 
 	// Sealed, git knows no merge driver, filter or signing program that an attribute could call for.
-	g := r.store.git()
-	g.sealed = true
+	g := r.store.sealedGit()
 	out, err := g.output(ctx, "", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", r.Base.ID, r.Head.ID)
 	tree, conflicts, _ := strings.Cut(strings.TrimSuffix(out, "\x00"), "\x00")
 	switch {
@@ -51,11 +50,16 @@ func (r *Repo) Merge(ctx context.Context) (*Commit, error) {
 		return nil, fmt.Errorf("merging with %s: %w", r.BaseRef, err)
 	}
 	seconds, _ := strconv.ParseUint(date, 10, 32)
+	return r.newCommit(ctx, tree, int64(seconds), "Merge "+r.Head.ID+" into "+r.Base.ID, r.Base.ID, r.Head.ID)
+}
+
+// newCommit gives the same commit for the same arguments, on any machine.
+func (r *Repo) newCommit(ctx context.Context, tree string, seconds int64, message string, parents ...string) (*Commit, error) {
 	who := fmt.Sprintf("cordon <cordon@cordon.invalid> %d +0000", seconds)
-	text := fmt.Sprintf("tree %s\nparent %s\nparent %s\nauthor %s\ncommitter %[4]s\n\nMerge %[3]s into %[2]s\n", tree, r.Base.ID, r.Head.ID, who)
-	id, err := g.output(ctx, text, "hash-object", "-t", "commit", "-w", "--stdin")
+	text := fmt.Sprintf("tree %s\nparent %s\nauthor %s\ncommitter %[3]s\n\n%s\n", tree, strings.Join(parents, "\nparent "), who, message)
+	id, err := r.store.sealedGit().output(ctx, text, "hash-object", "-t", "commit", "-w", "--stdin")
 	if err != nil {
-		return nil, fmt.Errorf("merging with %s: %w", r.BaseRef, err)
+		return nil, err
 	}
 	return r.commit(ctx, id)
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -54,13 +52,8 @@ func (r *Repo) findMergeBase(ctx context.Context) (string, error) {
 		if cut, err := r.cutAbove(ctx, id); err != nil || !cut {
 			return id, err
 		}
-		// By ID, since the refs may have moved; by ref for a server that serves only its tips.
-		err = r.remote.fetch(ctx, depths[step], []string{r.Head.ID, r.Base.ID})
-		if said(err, saysNoRef...) {
-			err = r.remote.fetch(ctx, depths[step], r.remote.refspecs)
-		}
-		if err != nil {
-			return "", r.remote.explain(err)
+		if err := r.remote.deepen(ctx, depths[step], []string{r.Head.ID, r.Base.ID}); err != nil {
+			return "", err
 		}
 	}
 }
@@ -68,10 +61,8 @@ func (r *Repo) findMergeBase(ctx context.Context) (string, error) {
 // cutAbove reports whether history ends early on a line that does not pass through candidate, which may be empty.
 // A newer common ancestor could hide behind such a cut.
 func (r *Repo) cutAbove(ctx context.Context, candidate string) (bool, error) {
-	shallow, err := os.ReadFile(filepath.Join(r.store.dir, "shallow"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
+	shallow, err := r.store.shallow()
+	if len(shallow) == 0 {
 		return false, err
 	}
 	args := []string{"rev-list", "--max-parents=0", r.Head.ID, r.Base.ID}
@@ -79,10 +70,5 @@ func (r *Repo) cutAbove(ctx context.Context, candidate string) (bool, error) {
 		args = append(args, "^"+candidate)
 	}
 	ends, err := r.store.git().output(ctx, "", append(args, "--")...)
-	for end := range strings.FieldsSeq(ends) {
-		if strings.Contains(string(shallow), end) {
-			return true, err
-		}
-	}
-	return false, err
+	return slices.ContainsFunc(strings.Fields(ends), func(end string) bool { return slices.Contains(shallow, end) }), err
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -16,23 +15,15 @@ type Change struct {
 	Added, Deleted bool
 }
 
-// committed returns an entry as it is in git, whatever Complete has added.
-func (c *Commit) committed(path string) (Entry, bool) {
-	if i, ok := slices.BinarySearchFunc(c.files, Entry{Path: path}, byPath); ok {
-		return c.files[i], true
-	}
-	return Entry{}, false
-}
-
 // ChangesSince lists what c has changed.
 func (c *Commit) ChangesSince(before *Commit) (changes []Change) {
 	for _, is := range c.files {
-		if was, had := before.committed(is.Path); was != is {
+		if was, had := find(before.files, is.Path); was != is {
 			changes = append(changes, Change{Path: is.Path, Added: !had})
 		}
 	}
 	for _, was := range before.files {
-		if _, has := c.committed(was.Path); !has {
+		if _, has := find(c.files, was.Path); !has {
 			changes = append(changes, Change{Path: was.Path, Deleted: true})
 		}
 	}
@@ -57,8 +48,8 @@ func (r *Repo) Mix(ctx context.Context, c, other *Commit, changes []Change) (_ *
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	// Nothing is checked out, so a name that Windows would misread is as good as any.
-	g := r.store.git().with(setting{"core.protectNTFS", "false"}, setting{"core.protectHFS", "false"})
-	g.sealed, g.always = true, []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")}
+	g := r.store.sealedGit().with(setting{"core.protectNTFS", "false"}, setting{"core.protectHFS", "false"})
+	g.always = []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")}
 
 	replaced := map[string]bool{}
 	for _, change := range changes {
@@ -80,13 +71,7 @@ func (r *Repo) Mix(ctx context.Context, c, other *Commit, changes []Change) (_ *
 	if err != nil {
 		return nil, err
 	}
-	who := fmt.Sprintf("cordon <cordon@cordon.invalid> %d +0000", modTime.Unix())
-	text := fmt.Sprintf("tree %s\nparent %s\nauthor %s\ncommitter %[3]s\n\nTake files from %s\n", tree, c.ID, who, other.ID)
-	id, err := g.output(ctx, text, "hash-object", "-t", "commit", "-w", "--stdin")
-	if err != nil {
-		return nil, err
-	}
-	return r.commit(ctx, id)
+	return r.newCommit(ctx, tree, modTime.Unix(), "Take files from "+other.ID, c.ID)
 }
 
 func gitMode(e Entry) uint32 {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"cordon/internal/forge"
 )
 
 // Pinned fetches one commit, by its full ID, of another repository. inBase says that the base uses this same URL, so
@@ -31,7 +33,7 @@ func (r *Repo) Pinned(ctx context.Context, address, commit string, inBase bool, 
 
 // fetchPinned returns a commit that is not listed yet.
 func (r *Repo) fetchPinned(ctx context.Context, x *reach, l location, id string, authorized bool, permit Permit) (*Commit, error) {
-	if !isHex(id) || len(id) != 40 && len(id) != 64 {
+	if !forge.IsCommit(id) {
 		return nil, badInput("%.80q is not the full ID of a commit of %s; pin one", id, l)
 	}
 	first := l
@@ -113,11 +115,8 @@ func (r *Repo) newStore(id string) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating a scratch repository: %w", err)
 	}
-	s, format := &store{dir: dir}, sha1Format
-	if len(id) == 64 {
-		format = sha256Format
-	}
-	if err := s.create(format); err != nil {
+	s := &store{dir: dir}
+	if err := s.create(formatOf(id)); err != nil {
 		return nil, err
 	}
 	r.storesMu.Lock()

@@ -104,7 +104,7 @@ func FuzzLocation(f *testing.F) {
 			return
 		}
 		again, err := parseLocation(l.String())
-		if len(l.String()) <= MaxPathLength && (err != nil || again.String() != l.String() || again.host != l.host || again.port != l.port) {
+		if len(l.String()) <= limits.pathLength && (err != nil || again.String() != l.String() || again.host != l.host || again.port != l.port) {
 			t.Errorf("%q became %q, then %q, %v", text, l, again, err)
 		}
 	})

@@ -44,19 +44,19 @@ type reach struct {
 
 func (r *Repo) reach(ctx context.Context) (*reach, error) {
 	x := &reach{req: r.req}
+	var origin string
 	if r.folder != nil {
-		_, x.own = r.folder.origin()
+		origin, x.own = r.folder.origin()
+	}
+	if r.remote != nil {
+		origin, x.user = r.remote.address, r.remote.user
 	}
 	out, err := r.store.git().with(x.own...).output(ctx, "", "config", "--list", "-z")
 	if err != nil {
 		return nil, fmt.Errorf("reading git's config: %w", err)
 	}
 	x.config = parseConfig(out)
-	if r.remote != nil {
-		x.target, _ = parseLocation(x.rewrite(r.remote.address, true))
-		x.user = r.remote.user
-	} else if r.folder != nil {
-		origin, _ := r.folder.origin()
+	if origin != "" {
 		x.target, _ = parseLocation(x.rewrite(origin, true))
 	}
 	if x.target.isWeb() && x.target.user != nil {
@@ -122,7 +122,8 @@ func (x *reach) route(ctx context.Context, g git, l location, authorized bool, p
 	if authorized {
 		to.address, to.req = l.String(), x.req // git applies the rules itself
 	}
-	switch g.sealed = !authorized; {
+	g.sealed = !authorized
+	switch {
 	case authorized && actual.origin() == x.target.origin():
 		g = g.with(x.own...)
 		if to.user == nil && to.isWeb() {
@@ -136,11 +137,8 @@ func (x *reach) route(ctx context.Context, g git, l location, authorized bool, p
 		fallthrough
 	default:
 		for _, s := range x.config {
-			if rest, ok := strings.CutPrefix(s.value, "~/"); ok {
-				s.value = os.Getenv("HOME") + "/" + rest
-			}
 			if transportKey.MatchString(s.key) {
-				g = g.with(s)
+				g = g.with(setting{s.key, expandHome(s.value)})
 			}
 		}
 	}
@@ -149,6 +147,14 @@ func (x *reach) route(ctx context.Context, g git, l location, authorized bool, p
 	}
 	to.git = to.pin(g)
 	return to, nil
+}
+
+// expandHome does for a path in the user's config what a sealed git cannot.
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return os.Getenv("HOME") + "/" + rest
+	}
+	return path
 }
 
 // pin keeps git to the permitted addresses. ssh resolves names by its own config, so it cannot be pinned.

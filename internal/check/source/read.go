@@ -89,7 +89,13 @@ func (c *Commit) content(ctx context.Context, e Entry) ([]byte, error) {
 
 // blobs streams each entry's content to use, in order, from one git process. A gitlink's content is empty.
 func (c *Commit) blobs(ctx context.Context, entries []Entry, use func(Entry, io.Reader) error) error {
-	return c.store.git().stream(ctx, &objectList{entries: entries}, func(r io.Reader) error {
+	var objects strings.Builder
+	for _, e := range entries {
+		if !e.IsGitlink() {
+			objects.WriteString(e.Object + "\n")
+		}
+	}
+	return c.store.git().stream(ctx, strings.NewReader(objects.String()), func(r io.Reader) error {
 		in := bufio.NewReaderSize(r, 64<<10)
 		for _, e := range entries {
 			if !e.IsGitlink() {
@@ -117,27 +123,4 @@ func (c *Commit) blobs(ctx context.Context, entries []Entry, use func(Entry, io.
 		}
 		return nil
 	}, "cat-file", "--batch", "--buffer")
-}
-
-// An objectList reads as the entries' objects, one to a line, without building the whole text.
-type objectList struct {
-	entries []Entry
-	line    string
-}
-
-func (l *objectList) Read(p []byte) (n int, err error) {
-	for n < len(p) {
-		if l.line == "" {
-			if len(l.entries) == 0 {
-				return n, io.EOF
-			}
-			if e := l.entries[0]; !e.IsGitlink() {
-				l.line = e.Object + "\n"
-			}
-			l.entries = l.entries[1:]
-		}
-		copied := copy(p[n:], l.line)
-		n, l.line = n+copied, l.line[copied:]
-	}
-	return n, nil
 }

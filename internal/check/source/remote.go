@@ -131,6 +131,15 @@ func (r *remote) fetch(ctx context.Context, depth int, refspecs []string) error 
 	return err
 }
 
+// deepen fetches more of the commits' history: by ID, since the refs may have moved; by ref for a server that serves only its tips.
+func (r *remote) deepen(ctx context.Context, depth int, ids []string, more ...string) error {
+	err := r.fetch(ctx, depth, slices.Concat(more, ids))
+	if said(err, saysNoRef...) {
+		err = r.fetch(ctx, depth, slices.Concat(more, r.refspecs))
+	}
+	return r.explain(err)
+}
+
 // A listing is what a server has.
 type listing struct {
 	ids           map[string]string // by ref

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,10 +15,27 @@ const (
 	sha256Format = "sha256"
 )
 
+func formatOf(id string) string {
+	if len(id) == 64 {
+		return sha256Format
+	}
+	return sha1Format
+}
+
 // A store is a bare repository of cordon's own.
 type store struct{ dir, format string }
 
 func (s *store) git() git { return git{where: []string{"--git-dir=" + s.dir}} }
+
+func (s *store) sealedGit() git { return git{where: s.git().where, sealed: true} }
+
+// pack writes a pack under the store's folder, and returns its path without the extension.
+func (s *store) pack(ctx context.Context, stdin string, options ...string) (string, error) {
+	prefix := filepath.Join(s.dir, "pack")
+	args := append([]string{"pack-objects", "--quiet", "--delta-base-offset", "--window=0", "--compression=1"}, options...)
+	name, err := s.git().with(setting{"pack.packSizeLimit", "0"}).output(ctx, stdin, append(args, prefix)...)
+	return prefix + "-" + name, err
+}
 
 // create does the work of git init, without a process and without the user's templates.
 func (s *store) create(format string) error {

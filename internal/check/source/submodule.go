@@ -29,9 +29,7 @@ func (c *Commit) readConfig(ctx context.Context, name string) ([]setting, error)
 	} else if err != nil {
 		return nil, err
 	}
-	g := c.store.git()
-	g.sealed = true
-	out, err := g.output(ctx, string(bytes.TrimPrefix(text, []byte("\ufeff"))), "config", "--file", "-", "--no-includes", "--list", "-z")
+	out, err := c.store.sealedGit().output(ctx, string(bytes.TrimPrefix(text, []byte("\ufeff"))), "config", "--file", "-", "--no-includes", "--list", "-z")
 	if err != nil {
 		return nil, fmt.Errorf("%s is malformed; correct it (%w)", name, err)
 	}

@@ -105,13 +105,11 @@ func (c *Commit) pack(ctx context.Context, dir string, more ...string) (string, 
 	if err := s.write("shallow", ids); err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(dir, "pack")
-	name, err := s.git().with(setting{"pack.packSizeLimit", "0"}).output(ctx, ids, "pack-objects",
-		"--quiet", "--revs", "--no-use-bitmap-index", "--delta-base-offset", "--window=0", "--compression=1", prefix)
+	path, err := s.pack(ctx, ids, "--revs", "--no-use-bitmap-index")
 	if said(err, saysMalformed...) {
 		return "", c.refuse(fmt.Errorf("its tree is malformed (%w)", err))
 	}
-	return prefix + "-" + name, err
+	return path, err
 }
 
 func (c *Commit) writeGitDir(out archive, pack string) error {
@@ -141,11 +139,13 @@ func (c *Commit) writeGitDir(out archive, pack string) error {
 			return err
 		}
 	}
+	index := c.index()
 	// Git trusts an index only about files that are older than it.
-	if err := out.begin(tar.Header{Name: ".git/index", Size: c.indexSize(), Mode: 0o644, ModTime: modTime.Add(time.Minute)}); err != nil {
+	if err := out.begin(tar.Header{Name: ".git/index", Size: int64(len(index)), Mode: 0o644, ModTime: modTime.Add(time.Minute)}); err != nil {
 		return err
 	}
-	return c.writeIndex(out)
+	_, err = out.Write(index)
+	return err
 }
 
 // An archive writes GNU's format, which takes any bytes in a name.

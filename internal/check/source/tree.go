@@ -86,12 +86,14 @@ func ObjectOf(c *Commit, path string) string {
 	return entry.Object
 }
 
-func (c *Commit) file(path string) (Entry, bool) {
-	i, ok := slices.BinarySearchFunc(c.Files(), Entry{Path: path}, byPath)
+func (c *Commit) file(path string) (Entry, bool) { return find(c.Files(), path) }
+
+func find(sorted []Entry, path string) (Entry, bool) {
+	i, ok := slices.BinarySearchFunc(sorted, Entry{Path: path}, byPath)
 	if !ok {
 		return Entry{}, false
 	}
-	return c.Files()[i], true
+	return sorted[i], true
 }
 
 func (c *Commit) isFolder(path string) bool {

@@ -26,7 +26,7 @@ const (
 	lfsEntry      = "lfs/"
 )
 
-// A manifest holds all that was settled on the user's machine, since the commits come without their history.
+// A manifest holds all that was decided on the user's machine, since the commits come without their history.
 type manifest struct {
 	Version int `json:"version"`
 	// Failure, if set, says why there are no commits.

@@ -12,12 +12,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"cordon/internal/forge"
 )
 
 const maxManifest = 16 << 20
 
 var (
-	fullID  = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
 	idLines = regexp.MustCompile(`^(?:[0-9a-f]{40,64}\n)*$`)
 	tagList = regexp.MustCompile(`^(?:[0-9a-f]{40,64} refs/tags/[^\x00- \x7f]+\n)*$`)
 	lfsName = regexp.MustCompile(`^` + lfsEntry + `([0-9a-f]{64})$`)
@@ -40,11 +41,7 @@ func (r *Repo) fromUpload(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	format := sha1Format
-	if len(m.Head) == 64 {
-		format = sha256Format
-	}
-	if err := r.store.create(format); err != nil {
+	if err := r.store.create(formatOf(m.Head)); err != nil {
 		return err
 	}
 	if err := r.store.unpack(ctx, in); err != nil {
@@ -78,7 +75,7 @@ func readManifest(in *tar.Reader) (*manifest, error) {
 	if h, err := in.Next(); err != nil || h.Name != manifestEntry || h.Size > maxManifest || json.NewDecoder(in).Decode(&m) != nil {
 		return nil, badUpload("it does not start with a manifest of at most %s", size(maxManifest))
 	}
-	notID := func(id string) bool { return !fullID.MatchString(id) }
+	notID := func(id string) bool { return !forge.IsCommit(id) }
 	switch {
 	case m.Version != uploadVersion:
 		return nil, badUpload("it has version %d, and this service reads version %d", m.Version, uploadVersion)
@@ -94,9 +91,9 @@ func readManifest(in *tar.Reader) (*manifest, error) {
 
 // unpack puts the LFS objects where a clone has them.
 func (s *store) unpack(ctx context.Context, in *tar.Reader) error {
-	g := s.git()
+	g := s.sealedGit()
 	// A small pack can hold a delta that claims any size.
-	g.sealed, g.always = true, []string{"GIT_ALLOC_LIMIT=1g"}
+	g.always = []string{"GIT_ALLOC_LIMIT=1g"}
 	room, packs := limits.fetchBytes, 0
 	for entries := 0; ctx.Err() == nil; entries++ {
 		h, err := in.Next()

@@ -56,10 +56,7 @@ func (to *route) open(ctx context.Context) (*web, error) {
 		roots = x509.NewCertPool()
 	}
 	if file := cmp.Or(os.Getenv("GIT_SSL_CAINFO"), w.config["http.sslcainfo"]); file != "" {
-		if rest, ok := strings.CutPrefix(file, "~/"); ok {
-			file = os.Getenv("HOME") + "/" + rest
-		}
-		certificates, err := os.ReadFile(file)
+		certificates, err := os.ReadFile(expandHome(file))
 		if err != nil {
 			return nil, fmt.Errorf("reading git's http.sslCAInfo: %w", err)
 		}

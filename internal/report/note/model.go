@@ -40,25 +40,32 @@ type Model struct {
 	Timeout time.Duration
 }
 
-// Endpoint returns the address of the server's chat completions. Its error names the setting to mend.
-func (m Model) Endpoint() (*url.URL, error) {
+// Validate names the setting to mend if there is no server to ask.
+func (m Model) Validate() error {
 	u, err := url.Parse(strings.TrimSpace(m.URL))
 	switch {
 	case m.URL == "":
-		return nil, errors.New("there is no model server; set CORDON_MODEL_URL")
+		return errors.New("there is no model server; set CORDON_MODEL_URL")
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
-		return nil, errors.New("CORDON_MODEL_URL is not an HTTP address; give one that ends in /v1")
+		return errors.New("CORDON_MODEL_URL is not an HTTP address; give one that ends in /v1")
 	}
-	u.Path = cmp.Or(u.Path, "/")
-	return u.JoinPath("chat", "completions"), nil
+	return nil
 }
 
-// Authorize replaces any credential in h with the server's key. The caller must follow no redirect.
-func (m Model) Authorize(h http.Header) {
-	h.Del("Authorization")
-	if m.key() != "" {
-		h.Set("Authorization", "Bearer "+m.key())
+// Post asks for a chat completion. It follows no redirect, which could take the key elsewhere.
+func (m Model) Post(ctx context.Context, question io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(m.URL), question)
+	if err != nil {
+		return nil, err
 	}
+	req.URL.Path = cmp.Or(req.URL.Path, "/")
+	req.URL, req.Close = req.URL.JoinPath("chat", "completions"), true
+	req.Header.Set("Content-Type", "application/json")
+	if m.key() != "" {
+		req.Header.Set("Authorization", "Bearer "+m.key())
+	}
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return client.Do(req)
 }
 
 func (m Model) key() string { return strings.TrimSpace(m.Key) }
@@ -93,7 +100,7 @@ func (m Model) ask(ctx context.Context, f facts) (report.Note, error) {
 	known, _ := json.Marshal(f) // Numbers and strings cannot fail.
 	// No token limit or temperature: reasoning models refuse both.
 	question, _ := json.Marshal(map[string]any{"model": m.Name, "messages": []message{{"system", instructions}, {"user", string(known)}}})
-	body, err := m.post(ctx, question)
+	body, err := m.complete(ctx, question)
 	if err != nil {
 		return report.Note{}, err
 	}
@@ -129,23 +136,13 @@ func afterThinking(text string) string {
 	return text
 }
 
-func (m Model) post(ctx context.Context, question []byte) ([]byte, error) {
-	endpoint, err := m.Endpoint()
-	if err != nil {
+func (m Model) complete(ctx context.Context, question []byte) ([]byte, error) {
+	if err := m.Validate(); err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.String(), bytes.NewReader(question))
-	if err != nil {
-		return nil, m.unanswered(err)
-	}
-	req.Close = true
-	req.Header.Set("Content-Type", "application/json")
-	m.Authorize(req.Header)
-	client := http.Client{
-		Timeout:       cmp.Or(m.Timeout, DefaultTimeout),
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	resp, err := client.Do(req)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.Timeout, DefaultTimeout))
+	defer cancel()
+	resp, err := m.Post(ctx, bytes.NewReader(question))
 	if err != nil {
 		return nil, m.unanswered(err)
 	}

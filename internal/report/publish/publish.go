@@ -39,6 +39,9 @@ type Options struct {
 	Name string
 	// Link, if set, is the address behind the status.
 	Link string
+
+	// fromFork says that the report was made in a fork's own workflow run.
+	fromFork bool
 }
 
 func (o Options) name() string { return cmp.Or(o.Name, DefaultName) }
@@ -71,12 +74,8 @@ func (o Options) ValidateLabels() error {
 
 // Send publishes the report of a check of pull, and returns what it did, in sentences.
 // A failure of the status does not stop the comment, nor the other way round.
-func (o Options) Send(ctx context.Context, pull forge.Ref, r *report.Report) (done []string, _ error) {
-	return o.send(ctx, pull, r, false)
-}
-
-// send takes a pull with no number as one that is closed or has moved on.
-func (o Options) send(ctx context.Context, pull forge.Ref, r *report.Report, hearsay bool) (done []string, failed error) {
+// A pull with no number is taken as one that is closed or has moved on.
+func (o Options) Send(ctx context.Context, pull forge.Ref, r *report.Report) (done []string, failed error) {
 	if err := o.Validate(pull); err != nil {
 		return nil, err
 	}
@@ -85,7 +84,7 @@ func (o Options) send(ctx context.Context, pull forge.Ref, r *report.Report, hea
 	}
 	thread := o.Forge.Thread(pull, false)
 	if o.Status {
-		status := o.status(r, hearsay)
+		status := o.StatusOf(r)
 		if err := thread.SetStatus(ctx, r.Source.Head, status); err != nil {
 			failed = fmt.Errorf("setting the status of %.12s in %s: %w", r.Source.Head, pull.Project, err)
 		} else {
@@ -93,7 +92,7 @@ func (o Options) send(ctx context.Context, pull forge.Ref, r *report.Report, hea
 		}
 	}
 	if o.Comment {
-		if did, err := o.comment(ctx, thread, pull, r, hearsay); err != nil {
+		if did, err := o.comment(ctx, thread, pull, r); err != nil {
 			failed = errors.Join(failed, fmt.Errorf("commenting on %s: %w", pull, err))
 		} else {
 			done = append(done, did)
@@ -102,8 +101,8 @@ func (o Options) send(ctx context.Context, pull forge.Ref, r *report.Report, hea
 	return done, failed
 }
 
-// status holds none of the pull request's text.
-func (o Options) status(r *report.Report, hearsay bool) forge.Status {
+// StatusOf holds none of the pull request's text.
+func (o Options) StatusOf(r *report.Report) forge.Status {
 	state, text := "error", "Inconclusive"
 	switch r.Verdict {
 	case report.Passed:
@@ -111,7 +110,7 @@ func (o Options) status(r *report.Report, hearsay bool) forge.Status {
 	case report.Failed:
 		state, text = "failure", "Failed"
 	}
-	if hearsay {
+	if o.fromFork {
 		text += ", says the fork's own run"
 	}
 	if r.Source.Merged {
@@ -129,23 +128,20 @@ func (o Options) status(r *report.Report, hearsay bool) forge.Status {
 	return o.Saying(state, text)
 }
 
-// StatusOf is the status that Send would set.
-func (o Options) StatusOf(r *report.Report) forge.Status { return o.status(r, false) }
-
 // Saying makes a status with no report behind it.
 func (o Options) Saying(state, text string) forge.Status {
 	return forge.Status{State: state, Context: o.name(), Description: plain.Line(text, maxDescription), TargetURL: o.Link}
 }
 
-const hearsayNotice = "> This report was made in the fork's own workflow run. A pull request that changes the workflow can forge it.\n\n"
+const forkNotice = "> This report was made in the fork's own workflow run. A pull request that changes the workflow can forge it.\n\n"
 
 // ErrLate means that the report's commit is no longer the request's head.
 var ErrLate = errors.New("the pull request has moved on")
 
-func (o Options) comment(ctx context.Context, thread forge.Thread, pull forge.Ref, r *report.Report, hearsay bool) (string, error) {
+func (o Options) comment(ctx context.Context, thread forge.Thread, pull forge.Ref, r *report.Report) (string, error) {
 	added, err := false, ErrLate
 	if pull.Number != 0 {
-		added, err = o.keepComment(ctx, thread, r, hearsay)
+		added, err = o.KeepComment(ctx, thread, r)
 	}
 	switch {
 	case errors.Is(err, ErrLate):
@@ -157,19 +153,15 @@ func (o Options) comment(ctx context.Context, thread forge.Thread, pull forge.Re
 }
 
 // KeepComment makes the one comment show r, or returns ErrLate. It writes nothing that is there already, so it may be repeated.
-func (o Options) KeepComment(ctx context.Context, thread forge.Thread, r *report.Report) error {
-	_, err := o.keepComment(ctx, thread, r, false)
-	return err
-}
-
-func (o Options) keepComment(ctx context.Context, thread forge.Thread, r *report.Report, hearsay bool) (added bool, _ error) {
+func (o Options) KeepComment(ctx context.Context, thread forge.Thread, r *report.Report) (added bool, _ error) {
 	body := "<!-- cordon-report v1: " + o.name() + " -->"
 	own, err := thread.OwnComments(ctx, body)
 	if err != nil {
 		return false, err
 	}
-	if body += "\n"; hearsay {
-		body += hearsayNotice
+	body += "\n"
+	if o.fromFork {
+		body += forkNotice
 	}
 	body += render.Markdown(r, forge.MaxComment-len(body))
 	// Asked last: neither forge has a conditional write, so the gap can only be kept short.

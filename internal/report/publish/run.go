@@ -83,7 +83,7 @@ func (run Run) ReadReport(path string) (*report.Report, error) {
 // SendRun is Send for a report from ReadReport. It asks GitHub which pull request the run was for.
 func (o Options) SendRun(ctx context.Context, run Run, r *report.Report) (done []string, _ error) {
 	pull := run.Pull
-	numbers, err := o.Forge.Repository(pull).PullsFrom(ctx, run.Fork, run.Branch, run.Head)
+	numbers, err := o.Forge.PullsFrom(ctx, pull, run.Fork, run.Branch, run.Head)
 	if err != nil {
 		return nil, fmt.Errorf("finding the pull request of %.12s in %s: %w", run.Head, pull.Project, err)
 	}
@@ -91,8 +91,8 @@ func (o Options) SendRun(ctx context.Context, run Run, r *report.Report) (done [
 		// One branch may be offered to several bases. The file only chooses among its author's own requests.
 		pull.Number = numbers[max(0, slices.Index(numbers, r.Source.PR))]
 	}
-	r.Source.PR = pull.Number
-	return o.send(ctx, pull, r, !strings.EqualFold(run.Fork, pull.Project))
+	r.Source.PR, o.fromFork = pull.Number, !strings.EqualFold(run.Fork, pull.Project)
+	return o.Send(ctx, pull, r)
 }
 
 // readJSON follows no link, which in an artifact could name any file of the runner. Its errors quote nothing of the file.

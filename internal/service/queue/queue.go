@@ -40,8 +40,8 @@ type Config struct {
 	// Base has the parts that every check runs on, and the service's own credentials and settings.
 	Base check.Options
 	// Engines are those that a request may name. The first is that of Base.
-	Engines engine.Set
-	Lend    Lend
+	Engines   engine.Set
+	OpenShell OpenShell
 	// ReadToken, if not nil, gives a submitted check the credential of its fetch, at each start. Workers
 	// get it, so it must not be able to write. Empty means that of the machine that runs the check.
 	// After an *api.Error the check is inconclusive; after any other error it waits, and asks again.
@@ -53,10 +53,10 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// Lend lists a check's sandbox, tells listed its ID, and returns once it is no longer in use.
-type Lend func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(id string)) error
+// OpenShell lists a check's sandbox, tells listed its ID, and returns once it is no longer in use.
+type OpenShell func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(id string)) error
 
-func (c *Config) runner() Runner { return Runner{c.Base, c.Engines, c.Lend} }
+func (c *Config) runner() Runner { return Runner{c.Base, c.Engines, c.OpenShell} }
 
 func (c *Config) abandoned(req api.CreateCheck, why error) api.Outcome {
 	return c.runner().abandoned(req, why)

@@ -33,10 +33,10 @@ func (c *Config) validate(req api.CreateCheck) (secret bool, err error) {
 		return false, badField("fail_on", "%v", err)
 	}
 	if req.Plan && req.Shell {
-		return false, badField("shell", "a plan runs nothing, so it has no sandbox to lend")
+		return false, badField("shell", "a plan runs nothing, so it has no sandbox to open")
 	}
 	if req.Shell && c.Scheduler != nil {
-		return false, badField("shell", "this service's checks run on workers, which lend no sandbox")
+		return false, badField("shell", "this service's checks run on workers, which open no shell")
 	}
 	var file settings.Settings
 	if req.Config != nil {

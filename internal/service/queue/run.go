@@ -24,9 +24,9 @@ const outFolder = "out"
 
 // Runner runs checks on this machine, for the service or for a worker. Its fields are Config's.
 type Runner struct {
-	Base    check.Options
-	Engines engine.Set
-	Lend    Lend
+	Base      check.Options
+	Engines   engine.Set
+	OpenShell OpenShell
 }
 
 // Folder holds the files of one check.
@@ -90,9 +90,9 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 	if !req.NoArtifacts {
 		o.Keep = dir.keep
 	}
-	if req.Shell && r.Lend != nil {
+	if req.Shell && r.OpenShell != nil {
 		o.Shell = func(ctx context.Context, stage string, box *sandbox.Sandbox, command sandbox.Command) error {
-			return r.Lend(ctx, id, box, command, func(id string) {
+			return r.OpenShell(ctx, id, box, command, func(id string) {
 				events.add(api.CheckEvent{Shell: &api.LentSandbox{SandboxID: id, Stage: stage}})
 			})
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// atOnce is how many of one forge's requests are tended at a time. GitHub takes many more for abuse.
+	// atOnce is how many of one forge's requests are worked on at a time. GitHub takes many more for abuse.
 	atOnce = 4
 	// maxRefusals last about three days: time to mend a token, and an end for a request that was deleted.
 	maxRefusals = 340
@@ -38,7 +38,7 @@ func (h *Hooks) serve(site Site) {
 			default:
 				busy[id] = true
 				h.workers.Go(func() {
-					if err := h.tend(site, id); err != nil && !errors.Is(err, sql.ErrNoRows) && h.stopping.Err() == nil {
+					if err := h.runTurn(site, id); err != nil && !errors.Is(err, sql.ErrNoRows) && h.stopping.Err() == nil {
 						h.config.Log.Error("cannot record a webhook's work; trying again", "error", err)
 						h.sleep(5 * h.config.beat)
 					}
@@ -49,7 +49,7 @@ func (h *Hooks) serve(site Site) {
 		select {
 		case id := <-ended:
 			delete(busy, id)
-		case <-h.stirred[site.Kind]:
+		case <-h.wakeups[site.Kind]:
 		case <-time.After(wait):
 		case <-h.stopping.Done():
 			return
@@ -57,15 +57,15 @@ func (h *Hooks) serve(site Site) {
 	}
 }
 
-func (h *Hooks) stir(kind forge.Kind) {
+func (h *Hooks) wake(kind forge.Kind) {
 	select {
-	case h.stirred[kind] <- struct{}{}:
+	case h.wakeups[kind] <- struct{}{}:
 	default:
 	}
 }
 
-// tend gives a request one turn, and sets the time of its next.
-func (h *Hooks) tend(site Site, id int64) (err error) {
+// runTurn gives a request one turn, and sets the time of its next.
+func (h *Hooks) runTurn(site Site, id int64) (err error) {
 	t := &turn{Hooks: h, began: time.Now()}
 	if t.pull, err = h.load(id); err != nil {
 		return err
@@ -74,7 +74,7 @@ func (h *Hooks) tend(site Site, id int64) (err error) {
 	if t.ref, t.target, named = h.config.Publish.Forge.Request(site.Kind, t.project, t.number); !named || !site.lists(t.project) {
 		return h.forget("its repository is no longer listed", `id = ?`, id)
 	}
-	if until := h.restsUntil(t.ref); !until.IsZero() {
+	if until := h.limitedUntil(t.ref); !until.IsZero() {
 		t.failures = max(t.failures, 1)
 		return t.schedule(until)
 	}
@@ -95,7 +95,7 @@ func (h *Hooks) tend(site Site, id int64) (err error) {
 }
 
 func (t *turn) backOff(failure error) error {
-	t.heed(t.ref, failure)
+	t.noteRateLimit(t.ref, failure)
 	outcome, longest := "failed", 120
 	switch {
 	case forge.RateLimit(failure) > 0:
@@ -165,7 +165,7 @@ func (t *turn) wakeAfter(w watch) {
 			_, err := h.config.DB.Exec(`UPDATE hook_pulls SET `+wakeAt("?1")+` WHERE id = ?2`, time.Now().UnixMilli(), id)
 			return err
 		})
-		h.stir(kind)
+		h.wake(kind)
 	})
 }
 
@@ -175,20 +175,20 @@ func ownerOf(ref forge.Ref) string {
 	return ref.Kind.String() + "/" + owner
 }
 
-// heed keeps all of an owner's requests from a forge that has asked for a pause.
-func (h *Hooks) heed(ref forge.Ref, err error) {
+// noteRateLimit keeps all of an owner's requests from a forge that has asked for a pause.
+func (h *Hooks) noteRateLimit(ref forge.Ref, err error) {
 	if wait := forge.RateLimit(err); wait > 0 {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.resting[ownerOf(ref)] = time.Now().Add(wait)
+		h.limited[ownerOf(ref)] = time.Now().Add(wait)
 	}
 }
 
-// restsUntil is zero if the forge may be called.
-func (h *Hooks) restsUntil(ref forge.Ref) time.Time {
+// limitedUntil is zero if the forge may be called.
+func (h *Hooks) limitedUntil(ref forge.Ref) time.Time {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if until := h.resting[ownerOf(ref)]; until.After(time.Now()) {
+	if until := h.limited[ownerOf(ref)]; until.After(time.Now()) {
 		return until
 	}
 	return time.Time{}

@@ -47,7 +47,7 @@ func (t *turn) conclude(one *head, c api.Check) (failed error) {
 	}
 	thread, err := t.thread()
 	if err == nil {
-		err = t.to(one).KeepComment(t.stopping, thread, r)
+		_, err = t.to(one).KeepComment(t.stopping, thread, r)
 	}
 	if errors.Is(err, publish.ErrLate) {
 		t.LookAt = t.after(1) // The event of the newer head may never come.

@@ -102,6 +102,6 @@ func (h *Hooks) receive(site Site, w http.ResponseWriter, r *http.Request) (rece
 	} else if !fresh {
 		return receipt{Status: repeated}, nil
 	}
-	h.stir(site.Kind)
+	h.wake(site.Kind)
 	return receipt{Status: accepted}, nil
 }

@@ -56,15 +56,15 @@ type Hooks struct {
 	stopping context.Context
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
-	// stirred tells a forge's loop that a request may be due.
-	stirred map[forge.Kind]chan struct{}
+	// wakeups tells a forge's loop that a request may be due.
+	wakeups map[forge.Kind]chan struct{}
 	// large has a value for each large event that is being received.
 	large chan struct{}
 
 	mu      sync.Mutex
 	watched map[watch]bool
-	// resting says until when an owner's rate limit is used up.
-	resting map[string]time.Time
+	// limited says until when an owner's rate limit is used up.
+	limited map[string]time.Time
 }
 
 // Open takes up what the last service left.
@@ -72,14 +72,14 @@ func Open(config Config) (*Hooks, error) {
 	if config.beat == 0 {
 		config.beat = time.Second
 	}
-	h := &Hooks{config: config, stirred: map[forge.Kind]chan struct{}{}, watched: map[watch]bool{}, resting: map[string]time.Time{}}
+	h := &Hooks{config: config, wakeups: map[forge.Kind]chan struct{}{}, watched: map[watch]bool{}, limited: map[string]time.Time{}}
 	h.large = make(chan struct{}, largeAtOnce)
 	if _, err := config.DB.Exec(`UPDATE hook_pulls SET due_at = min(due_at, ?) WHERE due_at IS NOT NULL`, time.Now().UnixMilli()); err != nil {
 		return nil, fmt.Errorf("taking up the webhooks' work: %w", err)
 	}
 	h.stopping, h.stop = context.WithCancel(context.Background())
 	for _, site := range config.Sites {
-		h.stirred[site.Kind] = make(chan struct{}, 1)
+		h.wakeups[site.Kind] = make(chan struct{}, 1)
 		h.gauge("cordon_hook_pulls_unfinished", site.Kind, 0)
 		h.gauge("cordon_hook_pulls_stalled", site.Kind, 1)
 	}
@@ -107,11 +107,12 @@ func (h *Hooks) ReadToken(ctx context.Context, target string) (string, error) {
 	if !ok || ref.Kind != forge.GitHub || h.config.App == nil || !h.config.Publish.Forge.Hosts(ref) {
 		return "", nil
 	}
-	if until := h.restsUntil(ref); !until.IsZero() {
+	if until := h.limitedUntil(ref); !until.IsZero() {
 		return "", fmt.Errorf("GitHub's rate limit is used up until %s", until.UTC().Format(time.TimeOnly))
 	}
 	token, err := h.config.App.Token(ctx, ref.Project, forge.Fetch)
-	if h.heed(ref, err); forge.Refused(err) {
+	h.noteRateLimit(ref, err)
+	if forge.Refused(err) {
 		return "", api.Errorf(api.Upstream, "%v", err)
 	}
 	return token, err
