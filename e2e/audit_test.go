@@ -100,6 +100,17 @@ func TestPrivateNamesStayHome(t *testing.T) {
 	equal(t, "the services heard secret, listed", []bool{services.Heard("secret"), services.Heard("listed")}, []bool{false, true})
 }
 
+func TestAuditReadsEveryLockfileOfTheFolder(t *testing.T) {
+	w := world(t)
+	registry, services := w.Registry(), w.Advisories()
+	registry.Publish("stealer", nil, files{})
+	services.Add("stealer@1.0.0", testbed.Advisory{ID: "MAL-1"})
+	repo := w.Repo(goProject(w.GoProxy()).With(registry.Project("", nil)))
+	repo.OpenPR("1", registry.Project("", nil, "stealer"))
+	_, rows := audited(t, w, 1, append(quick, repo.Dir, "--pr", "1", "--fail-on", "advisory")...)
+	equal(t, "dependencies", rows, []string{"stealer added ok 1", "dep.test/Answer unchanged ok 0"})
+}
+
 func TestAuditWithoutALockfile(t *testing.T) {
 	w := world(t)
 	registry, services := w.Registry(), w.Advisories()

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"runtime"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"cordon/internal/check/job"
 	"cordon/internal/check/source"
 	"cordon/internal/check/verdict"
-	"cordon/internal/ecosystem/node"
 	"cordon/internal/report"
 )
 
@@ -184,8 +181,8 @@ func (x *comparison) runMixture(ctx context.Context, e *extra, code, tests *sour
 		return nil, err
 	}
 	var options job.Options
-	if script, _ := e.plan.Recipe.Expand(ctx, e.plan.TestCommand()); strings.Contains(script, "vitest") {
-		options.Only = x.changes.Narrow(ctx, commit)
+	if selective := e.plan.Recipe.Test.Selective; selective != nil {
+		options.Only = x.changes.Narrow(ctx, commit, selective(ctx, e.plan.TestCommand()))
 	}
 	result, err := x.runExtra(ctx, e, options, after...)
 	if err == nil {
@@ -266,12 +263,12 @@ func (x *comparison) concludeSame(ctx context.Context, head verdict.Run) *report
 
 // changedSetup names what the head has changed of how its tests are run. What cannot be compared counts as changed.
 func (x *comparison) changedSetup(ctx context.Context) []string {
-	changed, dir := x.changes.Configs(), x.head.Settings.Workdir
+	changed := x.changes.Configs()
 	if differs, err := x.head.TestChanged(ctx, x.earlier); differs || err != nil {
 		changed = append(changed, "the test script")
 	}
-	for _, key := range node.RunnerKeysChanged(ctx, x.head.Commit, x.earlier, dir) {
-		changed = append(changed, key+" in "+path.Join(dir, "package.json"))
+	if reconfigured := x.head.Recipe.Test.Reconfigured; reconfigured != nil {
+		changed = append(changed, reconfigured(ctx, x.earlier)...)
 	}
 	return changed
 }

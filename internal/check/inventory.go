@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 	"cordon/internal/report"
@@ -35,7 +37,7 @@ type auditor struct {
 	audited
 	// lookups ends when nobody is to wait any longer for an outside answer.
 	lookups context.Context
-	// anonymous lends no credential.
+	// anonymous sends no credential.
 	anonymous *mirror.Mirror
 	// registries holds where each package comes from, in each project that has it.
 	registries map[[2]string][]ecosystem.Registry
@@ -54,18 +56,16 @@ type project struct {
 // inventory lists each project of the jobs, and the same one before the pull request.
 func (a *auditor) inventory(ctx context.Context) {
 	a.projectOf = map[*task]*project{}
-	read := map[string]*task{}
 	for _, t := range a.tasks {
 		var err error
 		switch {
 		case t.plan == nil:
 			err = errors.New("the project could not be read")
 		case t.plan.Recipe.Inventory == nil:
-			err = fmt.Errorf("there is no package.json or go.mod in %q", t.Settings.Workdir)
-		case t.plan.Recipe.Inventory.File == "" || read[t.plan.Recipe.Inventory.File] == nil:
-			read[t.plan.Recipe.Inventory.File], err = t, a.list(ctx, t)
+			err = fmt.Errorf("there is no %s in %q", catalog.Manifests(), t.Settings.Workdir)
 		default:
-			a.projectOf[t] = a.projectOf[read[t.plan.Recipe.Inventory.File]]
+			a.projectOf[t], err = a.list(ctx, t, t.plan.Recipe)
+			err = cmp.Or(err, a.listOthers(ctx, t))
 		}
 		if err != nil {
 			a.gaps = append(a.gaps, inJob(t.Name, err).Error())
@@ -73,30 +73,58 @@ func (a *auditor) inventory(ctx context.Context) {
 	}
 }
 
-// list adds what it could list even with an error.
-func (a *auditor) list(ctx context.Context, t *task) (gap error) {
-	inventory := t.plan.Recipe.Inventory
+// listOthers adds the lockfiles that other ecosystems have in a job's folder. The job does
+// not install them, but whoever merges the pull request will.
+func (a *auditor) listOthers(ctx context.Context, t *task) (gap error) {
+	for _, e := range catalog.All {
+		if e == t.plan.Recipe.Ecosystem || !a.commit.Has(path.Join(t.Settings.Workdir, e.Manifest)) {
+			continue
+		}
+		recipe, err := e.Plan(ctx, t.Project(a.commit, a.repo.Base))
+		if hasLockfile(recipe) {
+			_, err = a.list(ctx, t, recipe)
+		}
+		gap = cmp.Or(gap, err)
+	}
+	return gap
+}
+
+func hasLockfile(recipe *ecosystem.Recipe) bool {
+	return recipe != nil && recipe.Inventory != nil && recipe.Inventory.File != ""
+}
+
+func sideOf(ctx context.Context, recipe *ecosystem.Recipe, served []mirror.Download) (audit.Side, error) {
+	dependencies, err := recipe.Inventory.List(ctx, served)
+	if err != nil {
+		return audit.Side{}, err
+	}
+	return audit.Side{Ecosystem: recipe.Ecosystem.Name, File: recipe.Inventory.File, Format: recipe.Inventory.Format, Dependencies: dependencies}, nil
+}
+
+// list adds what it could list even with an error. It reads each lockfile once.
+func (a *auditor) list(ctx context.Context, t *task, recipe *ecosystem.Recipe) (_ *project, gap error) {
 	var served []mirror.Download
 	installed := true
-	if inventory.File == "" {
+	if !hasLockfile(recipe) {
 		served, installed = <-t.served
+	} else if i := slices.IndexFunc(a.projects, func(p *project) bool { return p.head.File == recipe.Inventory.File }); i >= 0 {
+		return a.projects[i], nil
 	}
 	if !installed {
 		gap = errors.New("there is no lockfile, and the install did not finish")
 	}
 	defer func(began time.Time) { a.took += time.Since(began) }(time.Now())
-	dependencies, err := inventory.List(ctx, served)
+	head, err := sideOf(ctx, recipe, served)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	head := audit.Side{Ecosystem: inventory.Ecosystem, File: inventory.File, Dependencies: dependencies}
-	base, err := a.baseSide(ctx, t.Job, head)
-	if err != nil && len(dependencies) > 0 {
+	base, err := a.baseSide(ctx, t.Job, recipe.Ecosystem, head)
+	if err != nil && len(head.Dependencies) > 0 {
 		a.caveats = plain.Union(a.caveats, []string{fmt.Sprintf("Every dependency in %s counts as added, because %v.", cmp.Or(head.File, "the install"), err)})
 	}
-	a.projectOf[t] = &project{head, base, inventory.Registry(a.lookups, a.anonymous)}
-	a.projects = append(a.projects, a.projectOf[t])
-	return gap
+	p := &project{head, base, recipe.Inventory.Registry(a.lookups, a.anonymous)}
+	a.projects = append(a.projects, p)
+	return p, gap
 }
 
 // compare says what the pull request does to each dependency, as the projects now stand.
@@ -115,7 +143,7 @@ func (a *auditor) compare() []report.Dependency {
 }
 
 // baseSide plans the earlier commit in its own right, since it may use another manager.
-func (a *auditor) baseSide(ctx context.Context, j job.Job, head audit.Side) (audit.Side, error) {
+func (a *auditor) baseSide(ctx context.Context, j job.Job, e *ecosystem.Ecosystem, head audit.Side) (audit.Side, error) {
 	ctx, cancel := source.WithTimeout(ctx, j.Settings.StageTime())
 	defer cancel()
 	before, err := a.before(ctx)
@@ -127,24 +155,25 @@ func (a *auditor) baseSide(ctx context.Context, j job.Job, head audit.Side) (aud
 	case before == a.commit:
 		return head, nil
 	}
-	var dependencies []ecosystem.Dependency
-	recipe, err := j.Detect(ctx, before, nil)
-	if err == nil && (recipe.Inventory == nil || recipe.Inventory.File == "") {
-		return audit.Side{}, errors.New("the base has no lockfile")
+	var base audit.Side
+	recipe, err := e.Plan(ctx, j.Project(before, nil))
+	if hasLockfile(recipe) {
+		base, err = sideOf(ctx, recipe, nil)
 	} else if err == nil {
-		dependencies, err = recipe.Inventory.List(ctx, nil)
+		return base, errors.New("the base has no lockfile")
 	}
 	if err != nil {
-		return audit.Side{}, fmt.Errorf("the base cannot be read: %w", err)
+		return base, fmt.Errorf("the base cannot be read: %w", err)
 	}
-	return audit.Side{Ecosystem: recipe.Inventory.Ecosystem, File: recipe.Inventory.File, Dependencies: dependencies}, nil
+	return base, nil
 }
 
 // learnScripts asks the registry about the packages with a new version. A lockfile
 // may not record install scripts, and one that does is the pull request's to edit.
 func (a *auditor) learnScripts(p *project) {
-	if p.head.Ecosystem == "go" {
-		return // A module has none.
+	registry, scripted := p.registry.(ecosystem.ScriptRegistry)
+	if !scripted {
+		return
 	}
 	old := map[mirror.Download]bool{}
 	for _, d := range p.base.Dependencies {
@@ -160,7 +189,7 @@ func (a *auditor) learnScripts(p *project) {
 	ctx, cancel := a.Audit.WithTimeout(a.lookups)
 	defer cancel()
 	answers := make([]map[string]ecosystem.Script, len(names))
-	inParallel(min(len(names), maxScriptLookups), func(i int) { answers[i] = p.registry.Scripts(ctx, names[i]) })
+	inParallel(min(len(names), maxScriptLookups), func(i int) { answers[i] = registry.Scripts(ctx, names[i]) })
 	for _, list := range [][]ecosystem.Dependency{p.head.Dependencies, p.base.Dependencies} {
 		for i, d := range list {
 			if at, asked := slices.BinarySearch(names, d.Name); asked && d.Script != ecosystem.HasScript && d.Foreign == "" {

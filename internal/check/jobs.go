@@ -131,8 +131,31 @@ func (c *checker) evidence(ctx context.Context, plan *job.Plan, result *job.Resu
 			script.Changed, err = plan.TestChanged(ctx, before)
 		}
 		script.NoBase, script.Err = before == nil, err
-	case result.Tests != nil && plan.Settings.Test == nil && plan.Recipe.Displaced != nil:
-		script.Displaced = plan.Recipe.Displaced(ctx)
+	case result.Tests != nil && plan.Settings.Test == nil:
+		if displaced := plan.Recipe.Test.Displaced; displaced != nil {
+			script.Displaced = displaced(ctx)
+		}
+		script.Displaced = cmp.Or(script.Displaced, c.omitted(ctx, plan))
 	}
 	return run
+}
+
+// omitted returns an error if the pull request changes a folder whose tests no job runs.
+func (c *checker) omitted(ctx context.Context, plan *job.Plan) error {
+	dirs := slices.DeleteFunc(slices.Clone(plan.Recipe.Test.Omits), func(dir string) bool {
+		return slices.ContainsFunc(c.file.Jobs, func(j settings.Job) bool { return plain.Within(j.Settings.Workdir, dir) })
+	})
+	if len(dirs) == 0 || plan.Commit != c.commit {
+		return nil
+	}
+	before, err := c.before(ctx)
+	if before == nil {
+		return err
+	}
+	for _, change := range c.commit.ChangesSince(before) {
+		if i := slices.IndexFunc(dirs, func(dir string) bool { return plain.Within(change.Path, dir) }); i >= 0 {
+			return fmt.Errorf("this pull request changes %s, a project of its own whose tests did not run; check it with --workdir, or give it a job", dirs[i])
+		}
+	}
+	return nil
 }

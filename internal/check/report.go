@@ -118,7 +118,7 @@ func (c *checker) jobReport(t *task, outcome verdict.Outcome) report.Job {
 		j.Engine.ImageDigest = t.Image.Digest()
 	}
 	if t.plan != nil {
-		j.Packages = t.plan.Recipe.Packages
+		j.Packages = t.plan.Recipe.Install.Packages
 	}
 	return j
 }
@@ -134,8 +134,8 @@ type total struct {
 func sumRuns(tasks []*task) (all total) {
 	for _, t := range tasks {
 		if t.plan != nil {
-			all.packages += t.plan.Recipe.Packages
-			all.scripted = plain.Union(all.scripted, t.plan.Recipe.Scripted)
+			all.packages += t.plan.Recipe.Install.Packages
+			all.scripted = plain.Union(all.scripted, t.plan.Recipe.Build.Scripted)
 			all.Warnings = plain.Union(all.Warnings, sentences(t.plan.Warnings()))
 		}
 		one := t.runs.Head.Result

@@ -6,6 +6,7 @@ package ecosystem
 import (
 	"context"
 	"path"
+	"regexp"
 )
 
 // Ecosystem describes a language's projects, and the registry of their packages.
@@ -25,10 +26,30 @@ type Ecosystem struct {
 	OSV      string
 	Versions Versions
 
+	Tests TestFiles
+	// Tools are the programs that its projects need, which `cordon doctor` tries.
+	Tools []Tool
+	// MissingTool, if not nil, matches how its build tools say that a program is not there. The groups hold the name.
+	MissingTool *regexp.Regexp
+	// CAVariable, if not empty, tells its programs of the certificates that the sandbox trusts.
+	CAVariable string
+	// FileVariables lists the other variables of the host's that it reads and that name a file.
+	FileVariables []string
+
 	// HostRegistry returns the registry that this machine is set to. Outside a check
 	// the preset leads there, and RegistryEnv points a sandbox's programs at it.
 	HostRegistry func(ctx context.Context) (address string, err error)
 	RegistryEnv  func(address string) map[string]string
+}
+
+// Tool is a program to try in a sandbox, which may not see the one on the host's PATH.
+type Tool struct {
+	// Line is a shell line. It finds the prefix of a toolchain such as go in $GO_PREFIX.
+	Name, Line string
+	// Users says who needs it.
+	Users string
+	// These name its package.
+	Apt, Dnf, Pacman string
 }
 
 // Preset is the policy entry that allows the registry.

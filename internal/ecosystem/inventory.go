@@ -8,10 +8,10 @@ import (
 
 // Inventory is how to list a project's dependencies, for the audit.
 type Inventory struct {
-	// Ecosystem is the name of the ecosystem.
-	Ecosystem string
 	// File is the lockfile, or empty if there is none.
 	File string
+	// Format tells apart the lockfiles that write other addresses and digests for the same package.
+	Format string
 	// List may name a version many times. served is what the mirror gave the
 	// install, and counts only if there is no File.
 	List func(ctx context.Context, served []mirror.Download) ([]Dependency, error)
@@ -24,6 +24,10 @@ type Registry interface {
 	// Private says why a package's name is not for public services, or is empty.
 	// It asks only where the package would be downloaded from.
 	Private(ctx context.Context, pkg mirror.Download) (why string, err error)
+}
+
+// ScriptRegistry is a Registry whose packages can run code when they are installed.
+type ScriptRegistry interface {
 	// Scripts says which versions of a package have an install script, as far as it can tell.
 	Scripts(ctx context.Context, name string) map[string]Script
 }

@@ -2,60 +2,79 @@ package ecosystem
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"cordon/internal/ecosystem/mirror"
 )
 
-// Recipe is how to check a project. Commands run in the project's folder.
+// Recipe is how to check a project. Commands run in the project's folder. Only
+// Manager and Test.Command are needed; the rest is for what a project has.
 type Recipe struct {
 	// Ecosystem is nil for a project of no known kind. Ecosystem.Plan sets it.
 	Ecosystem *Ecosystem
 	Manager   string
-	// Install downloads dependencies and runs none of their code, Scripts then runs
-	// what Install put off, and Test runs the tests. Any may be empty.
-	Install, Scripts, Test string
-	// Setup and Cleanup run before and after the install command, a custom one
-	// too, in the install stage. Each has a shell of its own.
-	Setup, Cleanup string
-	// Files are put in ToolDir, by their relative paths, before any stage. One
-	// that starts with "#!" is executable.
-	Files map[string][]byte
-	// Path lists folders to put first on every stage's PATH.
-	Path []string
-	// Git lists the dependencies that the host fetches, if the settings allow
-	// their hosts. Each is then a work tree, with its .git, in its Dir.
-	Git []GitSource
-	// Explain, if not nil, is asked about a stage that failed, with the end of its
-	// output. It returns why that was no fault of the pull request, or "".
-	Explain func(stage, output string) string
-	// Env is for every stage, and InstallEnv is for the install stage besides.
-	Env, InstallEnv map[string]string
 
-	Packages int
-	// Scripted names the packages whose code Scripts runs.
-	Scripted []string
-	// Obstacles say why Install cannot work in a sandbox.
-	Obstacles []string
-	Warnings  []string
-	// Withheld names each registry that the base's files choose and that is not used,
-	// in words such as "the registry npm.example.com for @acme".
-	Withheld []string
+	Guest   Guest
+	Install Install
+	Build   Build
+	Test    Test
 
 	// Reuse is nil if the install cannot be kept.
 	Reuse *Reuse
 	// Mirror is nil if the project needs none.
 	Mirror *Mirror
-	// Inventory is nil if the project is of no known kind.
+	// Inventory is nil if the project's dependencies cannot be listed.
 	Inventory *Inventory
-	// TestChanged reports whether what the test command means differs between
-	// the head and an earlier tree, or might if that is nil.
-	TestChanged func(ctx context.Context, before Tree, command string) (bool, error)
-	// Expand returns a command together with the project's script that it may run.
-	Expand func(ctx context.Context, command string) (string, error)
-	// Displaced, if not nil, returns an error if Test runs in place of tests of
-	// another kind that the base has.
-	Displaced func(ctx context.Context) error
+
+	// Explain, if not nil, is asked about a stage that failed, with the end of its
+	// output. It returns why that was no fault of the pull request, or "".
+	Explain  func(stage, output string) string
+	Warnings []string
+	// Withheld names each registry that the base's files choose and that is not used,
+	// in words such as "the registry registry.example.com for @acme".
+	Withheld []string
+}
+
+// Warn adds a sentence to the warnings.
+func (r *Recipe) Warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Guest is what every stage finds in the sandbox.
+type Guest struct {
+	Env map[string]string
+	// Path lists folders to put first on PATH.
+	Path []string
+	// Files are put in ToolDir, by their relative paths. One that starts with "#!" is executable.
+	Files map[string][]byte
+}
+
+// Install downloads the dependencies, and runs none of their code.
+type Install struct {
+	Command string
+	// Setup and Cleanup run before and after the command, a custom one too. Each has a shell of its own.
+	Setup, Cleanup string
+	// Env adds to the Guest's.
+	Env      map[string]string
+	Packages int
+	// Git lists the dependencies that the host fetches, if the settings allow
+	// their hosts. Each is then a work tree, with its .git, in its Dir.
+	Git []GitSource
+	// Obstacles say why the command cannot work in a sandbox.
+	Obstacles []string
+}
+
+// Obstruct adds to the obstacles.
+func (i *Install) Obstruct(format string, args ...any) {
+	i.Obstacles = append(i.Obstacles, fmt.Sprintf(format, args...))
+}
+
+// Build runs what the install put off, with no network.
+type Build struct {
+	Command string
+	// Scripted names the packages whose code it runs.
+	Scripted []string
 }
 
 // ToolDir is a folder of the guest, outside the project, that commands can write to.
@@ -74,8 +93,8 @@ func (s GitSource) Dir() string { return ToolDir + "/git/" + s.Commit }
 
 // Mirror is an ecosystem's registry as the guest sees it.
 type Mirror struct {
-	// Preset is the policy entry, such as "@npm", that allows Host.
-	Preset, Host string
+	// Host is its name in the guest, which the ecosystem's preset allows.
+	Host string
 	// BaseUses holds the names of the base's packages.
 	BaseUses map[string]bool
 	// Provided lists the packages of the manager that cordon fetches. A version may be only a major.

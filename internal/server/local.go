@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"cordon/internal/api"
+	"cordon/internal/ecosystem/catalog"
 )
 
 // pathVariables name files, and a service that is started on demand works in another folder.
-var pathVariables = []string{
+var pathVariables = append(catalog.FileVariables(),
 	"CORDON_KERNEL", "CORDON_OSV_OFFLINE", "CORDON_QEMU", "CORDON_RUNSC", "GIT_CONFIG_GLOBAL", "GIT_SSL_CAINFO",
-	"NETRC", "NODE_EXTRA_CA_CERTS", "REGISTRY_AUTH_FILE", "SSL_CERT_FILE",
-}
+	"REGISTRY_AUTH_FILE", "SSL_CERT_FILE",
+)
 
 // Getenv returns a variable as a service that is started on demand gets it.
 func Getenv(name string) string {

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,14 +12,9 @@ import (
 // Side is one commit's dependencies in one project. The zero value is a base that
 // is missing or unreadable, against which everything is added.
 type Side struct {
-	Ecosystem, File string
-	Dependencies    []ecosystem.Dependency
-}
-
-// format is the same for the names that one kind of lockfile goes by.
-func (s Side) format() string {
-	name := path.Base(s.File)
-	return cmp.Or(map[string]string{"npm-shrinkwrap.json": "package-lock.json", "go.work": "go.mod"}[name], name)
+	// Format is as in ecosystem.Inventory.
+	Ecosystem, File, Format string
+	Dependencies            []ecosystem.Dependency
 }
 
 // maxPrevious bounds a list that every version of a package repeats.
@@ -63,7 +57,7 @@ func (s Side) histories() map[string]*history {
 func Compare(head, base Side) (all []report.Dependency) {
 	now, before := head.histories(), base.histories()
 	// Another manager writes other addresses and digests for the same file.
-	sameFormat := head.format() == base.format()
+	sameFormat := head.Format == base.Format
 	gone := map[string][]string{}
 	for _, d := range base.Dependencies {
 		if name := base.Ecosystem + " " + d.Name; now[name] == nil || now[name].versions[d.Version] == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"cordon/internal/check/source"
+	"cordon/internal/ecosystem/node"
 	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
 )
@@ -258,7 +259,7 @@ func TestOnlyAChangeThatReachesNoOtherTestFileIsNarrowed(t *testing.T) {
 		{plain, changed("test/--watch.test.ts"), nil},
 		{tree{"test/b.test.ts": "import './a.test'"}, changed("test/a.test.ts"), nil},
 	} {
-		if got := c.changes.Narrow(t.Context(), c.files); !cmp.Equal(got, c.want) {
+		if got := c.changes.Narrow(t.Context(), c.files, node.Suites); !cmp.Equal(got, c.want) {
 			t.Errorf("%v in %v: got %q, want %q", c.changes.Tests, c.files, got, c.want)
 		}
 	}

@@ -3,38 +3,19 @@ package compare
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"cordon/internal/check/source"
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
 )
 
-var (
-	testName = regexp.MustCompile(`(?i)(?:(?:^|[._-])(?:tests?|spec|test-d)|^test[._-].*)\.[cm]?[jt]sx?$|_test\.go$|\.(?:snap|golden)$`)
-	// A Go package may well be called spec or fixtures.
-	testFolder   = regexp.MustCompile(`(?i)^(?:tests?|testdata)$`)
-	scriptFolder = regexp.MustCompile(`(?i)^(?:specs?|e2e|fixtures|test-d|tap-snapshots|__(?:tests?|snapshots|mocks|fixtures)__)$`)
-	runnerConfig = regexp.MustCompile(`^(?:(?:vitest|jest|ava)[.-](?:.*\.)?(?:config|workspace|projects|setup)\..+|\.mocharc(?:\..+)?|mocha\.opts|\.taprc|node\.config\.json)$`)
-)
-
-// IsTest reports whether a file belongs to the tests, by the usual conventions. A runner's
-// config does, since it chooses them. The folders that lead to workdir say nothing.
+// IsTest reports whether a file belongs to the tests, by the usual conventions. The folders that lead to workdir say nothing.
 func IsTest(file, workdir string) bool {
-	dir, name := path.Split(strings.TrimPrefix(file, workdir+"/"))
-	if testName.MatchString(name) || runnerConfig.MatchString(name) {
-		return true
-	}
-	above := ""
-	for folder := range strings.SplitSeq(dir, "/") {
-		if above != "packages" && (testFolder.MatchString(folder) || path.Ext(name) != ".go" && scriptFolder.MatchString(folder)) {
-			return true
-		}
-		above = folder
-	}
-	return false
+	return ecosystem.IsTest(catalog.All, strings.TrimPrefix(file, workdir+"/"))
 }
 
 // Changes is how the files of two commits differ.
@@ -83,10 +64,10 @@ func (c Changes) editsTest(file string) bool {
 	return change.Path != "" && !change.Added && !change.Deleted && IsTest(change.Path, c.workdir)
 }
 
-// Configs lists the runners' config files among the changes. Vitest reads Vite's if it has none.
+// Configs lists the runners' config files among the changes.
 func (c Changes) Configs() (files []string) {
 	for _, change := range slices.Concat(c.Tests, c.Code) {
-		if name := path.Base(change.Path); runnerConfig.MatchString(name) || strings.HasPrefix(name, "vite.config.") {
+		if config, _ := ecosystem.IsRunnerConfig(catalog.All, change.Path); config {
 			files = append(files, change.Path)
 		}
 	}

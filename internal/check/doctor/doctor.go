@@ -64,8 +64,8 @@ func Run(ctx context.Context, o Options) *Report {
 	r.checkCgroups(state)
 	if !canBoot || !r.checkSandbox(ctx, o, state) {
 		r.skip("sandbox")
-		for _, t := range tools {
-			r.skip(t.name)
+		for _, t := range tools() {
+			r.skip(t.Name)
 		}
 	}
 	r.Ready = !r.failed()

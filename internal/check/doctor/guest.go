@@ -9,31 +9,25 @@ import (
 	"time"
 
 	"cordon/internal/check/settings"
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/host/store"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/image"
 )
 
-// tool is a program that some projects need. It is tried in the sandbox, which
-// may not see the one on the host's PATH.
-type tool struct {
-	name, line string
-	// users says who needs it.
-	users            string
-	apt, dnf, pacman string
-}
-
-const addons = "native addons"
-
-var tools = []tool{
-	{"node", "node --version", "Node projects", "nodejs", "nodejs", "nodejs"},
-	{"npm", "npm --version", "Node projects", "npm", "npm", "npm"},
-	{"go", "go version", "Go projects", "golang-go", "golang", "go"},
-	{"headers", `ls -d "$NODE_PREFIX/include/node/node.h"`, addons, "libnode-dev", "nodejs-devel", "nodejs"},
-	{"compiler", "echo '#include <cstdio>' | c++ -xc++ -fsyntax-only - && c++ --version", addons + " and cgo", "g++", "gcc-c++", "gcc"},
-	{"make", "make --version", addons, "make", "make", "make"},
-	{"python", "python3 --version", addons, "python3", "python3", "python"},
+// tools lists the ecosystems' own, and then those that build native code for any of them.
+func tools() (all []ecosystem.Tool) {
+	for _, e := range catalog.All {
+		all = append(all, e.Tools...)
+	}
+	const users = "packages with native code"
+	return append(all, []ecosystem.Tool{
+		{Name: "compiler", Line: "echo '#include <cstdio>' | c++ -xc++ -fsyntax-only - && c++ --version", Users: users, Apt: "g++", Dnf: "gcc-c++", Pacman: "gcc"},
+		{Name: "make", Line: "make --version", Users: users, Apt: "make", Dnf: "make", Pacman: "make"},
+		{Name: "python", Line: "python3 --version", Users: users, Apt: "python3", Dnf: "python3", Pacman: "python"},
+	}...)
 }
 
 // checkSandbox boots a throwaway sandbox, proves its isolation and tries the tools
@@ -68,27 +62,31 @@ func (r *Report) checkSandbox(ctx context.Context, o Options, state *store.Store
 	if warning := o.Engine.Acceleration().Warning; warning != "" {
 		r.add("boundary", Warning, warning, "use a machine with KVM, or --engine gvisor")
 	}
-	for _, t := range tools {
+	prefixes := map[string]string{}
+	for program, prefix := range img.Prefixes {
+		prefixes[strings.ToUpper(program)+"_PREFIX"] = prefix
+	}
+	for _, t := range tools() {
 		var output strings.Builder
-		exit, err := box.Exec(ctx, sandbox.Command{Line: t.line, Env: map[string]string{"NODE_PREFIX": img.Prefixes["node"]}, Output: &output})
+		exit, err := box.Exec(ctx, sandbox.Command{Line: t.Line, Env: prefixes, Output: &output})
 		said, _, _ := strings.Cut(strings.TrimSpace(output.String()), "\n")
 		switch {
 		case err != nil:
-			r.fail(t.name, err, otherRuntime)
+			r.fail(t.Name, err, otherRuntime)
 			return false
 		case exit.Code != 0:
-			r.add(t.name, Warning, fmt.Sprintf("%s need it, and the sandbox says: %s", t.users, said), t.remedy())
+			r.add(t.Name, Warning, fmt.Sprintf("%s need it, and the sandbox says: %s", t.Users, said), toolRemedy(t))
 		default:
-			r.add(t.name, OK, said, "")
+			r.add(t.Name, OK, said, "")
 		}
 	}
 	return true
 }
 
-func (t tool) remedy() string {
-	remedy := install(t.apt, t.dnf, t.pacman)
-	program := strings.Fields(t.line)[0]
-	if path, err := exec.LookPath(program); err == nil && strings.HasPrefix(program, t.name) && !strings.HasPrefix(path, "/usr/") {
+func toolRemedy(t ecosystem.Tool) string {
+	remedy := install(t.Apt, t.Dnf, t.Pacman)
+	program := strings.Fields(t.Line)[0]
+	if path, err := exec.LookPath(program); err == nil && strings.HasPrefix(program, t.Name) && !strings.HasPrefix(path, "/usr/") {
 		return fmt.Sprintf("the sandbox cannot use %s; for a copy that it can: %s", path, remedy)
 	}
 	return remedy

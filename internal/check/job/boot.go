@@ -83,7 +83,7 @@ func (x *run) copyIn(ctx context.Context, installs bool, trees map[string]fill) 
 	defer cancel()
 	stop := stopwatch(&x.result.Durations.Copy)
 	if installs {
-		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.Recipe.Files)
+		err = x.sandbox.WriteFiles(ctx, ecosystem.ToolDir, x.Recipe.Guest.Files)
 	}
 	for dir, write := range trees {
 		if err == nil {

@@ -46,7 +46,7 @@ func (p *Plan) gitDependencies() []ecosystem.GitSource {
 	if p.steps[0].Command == "" {
 		return nil
 	}
-	return p.Recipe.Git
+	return p.Recipe.Install.Git
 }
 
 func cannotInstall(reasons []string) error {

@@ -100,7 +100,7 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 		return nil, err
 	}
 	if parent != nil {
-		step.lines = nonEmpty(x.Recipe.Setup, reuse.Update, x.Recipe.Cleanup)
+		step.lines = nonEmpty(x.Recipe.Install.Setup, reuse.Update, x.Recipe.Install.Cleanup)
 		key = head.over(parent)
 		if x.removeInputs(ctx, base) != nil {
 			return nil, ctx.Err()
@@ -163,7 +163,7 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 // removeInputs clears the base's files from over its layer, for the head's to take their place.
 func (x *run) removeInputs(ctx context.Context, base *keyed) error {
 	files := slices.Collect(maps.Keys(base.inputs))
-	for name := range base.Recipe.Files {
+	for name := range base.Recipe.Guest.Files {
 		files = append(files, path.Join(ecosystem.ToolDir, name))
 	}
 	exit, err := x.sandbox.Exec(ctx, sandbox.Command{Args: append([]string{"rm", "-f", "--"}, files...), Timeout: minTransfer})

@@ -17,12 +17,12 @@ import (
 	"cordon/internal/testbed"
 )
 
-func inventoryOf(t *testing.T, files testbed.Files) *ecosystem.Inventory {
+func recipeOf(t *testing.T, files testbed.Files) *ecosystem.Recipe {
 	t.Helper()
 	project := ecosystem.Project{Head: &treetest.Tree{Files: files}, Dir: ".", Paths: slices.Sorted(maps.Keys(files))}
 	recipe, err := catalog.Detect(t.Context(), project)
 	testbed.Must(t, err)
-	return recipe.Inventory
+	return recipe
 }
 
 // changes has a line for each dependency that is not unchanged, or for all if base is nil.
@@ -31,10 +31,11 @@ func changes(t *testing.T, head, base testbed.Files) (lines []string) {
 	var sides [2]audit.Side
 	for i, files := range []testbed.Files{head, base} {
 		if files != nil {
-			inventory := inventoryOf(t, files)
+			recipe := recipeOf(t, files)
+			inventory := recipe.Inventory
 			list, err := inventory.List(t.Context(), nil)
 			testbed.Must(t, err)
-			sides[i] = audit.Side{Ecosystem: inventory.Ecosystem, File: inventory.File, Dependencies: list}
+			sides[i] = audit.Side{Ecosystem: recipe.Ecosystem.Name, File: inventory.File, Format: inventory.Format, Dependencies: list}
 		}
 	}
 	for _, d := range audit.Merge(audit.Compare(sides[0], sides[1])) {
@@ -155,7 +156,7 @@ func TestGoInventory(t *testing.T) {
 	t.Setenv("GOPRIVATE", "x.test/a")
 	t.Setenv("GONOSUMDB", "x.test/b")
 	t.Setenv("GONOPROXY", "")
-	registry := inventoryOf(t, project).Registry(t.Context(), nil)
+	registry := recipeOf(t, project).Inventory.Registry(t.Context(), nil)
 	for name, private := range map[string]bool{"x.test/a/sub": true, "x.test/b": true, "x.test/c": false} {
 		if why, err := registry.Private(t.Context(), mirror.Download{Name: name, Version: "v1.0.0"}); err != nil || (why != "") != private {
 			t.Errorf("%s: %q, %v", name, why, err)

@@ -3,11 +3,8 @@ package job
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,10 +24,7 @@ func (x *run) attemptNaming(ctx context.Context, stage *running, step step, fold
 	}
 	step.env = plain.Merge(step.env)
 	folder = path.Join(ecosystem.ToolDir, folder)
-	hooked := x.addHook(ctx, step, folder)
-	if x.Recipe.Manager == "go" && x.Settings.Test != nil {
-		x.extendEnv(step, "GOFLAGS", "-test.v=true") // Unlike -v, this means nothing to go build.
-	}
+	hooked := x.addListings(ctx, step, folder)
 	reader, logged := testout.NewNaming(sandbox.Workspace), *stage
 	logged.log = reader
 	if stage.log != nil {
@@ -47,53 +41,33 @@ func (x *run) attemptNaming(ctx context.Context, stage *running, step step, fold
 	return err
 }
 
-func (x *run) extendEnv(step step, name, word string) {
-	step.env[name] = strings.TrimSpace(cmp.Or(step.env[name], x.Image.Env[name]) + " " + word)
-}
-
-// nodeWithHook gives a runner the hook back, after a script has replaced NODE_OPTIONS.
-const nodeWithHook = `#!/bin/sh
-case $NODE_OPTIONS:$* in
-*%[1]s*) ;;
-*jest* | *vitest* | *mocha*) export NODE_OPTIONS="$NODE_OPTIONS %[1]s" ;;
-esac
-exec %[2]s "$@"
-`
-
-// needsHook reports whether a script or a dependency names a runner that prints too little.
-func (x *run) needsHook(ctx context.Context, script string) bool {
-	names := []string{script}
+// addListings gives a step what its runners need to name every test, and reports whether they will write to the folder.
+func (x *run) addListings(ctx context.Context, step step, folder string) (hooked bool) {
+	run := ecosystem.TestRun{Command: step.Command, Custom: x.Settings.Test != nil, Dir: folder, Only: x.Only}
 	for _, d := range x.mirror.Served() {
-		names = append(names, d.Name)
+		run.Packages = append(run.Packages, d.Name)
 	}
 	if x.Recipe.Inventory != nil {
 		listed, _ := x.Recipe.Inventory.List(ctx, nil) // If it mattered, the names say that they are incomplete.
 		for _, d := range listed {
-			names = append(names, d.Name)
+			run.Packages = append(run.Packages, d.Name)
 		}
 	}
-	return slices.ContainsFunc(names, testout.NeedsHook)
-}
-
-// addHook has the step's Node processes load the hook if that is of use, and reports whether they will.
-func (x *run) addHook(ctx context.Context, step step, folder string) bool {
-	script, _ := x.Recipe.Expand(ctx, step.Command)
-	if !x.needsHook(ctx, script) {
-		return false
+	value := func(name string) string { return cmp.Or(step.env[name], x.Image.Env[name]) }
+	for _, list := range x.Recipe.Test.Listers {
+		listing := list(ctx, run)
+		if listing.Files != nil && x.sandbox.WriteFiles(ctx, folder, listing.Files) != nil {
+			continue
+		}
+		hooked = hooked || listing.Files != nil
+		for name, word := range listing.Words {
+			step.env[name] = strings.TrimSpace(value(name) + " " + word)
+		}
+		if listing.Path != "" {
+			step.env["PATH"] = listing.Path + ":" + value("PATH")
+		}
 	}
-	option, files := "--require="+folder+"/hook.cjs", map[string][]byte{"hook.cjs": testout.Hook}
-	if prefix, hasNode := x.Image.Prefixes["node"]; hasNode && strings.Contains(script, "NODE_OPTIONS=") {
-		files["bin/node"] = fmt.Appendf(nil, nodeWithHook, option, ecosystem.Quote(path.Join(prefix, "bin/node")))
-		step.env["PATH"] = folder + "/bin:" + cmp.Or(step.env["PATH"], x.Image.Env["PATH"])
-	}
-	if x.Only != nil {
-		files[testout.HookOnly], _ = json.Marshal(x.Only)
-	}
-	if x.sandbox.WriteFiles(ctx, folder, files) != nil {
-		return false
-	}
-	x.extendEnv(step, "NODE_OPTIONS", option)
-	return true
+	return hooked
 }
 
 // readHook fails without a word, since the reader then misses the names and says so.

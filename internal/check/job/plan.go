@@ -11,6 +11,7 @@ import (
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 	"cordon/internal/report"
@@ -63,7 +64,7 @@ func (e InputError) Unwrap() error { return e.error }
 
 // Plan reads a commit. Its registries are those that base names, which may be nil.
 func (j Job) Plan(ctx context.Context, commit, base *source.Commit) (*Plan, error) {
-	recipe, err := j.Detect(ctx, commit, base)
+	recipe, err := catalog.Detect(ctx, j.Project(commit, base))
 	if err != nil {
 		return nil, err
 	}
@@ -79,36 +80,33 @@ func (j Job) Plan(ctx context.Context, commit, base *source.Commit) (*Plan, erro
 
 func (p *Plan) makeSteps() error {
 	s, recipe := p.Settings, p.Recipe
-	test := *cmp.Or(s.Test, &recipe.Test)
+	test := *cmp.Or(s.Test, &recipe.Test.Command)
 	if test == "" {
-		cause := "package.json has no test script"
-		if recipe.Manager == "" {
-			cause = "there is no package.json or go.mod"
-		}
+		cause := cmp.Or(recipe.Test.Missing, "there is no "+catalog.Manifests())
 		return fmt.Errorf("no test command: %s in %q; name one with --test, or with `test:` in the base's %s", cause, s.Workdir, settings.FileName)
 	}
 	build := *cmp.Or(s.Build, new(""))
 
-	env := plain.Merge(map[string]string{"CI": "true"}, recipe.Env, s.Env)
-	if len(recipe.Path) > 0 {
-		env["PATH"] = strings.Join(recipe.Path, ":") + ":" + cmp.Or(env["PATH"], p.Image.Env["PATH"])
+	env := plain.Merge(map[string]string{"CI": "true"}, recipe.Guest.Env, s.Env)
+	if len(recipe.Guest.Path) > 0 {
+		env["PATH"] = strings.Join(recipe.Guest.Path, ":") + ":" + cmp.Or(env["PATH"], p.Image.Env["PATH"])
 	}
-	// Node trusts only its own list of certificates unless told.
 	online := func(allow []string) map[string]string {
 		if len(allow) == 0 {
 			return env
 		}
-		return plain.Merge(map[string]string{"NODE_EXTRA_CA_CERTS": image.CABundle}, env)
+		return plain.Merge(catalog.CAEnv(image.CABundle), env)
 	}
 	installAllow := s.Allow
 	if m := recipe.Mirror; m != nil {
-		p.presets = policy.Presets{m.Preset: {m.Host + ":80"}}
-		installAllow = append([]string{m.Preset}, slices.DeleteFunc(slices.Clone(s.Allow), func(e string) bool { return e == m.Preset })...)
+		preset := recipe.Ecosystem.Preset()
+		p.presets = policy.Presets{preset: {m.Host + ":80"}}
+		installAllow = append([]string{preset}, slices.DeleteFunc(slices.Clone(s.Allow), func(e string) bool { return e == preset })...)
 	}
-	install := *cmp.Or(s.Install, &recipe.Install)
+	install := *cmp.Or(s.Install, &recipe.Install.Command)
 	p.steps = []step{
-		newStep(report.Install, install, installAllow, plain.Merge(online(s.Allow), recipe.InstallEnv), recipe.Setup, install, recipe.Cleanup),
-		newStep(report.Build, strings.Trim(recipe.Scripts+"\n"+build, "\n"), s.AllowBuild, online(s.AllowBuild), recipe.Scripts, build),
+		newStep(report.Install, install, installAllow, plain.Merge(online(s.Allow), recipe.Install.Env), recipe.Install.Setup, install, recipe.Install.Cleanup),
+		newStep(report.Build, strings.Trim(recipe.Build.Command+"\n"+build, "\n"), s.AllowBuild, online(s.AllowBuild), recipe.Build.Command, build),
 		newStep(report.Test, test, nil, env, test),
 	}
 	for i, step := range p.steps {
@@ -146,7 +144,7 @@ func (p *Plan) Obstacle() error {
 	if p.Settings.Install != nil {
 		return nil
 	}
-	return cannotInstall(p.Recipe.Obstacles)
+	return cannotInstall(p.Recipe.Install.Obstacles)
 }
 
 // packageTrust says which packages the mirror may fetch with the user's credentials.
@@ -169,7 +167,7 @@ func (p *Plan) Warnings() []string {
 // Describe says what a run would do.
 func (p *Plan) Describe() report.JobPlan {
 	described := report.JobPlan{
-		Name: p.Name, Manager: p.Recipe.Manager, Packages: p.Recipe.Packages,
+		Name: p.Name, Manager: p.Recipe.Manager, Packages: p.Recipe.Install.Packages,
 		Image: p.Settings.Image, Workdir: p.Settings.Workdir, Limits: p.Settings.Limits(),
 		Env: append([]string{}, slices.Sorted(maps.Keys(p.Settings.Env))...), Services: []string{},
 	}

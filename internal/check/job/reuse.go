@@ -29,7 +29,7 @@ type keyed struct {
 func keyOf(ctx context.Context, p *Plan) *keyed {
 	reuse, install, commit := p.Recipe.Reuse, p.steps[0], p.Commit
 	// A custom command may read any file, and a git dependency's scripts may run in the install.
-	if reuse == nil || p.Settings.Install != nil || install.Command == "" || len(p.Recipe.Git) > 0 {
+	if reuse == nil || p.Settings.Install != nil || install.Command == "" || len(p.Recipe.Install.Git) > 0 {
 		return nil
 	}
 	named, err := reuse.Inputs(ctx)
@@ -56,7 +56,7 @@ func keyOf(ctx context.Context, p *Plan) *keyed {
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode([]any{
 		keyVersion, p.Image.Version(), p.Image.Env, p.Image.User, origin, p.Settings.Workdir, p.Settings.DiskMiB,
-		install.lines, install.env, install.Egress, p.Recipe.Files, reuse.Update, reuse.Prepare, reuse.Discard,
+		install.lines, install.env, install.Egress, p.Recipe.Guest.Files, reuse.Update, reuse.Prepare, reuse.Discard,
 		slices.Sorted(maps.Keys(reuse.Instead)),
 		p.test().env, // Prepare runs with these.
 	})
@@ -132,7 +132,7 @@ func (r *Runner) ResultKey(ctx context.Context, p *Plan) (string, error) {
 	chosen.Jobs, chosen.FailOn, chosen.Compare, chosen.Artifacts = nil, nil, nil, nil
 	facts := []any{
 		resultVersion, testout.Hook, r.Engine.Name(), r.Engine.Acceleration().Name, build, r.NoDecoys,
-		p.Image.Version(), p.Image.Env, p.Image.User, origin, chosen, chosen.Services, chosen.Limits(), p.Recipe.Files,
+		p.Image.Version(), p.Image.Env, p.Image.User, origin, chosen, chosen.Services, chosen.Limits(), p.Recipe.Guest.Files,
 	}
 	for _, step := range p.steps {
 		facts = append(facts, step.lines, step.env, step.Egress)

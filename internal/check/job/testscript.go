@@ -10,10 +10,14 @@ import (
 
 // TestChanged reports whether the test command means something else than in an earlier commit, or might if that is nil.
 func (p *Plan) TestChanged(ctx context.Context, before *source.Commit) (bool, error) {
-	dir, command := p.Settings.Workdir, p.TestCommand()
-	words, err := p.Recipe.Expand(ctx, command)
-	if err != nil {
-		return false, err
+	dir, command, test := p.Settings.Workdir, p.TestCommand(), p.Recipe.Test
+	words := command
+	if test.Expand != nil {
+		expanded, err := test.Expand(ctx, command)
+		if err != nil {
+			return false, err
+		}
+		words = expanded
 	}
 	for _, word := range strings.FieldsFunc(words, func(r rune) bool { return strings.ContainsRune(" \t\n\"';&|()", r) }) {
 		scripts := []string{word}
@@ -28,5 +32,8 @@ func (p *Plan) TestChanged(ctx context.Context, before *source.Commit) (bool, er
 			}
 		}
 	}
-	return p.Recipe.TestChanged(ctx, tree(before), command)
+	if test.Changed == nil {
+		return false, nil
+	}
+	return test.Changed(ctx, tree(before), command)
 }

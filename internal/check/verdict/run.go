@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/report"
 )
 
@@ -28,7 +29,7 @@ type Script struct {
 	Changed, NoBase bool
 	// Err is why the two could not be compared.
 	Err error
-	// Displaced says that it runs in the place of another language's tests.
+	// Displaced says that it runs in the place of another language's tests, or leaves out those of what has changed.
 	Displaced error
 }
 
@@ -108,13 +109,16 @@ func (s Script) withoutCounts() Outcome {
 	return passed
 }
 
-// toolMissing matches how shells, make and node-gyp say that a program is not there.
-var toolMissing = regexp.MustCompile(`(?m)(?:sh: (?:line )?\d+: |make(?:\[\d+\])?: |env: )['‘]?([\w.+-]{1,40})['’]?: (?:(?:command )?not found|No such file or directory)$` +
-	`|gyp ERR! stack Error: (?:not found: (\w+)|Could not find any (Python))` +
-	`|(?s:GetCompilerPredefines.*\nFileNotFoundError: [^\n]*'([\w./+-]{1,80})')`)
+// toolMissing matches how shells and make say that a program is not there.
+var toolMissing = regexp.MustCompile(`(?m)(?:sh: (?:line )?\d+: |make(?:\[\d+\])?: |env: )['‘]?([\w.+-]{1,40})['’]?: (?:(?:command )?not found|No such file or directory)$`)
 
 func missingTool(stage *report.Stage) string {
 	match := toolMissing.FindStringSubmatch(stage.OutputTail)
+	for _, e := range catalog.All {
+		if match == nil && e.MissingTool != nil {
+			match = e.MissingTool.FindStringSubmatch(stage.OutputTail)
+		}
+	}
 	if match == nil {
 		return ""
 	}

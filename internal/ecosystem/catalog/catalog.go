@@ -5,6 +5,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -66,4 +67,23 @@ func Detect(ctx context.Context, project ecosystem.Project) (recipe *ecosystem.R
 		}
 	}
 	return recipe, nil
+}
+
+// CAEnv has the programs that keep their own list of certificates trust a file of them.
+func CAEnv(bundle string) map[string]string {
+	env := map[string]string{}
+	for _, e := range All {
+		env[e.CAVariable] = bundle
+	}
+	delete(env, "")
+	return env
+}
+
+// FileVariables lists the host's variables that some ecosystem reads, and that name a file.
+func FileVariables() []string {
+	names := slices.Sorted(maps.Keys(CAEnv("")))
+	for _, e := range All {
+		names = append(names, e.FileVariables...)
+	}
+	return names
 }

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,10 @@ import (
 var Ecosystem = &ecosystem.Ecosystem{
 	Name: "go", Manifest: "go.mod", Claim: claim, Managers: []ecosystem.Planner{Plan},
 	OSV: "Go", Versions: ecosystem.Versions{Valid: ecosystem.SemVer.Valid, Compare: ecosystem.SemVer.Compare, Spell: ecosystem.WithV},
+	// A package may well be called spec or fixtures, so no other ecosystem's folders count for a source file.
+	Tests:         ecosystem.TestFiles{Name: regexp.MustCompile(`(?i)_test\.go$`), Source: regexp.MustCompile(`\.go$`)},
+	Tools:         []ecosystem.Tool{{Name: "go", Line: "go version", Users: "Go projects", Apt: "golang-go", Dnf: "golang", Pacman: "go"}},
+	FileVariables: []string{"NETRC"},
 	HostRegistry: func(ctx context.Context) (string, error) {
 		h := askHost(ctx)
 		return h.firstProxy(), h.err
@@ -48,20 +53,21 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	patterns := l.patterns(project.Dir)
 	recipe := &ecosystem.Recipe{
 		Manager: "go",
-		// The traced line tells the reader of the output that every test is listed.
-		// It would otherwise count a package whose TestMain runs none as a test.
-		Test:       "set -x; go test -v " + patterns,
-		Env:        map[string]string{"GOPROXY": "off", "GOTOOLCHAIN": "local"},
-		InstallEnv: map[string]string{"GOPROXY": "http://" + mirrorHost, "GONOPROXY": "none"},
-		Packages:   len(l.dependencies()),
-		Obstacles:  l.obstacles(),
-		Warnings:   l.untested(project),
+		Guest:   ecosystem.Guest{Env: map[string]string{"GOPROXY": "off", "GOTOOLCHAIN": "local"}},
+		Install: ecosystem.Install{
+			Env: map[string]string{"GOPROXY": "http://" + mirrorHost, "GONOPROXY": "none"}, Packages: len(l.dependencies()), Obstacles: l.obstacles(),
+		},
 	}
+	// The traced line tells the reader of the output that every test is listed.
+	// It would otherwise count a package whose TestMain runs none as a test.
+	recipe.Test.Command = "set -x; go test -v " + patterns
+	recipe.Test.Listers = append(recipe.Test.Listers, verbose)
+	l.noteUntested(recipe, project)
 	if l.unlisted {
-		recipe.Env["GOWORK"] = "off"
+		recipe.Guest.Env["GOWORK"] = "off"
 	}
 	if _, ok := project.Prefixes["go"]; !ok {
-		recipe.Obstacles = append(recipe.Obstacles, "this is a Go project, and the sandbox has no go; put one on this machine's PATH")
+		recipe.Install.Obstruct("this is a Go project, and the sandbox has no go; put one on this machine's PATH")
 	}
 	if err := l.planInstall(ctx, project, recipe, patterns); err != nil {
 		return nil, err
@@ -69,23 +75,31 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 
 	uses, err := baseUses(ctx, project)
 	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable))
+		recipe.Warn("A credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable)
 	} else if err != nil {
 		return nil, err
 	}
 	h := askHost(ctx)
-	maps.Copy(recipe.Env, h.guestEnv(slices.Concat(l.dependencies(), slices.Collect(maps.Keys(l.replacements)), slices.Collect(maps.Keys(uses)))))
+	maps.Copy(recipe.Guest.Env, h.guestEnv(slices.Concat(l.dependencies(), slices.Collect(maps.Keys(l.replacements)), slices.Collect(maps.Keys(uses)))))
 	shortfall := l.planToolchain(recipe, project.Versions["go"], h)
 	recipe.Explain = func(_, output string) string { return explain(output, shortfall) }
 
 	recipe.Inventory = l.inventory(project.Head, h)
-	recipe.Mirror = &ecosystem.Mirror{Preset: "@go", Host: mirrorHost, BaseUses: map[string]bool{sumDBName: true}}
+	recipe.Mirror = &ecosystem.Mirror{Host: mirrorHost, BaseUses: map[string]bool{sumDBName: true}}
 	maps.Copy(recipe.Mirror.BaseUses, uses)
 	recipe.Mirror.Origin = h.origin
 	recipe.Mirror.Handler = func(_ context.Context, m *mirror.Mirror) http.Handler {
 		return mirror.ReadOnly(newProxy(m, h, shortfall).serve)
 	}
 	return recipe, nil
+}
+
+// verbose has a command of the user's own list every test.
+func verbose(_ context.Context, run ecosystem.TestRun) (l ecosystem.Listing) {
+	if run.Custom {
+		l.Words = map[string]string{"GOFLAGS": "-test.v=true"} // Unlike -v, this means nothing to go build.
+	}
+	return l
 }
 
 func baseUses(ctx context.Context, project ecosystem.Project) (map[string]bool, error) {
@@ -140,8 +154,8 @@ func (l *layout) obstacles() (found []string) {
 	return found
 }
 
-// untested warns of the modules beneath the project's folder that `go test` passes over.
-func (l *layout) untested(project ecosystem.Project) []string {
+// noteUntested tells of the modules beneath the project's folder that `go test` passes over.
+func (l *layout) noteUntested(recipe *ecosystem.Recipe, project ecosystem.Project) {
 	var dirs []string
 	for _, file := range project.Paths {
 		dir, isModule := strings.CutSuffix(file, "/go.mod")
@@ -149,8 +163,15 @@ func (l *layout) untested(project ecosystem.Project) []string {
 			dirs = append(dirs, dir)
 		}
 	}
-	if len(dirs) == 0 {
-		return nil
+	for _, dir := range dirs {
+		// The paths are sorted, so those within a folder lie together.
+		start, _ := slices.BinarySearch(project.Paths, dir+"/")
+		end, _ := slices.BinarySearch(project.Paths, dir+"0")
+		if slices.ContainsFunc(project.Paths[start:end], func(file string) bool { return strings.HasSuffix(file, "_test.go") }) {
+			recipe.Test.Omits = append(recipe.Test.Omits, dir)
+		}
 	}
-	return []string{fmt.Sprintf("Modules that no go.work uses are not tested; check each with --workdir: %s.", strings.Join(dirs, ", "))}
+	if len(dirs) > 0 {
+		recipe.Warn("Modules that no go.work uses are not tested; check each with --workdir: %s.", strings.Join(dirs, ", "))
+	}
 }

@@ -95,15 +95,23 @@ func TestPlan(t *testing.T) {
 		if equal(t, name+": detected", recipe != nil, c.patterns != ""); recipe == nil {
 			continue
 		}
-		equal(t, name, []string{recipe.Install, recipe.Test}, []string{c.install, "set -x; go test -v " + c.patterns})
-		said := strings.Join(slices.Concat(recipe.Obstacles, recipe.Warnings), " ")
-		if off := recipe.Env["GOWORK"]; off != "" {
+		equal(t, name, []string{recipe.Install.Command, recipe.Test.Command}, []string{c.install, "set -x; go test -v " + c.patterns})
+		said := strings.Join(slices.Concat(recipe.Install.Obstacles, recipe.Warnings), " ")
+		if off := recipe.Guest.Env["GOWORK"]; off != "" {
 			said += "GOWORK=" + off
 		}
 		if !strings.Contains(said, c.says) || (c.says == "" && said != "") {
 			t.Errorf("%s: says %q, want %q", name, said, c.says)
 		}
 	}
+}
+
+func TestOnlyModulesWithTestsAreOmitted(t *testing.T) {
+	isolate(t)
+	head := tree{"go.mod": app, "a/go.mod": "", "a/deep/x_test.go": "", "tools/go.mod": "", "tools0/x_test.go": "", "testdata/go.mod": "", "testdata/x_test.go": ""}
+	recipe, err := plan(t, ".", head, nil)
+	testbed.Must(t, err)
+	equal(t, "omitted", recipe.Test.Omits, []string{"a"})
 }
 
 func TestImports(t *testing.T) {
@@ -133,7 +141,7 @@ func TestImports(t *testing.T) {
 		return recipe
 	}
 	words := func(dir, name string) string {
-		return strings.Join(strings.Fields(string(planned(dir).Files[name])), " ")
+		return strings.Join(strings.Fields(string(planned(dir).Guest.Files[name])), " ")
 	}
 	equal(t, "to download", words(".", "imports"), "app.test/app/apart dep.test/a dep.test/a/internal/i fmt os runtime/cgo sort syscall tagged.test/t windows.test/w")
 	equal(t, "to compile", words(".", "compile"), "app.test/app/apart dep.test/a fmt os runtime/cgo sort syscall testing")
@@ -143,13 +151,13 @@ func TestImports(t *testing.T) {
 	equal(t, "inputs", inputs, []string{"sub/go.mod", "go.mod", "go.sum", "_l/go.mod", "_l/go.sum"})
 
 	head["link"], head["b.go"] = "elsewhere", file("app.test/app/link/p")
-	if recipe := planned("."); recipe.Reuse != nil || !strings.Contains(recipe.Install, "-test ./...") {
-		t.Errorf("with imports that could not be followed, the install is %q and may be kept", recipe.Install)
+	if recipe := planned("."); recipe.Reuse != nil || !strings.Contains(recipe.Install.Command, "-test ./...") {
+		t.Errorf("with imports that could not be followed, the install is %q and may be kept", recipe.Install.Command)
 	}
 
 	head = tree{"go.mod": app, "a.go": file("dep.test/a", "absent.test/a"), "vendor/modules.txt": "", "vendor/dep.test/a/a.go": file("io"), "vendor/dep.test/b/b.go": file("net")}
 	equal(t, "vendored", words(".", "compile"), "io")
-	equal(t, "its install", planned(".").Install, "go version")
+	equal(t, "its install", planned(".").Install.Command, "go version")
 }
 
 func TestBadFiles(t *testing.T) {
@@ -170,7 +178,7 @@ func TestOnlyTheBaseVouches(t *testing.T) {
 	recipe, err := plan(t, ".", tree{"go.mod": app + "require new.test/n v1.0.0\n", "go.sum": "new.test/n v1.0.0 h1:x\n"}, base)
 	testbed.Must(t, err)
 	equal(t, "uses", slices.Sorted(maps.Keys(recipe.Mirror.BaseUses)), []string{"deep.test/d", "dep.test/a", "fork.test/a", sumDBName})
-	equal(t, "packages", recipe.Packages, 2)
+	equal(t, "packages", recipe.Install.Packages, 2)
 }
 
 func TestToolchain(t *testing.T) {
@@ -182,7 +190,7 @@ func TestToolchain(t *testing.T) {
 	} {
 		recipe, err := plan(t, ".", tree{"go.mod": lines}, nil)
 		testbed.Must(t, err)
-		equal(t, lines, recipe.Env["GOTOOLCHAIN"], want)
+		equal(t, lines, recipe.Guest.Env["GOTOOLCHAIN"], want)
 	}
 }
 

@@ -26,23 +26,23 @@ func (l *layout) planInstall(ctx context.Context, project ecosystem.Project, rec
 	if err != nil {
 		return err
 	}
-	recipe.Files = map[string][]byte{}
+	recipe.Guest.Files = map[string][]byte{}
 	if vendored || len(l.required) == 0 {
 		if imported.hasTests || len(imported.external) > 0 {
-			recipe.Install = "go version" // There is nothing to download, but the stage also compiles.
+			recipe.Install.Command = "go version" // There is nothing to download, but the stage also compiles.
 		}
 		l.reusable(recipe, project, imported, true)
 		return nil
 	}
-	recipe.Install = "go mod download"
+	recipe.Install.Command = "go mod download"
 	if !l.workspace {
 		// The download repairs go.mod and go.sum, which would hide a pull request's
 		// mistake from the tests. So it works on copies.
-		recipe.Install += " -modfile=" + ecosystem.ToolDir + "/go.mod"
+		recipe.Install.Command += " -modfile=" + ecosystem.ToolDir + "/go.mod"
 		for _, name := range []string{"go.mod", "go.sum"} {
-			recipe.Files[name] = nil
+			recipe.Guest.Files[name] = nil
 			_, err := ecosystem.Read(ctx, project.Head, path.Join(l.root, name), maxSumSize, func(text []byte) error {
-				recipe.Files[name] = text
+				recipe.Guest.Files[name] = text
 				return nil
 			})
 			if err != nil {
@@ -54,14 +54,14 @@ func (l *layout) planInstall(ctx context.Context, project ecosystem.Project, rec
 		// Here a bare download takes every module of the graph, most of which no test
 		// imports. Take the required ones, and then whatever else the tests do import.
 		names := slices.DeleteFunc(l.dependencies(), func(name string) bool { return module.CheckImportPath(name) != nil })
-		recipe.Files["modules"] = []byte(strings.Join(names, "\n"))
-		recipe.Install = "xargs -r " + recipe.Install + " <" + ecosystem.ToolDir + "/modules && "
+		recipe.Guest.Files["modules"] = []byte(strings.Join(names, "\n"))
+		recipe.Install.Command = "xargs -r " + recipe.Install.Command + " <" + ecosystem.ToolDir + "/modules && "
 		if imported.partial {
-			recipe.Install += "go list -e -deps -test " + patterns + " >/dev/null"
+			recipe.Install.Command += "go list -e -deps -test " + patterns + " >/dev/null"
 			return nil
 		}
-		recipe.Files["imports"] = imported.list(func(string) bool { return true })
-		recipe.Install += "xargs -r go list -e -deps -- <" + ecosystem.ToolDir + "/imports >/dev/null"
+		recipe.Guest.Files["imports"] = imported.list(func(string) bool { return true })
+		recipe.Install.Command += "xargs -r go list -e -deps -- <" + ecosystem.ToolDir + "/imports >/dev/null"
 	}
 	l.reusable(recipe, project, imported, false)
 	return nil
@@ -72,15 +72,15 @@ func (l *layout) reusable(recipe *ecosystem.Recipe, project ecosystem.Project, i
 	if imported.hasTests {
 		imported.external["testing"] = true
 	}
-	recipe.Files["prepare.sh"] = prepareScript
-	recipe.Files["compile"] = imported.list(func(name string) bool {
+	recipe.Guest.Files["prepare.sh"] = prepareScript
+	recipe.Guest.Files["compile"] = imported.list(func(name string) bool {
 		parts := strings.Split(name, "/")
 		return imported.external[name] && !slices.Contains(parts, "internal") && !slices.Contains(parts, "vendor") && (!stdOnly || !strings.Contains(parts[0], "."))
 	})
 	recipe.Reuse = &ecosystem.Reuse{
 		Inputs: func(context.Context) ([]string, error) { return l.inputs(project), nil },
 		// Both caches go by content, and Go checks a module against go.sum whenever it uses one.
-		Update:  recipe.Install,
+		Update:  recipe.Install.Command,
 		Prepare: "sh " + ecosystem.ToolDir + "/prepare.sh",
 		Discard: []string{".config/go/telemetry"},
 	}

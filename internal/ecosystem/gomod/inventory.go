@@ -23,7 +23,7 @@ func (l *layout) inventory(tree ecosystem.Tree, h *host) *ecosystem.Inventory {
 		file = "go.work"
 	}
 	return &ecosystem.Inventory{
-		Ecosystem: "go", File: path.Join(l.root, file),
+		File: path.Join(l.root, file),
 		List: func(ctx context.Context, _ []mirror.Download) ([]ecosystem.Dependency, error) {
 			return l.list(ctx, tree)
 		},
@@ -103,6 +103,3 @@ func (q inquiry) Private(_ context.Context, pkg mirror.Download) (string, error)
 	}
 	return "it does not come from the public proxy, and this machine's settings do not show it to be public", nil
 }
-
-// Scripts implements ecosystem.Registry. A module has none.
-func (inquiry) Scripts(context.Context, string) map[string]ecosystem.Script { return nil }

@@ -29,10 +29,10 @@ func (l *layout) planToolchain(recipe *ecosystem.Recipe, have string, h *host) (
 		name += ".0"
 	}
 	if h.SumDB == "off" {
-		recipe.Obstacles = append(recipe.Obstacles, shortfall+", and Go downloads no toolchain while GOSUMDB is off; install a newer Go")
+		recipe.Install.Obstruct("%s, and Go downloads no toolchain while GOSUMDB is off; install a newer Go", shortfall)
 	}
 	// The module cache keeps it, with its proof from the checksum database, for the offline stages.
-	recipe.Setup, recipe.Env["GOTOOLCHAIN"] = "go version", name
+	recipe.Install.Setup, recipe.Guest.Env["GOTOOLCHAIN"] = "go version", name
 	return shortfall
 }
 

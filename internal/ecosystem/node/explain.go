@@ -28,7 +28,7 @@ func explainFailures(ctx context.Context, recipe *ecosystem.Recipe, project ecos
 	if have := project.Versions["node"]; manifest != nil && have != "" {
 		if wanted := Field[string](manifest.Fields["engines"], "node"); len(wanted) < 200 && firstVersion.MatchString(wanted) && !Satisfies(have, wanted) {
 			mismatch = fmt.Sprintf("package.json asks for Node.js %s, and the sandbox has %s", wanted, have)
-			recipe.Warnings = append(recipe.Warnings, mismatch+".")
+			recipe.Warn("%s.", mismatch)
 		}
 	}
 	AddExplanation(recipe, func(_, output string) string {

@@ -75,22 +75,22 @@ func addSource(recipe *ecosystem.Recipe, entry Locked, baseURLs map[string]bool,
 	shown := login.ReplaceAllString(entry.Source, "$1")
 	switch {
 	case !isGit:
-		recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("%s comes from %s, which is not the registry", entry.Name, shown))
+		recipe.Install.Obstruct("%s comes from %s, which is not the registry", entry.Name, shown)
 	case git.Commit == "":
-		recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("%s comes from %s, and no lockfile pins it to a full commit", entry.Name, shown))
+		recipe.Install.Obstruct("%s comes from %s, and no lockfile pins it to a full commit", entry.Name, shown)
 	case !seen[git.URL+"#"+git.Commit]:
 		seen[git.URL+"#"+git.Commit] = true
 		git.Name, git.InBase = entry.Name, baseURLs[git.URL]
-		recipe.Git = append(recipe.Git, git)
+		recipe.Install.Git = append(recipe.Install.Git, git)
 		// Whoever asks git for that address gets the host's copy.
 		address, _, _ := strings.Cut(strings.TrimPrefix(entry.Source, "git+"), "#")
 		// npm swaps the host for the mirror's even here.
 		for _, spelling := range []string{git.URL, address, hostPart.ReplaceAllString(address, "${1}"+MirrorHost)} {
 			n := 0
-			_, _ = fmt.Sscan(recipe.InstallEnv["GIT_CONFIG_COUNT"], &n)
-			recipe.InstallEnv[fmt.Sprint("GIT_CONFIG_KEY_", n)] = "url.file://" + git.Dir() + ".insteadOf"
-			recipe.InstallEnv[fmt.Sprint("GIT_CONFIG_VALUE_", n)] = spelling
-			recipe.InstallEnv["GIT_CONFIG_COUNT"] = fmt.Sprint(n + 1)
+			_, _ = fmt.Sscan(recipe.Install.Env["GIT_CONFIG_COUNT"], &n)
+			recipe.Install.Env[fmt.Sprint("GIT_CONFIG_KEY_", n)] = "url.file://" + git.Dir() + ".insteadOf"
+			recipe.Install.Env[fmt.Sprint("GIT_CONFIG_VALUE_", n)] = spelling
+			recipe.Install.Env["GIT_CONFIG_COUNT"] = fmt.Sprint(n + 1)
 		}
 	}
 }
@@ -98,9 +98,9 @@ func addSource(recipe *ecosystem.Recipe, entry Locked, baseURLs map[string]bool,
 // Substitute gives a file, named from the top of the repository, other content
 // for the install command alone. It is for pointing a lockfile at GitSource.Dir.
 func Substitute(recipe *ecosystem.Recipe, project ecosystem.Project, file string, content []byte) {
-	name := fmt.Sprint("substitute/", len(recipe.Files))
+	name := fmt.Sprint("substitute/", len(recipe.Guest.Files))
 	AddFile(recipe, name, content)
 	copied, target := ecosystem.ToolDir+"/"+name, ecosystem.Quote("./"+file)
-	recipe.Setup = Then(recipe.Setup, InRoot(project, ".", fmt.Sprintf("cat %[1]s > %[2]s.kept && cat %[2]s > %[1]s", target, copied)))
-	recipe.Cleanup = Then(InRoot(project, ".", fmt.Sprintf("cat %s.kept > %s", copied, target)), recipe.Cleanup)
+	recipe.Install.Setup = Then(recipe.Install.Setup, InRoot(project, ".", fmt.Sprintf("cat %[1]s > %[2]s.kept && cat %[2]s > %[1]s", target, copied)))
+	recipe.Install.Cleanup = Then(InRoot(project, ".", fmt.Sprintf("cat %s.kept > %s", copied, target)), recipe.Install.Cleanup)
 }

@@ -116,7 +116,7 @@ func signed(packument *json.Decoder) bool {
 	return false
 }
 
-// Scripts implements ecosystem.Registry.
+// Scripts implements ecosystem.ScriptRegistry.
 func (g *inquiry) Scripts(ctx context.Context, name string) map[string]ecosystem.Script {
 	scripts := map[string]ecosystem.Script{}
 	_ = g.withPackument(ctx, name, abbreviated, func(_ object, versions map[string]object) error {

@@ -17,13 +17,13 @@ import (
 const maxRanges = 50
 
 func newInventory(project ecosystem.Project, root, manager string, entries []Locked) *ecosystem.Inventory {
-	inventory := &ecosystem.Inventory{Ecosystem: "npm"}
+	inventory := new(ecosystem.Inventory)
 	if !supported(manager) {
 		manager = "npm" // As for Manager.
 	}
 	for _, lock := range lockfiles {
 		if file := path.Join(root, lock.file); lock.manager == manager && project.Head.Has(file) {
-			inventory.File = cmp.Or(inventory.File, file)
+			inventory.File, inventory.Format = cmp.Or(inventory.File, file), manager
 		}
 	}
 	inventory.List = func(ctx context.Context, served []mirror.Download) ([]ecosystem.Dependency, error) {

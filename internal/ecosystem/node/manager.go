@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -118,8 +117,8 @@ func findRoot(ctx context.Context, project ecosystem.Project) (string, error) {
 // tell adds to a recipe what the user should know of the choice.
 func (c choice) tell(recipe *ecosystem.Recipe) {
 	if c.name != "" && !supported(c.name) {
-		recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("it uses %.40s, which is not supported (npm, pnpm and Yarn are); name a command with --install", c.name))
+		recipe.Install.Obstruct("it uses %.40s, which is not supported (npm, pnpm and Yarn are); name a command with --install", c.name)
 	} else if len(c.ignored) > 0 {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("cordon used %s and ignored %s. The packageManager field of package.json chooses.", c.name, strings.Join(c.ignored, " and ")))
+		recipe.Warn("cordon used %s and ignored %s. The packageManager field of package.json chooses.", c.name, strings.Join(c.ignored, " and "))
 	}
 }

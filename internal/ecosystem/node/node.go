@@ -5,15 +5,26 @@ package node
 
 import (
 	"context"
+	"regexp"
 
 	"cordon/internal/ecosystem"
 )
 
+const ecosystemName = "npm"
+
 // Ecosystem describes Node.js, with these package managers.
 func Ecosystem(managers ...ecosystem.Planner) *ecosystem.Ecosystem {
 	return &ecosystem.Ecosystem{
-		Name: "npm", Manifest: "package.json", Claim: claim, Managers: managers, Amend: guardScripts,
+		Name: ecosystemName, Manifest: "package.json", Claim: claim, Managers: managers, Amend: amend,
 		OSV: "npm", Versions: ecosystem.SemVer,
+		Tests: testFiles, CAVariable: "NODE_EXTRA_CA_CERTS",
+		Tools: []ecosystem.Tool{
+			{Name: "node", Line: "node --version", Users: "Node projects", Apt: "nodejs", Dnf: "nodejs", Pacman: "nodejs"},
+			{Name: "npm", Line: "npm --version", Users: "Node projects", Apt: "npm", Dnf: "npm", Pacman: "npm"},
+			{Name: "headers", Line: `ls -d "$NODE_PREFIX/include/node/node.h"`, Users: "native addons", Apt: "libnode-dev", Dnf: "nodejs-devel", Pacman: "nodejs"},
+		},
+		MissingTool: regexp.MustCompile(`gyp ERR! stack Error: (?:not found: (\w+)|Could not find any (Python))` +
+			`|(?s:GetCompilerPredefines.*\nFileNotFoundError: [^\n]*'([\w./+-]{1,80})')`),
 		HostRegistry: func(ctx context.Context) (string, error) {
 			rc, err := hostConfig(ctx, nil)
 			return rc["registry"], err

@@ -31,14 +31,14 @@ var cannotProvide = regexp.MustCompile(`(?m)^cordon cannot provide (.{1,300})`)
 // release of that line. hash is a Pin's, and may be empty.
 func Provide(recipe *ecosystem.Recipe, pkg Package, hash string) {
 	if !pkg.Valid() {
-		recipe.Obstacles = append(recipe.Obstacles, fmt.Sprintf("it asks for %.100q, which is not a version in the registry", pkg))
+		recipe.Install.Obstruct("it asks for %.100q, which is not a version in the registry", pkg)
 		return
 	}
 	AddFile(recipe, "provide.js", provideScript)
 	// Node's own client reads no .npmrc and runs no script.
 	line := strings.Join([]string{"node", ecosystem.ToolDir + "/provide.js", MirrorURL, ecosystem.Quote(pkg.Name), pkg.Version, ecosystem.Quote(hash)}, " ")
-	recipe.Setup = Then(line, recipe.Setup)
-	recipe.Path = append(recipe.Path, BinDir)
+	recipe.Install.Setup = Then(line, recipe.Install.Setup)
+	recipe.Guest.Path = append(recipe.Guest.Path, BinDir)
 	if recipe.Mirror.BaseUses == nil {
 		recipe.Mirror.BaseUses = map[string]bool{}
 	}
@@ -49,7 +49,7 @@ func Provide(recipe *ecosystem.Recipe, pkg Package, hash string) {
 		recipe.Mirror.Provided = append(recipe.Mirror.Provided, mirror.Download{Name: "@pnpm/exe.linux-" + Arch, Version: pkg.Version})
 	}
 	// None of them may look for another version of itself later.
-	recipe.Env["COREPACK_ENABLE_NETWORK"], recipe.Env["YARN_IGNORE_PATH"] = "0", "1"
+	recipe.Guest.Env["COREPACK_ENABLE_NETWORK"], recipe.Guest.Env["YARN_IGNORE_PATH"] = "0", "1"
 	AddExplanation(recipe, func(stage, output string) string {
 		if cause := cannotProvide.FindStringSubmatch(output); cause != nil && stage == "install" {
 			return cause[0]
@@ -87,10 +87,10 @@ func Satisfies(version, within string) bool {
 
 // AddFile puts a file in ecosystem.ToolDir.
 func AddFile(recipe *ecosystem.Recipe, name string, content []byte) {
-	if recipe.Files == nil {
-		recipe.Files = map[string][]byte{}
+	if recipe.Guest.Files == nil {
+		recipe.Guest.Files = map[string][]byte{}
 	}
-	recipe.Files[name] = content
+	recipe.Guest.Files[name] = content
 }
 
 // AddExplanation adds to a recipe's Explain. Later ones are asked first, since a

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -42,19 +41,20 @@ func NewRecipe(ctx context.Context, project ecosystem.Project, root string, head
 
 func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn *Yarn, head []Locked, read ReadLock) (*ecosystem.Recipe, error) {
 	recipe := &ecosystem.Recipe{
-		Env: map[string]string{
+		Guest: ecosystem.Guest{Env: map[string]string{
 			"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
-		},
-		InstallEnv: map[string]string{
+		}},
+		Install: ecosystem.Install{Env: map[string]string{
 			"npm_config_registry": MirrorURL, "npm_config_replace_registry_host": "always",
 			"npm_config_ignore_scripts": "true", "npm_config_noproxy": MirrorHost,
 			"npm_config_fetch_retries": "0", // The mirror retries.
-		},
+		}},
+		Test: ecosystem.Test{Missing: "package.json has no test script"},
 	}
 	if prefix, ok := project.Prefixes["node"]; ok {
-		recipe.Env["npm_config_nodedir"] = prefix // Or node-gyp would download the headers.
+		recipe.Guest.Env["npm_config_nodedir"] = prefix // Or node-gyp would download the headers.
 	} else {
-		recipe.Obstacles = append(recipe.Obstacles, "this is a Node.js project, and there is no node on this machine's PATH")
+		recipe.Install.Obstruct("this is a Node.js project, and there is no node on this machine's PATH")
 	}
 	chosen, err := choose(ctx, project)
 	if err != nil {
@@ -66,14 +66,14 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	}
 	base, err := readBase(ctx, project, root, head, read)
 	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("A registry credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable))
+		recipe.Warn("A registry credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable)
 	} else if err != nil {
 		return nil, err
 	}
 	newHosts, seen := map[string]bool{}, map[string]bool{}
 	for _, entry := range head {
 		if !entry.Elsewhere {
-			recipe.Packages++
+			recipe.Install.Packages++
 		}
 		if address, ok := FromRegistry(entry.Package, entry.Source); ok {
 			if base.hosts != nil && !base.hosts[address.Host] {
@@ -84,21 +84,21 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 		}
 	}
 	if len(newHosts) > 0 {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf(
+		recipe.Warn(
 			"This pull request changes where a package comes from: its lockfile names %s, and the base's does not. cordon used the configured registry.",
-			strings.Join(slices.Sorted(maps.Keys(newHosts)), ", ")))
+			strings.Join(slices.Sorted(maps.Keys(newHosts)), ", "))
 	}
 
-	recipe.Mirror = &ecosystem.Mirror{Preset: "@npm", Host: MirrorHost, BaseUses: base.names}
+	recipe.Mirror = &ecosystem.Mirror{Host: MirrorHost, BaseUses: base.names}
 	recipe.Inventory = newInventory(project, root, chosen.name, head)
 	registries, err := chooseRegistries(ctx, project, root, yarn)
 	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("Some registries that the base names were not used: %v.", unreadable))
+		recipe.Warn("Some registries that the base names were not used: %v.", unreadable)
 	} else if err != nil {
 		return nil, err
 	}
 	for key := range registries.ofHead {
-		recipe.InstallEnv[envPrefix+key] = MirrorURL
+		recipe.Install.Env[envPrefix+key] = MirrorURL
 	}
 	recipe.Withheld = registries.withheld
 	AddExplanation(recipe, registries.explain)

@@ -53,7 +53,7 @@ func TestOnlyTheBaseChoosesRegistriesAndOnlyTheHostCredentials(t *testing.T) {
 func TestEveryRegistryOfTheHeadIsTheMirror(t *testing.T) {
 	head := treeOf(".npmrc", "@a:registry=x\n\"@b\\u0000:registry\"=x\nscript-shell=x")
 	var keys []string
-	for key, value := range recipeFor(t, head, nil, nil, nil).InstallEnv {
+	for key, value := range recipeFor(t, head, nil, nil, nil).Install.Env {
 		if value == MirrorURL {
 			keys = append(keys, key)
 		}
@@ -96,20 +96,20 @@ func TestSourcesAreNamed(t *testing.T) {
 		{Package: Package{"d", "1.0.0"}, Source: "git+https://SECRET@f.test/d#abc"},
 		{Package: Package{"e", "1.0.0"}, Source: "git+https://f.test/e#abc", Elsewhere: true},
 	}, lockOf(from("r.test", "a")))
-	if diff := cmp.Diff([]string{"d comes from git+https://f.test/d#abc, and no lockfile pins it to a full commit"}, recipe.Obstacles); diff != "" {
+	if diff := cmp.Diff([]string{"d comes from git+https://f.test/d#abc, and no lockfile pins it to a full commit"}, recipe.Install.Obstacles); diff != "" {
 		t.Error(diff)
 	}
-	if len(recipe.Warnings) != 1 || !strings.Contains(recipe.Warnings[0], "names new.test, and") || recipe.Packages != 4 {
-		t.Errorf("%d packages, warnings %q", recipe.Packages, recipe.Warnings)
+	if len(recipe.Warnings) != 1 || !strings.Contains(recipe.Warnings[0], "names new.test, and") || recipe.Install.Packages != 4 {
+		t.Errorf("%d packages, warnings %q", recipe.Install.Packages, recipe.Warnings)
 	}
 }
 
 func TestNodeIsNeeded(t *testing.T) {
-	if recipe := recipeFor(t, treeOf(), nil, nil, nil); recipe.Env["npm_config_nodedir"] != "/node" || recipe.Obstacles != nil {
+	if recipe := recipeFor(t, treeOf(), nil, nil, nil); recipe.Guest.Env["npm_config_nodedir"] != "/node" || recipe.Install.Obstacles != nil {
 		t.Errorf("with node: %+v", recipe)
 	}
 	recipe, err := NewRecipe(t.Context(), ecosystem.Project{Head: treeOf()}, ".", nil, nil)
-	if err != nil || len(recipe.Obstacles) != 1 || !strings.Contains(recipe.Obstacles[0], "no node") {
+	if err != nil || len(recipe.Install.Obstacles) != 1 || !strings.Contains(recipe.Install.Obstacles[0], "no node") {
 		t.Errorf("without: %+v, %v", recipe, err)
 	}
 }

@@ -28,9 +28,9 @@ var (
 
 // Reusable lets the install from a lockfile be kept. root is the lockfile's folder.
 func Reusable(recipe *ecosystem.Recipe, project ecosystem.Project, root string, head []Locked) {
-	if slices.Contains(recipe.Path, BinDir) {
+	if slices.Contains(recipe.Guest.Path, BinDir) {
 		// An update must not unpack one release of the manager over another.
-		recipe.Setup = Then("rm -rf "+ManagerDir+" "+BinDir, recipe.Setup)
+		recipe.Install.Setup = Then("rm -rf "+ManagerDir+" "+BinDir, recipe.Install.Setup)
 	}
 	recipe.Reuse = &ecosystem.Reuse{Inputs: func(ctx context.Context) ([]string, error) {
 		if err := checkSettings(ctx, project, root); err != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
@@ -83,25 +82,25 @@ func (y *Yarn) Recipe(ctx context.Context, head []Locked, read ReadLock) (*ecosy
 	}
 	recipe.Manager = "yarn"
 	if !y.Locked {
-		recipe.Warnings = append(recipe.Warnings, "There is no yarn.lock, so the versions installed may drift from one check to the next.")
+		recipe.Warn("There is no yarn.lock, so the versions installed may drift from one check to the next.")
 	}
 	if y.ownCopy != "" {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("cordon ran Yarn from the registry, not the project's own copy, %.200s.", y.ownCopy))
+		recipe.Warn("cordon ran Yarn from the registry, not the project's own copy, %.200s.", y.ownCopy)
 	}
 	for _, s := range y.Settings {
 		// Yarn stops at a variable that is not set, and the sandbox gets no credential.
 		for _, name := range s.secrets {
-			recipe.Env[name] = ""
+			recipe.Guest.Env[name] = ""
 		}
 	}
 	workspaces, err := Workspaces(ctx, y.Project, y.Root)
 	if err != nil {
 		return nil, err
 	}
-	recipe.TestChanged = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
+	recipe.Test.Changed = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
 		return y.testChanged(ctx, before, append([]string{y.Root, y.Dir}, workspaces...), command)
 	}
-	recipe.Test, err = y.testCommand(ctx, workspaces)
+	recipe.Test.Command, err = y.testCommand(ctx, workspaces)
 	return recipe, err
 }
 
@@ -120,10 +119,10 @@ func (y *Yarn) PacksGit(recipe *ecosystem.Recipe, names []string) {
 	if len(names) == 0 {
 		return
 	}
-	delete(recipe.InstallEnv, envPrefix+"ignore_scripts")
+	delete(recipe.Install.Env, envPrefix+"ignore_scripts")
 	slices.Sort(names)
-	recipe.Warnings = append(recipe.Warnings, fmt.Sprintf(
-		"Yarn builds a git dependency as it fetches it, so scripts of these could run in the install stage: %s.", strings.Join(slices.Compact(names), ", ")))
+	recipe.Warn(
+		"Yarn builds a git dependency as it fetches it, so scripts of these could run in the install stage: %s.", strings.Join(slices.Compact(names), ", "))
 }
 
 // testCommand is the folder's own script, or else that of every workspace with

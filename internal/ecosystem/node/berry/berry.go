@@ -39,22 +39,22 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if !exact {
 		yarn.Pin.Hash = ""
 		if yarn.Pin.Version != "" && !node.Satisfies(version, yarn.Pin.Version) {
-			recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("The project asks for Yarn %.40s, and cordon ran %.40s, the nearest in the registry.", yarn.Pin.Version, version))
+			recipe.Warn("The project asks for Yarn %.40s, and cordon ran %.40s, the nearest in the registry.", yarn.Pin.Version, version)
 		}
 	}
 	node.Provide(recipe, node.Package{Name: "@yarnpkg/cli-dist", Version: version}, yarn.Pin.Hash)
 	var packed []string
-	for _, git := range recipe.Git {
+	for _, git := range recipe.Install.Git {
 		packed = append(packed, git.Name)
 	}
 	yarn.PacksGit(recipe, packed)
 
-	recipe.Env["YARN_ENABLE_TELEMETRY"] = "false"
+	recipe.Guest.Env["YARN_ENABLE_TELEMETRY"] = "false"
 	// Yarn drops YARN_IGNORE_PATH before it runs a script, which may call it again.
-	recipe.Env["YARN_YARN_PATH"] = node.ManagerDir + "/bin/yarn.js"
+	recipe.Guest.Env["YARN_YARN_PATH"] = node.ManagerDir + "/bin/yarn.js"
 	if version == "4" || node.Satisfies(version, ">=4") {
 		// It asks the registry about every package at each install, the build's too.
-		recipe.Env["YARN_ENABLE_HARDENED_MODE"] = "false"
+		recipe.Guest.Env["YARN_ENABLE_HARDENED_MODE"] = "false"
 	}
 	two := strings.HasPrefix(version, "2")
 	plugins, err := replaceSettings(recipe, yarn, two)
@@ -62,7 +62,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		return nil, err
 	}
 	if len(plugins) > 0 {
-		recipe.Warnings = append(recipe.Warnings, fmt.Sprintf("The project's Yarn plugins were off during the install, and on afterwards: %.500s.", strings.Join(plugins, ", ")))
+		recipe.Warn("The project's Yarn plugins were off during the install, and on afterwards: %.500s.", strings.Join(plugins, ", "))
 	}
 	node.AddExplanation(recipe, differences{version, exact, len(plugins) > 0, packed}.explain)
 
@@ -75,9 +75,9 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		// The empty file marks the top of the project.
 		install = "touch yarn.lock && YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install" + skip
 	}
-	recipe.Install = node.InRoot(project, yarn.Root, install)
+	recipe.Install.Command = node.InRoot(project, yarn.Root, install)
 	// A second install finds everything in the cache, and builds what the first did not.
-	recipe.Scripts = node.InRoot(project, yarn.Root, frozen+" --inline-builds")
+	recipe.Build.Command = node.InRoot(project, yarn.Root, frozen+" --inline-builds")
 	yarn.Reusable(recipe, lock.packages)
 	return recipe, nil
 }
@@ -99,7 +99,7 @@ var withheld = []string{
 // replaceSettings gives the install stage copies of the project's settings without
 // those withheld, which variables cannot all override. It returns the plugins left out.
 func replaceSettings(recipe *ecosystem.Recipe, yarn *node.Yarn, two bool) (plugins []string, err error) {
-	maps.Copy(recipe.InstallEnv, map[string]string{
+	maps.Copy(recipe.Install.Env, map[string]string{
 		"YARN_RC_FILENAME": settingsName, "YARN_NPM_REGISTRY_SERVER": strings.TrimSuffix(node.MirrorURL, "/"),
 		"YARN_UNSAFE_HTTP_WHITELIST": node.MirrorHost, "YARN_PLUGINS": ecosystem.ToolDir + "/yarn/plugin.js",
 		"YARN_HTTP_RETRY": "0", "YARN_HTTP_TIMEOUT": "900000", // The mirror retries, and keeps the time.
@@ -112,7 +112,7 @@ func replaceSettings(recipe *ecosystem.Recipe, yarn *node.Yarn, two bool) (plugi
 		kept := maps.Clone(folder.Modern)
 		maps.DeleteFunc(kept, func(key string, value any) bool { return value == nil || slices.Contains(withheld, key) })
 		if plugins = append(plugins, node.YarnPlugins(folder.Modern)...); len(plugins) > 0 && !two {
-			recipe.InstallEnv["YARN_ENABLE_STRICT_SETTINGS"] = "false" // A plugin's own settings are unknown without it.
+			recipe.Install.Env["YARN_ENABLE_STRICT_SETTINGS"] = "false" // A plugin's own settings are unknown without it.
 		}
 		text, err := json.Marshal(kept)
 		if err != nil {
@@ -121,8 +121,8 @@ func replaceSettings(recipe *ecosystem.Recipe, yarn *node.Yarn, two bool) (plugi
 		// Relative paths count from the file's folder, so it has to be there.
 		name, target := fmt.Sprint("yarn/settings-", i), ecosystem.Quote("./"+path.Join(folder.Dir, settingsName))
 		node.AddFile(recipe, name, text)
-		recipe.Setup = node.Then(recipe.Setup, node.InRoot(yarn.Project, ".", "cp "+ecosystem.ToolDir+"/"+name+" "+target))
-		recipe.Cleanup = node.Then(recipe.Cleanup, node.InRoot(yarn.Project, ".", "rm "+target))
+		recipe.Install.Setup = node.Then(recipe.Install.Setup, node.InRoot(yarn.Project, ".", "cp "+ecosystem.ToolDir+"/"+name+" "+target))
+		recipe.Install.Cleanup = node.Then(recipe.Install.Cleanup, node.InRoot(yarn.Project, ".", "rm "+target))
 	}
 	return plugins, nil
 }

@@ -57,8 +57,8 @@ func TestEveryVersionReadsAlike(t *testing.T) {
 			t.Fatal(err)
 		}
 		// An alias vouches for the package behind it, and a bundle for nothing in the registry.
-		if got := slices.Sorted(maps.Keys(recipe.Mirror.BaseUses)); !slices.Equal(got, []string{"@s/b", "@s/real", "a"}) || recipe.Packages != 4 {
-			t.Errorf("version %d: %d packages, and the base uses %q", version, recipe.Packages, got)
+		if got := slices.Sorted(maps.Keys(recipe.Mirror.BaseUses)); !slices.Equal(got, []string{"@s/b", "@s/real", "a"}) || recipe.Install.Packages != 4 {
+			t.Errorf("version %d: %d packages, and the base uses %q", version, recipe.Install.Packages, got)
 		}
 	}
 }
@@ -170,7 +170,7 @@ func FuzzLockfile(f *testing.F) {
 			t.Fatalf("%v does not name the file", err)
 		}
 		again, _ := plan(t.Context(), locking(text), ".")
-		if strings.ContainsAny(recipe.Scripts, "\x00\n") || !cmp.Equal(summarize(recipe), summarize(again)) || recipe.Packages != again.Packages {
+		if strings.ContainsAny(recipe.Build.Command, "\x00\n") || !cmp.Equal(summarize(recipe), summarize(again)) || recipe.Install.Packages != again.Install.Packages {
 			t.Fatalf("planned %+v, and then %+v", recipe, again)
 		}
 	})

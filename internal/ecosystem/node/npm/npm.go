@@ -49,7 +49,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if err != nil {
 		return nil, err
 	}
-	if recipe.Test, err = node.TestCommand(ctx, project, root, workspaces, "npm test", "npm test --workspaces --if-present"); err != nil {
+	if recipe.Test.Command, err = node.TestCommand(ctx, project, root, workspaces, "npm test", "npm test --workspaces --if-present"); err != nil {
 		return nil, err
 	}
 	dirs := []string{root}
@@ -57,7 +57,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		dirs = append(dirs, path.Join(root, folder))
 	}
 	unlisted := manifest.Workspaces != "" && (lock == nil || lock.legacy)
-	recipe.TestChanged = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
+	recipe.Test.Changed = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
 		changed, err := node.TestChanged(ctx, project.Head, before, dirs, command)
 		if !changed && err == nil && unlisted {
 			err = errors.New("no lockfile of version 2 or later lists the workspaces")
@@ -67,10 +67,10 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 
 	switch {
 	case lock != nil:
-		recipe.Install = "npm ci --ignore-scripts"
+		recipe.Install.Command = "npm ci --ignore-scripts"
 	case manifest.HasDependencies:
-		recipe.Install = "npm install --ignore-scripts --no-package-lock"
-		recipe.Warnings = append(recipe.Warnings, "There is no package-lock.json, so the versions installed may drift from one check to the next.")
+		recipe.Install.Command = "npm install --ignore-scripts --no-package-lock"
+		recipe.Warn("There is no package-lock.json, so the versions installed may drift from one check to the next.")
 	}
 
 	if root != project.Dir {
@@ -81,10 +81,10 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	// Only a lockfile of version 2 or later says which packages have scripts, and
 	// not even that for the project's own folders.
 	unknown := (lock == nil && manifest.HasDependencies) || (lock != nil && lock.legacy) || len(folders) > 0
-	recipe.Scripts, recipe.Scripted = scripts(manifest, packages, unknown || project.Head.Has(path.Join(root, "binding.gyp")))
+	recipe.Build.Command, recipe.Build.Scripted = scripts(manifest, packages, unknown || project.Head.Has(path.Join(root, "binding.gyp")))
 	prepareGitDependencies(recipe, packages)
 	if root != project.Dir {
-		recipe.Install, recipe.Scripts = node.ToRoot(project, root)+" && "+recipe.Install, node.InRoot(project, root, recipe.Scripts)
+		recipe.Install.Command, recipe.Build.Command = node.ToRoot(project, root)+" && "+recipe.Install.Command, node.InRoot(project, root, recipe.Build.Command)
 	}
 	if lock != nil {
 		err = reusable(ctx, recipe, project, root, lock, packages)
@@ -100,7 +100,7 @@ func spareLocalTarballs(ctx context.Context, recipe *ecosystem.Recipe, project e
 	if lock != nil && !slices.ContainsFunc(packages, func(p installed) bool { return strings.HasPrefix(p.Resolved, "file:") }) {
 		return nil
 	}
-	recipe.InstallEnv["npm_config_replace_registry_host"] = "npmjs"
+	recipe.Install.Env["npm_config_replace_registry_host"] = "npmjs"
 	for _, name := range lockfileNames {
 		file := path.Join(root, name)
 		if found, err := ecosystem.Read(ctx, project.Head, file, node.MaxLockfileSize, func(text []byte) error {

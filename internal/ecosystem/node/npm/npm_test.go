@@ -20,7 +20,7 @@ type summary struct {
 }
 
 func summarize(r *ecosystem.Recipe) summary {
-	return summary{r.Install, r.Scripts, r.Test, r.Scripted, len(r.Warnings), len(r.Obstacles)}
+	return summary{r.Install.Command, r.Build.Command, r.Test.Command, r.Build.Scripted, len(r.Warnings), len(r.Install.Obstacles)}
 }
 
 const (
@@ -95,7 +95,7 @@ func TestAnOptionalPackageThatDoesNotBuildIsDropped(t *testing.T) {
 				}
 			}
 			npm := fmt.Sprintf(`npm() { printf '<%%s>' "$@"; test "$2" = --foreground-scripts || %v; }; `, builds)
-			shell := exec.CommandContext(t.Context(), "sh", "-c", npm+recipe.Scripts)
+			shell := exec.CommandContext(t.Context(), "sh", "-c", npm+recipe.Build.Command)
 			shell.Dir = dir
 			out, err := shell.Output()
 			exists := func(path string) bool { _, err := os.Stat(filepath.Join(dir, path)); return err == nil }
@@ -103,7 +103,7 @@ func TestAnOptionalPackageThatDoesNotBuildIsDropped(t *testing.T) {
 				t.Errorf("%q: npm was run as %s, %v", name, out, err)
 			}
 			if exists("node_modules/"+name) != builds || !exists("node_modules/other") || exists("ran") {
-				t.Errorf("%q, builds %v: the wrong files are left by %s", name, builds, recipe.Scripts)
+				t.Errorf("%q, builds %v: the wrong files are left by %s", name, builds, recipe.Build.Command)
 			}
 		}
 	}
@@ -125,7 +125,7 @@ func TestChangedInAWorkspace(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := recipe.TestChanged(t.Context(), before, "npm test")
+		got, err := recipe.Test.Changed(t.Context(), before, "npm test")
 		if got != c.want || (err == nil) != (c.unknown == "") || !strings.Contains(fmt.Sprint(err), c.unknown) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}

@@ -24,10 +24,10 @@ func prepareGitDependencies(recipe *ecosystem.Recipe, packages []installed) {
 		dir, packed := git.Dir(), ecosystem.ToolDir+"/packed-"+git.Commit
 		if !seen[dir] {
 			seen[dir] = true
-			recipe.Cleanup = node.Then(recipe.Cleanup, fmt.Sprintf("(cd %s; ! %s || npm install --ignore-scripts --include=dev --force)", dir, hasPrepare))
+			recipe.Install.Cleanup = node.Then(recipe.Install.Cleanup, fmt.Sprintf("(cd %s; ! %s || npm install --ignore-scripts --include=dev --force)", dir, hasPrepare))
 			builds = node.Then(builds, fmt.Sprintf("(cd %s; ! %s || { npm rebuild && mkdir %s && npm pack --pack-destination %[3]s; })", dir, hasPrepare, packed))
 		}
 		builds = node.Then(builds, fmt.Sprintf("{ ! test -d %s || tar -xzf %[1]s/*.tgz --strip-components=1 -C %s; }", packed, ecosystem.Quote("./"+p.location)))
 	}
-	recipe.Scripts = node.Then(builds, recipe.Scripts)
+	recipe.Build.Command = node.Then(builds, recipe.Build.Command)
 }

@@ -43,10 +43,10 @@ func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.P
 		slices.ContainsFunc(project.Paths, func(file string) bool { return strings.Contains("/"+file, "/node_modules/") && lock.clears(root, file) }) {
 		return nil
 	}
-	recipe.Reuse.Basis = fmt.Sprintf("%q %q %q", npmrc, recipe.Setup, contested(packages))
+	recipe.Reuse.Basis = fmt.Sprintf("%q %q %q", npmrc, recipe.Install.Setup, contested(packages))
 	node.AddFile(recipe, "update.js", updateScript)
 	// npm trusts its own list of what is installed only while no folder is newer.
-	recipe.Reuse.Update = strings.Replace(recipe.Install, "npm ci",
+	recipe.Reuse.Update = strings.Replace(recipe.Install.Command, "npm ci",
 		`touch -c node_modules/.package-lock.json && NODE_OPTIONS="$NODE_OPTIONS -r `+ecosystem.ToolDir+`/update.js" npm ci`, 1)
 	return nil
 }

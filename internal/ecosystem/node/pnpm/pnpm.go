@@ -33,7 +33,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if err != nil {
 		return nil, err
 	}
-	recipe.Manager, recipe.Scripted = "pnpm", slices.Compact(lock.scripted)
+	recipe.Manager, recipe.Build.Scripted = "pnpm", slices.Compact(lock.scripted)
 	pin, err := node.Pinned(ctx, project)
 	if err != nil {
 		return nil, err
@@ -43,33 +43,33 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	for key, value := range map[string]string{
 		"manage_package_manager_versions": "false", "pm_on_fail": "ignore", "verify_deps_before_run": "false", "update_notifier": "false",
 	} {
-		recipe.Env["pnpm_config_"+key] = value
+		recipe.Guest.Env["pnpm_config_"+key] = value
 	}
-	recipe.Env["npm_config_verify_deps_before_run"] = "false"
-	recipe.InstallEnv["pnpm_config_registry"], recipe.InstallEnv["pnpm_config_fetch_retries"] = node.MirrorURL, "0"
+	recipe.Guest.Env["npm_config_verify_deps_before_run"] = "false"
+	recipe.Install.Env["pnpm_config_registry"], recipe.Install.Env["pnpm_config_fetch_retries"] = node.MirrorURL, "0"
 
 	install := "pnpm install --frozen-lockfile"
 	if !locked {
 		install = "pnpm install --no-frozen-lockfile"
-		recipe.Warnings = append(recipe.Warnings, "There is no pnpm-lock.yaml, so the versions installed may drift from one check to the next.")
+		recipe.Warn("There is no pnpm-lock.yaml, so the versions installed may drift from one check to the next.")
 	} else if text := lock.forSandbox(); text != string(lock.text) {
 		node.Substitute(recipe, project, path.Join(root, lockfileName), []byte(text))
 	}
 	install += " --ignore-scripts --ignore-pnpmfile"
-	for _, key := range slices.Sorted(maps.Keys(recipe.InstallEnv)) {
+	for _, key := range slices.Sorted(maps.Keys(recipe.Install.Env)) {
 		if strings.HasSuffix(key, "registry") {
-			recipe.Env[key] = node.MirrorURL // Before version 10, pnpm refuses to rebuild under other registries.
+			recipe.Guest.Env[key] = node.MirrorURL // Before version 10, pnpm refuses to rebuild under other registries.
 		}
 		if scope, ok := strings.CutPrefix(key, "npm_config_@"); ok {
 			install += " " + ecosystem.Quote("--config.@"+scope+"="+node.MirrorURL)
 		}
 	}
-	recipe.Install = node.InRoot(project, root, install)
+	recipe.Install.Command = node.InRoot(project, root, install)
 	if locked {
 		reusable(ctx, recipe, project, root, lock)
 	}
 	notePnpmfile(recipe, project, root)
-	node.AddExplanation(recipe, func(_, output string) string { return unprepared(recipe.Git, output) })
+	node.AddExplanation(recipe, func(_, output string) string { return unprepared(recipe.Install.Git, output) })
 	return recipe, addScripts(ctx, recipe, project, root)
 }
 
@@ -97,13 +97,13 @@ func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem
 	if cmp.Or(top, &node.Manifest{}).Scripts["pnpm:devPreinstall"] != "" {
 		rebuild = "pnpm run pnpm:devPreinstall && " + rebuild
 	}
-	recipe.Scripts = node.InRoot(project, root, rebuild)
+	recipe.Build.Command = node.InRoot(project, root, rebuild)
 
 	members, err := node.Workspaces(ctx, project, root)
 	if err != nil {
 		return err
 	}
-	recipe.TestChanged = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
+	recipe.Test.Changed = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
 		changed, err := node.TestChanged(ctx, project.Head, before, append([]string{root}, members...), command)
 		if changed || err != nil || before == nil {
 			return changed, err
@@ -114,7 +114,7 @@ func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem
 		return !slices.Equal(now, then), ctx.Err()
 	}
 	// One at a time, so that their outputs do not mix.
-	recipe.Test, err = node.TestCommand(ctx, project, root, members, "pnpm test", "pnpm --recursive --no-bail --workspace-concurrency=1 run test")
+	recipe.Test.Command, err = node.TestCommand(ctx, project, root, members, "pnpm test", "pnpm --recursive --no-bail --workspace-concurrency=1 run test")
 	return err
 }
 
@@ -126,7 +126,7 @@ func notePnpmfile(recipe *ecosystem.Recipe, project ecosystem.Project, root stri
 		if !project.Head.Has(path.Join(root, file)) {
 			continue
 		}
-		recipe.Warnings = append(recipe.Warnings, file+" was not run (--ignore-pnpmfile), because it is code that would run during the install.")
+		recipe.Warn("%s was not run (--ignore-pnpmfile), because it is code that would run during the install.", file)
 		node.AddExplanation(recipe, func(stage, output string) string {
 			if stage == "install" && unresolved.MatchString(output) {
 				return "pnpm may need " + file + ", which cordon does not run; if you trust it, give --install 'pnpm install --ignore-scripts'"

@@ -36,20 +36,20 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	node.AddExplanation(recipe, explain)
 
 	// Variables outrank every file.
-	recipe.Env["YARN_DISABLE_SELF_UPDATE_CHECK"] = "true"
-	recipe.InstallEnv["YARN_REGISTRY"] = node.MirrorURL
-	recipe.InstallEnv["YARN_NETWORK_TIMEOUT"] = "900000" // A busy machine would pass for a failed download.
-	recipe.InstallEnv["YARN_PROXY"], recipe.InstallEnv["YARN_HTTPS_PROXY"] = "false", "false"
+	recipe.Guest.Env["YARN_DISABLE_SELF_UPDATE_CHECK"] = "true"
+	recipe.Install.Env["YARN_REGISTRY"] = node.MirrorURL
+	recipe.Install.Env["YARN_NETWORK_TIMEOUT"] = "900000" // A busy machine would pass for a failed download.
+	recipe.Install.Env["YARN_PROXY"], recipe.Install.Env["YARN_HTTPS_PROXY"] = "false", "false"
 
 	install := "yarn install --ignore-scripts"
 	if yarn.Locked {
 		install = "yarn install --frozen-lockfile --ignore-scripts"
 		redirect(recipe, yarn, lock, packages)
 	}
-	recipe.Install = node.InRoot(project, yarn.Root, install)
+	recipe.Install.Command = node.InRoot(project, yarn.Root, install)
 	// Yarn 1 has no rebuild. Without that file it takes every package for new, and
 	// runs the scripts of a first install, in their order.
-	recipe.Scripts = node.InRoot(project, yarn.Root, "rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile --offline")
+	recipe.Build.Command = node.InRoot(project, yarn.Root, "rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile --offline")
 	if yarn.Reusable(recipe, packages); recipe.Reuse != nil {
 		inputs := recipe.Reuse.Inputs
 		recipe.Reuse.Inputs = func(ctx context.Context) ([]string, error) {
@@ -110,12 +110,12 @@ func redirect(recipe *ecosystem.Recipe, yarn *node.Yarn, lock *lockfile, package
 			continue
 		case strings.HasSuffix(e.resolved, "#"+git.Commit):
 			// Yarn fails on a repository with no branch.
-			recipe.Setup = node.Then(recipe.Setup, "git -C "+git.Dir()+" update-ref refs/heads/pinned HEAD")
+			recipe.Install.Setup = node.Then(recipe.Install.Setup, "git -C "+git.Dir()+" update-ref refs/heads/pinned HEAD")
 			address, packed = "git+file://"+git.Dir()+"#"+git.Commit, append(packed, packages[i].Name)
 		default:
 			// A forge's archive, which Yarn takes as it is. The commit stands in for its digest.
 			archive := ecosystem.ToolDir + "/" + git.Commit + ".tgz"
-			recipe.Setup = node.Then(recipe.Setup, fmt.Sprintf("git -C %s archive --prefix=package/ -o %s HEAD", git.Dir(), archive))
+			recipe.Install.Setup = node.Then(recipe.Install.Setup, fmt.Sprintf("git -C %s archive --prefix=package/ -o %s HEAD", git.Dir(), archive))
 			if address = "file:" + archive; e.integrityAt > 0 {
 				lock.lines[e.integrityAt] = ""
 			}

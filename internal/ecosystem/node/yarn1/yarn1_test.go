@@ -63,7 +63,7 @@ func TestLockfileIsRedirectedHoweverSaved(t *testing.T) {
 	for _, text := range []string{project["yarn.lock"], "\ufeff" + strings.ReplaceAll(project["yarn.lock"], "\n", "\r\n\r\n")} {
 		recipe, err := plan(t, testbed.Files{"yarn.lock": text})
 		testbed.Must(t, err)
-		all := string(slices.Concat(slices.Collect(maps.Values(recipe.Files))...))
+		all := string(slices.Concat(slices.Collect(maps.Values(recipe.Guest.Files))...))
 		testbed.Contains(t, all, node.MirrorURL+`npm/@s/a/-/a-1.0.0.tgz#abc"`, "sha512-kept", node.MirrorURL+`real/-/real-2.0.0.tgz"`, "file:/opt/cordon/"+commit+".tgz")
 		if strings.Contains(all, "one.invalid") || strings.Contains(all, "sha512-dropped") {
 			t.Error(all)
@@ -71,8 +71,8 @@ func TestLockfileIsRedirectedHoweverSaved(t *testing.T) {
 		if uses := recipe.Mirror.BaseUses; !uses["@s/a"] || !uses["real"] || !uses["other"] || uses["alias"] || uses["local"] {
 			t.Errorf("the base uses %v", uses)
 		}
-		if recipe.Packages != 5 || len(recipe.Git) != 1 || len(recipe.Obstacles)+len(recipe.Warnings) > 0 {
-			t.Errorf("%d packages, git %v, %v, %v", recipe.Packages, recipe.Git, recipe.Obstacles, recipe.Warnings)
+		if recipe.Install.Packages != 5 || len(recipe.Install.Git) != 1 || len(recipe.Install.Obstacles)+len(recipe.Warnings) > 0 {
+			t.Errorf("%d packages, git %v, %v, %v", recipe.Install.Packages, recipe.Install.Git, recipe.Install.Obstacles, recipe.Warnings)
 		}
 	}
 }
@@ -90,7 +90,7 @@ func TestWhichYarn(t *testing.T) {
 		{testbed.Files{"yarn.lock": ""}, ""},
 	} {
 		recipe, err := plan(t, c.changes)
-		if err != nil || (recipe == nil) != (c.want == "") || (recipe != nil && !strings.Contains(recipe.Setup, c.want)) {
+		if err != nil || (recipe == nil) != (c.want == "") || (recipe != nil && !strings.Contains(recipe.Install.Setup, c.want)) {
 			t.Errorf("%v: %+v, %v", c.changes, recipe, err)
 		}
 	}
@@ -113,7 +113,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 func TestBareAddressIsNamedAtOnce(t *testing.T) {
 	recipe, err := plan(t, testbed.Files{"yarn.lock": "a@1:\n  version \"1.0.0\"\n  resolved \"https://two.invalid/a.tgz\"\n"})
 	testbed.Must(t, err)
-	testbed.Contains(t, strings.Join(recipe.Obstacles, "\n"), "a comes from https://two.invalid/a.tgz")
+	testbed.Contains(t, strings.Join(recipe.Install.Obstacles, "\n"), "a comes from https://two.invalid/a.tgz")
 }
 
 func TestSettingsChangeTheTest(t *testing.T) {
@@ -121,7 +121,7 @@ func TestSettingsChangeTheTest(t *testing.T) {
 	for file, want := range map[string]bool{".yarnrc": true, ".yarnrc.yml": true, ".npmrc": true, ".env.yarn": true, "p.cjs": true, "index.js": false} {
 		recipe, err := plan(t, base.With(testbed.Files{file: "scriptShell: /bin/true"}))
 		testbed.Must(t, err)
-		if changed, err := recipe.TestChanged(t.Context(), &tree{project.With(base)}, recipe.Test); changed != want || err != nil {
+		if changed, err := recipe.Test.Changed(t.Context(), &tree{project.With(base)}, recipe.Test.Command); changed != want || err != nil {
 			t.Errorf("%s: %v, %v", file, changed, err)
 		}
 	}
@@ -131,8 +131,8 @@ func FuzzLockfile(f *testing.F) {
 	f.Add(project["yarn.lock"])
 	f.Fuzz(func(t *testing.T, text string) {
 		recipe, err := plan(t, testbed.Files{"yarn.lock": text})
-		if err == nil && recipe != nil && recipe.Packages > strings.Count(text, ":") {
-			t.Errorf("%d packages", recipe.Packages)
+		if err == nil && recipe != nil && recipe.Install.Packages > strings.Count(text, ":") {
+			t.Errorf("%d packages", recipe.Install.Packages)
 		}
 	})
 }

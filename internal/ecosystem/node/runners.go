@@ -1,0 +1,114 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/testout"
+)
+
+var testFiles = ecosystem.TestFiles{
+	Name:         regexp.MustCompile(`(?i)(?:(?:^|[._-])(?:tests?|spec|test-d)|^test[._-].*)\.[cm]?[jt]sx?$`),
+	Folder:       regexp.MustCompile(`(?i)^(?:specs?|e2e|fixtures|test-d|tap-snapshots|__(?:tests?|snapshots|mocks|fixtures)__)$`),
+	Source:       regexp.MustCompile(`\.[cm]?[jt]sx?$`),
+	Config:       regexp.MustCompile(`^(?:(?:vitest|jest|ava)[.-](?:.*\.)?(?:config|workspace|projects|setup)\..+|\.mocharc(?:\..+)?|mocha\.opts|\.taprc|node\.config\.json)$`),
+	SharedConfig: regexp.MustCompile(`^vite\.config\.`), // Vitest reads Vite's if it has none.
+}
+
+// Suites tells the files that Vitest can run alone.
+var Suites = &ecosystem.Suites{
+	Name:   regexp.MustCompile(`^\w[\w.-]*\.(?:test|spec)\.[cm]?[jt]sx?$`),
+	Import: regexp.MustCompile("\\.(?:test|spec)(?:\\.[cm]?[jt]sx?)?['\"`]"),
+	Source: testFiles.Source,
+}
+
+// amend completes a recipe of any kind. The head decides what kind of project
+// it is, but a test command can reach a package.json's scripts regardless.
+func amend(recipe *ecosystem.Recipe, project ecosystem.Project) {
+	r, test := runners{project}, &recipe.Test
+	test.Listers = append(test.Listers, r.list)
+	if test.Expand == nil && test.Reconfigured == nil && test.Selective == nil {
+		test.Expand, test.Reconfigured, test.Selective = r.expand, r.reconfigured, r.selective
+	}
+	if test.Changed == nil {
+		test.Changed = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
+			return TestChanged(ctx, project.Head, before, []string{project.Dir}, command)
+		}
+	}
+	if test.Displaced == nil && (recipe.Ecosystem == nil || recipe.Ecosystem.Name != ecosystemName) {
+		test.Displaced = r.displaced
+	}
+}
+
+// runners is what a project's package.json says of its test runners.
+type runners struct{ ecosystem.Project }
+
+func (r runners) expand(ctx context.Context, command string) (string, error) {
+	manifest, err := ReadManifest(ctx, r.Head, r.Dir)
+	return command + " " + cmp.Or(manifest, &Manifest{}).Scripts["test"], err
+}
+
+func (r runners) displaced(ctx context.Context) error {
+	if r.Base == nil {
+		return nil
+	}
+	base, err := ReadManifest(ctx, r.Base, r.Dir)
+	if base != nil && base.HasTest() {
+		return errors.New("the base has a test script in package.json, and this commit runs other tests in its place; name the command with --test")
+	}
+	return err
+}
+
+func (r runners) reconfigured(ctx context.Context, before ecosystem.Tree) (keys []string) {
+	// Planning the trees has refused a file that cannot be read.
+	now, _ := ReadManifest(ctx, r.Head, r.Dir)
+	then, _ := ReadManifest(ctx, before, r.Dir)
+	for _, key := range []string{"ava", "jest", "mocha", "tap"} {
+		if !reflect.DeepEqual(cmp.Or(now, &Manifest{}).Fields[key], cmp.Or(then, &Manifest{}).Fields[key]) {
+			keys = append(keys, key+" in "+path.Join(r.Dir, "package.json"))
+		}
+	}
+	return keys
+}
+
+func (r runners) selective(ctx context.Context, command string) *ecosystem.Suites {
+	if script, _ := r.expand(ctx, command); strings.Contains(script, "vitest") {
+		return Suites
+	}
+	return nil
+}
+
+// nodeWithHook gives a runner the hook back, after a script has replaced NODE_OPTIONS.
+const nodeWithHook = `#!/bin/sh
+case $NODE_OPTIONS:$* in
+*%[1]s*) ;;
+*jest* | *vitest* | *mocha*) export NODE_OPTIONS="$NODE_OPTIONS %[1]s" ;;
+esac
+exec %[2]s "$@"
+`
+
+// list has Node's processes load the hook, if the script or a dependency names a runner that needs it.
+func (r runners) list(ctx context.Context, run ecosystem.TestRun) (l ecosystem.Listing) {
+	script, _ := r.expand(ctx, run.Command)
+	if !testout.NeedsHook(script) && !slices.ContainsFunc(run.Packages, testout.NeedsHook) {
+		return l
+	}
+	option := "--require=" + run.Dir + "/hook.cjs"
+	l.Files, l.Words = map[string][]byte{"hook.cjs": testout.Hook}, map[string]string{"NODE_OPTIONS": option}
+	if prefix, hasNode := r.Prefixes["node"]; hasNode && strings.Contains(script, "NODE_OPTIONS=") {
+		l.Files["bin/node"], l.Path = fmt.Appendf(nil, nodeWithHook, option, ecosystem.Quote(path.Join(prefix, "bin/node"))), run.Dir+"/bin"
+	}
+	if run.Only != nil {
+		l.Files[testout.HookOnly], _ = json.Marshal(run.Only)
+	}
+	return l
+}
