@@ -18,6 +18,7 @@ func TestBackupOfALiveServiceRestores(t *testing.T) {
 	backUp("early").Want(1, "found no service's records")
 	d := startDaemon(w, &http.Transport{})
 	key := fieldOf(t, d.wantAs(201, d.key, "POST /v1/keys", `{"name": "kept", "scopes": ["read"]}`), "secret")
+	revoked := d.newKey("revoked", api.ScopeSandboxes)
 	repo := bare(w)
 	check := func(test string) string {
 		return fieldOf(t, d.wantAs(201, d.key, "POST /v1/checks", object{"target": repo, "no_audit": true, "test": test, "artifacts": "*.db"}.String()), "id")
@@ -55,6 +56,7 @@ func TestBackupOfALiveServiceRestores(t *testing.T) {
 	made.Want(0)
 	backUp("copy").Want(1, "there already")
 	later := fieldOf(t, d.wantAs(201, d.key, "POST /v1/keys", `{"name": "later", "scopes": ["read"]}`), "secret")
+	d.wantAs(200, d.key, "DELETE /v1/keys/revoked", "")
 	before := d.wantAs(200, key, "GET /v1/checks/"+done, "")
 	testbed.Must(t, d.cmd.Process.Signal(syscall.SIGTERM))
 	testbed.Must(t, d.cmd.Wait())
@@ -67,11 +69,16 @@ func TestBackupOfALiveServiceRestores(t *testing.T) {
 	testbed.Must(t, err)
 	equal(t, "the copy's mode", info.Mode().Perm(), os.FileMode(0o700))
 	restored := startDaemon(w, &http.Transport{})
-	restored.wantAs(401, later, "GET /v1/key", "")
+	for _, old := range []string{later, d.key, revoked} {
+		restored.wantAs(401, old, "GET /v1/key", "")
+	}
+	testbed.Contains(t, restored.wantAs(401, key, "GET /v1/checks", ""), "cordon key enable kept")
+	newConsole(w).sh("cordon key ls; cordon key enable kept").Want(0, "read (disabled)", "enabled kept")
+	restored.wantAs(401, revoked, "GET /v2/sandboxes", "")
 	equal(t, "the finished check", restored.wantAs(200, key, "GET /v1/checks/"+done, ""), before)
 	equal(t, "its log", restored.wantAs(200, key, "GET /v1/checks/"+done+"/logs/test", ""), "said\n")
 	equal(t, "its artifact", restored.wantAs(200, key, "GET /v1/checks/"+done+"/artifact?path=artifacts/state.db", ""), "no database")
 	testbed.Contains(t, restored.wantAs(200, key, "GET /v1/checks/"+unfinished, ""), `"status":"running"`, `"attempts":2`)
-	restored.wantAs(201, d.key, "POST /v1/sandboxes", `{"name": "again", "template": "snap", "volumes": {"/data": "data"}}`)
-	testbed.Contains(t, restored.wantAs(200, d.key, "POST /v1/sandboxes/again/exec", `{"cmd": "cat /data/f f"}`), `on-volume\non-disk\n`)
+	restored.wantAs(201, restored.key, "POST /v1/sandboxes", `{"name": "again", "template": "snap", "volumes": {"/data": "data"}}`)
+	testbed.Contains(t, restored.wantAs(200, restored.key, "POST /v1/sandboxes/again/exec", `{"cmd": "cat /data/f f"}`), `on-volume\non-disk\n`)
 }

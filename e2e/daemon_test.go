@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"flag"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -38,11 +39,15 @@ type daemon struct {
 var waitUntil = testbed.Eventually
 
 func startDaemon(w *testbed.World, transport http.RoundTripper, args ...string) *daemon {
+	return startDaemonAs(w, transport, w.Command(w.Cordon, append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...))
+}
+
+func startDaemonAs(w *testbed.World, transport http.RoundTripper, serve *exec.Cmd) *daemon {
 	t := w.T
 	log, err := os.CreateTemp(w.Dir, "log-")
 	testbed.Must(t, err)
 	defer log.Close()
-	d := &daemon{t: t, transport: transport, cmd: w.Command(w.Cordon, append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)}
+	d := &daemon{t: t, transport: transport, cmd: serve}
 	d.cmd.Stderr, d.cmd.Cancel = log, func() error { return d.cmd.Process.Signal(syscall.SIGTERM) }
 	testbed.Must(t, d.cmd.Start())
 	t.Cleanup(func() { _ = d.cmd.Wait() })
@@ -55,7 +60,8 @@ func startDaemon(w *testbed.World, transport http.RoundTripper, args ...string) 
 		}
 		return d.url != ""
 	})
-	d.key = strings.TrimSpace(textOf(t, w.State, "service-v1/api-key"))
+	// Through its own mounts, which may not be the test's.
+	d.key = strings.TrimSpace(textOf(t, fmt.Sprint("/proc/", serve.Process.Pid, "/root"), w.State, "service-v1/api-key"))
 	d.Client, err = client.New(d.url, d.key)
 	testbed.Must(t, err)
 	d.Client = d.Through(transport)

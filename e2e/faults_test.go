@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"testing"
 
 	"cordon/internal/report"
@@ -30,13 +31,17 @@ func TestSilentRegistry(t *testing.T) {
 	testbed.Contains(t, r.Reason, "the registry had not answered for left")
 }
 
-// mounted runs a shell line with a small, empty file system over a folder.
-func mounted(w *testbed.World, dir, line string) testbed.Result {
+// onSmallDisk prepares a shell line that runs with a small, empty file system over a folder.
+func onSmallDisk(w *testbed.World, dir, line string) *exec.Cmd {
 	line = "mount -t tmpfs -o size=16m,mode=755 small " + dir + " && " + line
 	if os.Geteuid() == 0 {
-		return w.Output(w.Command("unshare", "--mount", "sh", "-c", line))
+		return w.Command("unshare", "--mount", "sh", "-c", line)
 	}
-	return w.Output(w.Command("unshare", "--mount", "--map-current-user", "--keep-caps", "sh", "-c", line))
+	return w.Command("unshare", "--mount", "--map-current-user", "--keep-caps", "sh", "-c", line)
+}
+
+func mounted(w *testbed.World, dir, line string) testbed.Result {
+	return w.Output(onSmallDisk(w, dir, line))
 }
 
 func TestFullHostDisk(t *testing.T) {

@@ -41,6 +41,17 @@ func (d *daemon) wantAs(status int, key, route, body string, headers ...string) 
 	return string(text)
 }
 
+func (d *daemon) newKey(name string, scopes ...api.Scope) string {
+	made, err := d.CreateKey(d.t.Context(), api.CreateKey{Name: name, Scopes: scopes})
+	testbed.Must(d.t, err)
+	return made.Secret
+}
+
+// callTool calls one of MCP's tools.
+func (d *daemon) callTool(key, name, arguments string) string {
+	return d.wantAs(200, key, "POST /mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "`+name+`", "arguments": `+arguments+`}}`)
+}
+
 func fieldOf(t *testing.T, text, name string) string {
 	t.Helper()
 	var fields map[string]any
@@ -91,9 +102,7 @@ func TestKeys(t *testing.T) {
 	}
 	equal(t, "many routes were walked", walked > 50, true)
 
-	tool := func(scope, name, arguments string) string {
-		return d.wantAs(200, key[scope], "POST /mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "`+name+`", "arguments": `+arguments+`}}`)
-	}
+	tool := func(scope, name, arguments string) string { return d.callTool(key[scope], name, arguments) }
 	repo := w.Repo(files{"README": "nothing\n"})
 	testbed.Contains(t, tool("checks", "sandbox_create", `{}`), `"code":"forbidden"`, "scope sandboxes")
 	testbed.Contains(t, tool("checks", "check_pr", `{"target": "`+repo.Dir+`"}`), `"code":"forbidden"`, "a path on the service")

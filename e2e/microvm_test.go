@@ -20,7 +20,7 @@ func TestSandboxesOnTheMicroVM(t *testing.T) {
 	const ask = " -- sh -c 'grep -c QEMU /proc/cpuinfo; head -n 1 /tmp/ask; cat f /data/f';"
 	c.prints("cordon fork -n twin box >/dev/null; cordon snapshot create warm --from box; cordon pause box; cordon exec twin"+ask, "1\nkept\nfile\nstored\n")
 	c.prints("cordon shutdown; cordon resume box; cordon exec box"+ask, "1\nkept\nfile\nstored\n")
-	c.sh("cordon run --engine gvisor --from-snapshot warm -v v:/data -- sh -c 'cat f /data/f; grep -c QEMU /proc/cpuinfo || true'").
+	c.sh("cordon run --engine gvisor --from-snapshot warm -v v:/data:ro -- sh -c 'cat f /data/f; grep -c QEMU /proc/cpuinfo || true'").
 		Want(0, "file stored 0", "keeps its files but not its processes")
 
 	// Of the same size, so that it needs no boot.

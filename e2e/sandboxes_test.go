@@ -98,7 +98,8 @@ func TestSandboxesComeAndGo(t *testing.T) {
 	c.prints(`cordon run -d -n a --label team=x -e A=1 -w /tmp/w -m 256M --copy README.md:/tmp/in/ --mkdir /tmp/gone/x --rm /tmp/gone base -- sh -c '
 		trap "echo stopped; exit" TERM; printf "\033[2Jfirst\n"; echo second >&2; sleep 600 & wait'`, "a\n")
 	c.prints(`cordon exec a -- sh -c 'echo $A $PWD $(id -un) /tmp/in/* /tmp/gone*'`, "1 /tmp/w user /tmp/in/README.md /tmp/gone*\n")
-	reused := c.sh("cordon run -q -n a --no-net -e A=2 base -- printenv A").Want(0, "reused", "egress: public", "without --no-net")
+	c.sh("cordon run -q -n a --no-net base -- true").Want(125, "another policy", "egress: public")
+	reused := c.sh("cordon run -q -n a --net public -m 1G -e A=2 base -- printenv A").Want(0, "reused", "egress: public", "without --memory")
 	equal(t, "on a reused sandbox", reused.Stdout, "2\n")
 	var listed []api.Sandbox
 	testbed.Must(t, json.Unmarshal([]byte(c.sh("cordon ls --json --label team").Want(0).Stdout), &listed))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 )
 
 // Code is the kind of an Error.
@@ -50,13 +51,18 @@ func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// AsError returns the Error within err, or calls err Internal.
+// AsError returns the Error within err, or calls err DiskFull or Internal.
 func AsError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
+	} else if noRoom.MatchString(err.Error()) {
+		return &Error{Code: DiskFull, Message: "the host's disk is full: " + err.Error()}
 	}
 	return &Error{Code: Internal, Message: err.Error()}
 }
+
+// noRoom goes by the words, which are all that SQLite, git and the engines give.
+var noRoom = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded|database or disk is full`)
 
 // Is reports whether err is an Error with the code.
 func Is(err error, code Code) bool { return err != nil && AsError(err).Code == code }

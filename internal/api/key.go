@@ -31,6 +31,7 @@ type Key struct {
 	Name      string    `json:"name"`
 	Scopes    []Scope   `json:"scopes" nullable:"false" enum:"read,checks,sandboxes,worker,private-network,admin"`
 	CreatedAt time.Time `json:"created_at,omitzero" required:"false" doc:"The main key has none."`
+	Disabled  bool      `json:"disabled,omitempty" doc:"It came back with a backup, and opens nothing until it is enabled."`
 }
 
 // NewKey is a key that has just been made.

@@ -23,10 +23,10 @@ type CreateSandbox struct {
 	OnTimeout      string `json:"on_timeout,omitempty" enum:"kill,pause"`
 	PauseFilesOnly bool   `json:"pause_files_only,omitempty" doc:"A pause at the deadline saves no memory."`
 
-	Egress  *Egress           `json:"egress,omitempty" doc:"Default: public."`
+	Egress  *Egress           `json:"egress,omitempty" doc:"Default: the snapshot's policy and lock, or else public."`
 	Env     map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command. Their values are never shown, and are stored only with a pause or a snapshot."`
 	Labels  map[string]string `json:"labels,omitempty" maxProperties:"64"`
-	Volumes map[string]string `json:"volumes,omitempty" maxProperties:"16" doc:"The name of a volume for each absolute path at which to mount one."`
+	Volumes map[string]string `json:"volumes,omitempty" maxProperties:"16" doc:"The name of a volume for each absolute path at which to mount one, or NAME:ro to mount it read-only. Only one sandbox may have a volume for writing."`
 
 	User          string `json:"user,omitempty" maxLength:"256" doc:"Who runs commands: a name, UID or UID:GID. Default: the template's ordinary user."`
 	Cwd           string `json:"cwd,omitempty" maxLength:"4096" doc:"Where commands run; it is made if missing. Default: /workspace."`
@@ -83,7 +83,7 @@ type Sandbox struct {
 	Egress       policy.Policy     `json:"egress"`
 	EgressLocked bool              `json:"egress_locked"`
 	Labels       map[string]string `json:"labels"`
-	Volumes      map[string]string `json:"volumes,omitempty" doc:"Each mount path, with its volume's name."`
+	Volumes      map[string]string `json:"volumes,omitempty" doc:"Each mount path, with its volume's name, and :ro if it is read-only."`
 
 	OnTimeout string     `json:"on_timeout" enum:"kill,pause"`
 	CreatedAt time.Time  `json:"created_at"`

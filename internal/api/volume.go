@@ -15,6 +15,7 @@ type Volume struct {
 	SizeMiB   int64     `json:"size_mib"`
 	UsedBytes int64     `json:"used_bytes" doc:"Its files, each rounded up to 4 KiB."`
 	Sandboxes []string  `json:"sandboxes" nullable:"false" doc:"The IDs of the sandboxes that have it, running or paused."`
+	Writer    string    `json:"writer,omitempty" doc:"The one of them that may change it."`
 	CreatedAt time.Time `json:"created_at"`
 	Error     string    `json:"error,omitempty" doc:"Why it cannot be read."`
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -136,7 +137,10 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	if err != nil {
 		return nil, box, false, api.Errorf(api.Invalid, "%v", err)
 	}
-	req.Egress = &api.Egress{Mode: egress.Mode, Allow: egress.Allow}
+	// Otherwise the service chooses, so that a snapshot's policy and lock hold.
+	if !reflect.ValueOf(o.network).IsZero() {
+		req.Egress = &api.Egress{Mode: egress.Mode, Allow: egress.Allow}
+	}
 	req.Env, req.User, req.Cwd = o.exec.Env, o.exec.User, o.exec.Cwd
 	if o.shell != "" {
 		req.Env = plain.Merge(req.Env, map[string]string{"SHELL": o.shell})
@@ -152,14 +156,14 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	if o.grace > 0 {
 		endCommands(ctx, service, req.Name, o.grace)
 	}
-	if box, err = service.Create(ctx, req); api.Is(err, api.Conflict) && req.Name != "" && !req.Replace {
-		if box, err = service.Get(ctx, req.Name); err == nil && req.Engine != "" && !strings.EqualFold(req.Engine, box.Engine) {
-			err = api.Errorf(api.Conflict, "sandbox %s exists, on %s and not on %s; --replace starts a new one", nameOf(box), box.Engine, req.Engine)
-		} else if err == nil {
-			o.warnOfReuse(box, image)
+	box, err = service.Create(ctx, req)
+	if api.Is(err, api.Conflict) && req.Name != "" && !req.Replace {
+		// The conflict may be over a volume.
+		if existing, missing := service.Get(ctx, req.Name); missing == nil {
+			return service, existing, false, o.reuse(existing, req, image)
 		}
-		return service, box, false, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, box, false, err
 	}
 	if o.snapshot != "" {
@@ -181,8 +185,13 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	return service, box, true, nil
 }
 
-// warnOfReuse speaks even under --quiet, since a flag such as --no-net may be among those that it names.
-func (o *createOptions) warnOfReuse(box api.Sandbox, image []string) {
+// reuse refuses a sandbox that is not isolated as was asked. Of other flags that go unused it warns, even under --quiet.
+func (o *createOptions) reuse(box api.Sandbox, req api.CreateSandbox, image []string) error {
+	if req.Engine != "" && !strings.EqualFold(req.Engine, box.Engine) {
+		return api.Errorf(api.Conflict, "sandbox %s exists, on %s and not on %s; --replace starts a new one", nameOf(box), box.Engine, req.Engine)
+	} else if e := req.Egress; e != nil && (e.Mode != box.Egress.Mode || !slices.Equal(e.Allow, box.Egress.Allow)) {
+		return api.Errorf(api.Conflict, "sandbox %s exists, with another policy than the flags give (egress: %s); --replace starts a new one, and `cordon egress` changes it", nameOf(box), describePolicy(box))
+	}
 	unused := slices.DeleteFunc(slices.Clone(image), func(ref string) bool { return ref == box.Template })
 	o.creation.VisitAll(func(f *pflag.Flag) {
 		if f.Changed {
@@ -197,6 +206,7 @@ func (o *createOptions) warnOfReuse(box api.Sandbox, image []string) {
 		without += ", and is paused"
 	}
 	o.warn("warning: sandbox %s exists and is reused as it is (egress: %s)%s; --replace starts a new one", nameOf(box), describePolicy(box), without)
+	return nil
 }
 
 // endCommands asks a sandbox's commands to end, and waits for them. Whatever goes

@@ -28,7 +28,7 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 		"create img --net-default-egress deny --net-default-ingress deny", "exec a --stream -q -e A=b -w /w -u u -- x", "exec -t a",
 		"copy -q a:/x ./a:b", "remove -f -q --label k=v a", "list --running --stopped --label k -q --format json",
 		"logs a --tail 1 --since 1d --until 2026-01-01T00:00:00Z -f --timestamps --grep x --json --source stdout,system --color never --no-color --show-id",
-		"volume create v --size 2G -q", "vol ls --format json", "volume rm -f v", "create -v a:/a -v b:/b:rw --mount-named c:/c",
+		"volume create v --size 2G -q", "vol ls --format json", "volume rm -f v", "create -v a:/a -v b:/b:rw -v d:/d:ro --mount-named c:/c",
 		"egress --lock a allow a.test", "verify --json", "shutdown",
 		"create --from-snapshot s --on-timeout pause", "pause --files-only a", "resume --max-duration 1m --json a", "fork -n b a",
 		"snap create s --from a -f --integrity -q", "snapshot ls --format json -q", "snapshot inspect --verify s", "snapshot verify s", "snapshot rm -f -q s",
@@ -56,7 +56,7 @@ func TestBadCalls(t *testing.T) {
 		"logs --color always a": "plain text", "egress a allow": "ENTRY", "egress a deny a.test": "no entries", "egress --lock a": "--lock", "egress a off": "no policy",
 		"pause": "usage", "snapshot create s": "--from", "snapshot create s --from a --label k": "--label", "snapshot load x": "not supported", "snapshot bogus": "bogus",
 		"run --from-snapshot s base": "not both", "run --on-timeout pause": "--name",
-		"volume create": "usage", "volume bogus": "bogus", "volume create v --size 0": "--size", "run -v a": "NAME:PATH", "run -v a:b": "NAME:PATH", "run -v a:/b:ro": "no options",
+		"volume create": "usage", "volume bogus": "bogus", "volume create v --size 0": "--size", "run -v a": "NAME:PATH", "run -v a:b": "NAME:PATH", "run -v a:/b:z": "no option",
 		"run -v ./a:/b": "shares no file", "run -v /a:/b": "shares no file", "run -v a/b:/b": "shares no file", "run -v C:/a:/b": "shares no file", "run -v a:/b -v c:/b": "already",
 	} {
 		wantCode := exitBadInput

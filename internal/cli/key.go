@@ -22,7 +22,7 @@ func newKeyCommand(p Process) *cobra.Command {
 		// Without these, a mistyped command would print the help and succeed.
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newKeyCreate(p), newKeyList(p), newKeyRevoke(p))
+	cmd.AddCommand(newKeyCreate(p), newKeyList(p), newKeyRevoke(p), newKeyEnable(p))
 	return cmd
 }
 
@@ -44,7 +44,7 @@ func newKeyCreate(p Process) *cobra.Command {
 	s, json := &session{Process: p}, false
 	var scopes []string
 	cmd := &cobra.Command{Use: "create --scope SCOPE NAME", Short: "Make a key, and print it this once", Args: takes(1, 1)}
-	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "give it this `SCOPE`: read, checks, sandboxes or worker; repeat it, or use commas")
+	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "give it this `SCOPE`: read, checks, sandboxes, worker or private-network; repeat it, or use commas")
 	cmd.Flags().BoolVar(&json, "json", false, "print it as the REST API describes it")
 	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, args []string) error {
 		req := api.CreateKey{Name: args[0]}
@@ -52,7 +52,7 @@ func newKeyCreate(p Process) *cobra.Command {
 			req.Scopes = append(req.Scopes, api.Scope(strings.ToLower(strings.TrimSpace(scope))))
 		}
 		if len(req.Scopes) == 0 {
-			return errors.New("--scope: give at least one of read, checks, sandboxes and worker")
+			return errors.New("--scope: give at least one of read, checks, sandboxes, worker and private-network")
 		}
 		made, err := service.CreateKey(ctx, req)
 		if err != nil {
@@ -87,19 +87,32 @@ func newKeyList(p Process) *cobra.Command {
 		}
 		rows := [][]string{{"NAME", "SCOPES", "CREATED", "ID"}}
 		for _, key := range all {
-			rows = append(rows, []string{key.Name, scopeList(key), key.CreatedAt.Local().Format(time.DateTime), key.ID})
+			scopes := scopeList(key)
+			if key.Disabled {
+				scopes += " (disabled)"
+			}
+			rows = append(rows, []string{key.Name, scopes, key.CreatedAt.Local().Format(time.DateTime), key.ID})
 		}
 		return failure(s.printTable(rows))
 	})
 }
 
 func newKeyRevoke(p Process) *cobra.Command {
-	s := &session{Process: p}
 	cmd := &cobra.Command{Use: "revoke [flags] NAME...", Aliases: []string{"rm"}, Short: "Revoke keys, and end their open requests", Args: takes(1, -1)}
+	return changeKeys(p, cmd, "revoked", (*client.Client).RevokeKey)
+}
+
+func newKeyEnable(p Process) *cobra.Command {
+	cmd := &cobra.Command{Use: "enable [flags] NAME...", Short: "Put keys that came back with a backup into use", Args: takes(1, -1)}
+	return changeKeys(p, cmd, "enabled", (*client.Client).EnableKey)
+}
+
+func changeKeys(p Process, cmd *cobra.Command, done string, change func(*client.Client, context.Context, string) (api.Key, error)) *cobra.Command {
+	s := &session{Process: p}
 	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, names []string) (failed error) {
 		for _, name := range names {
-			if key, err := service.RevokeKey(ctx, name); err == nil {
-				s.say("revoked %s", key.Name)
+			if key, err := change(service, ctx, name); err == nil {
+				s.say("%s %s", done, key.Name)
 			} else {
 				s.warn("%v", err)
 				failed = &exit{code: exitFailed}

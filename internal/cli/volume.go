@@ -29,15 +29,17 @@ func addVolumeFlags(f *pflag.FlagSet, into *map[string]string) {
 			return errors.New("not supported: a sandbox shares no file with the host; name a volume, or use --copy or `cordon cp`")
 		case name == "" || !strings.HasPrefix(path, "/"):
 			return errors.New("write NAME:PATH, with an absolute path")
-		case options != "" && options != "rw":
-			return errors.New("not supported: a volume takes no options, and can always be written")
+		case options != "" && options != "rw" && options != "ro":
+			return errors.New("not supported: a volume takes no option but ro and rw")
 		case (*into)[path] != "":
 			return fmt.Errorf("%s has a volume already", path)
+		case options == "ro":
+			name += ":ro"
 		}
 		*into = plain.Merge(*into, map[string]string{path: name})
 		return nil
 	})
-	f.VarP(mount, "volume", "v", "mount a volume, as `NAME:PATH`")
+	f.VarP(mount, "volume", "v", "mount a volume, as `NAME:PATH`; only one sandbox may write to it, and others add :ro")
 	f.Var(mount, "mount-named", "`NAME:PATH`, likewise")
 }
 

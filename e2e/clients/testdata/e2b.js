@@ -73,7 +73,7 @@ async function first() {
     lifecycle: { onTimeout: 'pause', autoResume: true },
     metadata: { 'a b': 'c&d+%' },
     envs: { SECRET: 'hush-hush' },
-    network: { allowOut: [ALLOWED], denyOut: [ALL_TRAFFIC], httpsPorts: [8443] },
+    network: { allowOut: [ALLOWED], denyOut: [ALL_TRAFFIC], httpsPorts: [8443], allowPublicTraffic: true },
   })
   const id = box.sandboxId
   const host = box.getHost(8000)
@@ -196,6 +196,12 @@ async function first() {
     }
     assert.deepEqual([await copy.kill(), await copy.kill(), await copy.isRunning()], [true, false, false])
     await assert.rejects(copy.connect(), SandboxNotFoundError)
+    const heir = await Sandbox.create(snapshotId)
+    assert.equal(await reach(heir), 'reached refused refused')
+    await assert.rejects(heir.updateNetwork({}), /409.*locked/)
+    assert.equal((await send('GET /', { host: heir.getHost(8000) })).status, 403)
+    assert.equal((await send('GET /', { host: heir.getHost(8000), 'e2b-traffic-access-token': heir.trafficAccessToken ?? '' })).status, 200)
+    await heir.kill()
     assert.deepEqual([await Sandbox.deleteSnapshot(snapshotId), await Sandbox.deleteSnapshot(snapshotId)], [true, false])
     await assert.rejects(Sandbox.create(snapshotId), /404.*no snapshot/)
   })
@@ -215,7 +221,11 @@ async function first() {
     const user = await Sandbox.create({ volumeMounts: { '/data': volume } })
     assert.equal(await sh(user, 'cp /data/in/data.bin /data/out.bin && stat -c %a /data/in'), '750')
     assert.deepEqual((await user.getInfo()).volumeMounts, [{ name: 'shared', path: '/data' }])
-    await user.kill()
+    await assert.rejects(Sandbox.create({ volumeMounts: { '/data': volume } }), /409.*one writer/)
+    await assert.rejects(volume.writeFile('/out.bin', 'undone'), /one writer/)
+    const reader = await Sandbox.create({ volumeMounts: { '/data': 'shared:ro' } })
+    assert.match(await sh(reader, 'ls /data; ! touch /data/mine 2>&1'), /out.bin[^]*Read-only/)
+    await Promise.all([user.kill(), reader.kill()])
     assert.deepEqual(await volume.readFile('/out.bin', { format: 'bytes' }), BYTES)
     assert.equal((await volume.updateMetadata('/out.bin', { mode: 0o600 })).mode, 0o600)
     assert.deepEqual((await volume.list('/')).map((e) => [e.name, e.type]), [['in', 'directory'], ['out.bin', 'file']])

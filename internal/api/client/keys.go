@@ -23,3 +23,8 @@ func (c *Client) Keys(ctx context.Context) ([]api.Key, error) {
 func (c *Client) RevokeKey(ctx context.Context, ref string) (api.Key, error) {
 	return call[api.Key](ctx, c, http.MethodDelete, "/v1/keys/"+url.PathEscape(ref), nil)
 }
+
+// EnableKey puts a key that came back with a backup into use.
+func (c *Client) EnableKey(ctx context.Context, ref string) (api.Key, error) {
+	return call[api.Key](ctx, c, http.MethodPost, "/v1/keys/"+url.PathEscape(ref)+"/enable", nil)
+}

@@ -31,10 +31,9 @@ func (a annex) String() string {
 	return string(text)
 }
 
-// annexOf keeps the ports of a sandbox from another face closed, since its maker never asked for them to be open.
 func annexOf(info api.Sandbox) (a annex) {
 	if json.Unmarshal([]byte(info.Annex), &a) != nil || a.Version != annexVersion {
-		return annex{Metadata: info.Labels, Network: network{AllowPublicTraffic: new(false)}}
+		a = annex{Metadata: info.Labels}
 	}
 	return a
 }
@@ -61,7 +60,7 @@ type access struct {
 
 func (s *Server) access(ctx context.Context, info api.Sandbox) access {
 	a := access{identity: s.identify(info), EnvdAccessToken: s.token(keys.Of(ctx), forEnvd, info.ID)}
-	if isFalse(annexOf(info).Network.AllowPublicTraffic) {
+	if !annexOf(info).Network.AllowPublicTraffic {
 		a.TrafficAccessToken = s.token(keys.Of(ctx), forTraffic, info.ID)
 	}
 	return a
@@ -95,7 +94,6 @@ func (s *Server) describe(info api.Sandbox) detail {
 	if !a.Network.means(a.Internet, info.Egress) { // Another face has set it.
 		a.Network.Outbound, a.Internet = outboundOf(info.Egress), nil
 	}
-	a.Network.AllowPublicTraffic = cmp.Or(a.Network.AllowPublicTraffic, new(true))
 	var mounts []mount
 	for _, path := range slices.Sorted(maps.Keys(info.Volumes)) {
 		mounts = append(mounts, mount{info.Volumes[path], path})

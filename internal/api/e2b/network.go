@@ -27,7 +27,8 @@ type rule struct {
 
 type network struct {
 	Outbound
-	AllowPublicTraffic *bool  `json:"allowPublicTraffic,omitempty"`
+	// AllowPublicTraffic is true by default at E2B. Here an ID is no secret: lists and logs show it.
+	AllowPublicTraffic bool   `json:"allowPublicTraffic" required:"false"`
 	MaskRequestHost    string `json:"maskRequestHost,omitempty" maxLength:"300"`
 	HTTPSPorts         []int  `json:"httpsPorts,omitempty" maxItems:"128"`
 }

@@ -68,8 +68,8 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request) error {
 		return notRunning
 	}
 	inbound := annexOf(info).Network
-	if isFalse(inbound.AllowPublicTraffic) && !s.holds(r.Context(), forTraffic, id, is(r.Header.Get(trafficHeader))) {
-		return &failure{http.StatusForbidden, "the sandbox takes no public traffic; send its trafficAccessToken in " + trafficHeader}
+	if !inbound.AllowPublicTraffic && !s.holds(r.Context(), forTraffic, id, is(r.Header.Get(trafficHeader))) {
+		return &failure{http.StatusForbidden, "the sandbox takes no public traffic; send its trafficAccessToken in " + trafficHeader + ", or create it with allowPublicTraffic"}
 	}
 	end := s.visits.begin(id)
 	if end == nil {

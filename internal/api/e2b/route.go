@@ -43,7 +43,7 @@ func (s *Server) answer(serve handler) http.Handler {
 		if err == nil {
 			return
 		}
-		f := failureOf(err)
+		f := failureOf(s.Sandboxes.Explain(err))
 		if f.Code == http.StatusInternalServerError && r.Context().Err() == nil {
 			s.Log.Error("a request failed", "error", err)
 		} else if f.Code == http.StatusTooManyRequests {

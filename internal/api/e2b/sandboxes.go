@@ -132,7 +132,11 @@ func (c createRequest) translate() (req api.CreateSandbox, err error) {
 	if c.AutoResume.Enabled {
 		a.WakeFor = max(req.TimeoutS, defaultTimeout)
 	}
-	req.Egress, req.Annex = &egress, a.String()
+	req.Annex = a.String()
+	// Some SDKs send allow_internet_access as true unasked, which must not open a snapshot's sandbox.
+	if c.Network.AllowOut != nil || c.Network.DenyOut != nil || isFalse(c.Internet) {
+		req.Egress = &egress
+	}
 	return req, cmp.Or(err, c.Network.vet())
 }
 

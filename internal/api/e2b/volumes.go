@@ -33,26 +33,22 @@ func (s *Server) serveVolumes() {
 		return reply(w, status, volumeInfo{v.ID, v.Name, s.token(keys.Of(r.Context()), forVolume, v.ID), s.Domain})
 	}
 	s.keyed("POST /volumes", withBody(s, func(w http.ResponseWriter, r *http.Request, asked volumeRequest) error {
-		v, err := s.Sandboxes.CreateVolume(r.Context(), api.CreateVolume{Name: asked.Name})
+		v, err := s.Sandboxes.Volumes.Create(r.Context(), api.CreateVolume{Name: asked.Name})
 		return grant(w, r, http.StatusCreated, v, err)
 	}))
 	s.keyed("GET /volumes/{id}", func(w http.ResponseWriter, r *http.Request) error {
-		v, err := s.Sandboxes.GetVolume(r.Context(), r.PathValue("id"))
+		v, err := s.Sandboxes.Volumes.Get(r.Context(), r.PathValue("id"))
 		return grant(w, r, http.StatusOK, v, err)
 	})
 	s.keyed("GET /volumes", func(w http.ResponseWriter, r *http.Request) error {
-		all, err := s.Sandboxes.Volumes(r.Context())
-		if err != nil {
-			return err
-		}
 		listed := []volumeInfo{}
-		for _, v := range all.Items {
+		for _, v := range s.Sandboxes.Volumes.List(r.Context()) {
 			listed = append(listed, volumeInfo{VolumeID: v.ID, Name: v.Name})
 		}
 		return reply(w, http.StatusOK, listed)
 	})
 	s.keyed("DELETE /volumes/{id}", func(w http.ResponseWriter, r *http.Request) error {
-		_, err := s.Sandboxes.DeleteVolume(r.Context(), r.PathValue("id"))
+		_, err := s.Sandboxes.Volumes.Delete(r.Context(), r.PathValue("id"))
 		return done(w, err)
 	})
 	s.serveContent()
@@ -74,7 +70,7 @@ func (s *Server) inVolume(method, what string, serve func(content) error) {
 		} else if !r.URL.Query().Has("path") {
 			return api.Errorf(api.Invalid, "path: give one")
 		}
-		v, err := s.Sandboxes.OpenVolume(r.PathValue("id"))
+		v, err := s.Sandboxes.Volumes.Find(r.PathValue("id"))
 		if err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ func (s *Server) addTools() {
 	// replace deletes a sandbox, and a template may be pulled.
 	add(s, "sandbox_create", hints("Create a sandbox", destroys|reachesOut),
 		"Start an isolated Linux sandbox with an empty /workspace; the default template has the host's toolchains. "+
-			"It can reach the public internet unless egress says otherwise, and is deleted after timeout_s.",
+			"Unless egress says otherwise, it can reach the public internet, or has its snapshot's policy. It is deleted after timeout_s.",
 		func(ctx context.Context, c *call, in api.CreateSandbox) (api.Sandbox, error) {
 			return c.Create(ctx, in)
 		})

@@ -26,13 +26,20 @@ func (s *Server) serveKeys() {
 			}
 			return list, nil
 		})
-	handle(s, operation("DELETE /v1/keys/{id}", "revokeKey", "Revoke a key, and end its open requests"), func(_ context.Context, in *struct {
-		ID string `path:"id" doc:"The key's ID or name."`
-	}) (api.Key, error) {
-		revoked, err := s.Keys.Revoke(in.ID)
+	handle(s, operation("DELETE /v1/keys/{id}", "revokeKey", "Revoke a key, and end its open requests"), s.changeKey("key revoked", s.Keys.Revoke))
+	handle(s, operation("POST /v1/keys/{id}/enable", "enableKey", "Put a key that came back with a backup into use"), s.changeKey("key enabled", s.Keys.Enable))
+}
+
+type keyRef struct {
+	ID string `path:"id" doc:"The key's ID or name."`
+}
+
+func (s *Server) changeKey(event string, change func(ref string) (api.Key, error)) func(context.Context, *keyRef) (api.Key, error) {
+	return func(_ context.Context, in *keyRef) (api.Key, error) {
+		key, err := change(in.ID)
 		if err == nil {
-			s.Log.Info("key revoked", "key", revoked.Name, "id", revoked.ID)
+			s.Log.Info(event, "key", key.Name, "id", key.ID)
 		}
-		return revoked, err
-	})
+		return key, err
+	}
 }

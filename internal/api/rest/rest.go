@@ -91,9 +91,16 @@ func (s *Server) QuietFor() time.Duration {
 }
 
 func (s *Server) serveItself() {
-	health := operation("GET /healthz", "health", "Say that the service takes requests")
+	health := operation("GET /healthz", "health", "Say that the service is ready, or answer 503 while its disk is full")
 	health.Security = []map[string][]string{{}}
-	handle(s, health, func(context.Context, *struct{}) (api.Health, error) { return s.Health(), nil })
+	handle(s, health, func(ctx context.Context, _ *struct{}) (api.Health, error) {
+		state := s.Health()
+		// Only what sends a service its work asks over the network. The command line must still get in, to make room.
+		if err := s.Sandboxes.CheckDisk(); err != nil && state.Status == "ok" && !isLocal(ctx) {
+			return state, api.Errorf(api.Unavailable, "not ready: %v", err)
+		}
+		return state, nil
+	})
 
 	handle(s, operation("POST /v1/shutdown", "shutdown", "Delete every sandbox and stop the service"), func(_ context.Context, in *struct {
 		IfIdle bool `query:"if_idle" doc:"Stop only a service that was started on demand and has no work."`

@@ -39,6 +39,7 @@ func handle[I, O any](s *Server, op huma.Operation, serve func(context.Context, 
 }
 
 func (s *Server) report(ctx context.Context, err error) *failure {
+	err = s.Sandboxes.Explain(err)
 	if api.Is(err, api.Internal) && ctx.Err() == nil {
 		s.Log.Error("a request failed", "error", err)
 	}

@@ -26,7 +26,7 @@ func scopesOf(pattern string) []api.Scope {
 	switch pattern {
 	// MCP's tools call the other routes, with the same key.
 	case "GET /v1/key", "GET /openapi.json", "/mcp":
-		return []api.Scope{read, checks, sandboxes, worker}
+		return []api.Scope{read, checks, sandboxes, worker, api.ScopePrivateNetwork}
 	case "GET /metrics":
 		return []api.Scope{read}
 	case "GET /v1/checks", "GET /v1/checks/{id}", "GET /v1/checks/{id}/events", "GET /v1/checks/{id}/logs/{stage}",
@@ -62,10 +62,16 @@ func stateScopes(_ *huma.OpenAPI, op *huma.Operation) {
 	}
 }
 
+// isLocal reports whether a request came through the service's socket.
+func isLocal(ctx context.Context) bool {
+	_, local := ctx.Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return local
+}
+
 // admit says why a request may not have a route. An empty pattern is no route, which any key may learn.
 func (s *Server) admit(r *http.Request, pattern string) error {
 	var key *keys.Key
-	if _, local := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); local {
+	if isLocal(r.Context()) {
 		key = s.Keys.Named(cmp.Or(r.Header.Get(api.KeyHeader), keys.Main.ID))
 	} else if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		key = s.Keys.Bearer(strings.TrimSpace(secret), s.Key)

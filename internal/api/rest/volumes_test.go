@@ -3,9 +3,9 @@ package rest
 import (
 	"archive/tar"
 	"bytes"
-	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -18,7 +18,7 @@ import (
 func (r *rig) volume(name string, mib int64) *volume.Volume {
 	r.t.Helper()
 	testbed.Must(r.t, errOf(r.CreateVolume(r.t.Context(), api.CreateVolume{Name: name, SizeMiB: mib})))
-	return sure(r.server.Sandboxes.OpenVolume(name))
+	return sure(r.server.Sandboxes.Volumes.Find(name))
 }
 
 // stored reads the host's copy of a file, or says why it cannot.
@@ -49,29 +49,22 @@ func TestSandboxesShareAVolume(t *testing.T) {
 	same(t, "stored when the command ends", stored(t, v, "d/e/f"), "one")
 	same(t, "a link", stored(t, v, "out"), "invalid")
 	same(t, "through a link", stored(t, v, "up/etc/passwd"), "not_found")
-	b := r.create(with)
+	b := r.create(api.CreateSandbox{Volumes: map[string]string{"/data": "shared:ro"}})
 	testbed.Contains(t, r.sh(b, describe), "./d/e/f f 4750 1000", "./out l 777 1000 /etc/passwd", "./empty d")
 	same(t, "the other's copy", r.sh(b, describe), r.sh(a, describe))
 
-	r.sh(b, `cd /data; mv d moved; rm -r swap kind up; echo file >swap; mkdir kind; ln -sfn big out; chmod 600 big; chmod 750 .`)
+	r.sh(a, `cd /data; mv d moved; rm -r swap kind up; echo file >swap; mkdir kind; ln -sfn big out; chmod 600 big; chmod 750 .`)
 	same(t, "after moves and changes of kind", r.sh(a, describe), r.sh(b, describe))
-	same(t, "what they left", r.sh(a, "cd /data; cat moved/e/f swap; stat -c %a . big; ls -d d up"), "one\nfile\n750\n600")
-	r.sh(b, "head -c 3000000 /dev/urandom >/data/big")
-	same(t, "a file that fits only in place of the old", r.sh(a, "wc -c </data/big; rm /data/big"), "3000000")
+	same(t, "what they left", r.sh(b, "cd /data; cat moved/e/f swap; stat -c %a . big; ls -d d up"), "one\nfile\n750\n600")
+	r.sh(a, "head -c 3000000 /dev/urandom >/data/big")
+	same(t, "a file that fits only in place of the old", r.sh(b, "wc -c </data/big")+r.sh(a, "rm /data/big"), "3000000")
 
 	same(t, "a file's upload", r.raw("PUT /v1/sandboxes/"+a+"/files?path=/data/put", "sent").status, http.StatusOK)
 	same(t, "stored by then", stored(t, v, "put"), "sent")
-	sure(v.Write(ctx, "new/direct", strings.NewReader("direct"), volume.Options{Force: true}))
-	same(t, "a download catches up", r.raw("GET /v1/sandboxes/"+b+"/files?path=/data/new/direct", "").body, "direct")
+	same(t, "a download catches up", r.raw("GET /v1/sandboxes/"+b+"/files?path=/data/put", "").body, "sent")
 
 	r.sh(a, mapFile+"/data/put b pass")
 	same(t, "a write through memory", stored(t, v, "put"), "bent")
-
-	held := sure(r.server.Sandboxes.Start(ctx, a, api.StreamExec{OpenStdin: true, Exec: api.Exec{Cmd: "cat; echo a >/data/from-a; : <>/data/put"}}, io.Discard, io.Discard))
-	r.sh(b, "echo b >/data/from-b; echo last >/data/put")
-	testbed.Must(t, held.Feed(strings.NewReader(""), true))
-	sure(held.Wait(ctx))
-	same(t, "both writers' files, and no undoing by one that only opened", r.sh(a, "cd /data; cat from-a from-b put")+r.sh(b, "cat /data/from-a"), "a\nb\nlasta")
 
 	sure(r.server.Sandboxes.Background(ctx, a, api.Exec{Cmd: "echo late >/data/late; exec sleep 600"}))
 	eventually(t, "a background write is stored unasked", func() bool { return stored(t, v, "late") == "late" })
@@ -85,14 +78,9 @@ func TestSandboxesShareAVolume(t *testing.T) {
 		r.sh(a, "rm /data/with")
 	}
 
-	// What each has would fit, but not both.
-	refused(t, errOf(r.Exec(ctx, a, api.Exec{Cmd: "truncate -s 1T /data/sparse; head -c 3M /dev/zero >/data/mine"})), api.DiskFull, "is full")
-	r.sh(b, "head -c 3M /dev/zero >/data/theirs")
-	same(t, "a command can still make room", r.sh(a, "rm /data/mine /data/sparse")+r.sh(a, "wc -c </data/theirs"), "3145728")
-
-	refused(t, errOf(r.Exec(ctx, b, api.Exec{Cmd: "truncate -s 1T /data/sparse"})), api.DiskFull, "is full")
-	refused(t, errOf(r.Pause(ctx, b, api.Pause{})), api.DiskFull, "not stored")
-	refused(t, errOf(r.Delete(ctx, b)), api.DiskFull, "is deleted, but /data has changes that are not stored")
+	refused(t, errOf(r.Exec(ctx, a, api.Exec{Cmd: "truncate -s 1T /data/sparse"})), api.DiskFull, "is full")
+	refused(t, errOf(r.Pause(ctx, a, api.Pause{})), api.DiskFull, "not stored")
+	refused(t, errOf(r.Delete(ctx, a)), api.DiskFull, "is deleted, but /data has changes that are not stored")
 }
 
 func TestVolumesThroughALife(t *testing.T) {
@@ -115,22 +103,17 @@ func TestVolumesThroughALife(t *testing.T) {
 	sure(r.Pause(ctx, id, api.Pause{}))
 	same(t, "stored by a pause", stored(t, v, "unseen"), "paused")
 	refused(t, errOf(r.DeleteVolume(ctx, "kept")), api.Conflict, id)
-	sure(v.Write(ctx, "unseen", strings.NewReader("meanwhile"), volume.Options{Force: true}))
 	same(t, "resumed with its processes", sure(r.Resume(ctx, id, api.Resume{})).ProcessesPreserved, true)
-	same(t, "it has caught up", r.sh(id, "cat unseen; "+mapFile+"unseen M pass"), "meanwhile")
-
-	twin := sure(r.Fork(ctx, id, api.Fork{})).ID
-	same(t, "a fork shares it", r.sh(twin, "echo twin >twin")+r.sh(id, "cat twin")+stored(t, v, "unseen"), "twinMeanwhile")
-	r.sh(twin, mapFile+`twin T 'time.sleep(600)' >/dev/null 2>&1 & until grep -q T twin; do sleep 0.05; done`)
-	sure(r.Delete(ctx, twin))
-	same(t, "stored by a delete, though still mapped", stored(t, v, "twin"), "Twin")
+	r.sh(id, "echo mapped >mapped")
 
 	r.sh(id, "echo own >/tmp/own")
 	sure(r.Snapshot(ctx, id, api.CreateSnapshot{Name: "snap"}))
 	sure(r.Pause(ctx, id, api.Pause{FilesOnly: true}))
 	sure(r.Resume(ctx, id, api.Resume{}))
-	same(t, "resumed from its files", r.sh(id, "cat twin"), "Twin")
+	same(t, "resumed from its files", r.sh(id, "cat mapped"), "mapped")
+	r.sh(id, mapFile+`mapped M 'time.sleep(600)' >/dev/null 2>&1 & until grep -q M mapped; do sleep 0.05; done`)
 	sure(r.Delete(ctx, id))
+	same(t, "stored by a delete, though still mapped", stored(t, v, "mapped"), "Mapped")
 	sure(other.Write(ctx, "others", strings.NewReader(""), volume.Options{}))
 	for want, volumes := range map[string]map[string]string{"own": nil, "own\nothers": {"/workspace": "other"}} {
 		id = r.create(api.CreateSandbox{Template: "snap", Volumes: volumes})
@@ -162,16 +145,73 @@ func TestVolumesOnAnImage(t *testing.T) {
 	same(t, "stored", stored(t, v, "made/f"), "in")
 }
 
-func TestARestoredProcessFindsItsVolumeUpToDate(t *testing.T) {
+func TestAVolumeHasOneWriter(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	v, writing := r.volume("logs", 8), api.CreateSandbox{Volumes: map[string]string{"/data": "logs"}}
+	edits := []func() error{
+		func() error {
+			return errOf(v.Write(ctx, "host", strings.NewReader("host"), volume.Options{Force: true}))
+		},
+		func() error { return errOf(v.Change(ctx, "host", volume.Options{Mode: new(uint32(0o600))})) },
+		func() error { return errOf(v.MakeFolder(ctx, "dir", volume.Options{})) },
+		func() error { return v.Remove(ctx, "dir") },
+	}
+	refused(t, errOf(r.Create(ctx, api.CreateSandbox{Volumes: map[string]string{"/a": "logs", "/b": v.ID}})), api.Conflict, "only once")
+
+	const appendTen = "for i in $(seq 10); do echo $i >>/data/log; done"
+	var rivals sync.WaitGroup
+	for range 2 {
+		rivals.Go(func() {
+			if made, err := r.Create(ctx, writing); err == nil {
+				r.sh(made.ID, appendTen)
+			} else {
+				refused(t, err, api.Conflict, "logs:ro")
+			}
+		})
+	}
+	rivals.Wait()
+	same(t, "of two at once", len(r.listed("")), 1)
+	writer := r.listed("")[0]
+	same(t, "the volume's writer", sure(r.Volumes(ctx))[0].Writer, writer)
+	reader := r.create(api.CreateSandbox{Volumes: map[string]string{"/data": "logs:ro"}})
+	for _, status := range []api.Status{api.Running, api.Paused} {
+		if status == api.Paused {
+			sure(r.Pause(ctx, writer, api.Pause{}))
+		}
+		refused(t, errOf(r.Create(ctx, writing)), api.Conflict, writer)
+		refused(t, errOf(r.Fork(ctx, writer, api.Fork{})), api.Conflict, writer)
+		for _, edit := range edits {
+			refused(t, edit(), api.Conflict, writer)
+		}
+	}
+
+	sure(r.Delete(ctx, writer))
+	for _, edit := range edits {
+		testbed.Must(t, edit())
+	}
+	r.sh(r.create(writing), appendTen)
+	for _, id := range []string{reader, sure(r.Fork(ctx, reader, api.Fork{})).ID} {
+		tried := r.exec(id, api.Exec{User: "root", Cmd: "umount /data; mount -o remount,rw /data; echo >>/data/log; rm /data/host; wc -l </data/log; cat /data/host"})
+		same(t, "what a reader has, and its refusals", []any{tried.Stdout, strings.Count(tried.Stderr, "Read-only")}, []any{"20\nhost", 2})
+		same(t, "an upload to a reader", r.raw("PUT /v1/sandboxes/"+id+"/files?path=/data/put", "sent").status, http.StatusBadRequest)
+	}
+}
+
+func TestNoProcessIsRestoredOntoAChangedVolume(t *testing.T) {
 	t.Parallel()
 	r, ctx := newRig(t), t.Context()
 	v, mounted := r.volume("logs", 8), map[string]string{"/data": "logs"}
 	id := r.create(api.CreateSandbox{Volumes: mounted})
-	sure(r.Start(ctx, id, api.Exec{Cmd: "while :; do echo >>/data/log; sleep 0.001; done"}))
-	r.sh(id, "until test -s /data/log; do sleep 0.01; done")
-	sure(r.Pause(ctx, id, api.Pause{}))
-	r.sh(r.create(api.CreateSandbox{Volumes: mounted}), "echo newer >>/data/log")
-	sure(r.Resume(ctx, id, api.Resume{}))
-	r.sh(id, "true")
-	testbed.Contains(t, stored(t, v, "/log"), "newer")
+	// It keeps the file open, and so would miss its being replaced.
+	r.sh(id, "mkfifo /tmp/say /tmp/said; exec 3>>/data/log; (while read -r word </tmp/say; do echo $word >&3; echo >/tmp/said; done) >/dev/null 2>&1 &")
+	sure(r.Snapshot(ctx, id, api.CreateSnapshot{Name: "open"}))
+	sure(r.Delete(ctx, id))
+
+	first := sure(r.Create(ctx, api.CreateSandbox{Template: "open", Volumes: mounted}))
+	same(t, "preserved on the volume as it was", first.ProcessesPreserved, true)
+	r.sh(first.ID, "echo newer >/tmp/say; cat /tmp/said")
+	sure(r.Delete(ctx, first.ID))
+	second := sure(r.Create(ctx, api.CreateSandbox{Template: "open", Volumes: mounted}))
+	same(t, "on the changed volume", []any{second.ProcessesPreserved, r.sh(second.ID, "cat /data/log"), stored(t, v, "log")}, []any{false, "newer", "newer"})
 }

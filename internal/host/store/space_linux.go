@@ -2,8 +2,10 @@ package store
 
 import "syscall"
 
-// Full reports whether the home folder's disk has next to no room left.
-func (s *Store) Full() bool {
+// Full reports whether the disk of the home folder, or that of the service's, has next to no room left.
+func (s *Store) Full() bool { return full(s.home) || full(s.ServiceFolder()) }
+
+func full(dir string) bool {
 	var fs syscall.Statfs_t
-	return syscall.Statfs(s.home, &fs) == nil && fs.Blocks > 0 && fs.Bavail*uint64(fs.Bsize) < 4<<20
+	return syscall.Statfs(dir, &fs) == nil && fs.Blocks > 0 && fs.Bavail*uint64(fs.Bsize) < 4<<20
 }

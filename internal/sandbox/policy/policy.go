@@ -28,7 +28,7 @@ type Policy struct {
 	Deny []string `json:"deny,omitempty"`
 	// PublicOnly keeps every entry from the host, its loopback and private addresses,
 	// whatever a name resolves to. What the gateway answers itself, such as a mirror, stays in reach.
-	PublicOnly bool `json:"public_only,omitempty"`
+	PublicOnly bool `json:"public_only,omitempty" doc:"No entry reaches the host or a private network."`
 }
 
 // Presets maps an entry such as "@npm" to the entries that it stands for.
@@ -136,6 +136,9 @@ func (r Rules) PublicOnly() Rules {
 	r.publicOnly = true
 	return r
 }
+
+// IsPublicOnly reports whether the rules are under Policy.PublicOnly.
+func (r Rules) IsPublicOnly() bool { return r.publicOnly }
 
 // PrivateEntry returns the first entry that is of use only for addresses that are not
 // public, and so opens nothing under Policy.PublicOnly. It is empty if there is none.

@@ -19,6 +19,8 @@ type Volume struct {
 	Path string `json:"path"`
 	// Owner gets the top folder of a disk that has not been used yet.
 	Owner User `json:"owner"`
+	// ReadOnly keeps every command from writing to such a disk, for good.
+	ReadOnly bool `json:"read_only,omitempty"`
 }
 
 // VolumeOp is what a Volume does.

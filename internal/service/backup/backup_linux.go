@@ -4,20 +4,18 @@ package backup
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
-	_ "modernc.org/sqlite" // The driver.
 
 	"cordon/internal/host/store"
+	"cordon/internal/service/db"
 )
 
 // Make creates a folder that works as a CORDON_HOME. It appears whole or not at all.
@@ -61,9 +59,12 @@ func Make(ctx context.Context, from *store.Store, to string) error {
 			return err
 		}
 	}
-	// A check that was removed meanwhile has lost them.
+	// A check that was removed meanwhile has lost them. And a backup cannot know which keys
+	// will have been revoked when it is restored, so each waits to be enabled.
+	const amend = `ATTACH ? AS live; DELETE FROM main.checks WHERE id NOT IN (SELECT id FROM live.checks);
+		UPDATE main.keys SET document = json_set(document, '$.disabled', json('true'))`
 	copied := filepath.Join(draft, filepath.Base(service), "state.db")
-	if err := execute(ctx, copied, "rw", `ATTACH ? AS live; DELETE FROM main.checks WHERE id NOT IN (SELECT id FROM live.checks)`, address(records, "ro")); err != nil {
+	if err := execute(ctx, copied, "rw", amend, db.Address(records, "ro")); err != nil {
 		return err
 	} else if err := unix.Syncfs(int(dir.Fd())); err != nil {
 		return err
@@ -71,15 +72,11 @@ func Make(ctx context.Context, from *store.Store, to string) error {
 	return os.Rename(draft, to)
 }
 
-func address(path, mode string) string {
-	return (&url.URL{Scheme: "file", Path: path, RawQuery: "mode=" + mode + "&_pragma=busy_timeout(10000)"}).String()
-}
-
 // execute migrates nothing, since a backup may be for the way back from an upgrade.
 func execute(ctx context.Context, path, mode, statements string, args ...any) error {
-	db, _ := sql.Open("sqlite", address(path, mode)) // It fails only for an unknown driver.
-	_, err := db.ExecContext(ctx, statements, args...)
-	if err = errors.Join(err, db.Close()); err != nil {
+	handle := db.Connect(path, mode)
+	_, err := handle.ExecContext(ctx, statements, args...)
+	if err := errors.Join(err, handle.Close()); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -99,9 +96,10 @@ type copier struct {
 	copies map[identity]string
 }
 
-// transient reports whether a path is of use only to the service that made it.
+// transient reports whether a path is of use only to the service that made it. So is the
+// main key, which may have been replaced, for a leak, by the time of a restore.
 func transient(path string) bool {
-	for _, end := range []string{"lock", "service.log", "saved/work", "state.db-wal", "state.db-shm"} {
+	for _, end := range []string{"lock", "api-key", "service.log", "saved/work", "state.db-wal", "state.db-shm"} {
 		if strings.HasSuffix(path, "/service-v1/"+end) {
 			return true
 		}

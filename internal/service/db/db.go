@@ -1,33 +1,51 @@
-// Package db opens the service's SQLite database and brings its schema up to
-// date. It trusts the file, which only the user who runs cordon can write.
+// Package db opens the service's SQLite database.
+// It trusts the file, which only the user who runs cordon can write.
 package db
 
 import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"embed"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 
 	_ "modernc.org/sqlite" // The driver.
 )
 
-// The schema's version is the number of these that have run. One that has been
-// released is never edited.
-//
-//go:embed migrations/*.sql
-var migrations embed.FS
+// version is the schema's user_version. A change of the schema needs a new one, and a migration from this.
+const version = 5
 
-// Open opens or creates the database. It has one connection, so a caller must
-// close its rows before the next query.
-func Open(path string) (*sql.DB, error) { return open(path, migrations) }
+//go:embed schema.sql
+var schema string
 
-func open(path string, migrations fs.FS) (*sql.DB, error) {
+// UserData returns the path within a service's folder of one of its volumes, snapshots or paused sandboxes, or "".
+func UserData(folder string) string {
+	for _, pattern := range []string{"volumes/vol*", "saved/snapshots/*", "saved/paused/*"} {
+		if found, _ := fs.Glob(os.DirFS(folder), pattern); len(found) > 0 {
+			return found[0]
+		}
+	}
+	return ""
+}
+
+// Open opens the database, or creates it for a service that has stored nothing.
+// It has one connection, so a caller must close its rows before the next query.
+func Open(path string) (*sql.DB, error) {
+	var lost error
+	if found := UserData(filepath.Dir(path)); found != "" {
+		lost = fmt.Errorf("it is missing or empty, but %s is beside it, so the service's keys and records have been lost; restore a backup, "+
+			"or move the folders saved and volumes away, start and stop the service, and move them back", found)
+	}
+	// SQLite would delete the journal of an empty file, which may be all that is left of it.
+	if info, err := os.Stat(path); lost != nil && (err != nil || info.Size() == 0) {
+		return nil, fmt.Errorf("opening %s: %w", path, lost)
+	}
 	// SQLite would make it readable by all, and gives its journals the same mode.
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
@@ -35,39 +53,37 @@ func open(path string, migrations fs.FS) (*sql.DB, error) {
 	}
 	_ = f.Close()
 	// A commit survives a crash of the service. A power cut may take the last few.
-	pragmas := url.Values{"_pragma": {"busy_timeout(10000)", "journal_mode(wal)", "synchronous(normal)", "foreign_keys(on)", "journal_size_limit(8388608)"}}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: pragmas.Encode()}).String())
-	if err != nil {
-		return nil, err
-	}
+	db := Connect(path, "rw", "journal_mode(wal)", "synchronous(normal)", "foreign_keys(on)", "journal_size_limit(8388608)")
 	db.SetMaxOpenConns(1)
-	if err := migrate(db, migrations); err != nil {
+	var found int
+	err = db.QueryRow("PRAGMA user_version").Scan(&found)
+	switch {
+	case err != nil, found == version:
+	case found > version:
+		err = fmt.Errorf("a newer cordon wrote it (version %d, and this one knows %d); upgrade, or set CORDON_HOME to another folder", found, version)
+	case found > 0:
+		err = fmt.Errorf("no release of cordon wrote it (version %d); set CORDON_HOME to another folder", found)
+	case lost != nil:
+		err = lost
+	default:
+		_, err = db.Exec(fmt.Sprintf("BEGIN; %s PRAGMA user_version = %d; COMMIT", schema, version))
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
 	return db, nil
 }
 
-func migrate(db *sql.DB, migrations fs.FS) error {
-	steps, _ := fs.Glob(migrations, "migrations/*.sql")
-	tx, err := db.Begin()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	var version int
-	if err := tx.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
-		return err
-	} else if version > len(steps) {
-		return fmt.Errorf("a newer cordon wrote it (version %d, and this one knows %d); upgrade, or set CORDON_HOME to another folder", version, len(steps))
-	}
-	for _, step := range steps[version:] {
-		version++
-		text, _ := fs.ReadFile(migrations, step)
-		if _, err := tx.Exec(fmt.Sprintf("%s\nPRAGMA user_version = %d", text, version)); err != nil {
-			return fmt.Errorf("%s: %w", step, err)
-		}
-	}
-	return tx.Commit()
+// Connect returns a handle on any SQLite file, and does not look at its schema. mode is ro, rw or rwc.
+func Connect(path, mode string, pragmas ...string) *sql.DB {
+	db, _ := sql.Open("sqlite", Address(path, mode, pragmas...)) // It fails only for want of the driver.
+	return db
+}
+
+// Address is the URL that Connect opens.
+func Address(path, mode string, pragmas ...string) string {
+	options := url.Values{"mode": {mode}, "_pragma": append([]string{"busy_timeout(10000)"}, pragmas...)}
+	return (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String()
 }
 
 // JSON is an argument that is stored as JSON.

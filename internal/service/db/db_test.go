@@ -1,43 +1,59 @@
 package db
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
-	"strings"
 	"testing"
-	"testing/fstest"
 
 	"cordon/internal/testbed"
 )
 
-func TestMigrations(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "a ?#% b.db")
-	release := func(steps ...string) ([]int, error) {
-		files := fstest.MapFS{}
-		for i, step := range steps {
-			files["migrations/"+string(rune('1'+i))+".sql"] = &fstest.MapFile{Data: []byte(step)}
-		}
-		db, err := open(path, files)
-		if err != nil {
-			return nil, err
-		}
-		defer db.Close()
-		return Documents[int](t.Context(), db, "SELECT n FROM t ORDER BY n")
-	}
-	const first, second = "CREATE TABLE t (n); INSERT INTO t VALUES (1);", "INSERT INTO t VALUES (2);"
-	_, err := release(first)
-	testbed.Must(t, err)
-	if _, err := release(first, second, "NOT SQL;"); err == nil {
-		t.Error("a broken migration passed")
-	}
-	if rows, err := release(first); err != nil || len(rows) != 1 {
-		t.Errorf("after a broken migration: %v, %v", rows, err)
-	}
-	for range 2 {
-		if rows, err := release(first, second); err != nil || len(rows) != 2 {
-			t.Errorf("after an upgrade: %v, %v", rows, err)
+func TestOnlyTheKnownVersionOpens(t *testing.T) {
+	for found, why := range map[int]string{version: "<nil>", version + 1: "newer cordon", version - 1: "no release"} {
+		path := filepath.Join(t.TempDir(), "a ?#% b.db")
+		db, err := Open(path)
+		testbed.Must(t, err)
+		_, err = db.Exec(fmt.Sprint("PRAGMA user_version = ", found))
+		testbed.Must(t, errors.Join(err, db.Close()))
+		db, err = Open(path)
+		testbed.Contains(t, fmt.Sprint(err), why)
+		if err == nil {
+			testbed.Must(t, db.Close())
 		}
 	}
-	if _, err := release(first); err == nil || !strings.Contains(err.Error(), "newer cordon") {
-		t.Errorf("after a downgrade: %v", err)
+}
+
+func TestALostDatabaseIsRefused(t *testing.T) {
+	losses := map[string]func(path string) error{
+		"missing": os.Remove,
+		"empty":   func(path string) error { return os.Truncate(path, 0) },
+		"without a schema": func(path string) error {
+			_ = os.Remove(path)
+			blank := Connect(path, "rwc", "journal_mode(wal)")
+			return errors.Join(blank.Ping(), blank.Close())
+		},
+	}
+	for beside, refused := range map[string]bool{"volumes/vol1-a": true, "saved/snapshots/a": true, "saved/paused/a": true, "saved/work/a": false, "volumes/unfinished.a": false} {
+		for loss, lose := range losses {
+			dir := filepath.Join(t.TempDir(), "[a]")
+			path := filepath.Join(dir, "state.db")
+			open := func() error {
+				db, err := Open(path)
+				if err != nil {
+					return err
+				}
+				return db.Close()
+			}
+			testbed.Must(t, errors.Join(os.Mkdir(dir, 0o700), open(), os.MkdirAll(filepath.Join(dir, beside), 0o700), open(), lose(path)))
+			for range 2 { // A refusal must leave nothing that lets the next start through.
+				if err := open(); (err != nil) != refused {
+					t.Errorf("%s beside %s: %v", loss, beside, err)
+				} else if refused {
+					testbed.Contains(t, err.Error(), beside, "restore a backup")
+				}
+			}
+		}
 	}
 }

@@ -35,9 +35,9 @@ var Main = &Key{life: context.Background(), Key: api.Key{
 	ID: "main", Name: "main", Scopes: []api.Scope{api.ScopeAdmin, api.ScopeChecks, api.ScopePrivateNetwork, api.ScopeRead, api.ScopeSandboxes, api.ScopeWorker},
 }}
 
-// Has reports whether the key has any of the scopes.
+// Has reports whether the key is enabled, and has any of the scopes.
 func (k *Key) Has(scopes ...api.Scope) bool {
-	return k != nil && slices.ContainsFunc(scopes, func(scope api.Scope) bool { return slices.Contains(k.Scopes, scope) })
+	return k != nil && !k.Disabled && slices.ContainsFunc(scopes, func(scope api.Scope) bool { return slices.Contains(k.Scopes, scope) })
 }
 
 // Need says why the key will not do, unless it has one of the scopes.
@@ -45,6 +45,8 @@ func (k *Key) Need(scopes ...api.Scope) error {
 	switch {
 	case k.Has(scopes...):
 		return nil
+	case k != nil && k.Disabled:
+		return api.Errorf(api.Unauthorized, "the key came back with a backup, and may have been revoked since; if it was not, run `cordon key enable %s`", k.Name)
 	case slices.Contains(scopes, api.ScopeAdmin):
 		return api.Errorf(api.Forbidden, "only the main key may do this")
 	}
@@ -82,6 +84,13 @@ func newKey(described api.Key, digest string) *Key {
 	k := &Key{Key: described, digest: digest}
 	k.life, k.end = context.WithCancel(context.Background())
 	return k
+}
+
+// NewSecret makes a key's secret, in the only form that some of E2B's SDKs take.
+func NewSecret() string {
+	random := make([]byte, 24)
+	_, _ = rand.Read(random)
+	return "e2b_" + hex.EncodeToString(random)
 }
 
 func digestOf(secret string) string {
@@ -141,9 +150,7 @@ func (r *Ring) Create(req api.CreateKey) (none api.NewKey, _ error) {
 	} else if len(r.All()) >= maxKeys {
 		return none, api.Errorf(api.Conflict, "the service has %d keys, which is its limit; revoke one", maxKeys)
 	}
-	random := make([]byte, 24)
-	_, _ = rand.Read(random)
-	secret := "e2b_" + hex.EncodeToString(random) // Some of E2B's SDKs take no other form.
+	secret := NewSecret()
 	k := newKey(api.Key{
 		ID: "key_" + strings.ToLower(rand.Text()[:12]), Name: req.Name,
 		Scopes: slices.Compact(slices.Sorted(slices.Values(req.Scopes))), CreatedAt: time.Now().UTC().Truncate(time.Second),
@@ -162,14 +169,39 @@ func (r *Ring) Revoke(ref string) (none api.Key, _ error) {
 	k := r.Named(ref)
 	switch k {
 	case nil:
-		return none, api.Errorf(api.NotFound, "there is no key %.80q; `cordon key ls` lists them", ref)
+		return none, errNoKey(ref)
 	case Main:
 		return none, api.Errorf(api.Conflict, "the main key cannot be revoked; change CORDON_API_KEY, or delete the file api-key, and restart the service")
 	}
-	if _, err := r.db.Exec(`DELETE FROM keys WHERE id = ?`, k.ID); err != nil {
+	// Flushed, or a power cut could bring the key back.
+	if _, err := r.db.Exec(`PRAGMA synchronous = full; DELETE FROM keys WHERE id = ?; PRAGMA synchronous = normal`, k.ID); err != nil {
 		return none, fmt.Errorf("the key still works, since it could not be removed from the database: %w", err)
 	}
 	r.replace(slices.DeleteFunc(slices.Clone(r.All()), func(other *Key) bool { return other == k }))
 	k.end()
 	return k.Key, nil
+}
+
+// Enable puts a key that came back with a backup into use.
+func (r *Ring) Enable(ref string) (none api.Key, _ error) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	k, all := r.Named(ref), slices.Clone(r.All())
+	if k == nil {
+		return none, errNoKey(ref)
+	} else if !k.Disabled {
+		return k.Key, nil
+	}
+	enabled := newKey(k.Key, k.digest)
+	enabled.Disabled = false
+	if _, err := r.db.Exec(`UPDATE keys SET document = ? WHERE id = ?`, db.JSON{Of: enabled.Key}, k.ID); err != nil {
+		return none, fmt.Errorf("storing the key: %w", err)
+	}
+	all[slices.Index(all, k)] = enabled
+	r.replace(all)
+	return enabled.Key, nil
+}
+
+func errNoKey(ref string) error {
+	return api.Errorf(api.NotFound, "there is no key %.80q; `cordon key ls` lists them", ref)
 }

@@ -3,7 +3,6 @@ package keys
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"fmt"
 	"io"
 	"net"
@@ -35,24 +34,11 @@ func create(t *testing.T, r *Ring, name string, scopes ...api.Scope) api.NewKey 
 	return made
 }
 
-func TestKeysInADatabaseOfVersion2(t *testing.T) {
+func TestKeysOutlastARestart(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.db")
-	old, err := sql.Open("sqlite", path)
-	testbed.Must(t, err)
-	for _, step := range []string{"001_sandboxes.sql", "002_checks.sql"} {
-		text, err := os.ReadFile("../db/migrations/" + step)
-		testbed.Must(t, err)
-		_, err = old.Exec(string(text))
-		testbed.Must(t, err)
-	}
-	_, err = old.Exec(`PRAGMA user_version = 2; INSERT INTO sandboxes (id, document) VALUES ('old', '{}')`)
-	testbed.Must(t, err)
-	testbed.Must(t, old.Close())
-
 	r := open(t, path)
-	testbed.Must(t, r.db.QueryRow(`SELECT id FROM sandboxes`).Scan(new(string)))
 	kept, gone := create(t, r, "kept", api.ScopeRead, api.ScopeChecks, api.ScopeRead), create(t, r, "gone", api.ScopeRead)
-	_, err = r.Revoke("GONE")
+	_, err := r.Revoke("GONE")
 	testbed.Must(t, err)
 	testbed.Must(t, r.db.Close())
 	if stored, err := os.ReadFile(path); err != nil || bytes.Contains(stored, []byte(kept.Secret[4:])) || !bytes.Contains(stored, []byte(kept.ID)) {

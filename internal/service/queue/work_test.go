@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"cordon/internal/report"
 	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/engine/gvisor"
-	"cordon/internal/service/db"
 	"cordon/internal/testbed"
 )
 
@@ -78,32 +76,6 @@ func TestSubmitAndRerun(t *testing.T) {
 		must(t, err)
 		equal(t, fmt.Sprint(filter), len(page.Items), want)
 	}
-}
-
-func TestDatabaseOfVersion2(t *testing.T) {
-	b := newBench(t, func(l *Limits) { l.Keep = 2 })
-	path := filepath.Join(t.TempDir(), "old.db")
-	old, err := sql.Open("sqlite", path)
-	must(t, err)
-	for _, name := range []string{"001_sandboxes.sql", "002_checks.sql"} {
-		text, err := os.ReadFile("../db/migrations/" + name)
-		must(t, err)
-		_, err = old.Exec(string(text))
-		must(t, err)
-	}
-	_, err = old.Exec(`PRAGMA user_version = 2;
-		INSERT INTO checks (id, status, target, pr, head, is_plan, attempts, created_at, finished_at, request, result) VALUES
-		('chk_oldest', 'done', '/r', 0, '', 0, 1, 1, unixepoch() * 1000 - 9, NULL, NULL),
-		('chk_done', 'done', '/r', 0, '', 0, 1, 1, unixepoch() * 1000 - 8, NULL, CAST('{"verdict": "failed"}' AS BLOB)),
-		('chk_running', 'running', '/r', 0, '', 0, 1, 1, NULL, CAST('{"target": "/r"}' AS BLOB), NULL)`)
-	must(t, errors.Join(err, old.Close()))
-	b.Close()
-	b.config.DB, err = db.Open(path)
-	must(t, err)
-	defer b.config.DB.Close()
-	b.open(b.config)
-	equal(t, "taken up", b.pass(), "chk_running")
-	equal(t, "kept", []any{b.states(), b.get("chk_done").Report.Verdict}, []any{"done1 done2", report.Failed})
 }
 
 // scheduler shows the test each call, and answers as the test says.

@@ -44,9 +44,25 @@ func (c Capacity) mostMemoryMiB() int64 { return min(c.MaxMemoryMiB, hostMemoryM
 
 func (c Capacity) defaultMemoryMiB() int64 { return min(1024, c.mostMemoryMiB()) }
 
+// CheckDisk returns an error while the disk of the caches, or that of the service's state, has no room.
+func (s *Sandboxes) CheckDisk() error {
+	if s.Store.Full() {
+		return api.Errorf(api.DiskFull, "the host's disk is full; run `cordon gc`, or delete snapshots, paused sandboxes or volumes")
+	}
+	return nil
+}
+
+// Explain blames a full disk for a failure that has no other known cause, since few of the parts that meet one name it.
+func (s *Sandboxes) Explain(err error) error {
+	if api.Is(err, api.Internal) && s.Store.Full() {
+		return api.Errorf(api.DiskFull, "the host's disk is full: %v", err)
+	}
+	return err
+}
+
 // admit gives a sandbox its name and its share, or says why it can have neither.
 func (s *Sandboxes) admit(b *box) error {
-	lowOnMemory, lowOnDisk := hostMemoryMiB("MemAvailable") < reserveMiB, s.Store.Full()
+	lowOnMemory := hostMemoryMiB("MemAvailable") < reserveMiB
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	promised := b.memoryMiB
@@ -64,8 +80,6 @@ func (s *Sandboxes) admit(b *box) error {
 		return api.Errorf(api.Full, "the host is full: its sandboxes may have %d MiB between them (--max-memory); delete one, or try again later", s.MaxMemoryMiB)
 	case lowOnMemory:
 		return api.Errorf(api.Full, "the host is full: less than %d MiB of its memory is free; try again later", reserveMiB)
-	case lowOnDisk:
-		return api.Errorf(api.Full, "the host is full: the disk of CORDON_HOME has no room; run `cordon gc`")
 	}
 	s.held[b.id] = b
 	s.work.Add(1)
@@ -78,6 +92,10 @@ func (s *Sandboxes) release(b *box) {
 	s.mu.Lock()
 	if delete(s.held, b.id); info.Status == api.Paused {
 		s.paused[b.id] = &sleeper{info: info}
+	}
+	// One whose resume failed is still paused.
+	if info.Status == api.Deleted || s.paused[b.id] == nil {
+		s.Volumes.Detach(b.id)
 	}
 	s.mu.Unlock()
 	close(b.gone)

@@ -78,7 +78,7 @@ func (s *Sandboxes) Start(ctx context.Context, ref string, req api.StreamExec, s
 		}
 	})
 	if err = vetExec(req.Exec); err == nil {
-		err = b.explain(b.readyVolumes())
+		err = b.explain(b.loadVolumes())
 	}
 	if err == nil {
 		err = c.start(req, stdout, stderr)
@@ -165,7 +165,7 @@ func (c *Command) Wait(ctx context.Context) (api.Exit, error) {
 		entry.ExitCode, summary = &exit.ExitCode, fmt.Sprint("exit code ", exit.ExitCode)
 	}
 	if err == nil && exit.Limit != report.LimitMemory {
-		if err = b.settleVolumes(); err != nil {
+		if err = b.storeVolumes(); err != nil {
 			err = explainAfter(summary, err)
 			summary = plain.Line(err.Error(), 1000)
 		}

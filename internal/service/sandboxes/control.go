@@ -20,6 +20,9 @@ func (s *Sandboxes) Running(ctx context.Context, ref string, id int) (*Command, 
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if err := b.checkAccess(ctx); err != nil {
+		return nil, err
+	}
 	if c := b.running[id]; c != nil {
 		return c, nil
 	} else if id >= 1 && id <= b.commands {

@@ -17,6 +17,7 @@ import (
 	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/image"
 	"cordon/internal/sandbox/policy"
+	"cordon/internal/service/keys"
 	"cordon/internal/service/shelf"
 )
 
@@ -55,8 +56,12 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 	} else if b.engine.Name() != doc.Sandbox.Engine {
 		doc.Machine.Memory = nil
 	}
-	egress := *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public})
-	if b.egress, err = s.compile(ctx, "egress.", egress); err != nil {
+	if draft != "" && req.Egress == nil {
+		b.egress, err = doc.egress().forCaller(ctx)
+	} else {
+		b.egress, err = s.compile(ctx, "egress.", *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public}))
+	}
+	if err != nil {
 		return nil, err
 	}
 	// Before the replacing, so that a mistyped image costs nobody their sandbox.
@@ -87,15 +92,19 @@ func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	if err := s.admitAs(ctx, b, replace); err != nil {
+	err := s.CheckDisk()
+	if err == nil {
+		err = s.admitAs(ctx, b, replace)
+	}
+	if err != nil {
 		return errors.Join(err, b.free())
 	}
-	err := s.claimVolumes(b)
+	err = s.attachVolumes(b)
 	if err == nil {
 		err = start(ctx)
 	}
 	if err == nil {
-		err = b.readyVolumes()
+		err = b.loadVolumes()
 	}
 	if err == nil {
 		err = s.publish(b)
@@ -162,9 +171,11 @@ func (s *Sandboxes) loadImage(ctx context.Context, template string) (*image.Imag
 	if template == settings.BaseImage {
 		return image.Base(s.Store.Home(), s.Store.ServiceFolder())
 	}
-	img, err := image.Load(ctx, template, s.Store, image.Options{})
+	img, err := image.Load(ctx, template, s.Store, image.Options{PublicOnly: keys.PublicOnly(ctx)})
 	if _, bad := errors.AsType[*image.RefError](err); bad {
 		return nil, api.Errorf(api.Invalid, "template: %v", err)
+	} else if err != nil && (api.Is(err, api.DiskFull) || s.Store.Full()) {
+		return nil, api.Errorf(api.DiskFull, "template: the host's disk is full: %v", err)
 	} else if err != nil && fitName.MatchString(template) {
 		return nil, api.Errorf(api.NotFound, "template: there is no snapshot %s, and %v", template, err)
 	} else if err != nil {
@@ -252,7 +263,7 @@ func (b *box) furnish(ctx context.Context, req api.CreateSandbox) error {
 	}
 	b.mu.Unlock()
 	// The folder may be in a volume.
-	if err := b.readyVolumes(); err != nil || (cwd == sandbox.Workspace && b.user == "") {
+	if err := b.loadVolumes(); err != nil || (cwd == sandbox.Workspace && b.user == "") {
 		return err
 	}
 	_, err := b.sandbox.At(cwd, b.user).MakeFolder(ctx)

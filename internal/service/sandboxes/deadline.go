@@ -37,6 +37,9 @@ func (s *Sandboxes) use(ctx context.Context, ref string) (b *box, done func(), e
 		return nil, nil, err
 	}
 	defer b.mu.Unlock()
+	if err := b.checkAccess(ctx); err != nil {
+		return nil, nil, err
+	}
 	if b.calls >= maxCalls {
 		return nil, nil, api.Errorf(api.Full, "the sandbox has %d commands and transfers going; try again when one has ended", maxCalls)
 	}

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"cordon/internal/api"
@@ -34,6 +33,9 @@ type document struct {
 	Rules     policy.Rules      `json:"rules"`
 	PresetEnv map[string]string `json:"preset_env"`
 
+	// VolumeDigests tell whether a volume that it could write has changed since. Version 1 has none.
+	VolumeDigests map[string]string `json:"volume_digests,omitempty"`
+
 	Timeout        time.Duration `json:"timeout_ns"`
 	Idle           time.Duration `json:"idle_ns"`
 	PauseFilesOnly bool          `json:"pause_files_only"`
@@ -49,7 +51,7 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 	if b.lent {
 		return doc, "", api.Errorf(api.Conflict, "the sandbox %s belongs to a check, and cannot be saved", b.id)
 	} else if draft, err = s.Shelf.NewDraft(); err != nil {
-		return doc, "", b.explain(explainDisk(err))
+		return doc, "", b.explain(err)
 	}
 	b.awaitCalls()
 	b.frozen.Store(true)
@@ -67,6 +69,9 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 			doc.Running = append(doc.Running, b.running[id].saved())
 		}
 		b.mu.Unlock()
+		doc.VolumeDigests, err = b.volumeDigests(b.ctx)
+	}
+	if err == nil {
 		doc.Machine, err = b.sandbox.Save(b.ctx, string(draft), parts)
 	}
 	if errors.Is(err, sandbox.ErrNotFrozen) {
@@ -77,7 +82,7 @@ func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft sh
 	if err != nil {
 		draft.Discard()
 	}
-	return doc, draft, b.explain(explainDisk(err))
+	return doc, draft, b.explain(err)
 }
 
 // thaw follows a capture. If it fails the sandbox has ended, which watch sees to.
@@ -86,17 +91,6 @@ func (b *box) thaw() {
 		b.frozen.Store(false)
 		b.stored.Store(false)
 	}
-}
-
-// explainDisk names the host's lack of room, of which the engine tells only in words.
-func explainDisk(err error) error {
-	switch {
-	case errors.Is(err, shelf.ErrQuota):
-		return api.Errorf(api.DiskFull, "%v (--max-saved); delete a snapshot or a paused sandbox", err)
-	case err != nil && strings.Contains(err.Error(), syscall.ENOSPC.Error()):
-		return api.Errorf(api.DiskFull, "the host's disk is full, so nothing was saved")
-	}
-	return err
 }
 
 // borrow reads a shelf's entry, and leaves out of its document what is damaged and can be done without.
@@ -126,15 +120,20 @@ func documentOf(entry *shelf.Entry) (doc document, err error) {
 	return doc, err
 }
 
-// twin returns a box that is as the document's was, but for its deadline.
-func (doc document) twin(id, name string, timeoutS int64) *box {
-	b := newBox(api.CreateSandbox{MemoryMiB: doc.Sandbox.MemoryMiB})
+func (doc document) egress() egress {
+	written := doc.Sandbox.Egress
+	return egress{api.Egress{Mode: written.Mode, Allow: written.Allow, Lock: doc.Sandbox.EgressLocked}, doc.Rules, doc.PresetEnv}
+}
+
+// twin returns a box that is as the document's was, but for its deadline and what the request's key may not reach.
+func (doc document) twin(ctx context.Context, id, name string, timeoutS int64) (b *box, err error) {
+	b = newBox(api.CreateSandbox{MemoryMiB: doc.Sandbox.MemoryMiB})
 	b.id, b.name, b.info = id, name, doc.Sandbox
 	b.info.ID, b.info.Name, b.info.Status, b.info.ExpiresAt, b.info.SavedBytes = id, name, "", nil, 0
 	b.user, b.env, b.defaults, b.idle, b.pauseFilesOnly = doc.User, doc.Env, doc.Defaults, doc.Idle, doc.PauseFilesOnly
 	b.timeout, b.thisTime = doc.Timeout, time.Duration(timeoutS)*time.Second
-	b.egress = egress{api.Egress{Mode: b.info.Egress.Mode, Allow: b.info.Egress.Allow, Lock: b.info.EgressLocked}, doc.Rules, doc.PresetEnv}
-	return b
+	b.egress, err = doc.egress().forCaller(ctx)
+	return b, err
 }
 
 // revive starts an admitted box from a draft. Its processes go on only once its policy is in force.
@@ -148,6 +147,13 @@ func (s *Sandboxes) revive(ctx context.Context, b *box, doc document, draft shel
 		if b.image, err = s.loadImage(ctx, settings.BaseImage); err != nil {
 			return err
 		}
+	}
+	digests, err := b.volumeDigests(ctx)
+	if err != nil {
+		return err
+	} else if !maps.Equal(digests, doc.VolumeDigests) {
+		// A process that has a file open would go on writing to one that has been replaced, and those writes be lost.
+		doc.Machine.Memory = nil
 	}
 	var lost error
 	err = s.inTurn(ctx, func() (err error) {
@@ -172,8 +178,8 @@ func (s *Sandboxes) revive(ctx context.Context, b *box, doc document, draft shel
 			s.warnIf(s.records.endCommand(b.id, command.Started.ID), "could not record a command", "sandbox", b.id)
 		}
 	}
-	// Or a process would write to its stale copy of a file, which would then be stored over the newer one.
-	if err := b.readyVolumes(); err != nil {
+	// Or a process would read a stale copy of a volume.
+	if err := b.loadVolumes(); err != nil {
 		return err
 	}
 	return b.sandbox.Thaw(ctx)

@@ -8,6 +8,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/plain"
 	"cordon/internal/sandbox/policy"
+	"cordon/internal/service/keys"
 )
 
 // egress is a policy as it was written and as it is enforced.
@@ -40,7 +41,29 @@ func (s *Sandboxes) compile(ctx context.Context, prefix string, asked api.Egress
 	} else if e.rules, err = asked.Policy().Compile(presets); err != nil {
 		return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
 	}
+	return e.forCaller(ctx)
+}
+
+// forCaller cuts a policy down to what the request's key may reach. Every policy
+// that a request puts in force passes through it, whoever wrote that policy.
+func (e egress) forCaller(ctx context.Context) (egress, error) {
+	if !keys.PublicOnly(ctx) {
+		return e, nil
+	}
+	if entry := e.rules.PrivateEntry(); entry != "" {
+		return e, api.Errorf(api.Forbidden, "egress: %s leads to the service's host or to a private network, so the key needs the scope %s", entry, api.ScopePrivateNetwork)
+	}
+	e.rules = e.rules.PublicOnly()
 	return e, nil
+}
+
+// checkAccess keeps a key from acting in a sandbox that can reach more than the key may. The caller holds b.mu.
+func (b *box) checkAccess(ctx context.Context) error {
+	if entry := b.egress.rules.MayReachPrivate(); entry != "" && keys.PublicOnly(ctx) {
+		return api.Errorf(api.Forbidden, "through %s, the sandbox %s may reach the service's host or a private network; use a key with the scope %s, or set the sandbox's egress with this key",
+			entry, b.id, api.ScopePrivateNetwork)
+	}
+	return nil
 }
 
 // SetEgress returns once the flows that the policy forbids are closed.
@@ -66,7 +89,7 @@ func (s *Sandboxes) SetEgress(ctx context.Context, ref string, asked api.Egress)
 func (b *box) enforce(e egress) {
 	b.sandbox.SetRules(e.rules)
 	b.egress, b.info.Egress, b.info.EgressLocked = e, e.Policy(), e.Lock
-	b.info.Egress.Deny = e.rules.Denied()
+	b.info.Egress.Deny, b.info.Egress.PublicOnly = e.rules.Denied(), e.rules.IsPublicOnly()
 }
 
 // Requests returns the network log, of a deleted sandbox too.

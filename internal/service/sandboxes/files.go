@@ -19,7 +19,7 @@ type action = func(sandbox.Path) (wire.Entry, error)
 // at acts on a path, absolute or relative to the sandbox's cwd. What that leaves in a volume is stored on return.
 func (s *Sandboxes) at(ctx context.Context, ref, name string, act action) (api.Entry, error) {
 	return s.visit(ctx, ref, name, func(b *box, p sandbox.Path) (wire.Entry, error) {
-		if err := b.readyVolumes(); err != nil {
+		if err := b.loadVolumes(); err != nil {
 			return wire.Entry{}, err
 		}
 		entry, err := act(p)
@@ -28,7 +28,7 @@ func (s *Sandboxes) at(ctx context.Context, ref, name string, act action) (api.E
 				return wire.Entry{}, api.Errorf(api.Conflict, "the sandbox %s was paused meanwhile, perhaps without this change", b.id)
 			}
 		}
-		return entry, cmp.Or(err, b.settleVolumes())
+		return entry, cmp.Or(err, b.storeVolumes())
 	})
 }
 

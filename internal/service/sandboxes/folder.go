@@ -1,8 +1,6 @@
 package sandboxes
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"cordon/internal/plain"
+	"cordon/internal/service/keys"
 )
 
 // Folder holds a service's own files. Only its user can enter it, which is what
@@ -49,22 +48,17 @@ func (f Folder) Claim() (*flock.Flock, error) {
 }
 
 // Key returns the stored key, and makes one the first time.
-func (f Folder) Key() (string, error) {
-	return kept(f.KeyFile(), "e2b_") // Some of E2B's SDKs take no other form.
-}
+func (f Folder) Key() (string, error) { return storedSecret(f.KeyFile()) }
 
 // Secret returns what tokens are derived from, and makes it the first time.
-func (f Folder) Secret() (string, error) { return kept(f.file("token-secret"), "v1_") }
+func (f Folder) Secret() (string, error) { return storedSecret(f.file("token-secret")) }
 
-// kept returns the random text in a file.
-func kept(path, prefix string) (string, error) {
+func storedSecret(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if key := strings.TrimSpace(string(plain.Decode(text))); key != "" || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
 		return key, err
 	}
-	random := make([]byte, 24)
-	_, _ = rand.Read(random)
-	key := prefix + hex.EncodeToString(random)
+	key := keys.NewSecret()
 	return key, os.WriteFile(path, []byte(key+"\n"), 0o600)
 }
 

@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -31,10 +30,12 @@ const syncEvery = 2 * time.Second
 // mount is a volume in a sandbox.
 type mount struct {
 	*volume.Mount
-	path string
-	// behind says that what others stored did not fit beside the guest's own changes.
-	behind atomic.Bool
+	path     string
+	readOnly bool
 }
+
+// readOnlySuffix follows a volume's name in a mount that only reads. No name has a colon.
+const readOnlySuffix = ":ro"
 
 var systemFolders = []string{"/.cordon", "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"}
 
@@ -70,32 +71,36 @@ func (s *Sandboxes) vetVolumes(ctx context.Context, asked map[string]string, onB
 				return nil, api.Errorf(api.Invalid, "volumes: %s overlaps %s, which is the system's or another volume's", at, other)
 			}
 		}
-		v, err := s.volumes.Get(asked[given])
+		ref, readOnly := strings.CutSuffix(asked[given], readOnlySuffix)
+		v, err := s.Volumes.Find(ref)
 		if err != nil {
 			return nil, api.Errorf(api.NotFound, "volumes: %v; create it first", err)
 		}
-		vetted[at], taken = v.Name, append(taken, at)
+		name := v.Name
+		if readOnly {
+			name += readOnlySuffix
+		} else if slices.Contains(slices.Collect(maps.Values(vetted)), name) {
+			return nil, api.Errorf(api.Conflict, "volumes: %s can be mounted for writing only once; mount it again as %[1]s%s", name, readOnlySuffix)
+		}
+		vetted[at], taken = name, append(taken, at)
 	}
 	return vetted, nil
 }
 
-// claimVolumes is for a box that has been admitted, which keeps them from being deleted from then on.
-func (s *Sandboxes) claimVolumes(b *box) error {
+// attachVolumes is for a box that has been admitted. They are its own until it is deleted.
+func (s *Sandboxes) attachVolumes(b *box) error {
 	names := b.describe().Volumes
-	if len(names) == 0 {
-		return nil
-	}
-	s.volumes.claiming.Lock()
-	defer s.volumes.claiming.Unlock()
 	for _, at := range slices.Sorted(maps.Keys(names)) {
-		v, err := s.volumes.Get(names[at])
+		name, readOnly := strings.CutSuffix(names[at], readOnlySuffix)
+		v, err := s.Volumes.Find(name)
 		if err != nil {
 			return err
-		} else if v.Err != nil {
-			return v.Err
 		}
-		b.mounts = append(b.mounts, &mount{path: at, Mount: v.Mount(func(op wire.VolumeOp, input func(io.Writer) error, output io.Writer) (wire.Reply, error) {
-			reply, err := b.sandbox.Disk(at, b.user)(op, input, output)
+		if err := cmp.Or(v.Err, v.Attach(b.id, !readOnly)); err != nil {
+			return err
+		}
+		b.mounts = append(b.mounts, &mount{path: at, readOnly: readOnly, Mount: v.Mount(func(op wire.VolumeOp, input func(io.Writer) error, output io.Writer) (wire.Reply, error) {
+			reply, err := b.sandbox.Disk(at, b.user, readOnly)(op, input, output)
 			if hit, ok := errors.AsType[*sandbox.LimitError](err); ok && hit.Limit == report.LimitDisk {
 				err = v.Full()
 			}
@@ -103,6 +108,17 @@ func (s *Sandboxes) claimVolumes(b *box) error {
 		})})
 	}
 	return nil
+}
+
+// volumeDigests has one for each path at which the sandbox may write to a volume.
+func (b *box) volumeDigests(ctx context.Context) (map[string]string, error) {
+	digests := map[string]string{}
+	return digests, b.eachMount("could not be read", func(m *mount) (err error) {
+		if !m.readOnly {
+			digests[m.path], err = m.Digest(ctx)
+		}
+		return err
+	})
 }
 
 // replaceVolumes leaves an empty folder where a snapshot's sandbox had a volume and this one has none.
@@ -131,7 +147,8 @@ func (b *box) eachMount(failure string, do func(*mount) error) (first error) {
 		if _, refused := errors.AsType[*guest.RefusedError](err); refused {
 			err = b.explain(err)
 		}
-		if known, ok := errors.AsType[*api.Error](err); ok {
+		if err != nil && !api.Is(err, api.Internal) {
+			known := api.AsError(err)
 			first = cmp.Or(first, api.Errorf(known.Code, "%s %s: %s", m.path, failure, known.Message))
 		} else if err != nil {
 			first = cmp.Or(first, fmt.Errorf("%s %s: %w", m.path, failure, err))
@@ -140,41 +157,19 @@ func (b *box) eachMount(failure string, do func(*mount) error) (first error) {
 	return first
 }
 
-const notLoaded = "could not be loaded"
-
-// loadVolumes gives the guest what others have stored.
+// loadVolumes gives the guest what the host has.
 func (b *box) loadVolumes() error {
-	return b.eachMount(notLoaded, func(m *mount) error { return m.Pull() })
-}
-
-// readyVolumes is loadVolumes before a command or a write. That may be the one which
-// makes room, so a lack of room is left for settleVolumes to report.
-func (b *box) readyVolumes() error {
-	return b.eachMount(notLoaded, func(m *mount) error {
-		err := m.Pull()
-		if m.behind.Store(api.Is(err, api.DiskFull)); m.behind.Load() {
-			return nil
-		}
-		return err
-	})
+	return b.eachMount("could not be loaded", func(m *mount) error { return m.Pull() })
 }
 
 // storeVolumes returns once what the guest has changed is on the host's disk.
 // It takes no context, since a write is kept whether or not anyone waits for it.
 func (b *box) storeVolumes() error {
-	return b.eachMount("has changes that are not stored", func(m *mount) error { return m.Push() })
-}
-
-// settleVolumes follows a command or a write.
-func (b *box) settleVolumes() error {
-	if err := b.storeVolumes(); err != nil {
-		return err
-	}
-	return b.eachMount(notLoaded, func(m *mount) error {
-		if m.behind.Load() {
-			return m.Pull()
+	return b.eachMount("has changes that are not stored", func(m *mount) error {
+		if m.readOnly {
+			return nil
 		}
-		return nil
+		return m.Push()
 	})
 }
 
@@ -198,7 +193,7 @@ func (s *Sandboxes) syncVolumes(b *box) {
 
 // storeLast stores the volumes of a sandbox that is being deleted. A capture has done so already.
 func (b *box) storeLast() error {
-	if len(b.mounts) == 0 || b.stored.Load() || b.describe().Status != api.Deleted {
+	if !slices.ContainsFunc(b.mounts, func(m *mount) bool { return !m.readOnly }) || b.stored.Load() || b.describe().Status != api.Deleted {
 		return nil
 	}
 	ctx := context.WithoutCancel(b.ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,6 +34,12 @@ func (s *Sandboxes) loadPaused() {
 		}
 		info := pausedAs(doc, entry)
 		s.paused[info.ID] = &sleeper{info: info}
+		for at, name := range info.Volumes {
+			// In version 1 several could write. Of those, the first to resume becomes the writer.
+			if v, err := s.Volumes.Find(strings.TrimSuffix(name, readOnlySuffix)); err == nil {
+				s.warnIf(v.Attach(info.ID, doc.VolumeDigests[at] != ""), "a paused sandbox lacks its volume", "sandbox", info.ID)
+			}
+		}
 		// Only a warning, so that on a full disk the service still starts and can delete.
 		s.warnIf(s.records.put(info, &doc.Requests), "could not record a paused sandbox", "sandbox", info.ID)
 	}
@@ -63,7 +70,7 @@ func (s *Sandboxes) pause(b *box, release func(), req api.Pause) (api.Sandbox, e
 			doc.Timeout = time.Duration(req.TimeoutS) * time.Second
 		}
 		entry, err = s.Shelf.Put(draft, shelf.Paused, b.id, doc, true)
-		err = b.explain(explainDisk(err))
+		err = b.explain(err)
 	}
 	if err != nil {
 		b.thaw()
@@ -206,7 +213,10 @@ func (s *Sandboxes) Resume(ctx context.Context, ref string, req api.Resume) (_ a
 	if req.FilesOnly {
 		doc.Machine.Memory = nil
 	}
-	b := doc.twin(p.info.ID, p.info.Name, req.TimeoutS)
+	b, err := doc.twin(ctx, p.info.ID, p.info.Name, req.TimeoutS)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
 	b.earlier = doc.Requests
 	if err := s.launch(ctx, b, false, func(ctx context.Context) error { return s.revive(ctx, b, doc, draft) }); err != nil {
 		return api.Sandbox{}, err
@@ -226,7 +236,9 @@ func (s *Sandboxes) deletePaused(ctx context.Context, ref, reason string) (info 
 		err = nil
 	}
 	defer done(err == nil)
-	if info = p.info; err == nil {
+	info = p.info
+	if err == nil {
+		s.Volumes.Detach(info.ID)
 		info.Status, info.Reason, info.DeletedAt, info.SavedBytes = api.Deleted, reason, new(time.Now().UTC()), 0
 		s.warnIf(s.records.put(info, nil), "could not record the end of a sandbox", "sandbox", info.ID)
 	}

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -24,7 +23,9 @@ import (
 	"cordon/internal/host/hostnet"
 	"cordon/internal/host/store"
 	"cordon/internal/sandbox/engine"
+	"cordon/internal/service/db"
 	"cordon/internal/service/shelf"
+	"cordon/internal/service/volume"
 )
 
 // Options are the parts that the service runs on.
@@ -42,10 +43,10 @@ type Options struct {
 type Sandboxes struct {
 	Options
 	Shelf      *shelf.Shelf
+	Volumes    *volume.Store
 	records    records
 	registries registries
 	spares     spares
-	volumes    volumes
 	// booting bounds the boots in progress, which would otherwise all be late together.
 	booting chan struct{}
 	// ctx ends when the service begins to stop.
@@ -63,9 +64,9 @@ var errStopping = api.Errorf(api.Unavailable, "the service is stopping")
 
 func shelfFolder(state *store.Store) string { return filepath.Join(state.ServiceFolder(), "saved") }
 
-// AnythingSaved reports whether a service would start with a paused sandbox or a snapshot.
+// AnythingSaved reports whether a service would start with a paused sandbox, a snapshot or a volume.
 func AnythingSaved(state *store.Store) bool {
-	return !shelf.Empty(shelfFolder(state)) || anyVolume(state)
+	return db.UserData(state.ServiceFolder()) != ""
 }
 
 // Open marks as deleted the sandboxes that died with an earlier run, and sweeps up after them.
@@ -76,8 +77,12 @@ func Open(options Options) (*Sandboxes, error) {
 		spares: spares{taken: make(chan struct{}, 1)},
 	}
 	var err error
-	if s.Shelf, err = shelf.Open(shelfFolder(s.Store), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20); err == nil {
-		err = errors.Join(s.records.endAll("the service was killed"), s.volumes.open(s.Store.ServiceFolder()))
+	s.Shelf, err = shelf.Open(shelfFolder(s.Store), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20)
+	if err == nil {
+		s.Volumes, err = volume.Open(filepath.Join(s.Store.ServiceFolder(), "volumes"))
+	}
+	if err == nil {
+		err = s.records.endAll("the service was killed")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the service's state: %w", err)
@@ -116,7 +121,7 @@ func (s *Sandboxes) Close() {
 	s.stop(errStopping)
 	s.mu.Unlock()
 	s.work.Wait()
-	s.volumes.close()
+	s.Volumes.Close()
 }
 
 // Count is the number of sandboxes, those that are starting or ending included.

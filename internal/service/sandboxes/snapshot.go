@@ -62,8 +62,11 @@ func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, coun
 	copies, errs := make([]api.Sandbox, count), make([]error, count)
 	var all sync.WaitGroup
 	for i := range count {
+		b, err := doc.twin(ctx, newID(), req.Name, req.TimeoutS)
+		if err != nil {
+			return nil, nil, err // It is the first, since all are alike.
+		}
 		all.Go(func() {
-			b := doc.twin(newID(), req.Name, req.TimeoutS)
 			b.info.CreatedAt, b.info.ForkedFrom = time.Time{}, doc.Sandbox.ID
 			if errs[i] = s.launch(ctx, b, false, func(ctx context.Context) error { return s.revive(ctx, b, doc, draft) }); errs[i] == nil {
 				copies[i] = b.describe()
@@ -99,7 +102,7 @@ func (s *Sandboxes) Snapshot(ctx context.Context, ref string, req api.CreateSnap
 	if errors.Is(err, fs.ErrExist) {
 		return api.Snapshot{}, taken
 	} else if err != nil {
-		return api.Snapshot{}, explainDisk(err)
+		return api.Snapshot{}, err
 	}
 	return snapshotOf(entry), nil
 }
@@ -171,7 +174,7 @@ func (s *Sandboxes) Storage() api.Storage {
 }
 
 // inherit fills in what a request for a sandbox from a snapshot leaves out. The
-// policy, the deadline and the labels are always the request's own.
+// deadline, the labels and the volumes are always the request's own.
 func (doc document) inherit(req api.CreateSandbox) api.CreateSandbox {
 	from, env := doc.Sandbox, maps.Clone(doc.Env)
 	maps.Copy(env, req.Env)

@@ -39,7 +39,7 @@ func (s *Sandboxes) VerifyThrowaway(ctx context.Context) (api.Proof, error) {
 		Egress: &api.Egress{Mode: policy.Allowlist, Allow: []string{"allowed.invalid"}, Lock: true},
 		Labels: map[string]string{"cordon.purpose": "verify"},
 	})
-	if api.Is(err, api.Full) || api.Is(err, api.Unavailable) {
+	if api.Is(err, api.Full) || api.Is(err, api.DiskFull) || api.Is(err, api.Unavailable) {
 		return api.Proof{}, err
 	} else if err != nil {
 		return api.Proof{Proof: report.Proof{

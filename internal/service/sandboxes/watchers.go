@@ -68,7 +68,7 @@ func (s *Sandboxes) RunningCommands(ctx context.Context, ref string) (all []*Com
 	for _, id := range slices.Sorted(maps.Keys(b.running)) {
 		all = append(all, b.running[id])
 	}
-	return all, nil
+	return all, b.checkAccess(ctx)
 }
 
 // PID is the command's number in the guest, or zero if its program could not be run.

@@ -18,7 +18,8 @@ import (
 
 const (
 	manifestFile = "manifest.json"
-	version      = 1
+	// version 2 may have public_only in its rules, and read-only volumes. Version 1 is read as it is.
+	version = 2
 )
 
 // Entry is a paused sandbox or a snapshot. It never changes.
@@ -53,8 +54,8 @@ func read(dir string) *Entry {
 	if err == nil {
 		err = json.Unmarshal(text, &e.Manifest)
 	}
-	if err == nil && e.Version != version {
-		err = fmt.Errorf("it has version %d, and this cordon reads %d", e.Version, version)
+	if err == nil && (e.Version < 1 || e.Version > version) {
+		err = fmt.Errorf("it has version %d, and this cordon reads 1 to %d", e.Version, version)
 	} else if err == nil && (len(e.Files) == 0 || e.Digest != digest(xxhash.Sum64(e.Document))) {
 		err = errors.New("it is damaged")
 	}

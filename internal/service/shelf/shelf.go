@@ -7,13 +7,14 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"cordon/internal/api"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,9 +38,6 @@ type Shelf struct {
 	entries map[string]*Entry
 }
 
-// ErrQuota means that an entry would not fit. Callers get fs.ErrExist and fs.ErrNotExist too.
-var ErrQuota = errors.New("the quota is used up")
-
 // Open drops the drafts that a crash left, and reads the entries.
 func Open(root string, quota int64) (*Shelf, error) {
 	s := &Shelf{root: root, Quota: quota, entries: map[string]*Entry{}}
@@ -59,14 +57,6 @@ func Open(root string, quota int64) (*Shelf, error) {
 		}
 	}
 	return s, nil
-}
-
-// Empty reports, without opening it, whether a shelf is known to have no entry.
-func Empty(root string) bool {
-	return !slices.ContainsFunc([]Kind{Paused, Snapshots}, func(kind Kind) bool {
-		names, err := os.ReadDir(filepath.Join(root, string(kind)))
-		return len(names) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist))
-	})
 }
 
 // Work is a folder on the shelf's file system that the next Open empties.
@@ -109,7 +99,7 @@ func (s *Shelf) Put(draft Draft, kind Kind, name string, document any, replace b
 		how = unix.RENAME_EXCHANGE
 	}
 	if need := used(after); need > s.Quota && need > used(s.entries) {
-		return nil, fmt.Errorf("%w: with this, %d MiB would be saved, and %d may be", ErrQuota, need>>20, s.Quota>>20)
+		return nil, api.Errorf(api.DiskFull, "the quota is used up: with this, %d MiB would be saved, and %d may be (--max-saved); delete a snapshot or a paused sandbox", need>>20, s.Quota>>20)
 	} else if err := unix.Renameat2(unix.AT_FDCWD, string(draft), unix.AT_FDCWD, path, how); err != nil {
 		return nil, &fs.PathError{Op: "rename", Path: path, Err: err}
 	}

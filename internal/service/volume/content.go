@@ -182,7 +182,7 @@ func (v *Volume) Change(ctx context.Context, name string, o Options) (api.Entry,
 
 // Remove removes an entry, with all that is in it.
 func (v *Volume) Remove(ctx context.Context, name string) error {
-	_, err := v.update(ctx, func(t *tree) error {
+	_, err := v.edit(ctx, name, func(t *tree) error {
 		r, err := t.need(name, 0)
 		if err != nil {
 			return err
@@ -194,9 +194,12 @@ func (v *Volume) Remove(ctx context.Context, name string) error {
 	return err
 }
 
-// edit makes a change, and describes the path as that left it.
+// edit makes a change from the host, and describes the path as that left it.
 func (v *Volume) edit(ctx context.Context, name string, change func(*tree) error) (entry api.Entry, err error) {
 	_, err = v.update(ctx, func(t *tree) error {
+		if err := v.checkNoWriter(); err != nil {
+			return err
+		}
 		if err := change(t); err != nil {
 			return err
 		}

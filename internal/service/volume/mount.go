@@ -55,7 +55,7 @@ func (t *tree) apply(changes io.Reader) error {
 		case err != nil:
 			return fmt.Errorf("the guest's changes are malformed: %w", err)
 		case n.Mode == 0:
-			// A folder stays if another sandbox has put something in it.
+			// A folder stays while anything is in it, since every node has a parent.
 			delete(t.folders, n.Path)
 			err = t.exec(`DELETE FROM nodes WHERE path = ?1 AND NOT EXISTS (SELECT 1 FROM nodes WHERE `+beneath+`)`, n.Path)
 		default:
@@ -68,7 +68,7 @@ func (t *tree) apply(changes io.Reader) error {
 	return t.volume.Full()
 }
 
-// Pull gives the guest what others have stored. A path that the guest has changed since its last Push stays as it is.
+// Pull gives the guest what has been stored since it last looked.
 func (m *Mount) Pull() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -6,6 +6,7 @@ package volume
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -60,24 +61,24 @@ func Open(dir string) (*Store, error) {
 
 // Close closes every volume.
 func (s *Store) Close() {
-	for _, v := range s.List() {
+	for _, v := range s.all() {
 		_ = v.db.Close() // Every change is on the disk already.
 	}
 }
 
 // Create makes an empty volume.
-func (s *Store) Create(req api.CreateVolume) (*Volume, error) {
+func (s *Store) Create(ctx context.Context, req api.CreateVolume) (none api.Volume, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case !fitName.MatchString(req.Name):
-		return nil, api.Errorf(api.Invalid, "name: a volume cannot be called %.200q; use up to 128 letters, digits, _ and -", req.Name)
+		return none, api.Errorf(api.Invalid, "name: a volume cannot be called %.200q; use up to 128 letters, digits, _ and -", req.Name)
 	case likeAnID.MatchString(req.Name):
-		return nil, api.Errorf(api.Invalid, "name: %s has the form of an ID; choose another", req.Name)
+		return none, api.Errorf(api.Invalid, "name: %s has the form of an ID; choose another", req.Name)
 	case req.SizeMiB < 0 || req.SizeMiB > mostMiB:
-		return nil, api.Errorf(api.Invalid, "size_mib: give from 1 to %d", mostMiB)
+		return none, api.Errorf(api.Invalid, "size_mib: give from 1 to %d", mostMiB)
 	case s.byName[req.Name] != nil:
-		return nil, api.Errorf(api.Conflict, "name: there is a volume %s already", req.Name)
+		return none, api.Errorf(api.Conflict, "name: there is a volume %s already", req.Name)
 	}
 	id := "vol" + strings.ToLower(rand.Text()[:17])
 	draft, dir := filepath.Join(s.dir, unfinished+id), filepath.Join(s.dir, id+"-"+req.Name)
@@ -87,10 +88,10 @@ func (s *Store) Create(req api.CreateVolume) (*Volume, error) {
 		err = s.rename(draft, dir)
 	}
 	if err != nil {
-		return nil, explainDisk(fmt.Errorf("creating the volume %s: %w", req.Name, err))
+		return none, fmt.Errorf("creating the volume %s: %w", req.Name, err)
 	}
 	s.byName[req.Name] = open(dir, id, req.Name)
-	return s.byName[req.Name], nil
+	return s.byName[req.Name].describe(ctx), nil
 }
 
 func (s *Store) rename(from, to string) error {
@@ -101,8 +102,8 @@ func (s *Store) rename(from, to string) error {
 	return errors.Join(os.Rename(from, to), dir.Sync(), dir.Close())
 }
 
-// Get finds a volume by its name or its ID.
-func (s *Store) Get(ref string) (*Volume, error) {
+// Find returns the volume that has a name or an ID. It needs no closing.
+func (s *Store) Find(ref string) (*Volume, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, v := range s.byName {
@@ -113,24 +114,50 @@ func (s *Store) Get(ref string) (*Volume, error) {
 	return nil, api.Errorf(api.NotFound, "there is no volume %.200q", ref)
 }
 
-// List returns the volumes by name.
-func (s *Store) List() []*Volume {
+// Get describes a volume.
+func (s *Store) Get(ctx context.Context, ref string) (api.Volume, error) {
+	v, err := s.Find(ref)
+	if err != nil {
+		return api.Volume{}, err
+	}
+	return v.describe(ctx), nil
+}
+
+// List describes the volumes, by name.
+func (s *Store) List(ctx context.Context) []api.Volume {
+	list := []api.Volume{}
+	for _, v := range s.all() {
+		list = append(list, v.describe(ctx))
+	}
+	return list
+}
+
+func (s *Store) all() []*Volume {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.SortedFunc(maps.Values(s.byName), func(a, b *Volume) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// Delete frees a volume's name and space.
-func (s *Store) Delete(v *Volume) error {
-	gone := filepath.Join(s.dir, unfinished+v.ID)
-	s.mu.Lock()
-	err := s.rename(v.dir, gone)
-	if err == nil {
-		delete(s.byName, v.Name)
+// Delete frees a volume's name and space, unless a sandbox has it.
+func (s *Store) Delete(ctx context.Context, ref string) (api.Volume, error) {
+	v, err := s.Find(ref)
+	if err != nil {
+		return api.Volume{}, err
 	}
-	if s.mu.Unlock(); err != nil {
-		return fmt.Errorf("deleting the volume %s: %w", v.Name, err)
+	v.writing.Lock() // Which keeps Attach out.
+	defer v.writing.Unlock()
+	info, gone := v.describe(ctx), filepath.Join(s.dir, unfinished+v.ID)
+	if v.deleted.Load() {
+		return info, v.errDeleted()
+	} else if len(info.Sandboxes) > 0 {
+		return info, api.Errorf(api.Conflict, "the volume %s is in use; first delete the sandbox %s", v.Name, strings.Join(info.Sandboxes, ", "))
+	}
+	if err := s.rename(v.dir, gone); err != nil {
+		return info, fmt.Errorf("deleting the volume %s: %w", v.Name, err)
 	}
 	v.deleted.Store(true)
-	return errors.Join(v.db.Close(), os.RemoveAll(gone))
+	s.mu.Lock()
+	delete(s.byName, v.Name)
+	s.mu.Unlock()
+	return info, errors.Join(v.db.Close(), os.RemoveAll(gone))
 }

@@ -8,18 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
-	_ "modernc.org/sqlite" // The driver.
-
 	"cordon/internal/api"
+	"cordon/internal/service/db"
 )
 
 // version is the schema's user_version.
@@ -45,14 +44,17 @@ type Volume struct {
 	// revision counts the changes since it was opened, from 1.
 	revision atomic.Int64
 	deleted  atomic.Bool
+
+	mu sync.Mutex
+	// users has the IDs of the sandboxes that have it, running or paused. Only writer, if any, may change it.
+	users  map[string]bool
+	writer string
 }
 
 func connect(dir, mode string) *sql.DB {
-	options := url.Values{"mode": {mode}, "_pragma": {"busy_timeout(10000)", "synchronous(full)", "journal_size_limit(1048576)"}}
-	// This fails only for want of the driver.
-	db, _ := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.Join(dir, "volume.db"), RawQuery: options.Encode()}).String())
-	db.SetConnMaxIdleTime(time.Minute)
-	return db
+	handle := db.Connect(filepath.Join(dir, "volume.db"), mode, "synchronous(full)", "journal_size_limit(1048576)")
+	handle.SetConnMaxIdleTime(time.Minute)
+	return handle
 }
 
 func create(dir string, mib int64) error {
@@ -65,7 +67,7 @@ func create(dir string, mib int64) error {
 }
 
 func open(dir, id, name string) *Volume {
-	v := &Volume{ID: id, Name: name, dir: dir, db: connect(dir, "rw")}
+	v := &Volume{ID: id, Name: name, dir: dir, db: connect(dir, "rw"), users: map[string]bool{}}
 	v.revision.Store(1)
 	var found, created int64
 	err := v.db.QueryRow(`PRAGMA user_version`).Scan(&found)
@@ -80,9 +82,10 @@ func open(dir, id, name string) *Volume {
 	return v
 }
 
-// Describe leaves the sandboxes to its caller.
-func (v *Volume) Describe(ctx context.Context) api.Volume {
-	info := api.Volume{ID: v.ID, Name: v.Name, SizeMiB: v.MiB, CreatedAt: v.created}
+func (v *Volume) describe(ctx context.Context) api.Volume {
+	v.mu.Lock()
+	info := api.Volume{ID: v.ID, Name: v.Name, SizeMiB: v.MiB, CreatedAt: v.created, Writer: v.writer, Sandboxes: append([]string{}, slices.Sorted(maps.Keys(v.users))...)}
+	v.mu.Unlock()
 	if err := v.view(ctx, func(t *tree) error { return t.scan(`SELECT bytes FROM volume`, nil, &info.UsedBytes) }); err != nil {
 		info.Error = err.Error()
 	}
@@ -100,9 +103,9 @@ func (v *Volume) view(ctx context.Context, use func(*tree) error) error {
 		err = use(&tree{tx: tx, volume: v, statements: map[string]*sql.Stmt{}, folders: map[string]bool{}})
 	}
 	if err != nil && v.deleted.Load() {
-		return api.Errorf(api.NotFound, "the volume %s has been deleted", v.Name)
+		return v.errDeleted()
 	}
-	return explainDisk(err)
+	return err
 }
 
 // update makes a change whole or not at all, and returns the new revision once it is on the disk.
@@ -133,13 +136,6 @@ func (v *Volume) Full() error {
 	return api.Errorf(api.DiskFull, "the volume %s is full: it may hold %d MiB in %d entries (size_mib); remove some files", v.Name, v.MiB, v.mostEntries())
 }
 
-func explainDisk(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || (err != nil && strings.Contains(err.Error(), "database or disk is full")) {
-		return api.Errorf(api.DiskFull, "the host's disk is full, so the volume is as it was")
-	}
-	return err
-}
-
 // spool takes in a whole stream before any of it is used, so that a slow sender
 // holds up no other writer. An empty one costs nothing.
 type spool struct {
@@ -153,12 +149,11 @@ func (s *spool) Write(p []byte) (n int, err error) {
 		return 0, s.volume.Full()
 	} else if s.file == nil {
 		if s.file, err = os.CreateTemp(filepath.Dir(s.volume.dir), unfinished); err != nil {
-			return 0, explainDisk(err)
+			return 0, err
 		}
 		_ = os.Remove(s.file.Name()) // Or the next start will.
 	}
-	n, err = s.file.Write(p)
-	return n, explainDisk(err)
+	return s.file.Write(p)
 }
 
 func (s *spool) reader() io.Reader {

@@ -27,7 +27,8 @@ func openStore(t *testing.T, dir string) *Store {
 
 func newVolume(t *testing.T, mib int64) *Volume {
 	s := openStore(t, filepath.Join(t.TempDir(), "a ?#% b"))
-	v, err := s.Create(api.CreateVolume{Name: "v-1", SizeMiB: mib})
+	testbed.Must(t, errOf(s.Create(t.Context(), api.CreateVolume{Name: "v-1", SizeMiB: mib})))
+	v, err := s.Find("v-1")
 	testbed.Must(t, err)
 	return v
 }
@@ -196,24 +197,28 @@ func TestStoredVolumesKeepOpening(t *testing.T) {
 	testbed.Must(t, err)
 	defer fixture.Close()
 	testbed.Must(t, os.CopyFS(dir, fixture))
-	testbed.Files{unfinished + "x/volume.db": "", "volaaaaaaaaaaaaaaaaa-broken/volume.db": "no database"}.Write(t, dir)
+	testbed.Files{
+		unfinished + "x/volume.db": "", "volaaaaaaaaaaaaaaaaa-broken/volume.db": "no database",
+		"volbbbbbbbbbbbbbbbbb-emptied/volume.db": "", "volccccccccccccccccc-gone/other": "",
+	}.Write(t, dir)
 	s := openStore(t, dir)
-	v, err := s.Get("kept-1")
+	v, err := s.Find("kept-1")
 	testbed.Must(t, err)
 	holds(t, v, "/d 0755 7, /d/caf\xe9 0644 7 one, /link 0777 7 d")
 	testbed.Must(t, errOf(push(v, nil, file("more", "two"))))
-	if info := v.Describe(t.Context()); info.SizeMiB != 2 || info.UsedBytes != 2*page || info.Error != "" {
+	if info := v.describe(t.Context()); info.SizeMiB != 2 || info.UsedBytes != 2*page || info.Error != "" {
 		t.Errorf("%+v", info)
 	}
 
 	testbed.Must(t, errOf(v.db.Exec(`PRAGMA user_version = 2`)))
 	s.Close()
 	s = openStore(t, dir)
-	for i, why := range []string{"cannot be read", "newer cordon"} {
-		testbed.Contains(t, s.List()[i].Describe(t.Context()).Error, why)
+	for i, why := range []string{"cannot be read", "cannot be read", "cannot be read", "newer cordon"} {
+		testbed.Contains(t, s.List(t.Context())[i].Error, why)
+		testbed.Contains(t, fmt.Sprint(errOf(s.all()[i].MakeFolder(t.Context(), "new", Options{}))), why)
 	}
-	for _, v := range s.List() {
-		testbed.Must(t, s.Delete(v))
+	for _, v := range s.all() {
+		testbed.Must(t, errOf(s.Delete(t.Context(), v.Name)))
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Error("left behind:", left)

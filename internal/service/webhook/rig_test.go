@@ -3,11 +3,9 @@ package webhook
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -145,20 +143,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, kind forge.Kind, change ...func(*rig)) *rig {
-	// Each starts from a database of version 2 that has been in use.
-	path := filepath.Join(t.TempDir(), "state.db")
-	old, err := sql.Open("sqlite", path)
-	testbed.Must(t, err)
-	schema := "PRAGMA synchronous = off;"
-	for _, step := range []string{"001_sandboxes.sql", "002_checks.sql"} {
-		text, err := os.ReadFile("../db/migrations/" + step)
-		testbed.Must(t, err)
-		schema += string(text)
-	}
-	_, err = old.Exec(schema + `PRAGMA user_version = 2;
-		INSERT INTO checks (id, status, target, pr, head, is_plan, created_at) VALUES ('chk_old', 'done', 'a/b#1', 1, '', 0, 1)`)
-	testbed.Must(t, errors.Join(err, old.Close()))
-	database, err := db.Open(path)
+	database, err := db.Open(filepath.Join(t.TempDir(), "state.db"))
 	testbed.Must(t, err)
 	r := &rig{T: t, kind: kind}
 	r.config = Config{

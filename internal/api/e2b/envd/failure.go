@@ -20,6 +20,7 @@ type code struct {
 var (
 	invalid         = code{"invalid_argument", http.StatusBadRequest}
 	unauthenticated = code{"unauthenticated", http.StatusUnauthorized}
+	forbidden       = code{"permission_denied", http.StatusForbidden}
 	notFound        = code{"not_found", http.StatusNotFound}
 	exists          = code{"already_exists", http.StatusConflict}
 	unready         = code{"failed_precondition", http.StatusBadRequest}
@@ -37,7 +38,7 @@ var (
 
 var codes = map[api.Code]code{
 	api.Invalid: invalid, api.NotFound: notFound, api.Conflict: unavailable, api.TooLarge: tooLarge,
-	api.Full: exhausted, api.DiskFull: diskFull, api.Unavailable: unavailable,
+	api.Full: exhausted, api.DiskFull: diskFull, api.Unavailable: unavailable, api.Forbidden: forbidden,
 }
 
 type failure struct {
@@ -66,7 +67,7 @@ func (c *call) running() bool {
 
 func (c *call) failureOf(err error) *failure {
 	f, ours := errors.AsType[*failure](err)
-	kind, known := codes[api.AsError(err).Code]
+	kind, known := codes[api.AsError(c.Sandboxes.Explain(err)).Code]
 	switch {
 	case ours:
 		return f

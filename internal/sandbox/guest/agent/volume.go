@@ -102,7 +102,11 @@ func openDisk(req *wire.Volume) (*disk, error) {
 		top.Mode |= 0o1777
 	}
 	d.agreed = map[string]node{wire.Top: {Node: top}}
-	return d, errors.Join(setOwnerAndMode(d.top, top), d.mapped.open())
+	if req.ReadOnly {
+		// The agent goes on writing through top, which leads to the mount beneath this one.
+		err = errors.Join(unix.Mount(req.Path, req.Path, "", unix.MS_BIND, ""), unix.Mount("", req.Path, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, ""))
+	}
+	return d, errors.Join(err, setOwnerAndMode(d.top, top), d.mapped.open())
 }
 
 // at returns the folder that holds a path, which is good until the next call, and the name in it.
