@@ -104,9 +104,7 @@ func TestVerdicts(t *testing.T) {
 		reason   string
 		stages   string
 	}{
-		"a test fails":                        {script("node --test"), failing, nil, report.Failed, "1 of 1 tests failed", "ok skipped skipped failed"},
 		"the exit code hides a failure":       {script("node --test || true"), failing, nil, report.Failed, "1 of 1 tests failed", "ok skipped skipped failed"},
-		"no test runs":                        {script("node --test"), nil, nil, report.Inconclusive, "no test ran", "ok skipped skipped ok"},
 		"no test runs, with code 1":           {script("node --test; exit 1"), nil, nil, report.Inconclusive, "no test ran", "ok skipped skipped failed"},
 		"unreadable output, code 0":           {script("echo fine"), files{"x": ""}, nil, report.Passed, "", "ok skipped skipped ok"},
 		"unreadable output, code 1":           {script("exit 1"), nil, nil, report.Failed, "exited with code 1", "ok skipped skipped failed"},

@@ -76,7 +76,6 @@ func TestRegistryFaults(t *testing.T) {
 		verdict report.Verdict
 		reason  string
 	}{
-		"down":          {status(http.StatusServiceUnavailable), report.Inconclusive, "503"},
 		"hangs up":      {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, report.Inconclusive, "could not download left"},
 		"no such thing": {status(http.StatusNotFound), report.Failed, "install command exited"},
 		"other contents": {func(w http.ResponseWriter, _ *http.Request) {

@@ -7,12 +7,11 @@ import (
 	"testing"
 
 	"cordon/internal/report"
-	"cordon/internal/sandbox/policy"
 	"cordon/internal/testbed"
 )
 
-// The first check of a project with Go tests compiles the standard library. So one
-// test here has some, and the others stop sooner, or at `go list`, which needs the same modules.
+// The first check of a project with Go tests compiles the standard library. So only
+// the conformance suite has some, and these stop sooner, or at `go list`, which needs the same modules.
 const goList = "go list -deps -test ./... >/dev/null"
 
 const (
@@ -21,59 +20,11 @@ const (
 	goUseDep = "package app\n\nimport \"dep.test/Answer\"\n\nconst N = answer.N\n"
 )
 
-// goTraced tests the packages that follow it, and then says what Go had to compile
-// and vet. It fails if a cache entry can age, and so be copied out of the layer.
-const goTraced = `traced() {
-	test -z "$(find ~/.cache/go-build -name '*-[ad]' '(' -mtime +0 -o -mtime 0 ')')"
-	set -x; go test -x -v "$@" 2>/tmp/trace; set +x
-	echo compiled: $(grep -o '/compile .* -p [^ ]*' /tmp/trace | sed 's/.* //' | LC_ALL=C sort -u) "vetted: $(grep -c '/vet .*vet.cfg$' /tmp/trace)."
-}; traced`
-
 var goAnswer = files{"a.go": "package answer\n\nconst N = 42\n"}
-
-func goTestFile(pkg, body string) string {
-	return "package " + pkg + "\n\nimport \"testing\"\n\nfunc TestIt(t *testing.T) {\n" + body + "\n}\n"
-}
 
 // goProject publishes a module, and returns a project that imports it.
 func goProject(proxy *testbed.GoProxy) files {
 	return files{"go.mod": goModDep, "go.sum": proxy.Publish("dep.test/Answer", "v1.0.0", goAnswer), "a.go": goUseDep}
-}
-
-func TestGoWorkspacePasses(t *testing.T) {
-	w := world(t)
-	proxy := w.GoProxy()
-	proxy.Publish("dep.test/Answer", "v1.0.0", goAnswer)
-	repo := w.Repo(files{
-		"go.work":       "go 1.21\r\n\r\ntoolchain go1.999.0\r\n\r\nuse (\r\n\t.\r\n\t\"./c go\"\r\n)\r\n",
-		"go.mod":        goModDep + "require local.test/l v0.0.0\nreplace local.test/l => ./_local\n",
-		"_local/go.mod": "module local.test/l\n", "_local/l.go": "package l\n",
-		"a.go": goUseDep, "b.go": "package app\n\nimport _ \"local.test/l\"\n",
-		"a_test.go":      goTestFile("app", `t.Run("later", func(t *testing.T) { t.Skip() }); print("no newline")`),
-		"c go/go.mod":    "module app.test/c\n\ngo 1.21\n",
-		"c go/c.go":      "package c\n\n// int two(void) { return 2; }\nimport \"C\"\n\nvar Two = C.two()\n",
-		"c go/c_test.go": goTestFile("c", "if Two != 2 { t.Fail() }"),
-		"off/a_test.go":  "package off\n\nimport \"testing\"\n\nfunc TestMain(*testing.M) {}\n",
-		"apart/go.mod":   "module app.test/apart\n",
-		"package.json":   `{"scripts": {"lint": "true"}}`,
-	})
-	// The standard library is compiled as cheaply as Go allows.
-	cheaply := []string{repo.Dir, "--env", "GOFLAGS=-vet=off '-gcflags=all=-N -l -dwarf=false' -ldflags=-s", "--env", "GOMAXPROCS=1"}
-	r := w.Check(report.Passed, cheaply...)
-	equal(t, "tests", r.Tests, &report.Tests{Passed: 2, Skipped: 1, Failures: []report.Failure{}, Runners: []string{"go test"}})
-	equal(t, "packages", r.Packages, 1)
-	equal(t, "install's egress", r.Stages[install].Egress, &policy.Policy{Mode: policy.Allowlist, Allow: []string{"@go"}})
-	equal(t, "refused", len(r.Refused()), 0)
-	testbed.Contains(t, proxy.Asked(), "/sumdb/sum.test/lookup/dep.test/!answer@v1.0.0")
-	testbed.Contains(t, strings.Join(r.Warnings, " "), "are not tested; check each with --workdir: apart.")
-
-	const own = "compiled: app.test/app app.test/app/off app.test/c local.test/l main vetted: 0."
-	again := w.Check(report.Passed, append(cheaply, "--test", goTraced+" ./... './c go/...'")...)
-	equal(t, "cached", []bool{*r.Stages[install].Cached, *again.Stages[install].Cached}, []bool{false, true})
-	equal(t, "tests again", again.Tests, r.Tests)
-	if testbed.Contains(t, again.Stages[tests].OutputTail, own); strings.Contains(again.Stages[tests].OutputTail, "(cached)") {
-		t.Error("a test did not run")
-	}
 }
 
 func TestGoMistakesFail(t *testing.T) {
@@ -98,8 +49,7 @@ func TestGoMistakesFail(t *testing.T) {
 	}
 	proxy.Break(http.StatusServiceUnavailable)
 	repo.OpenPR("5", files{"b.go": "package app\n\nimport _ \"unicode/utf8\"\n"})
-	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--pr", "5", "--test", goTraced).Stages[tests].OutputTail, "compiled: app.test/app vetted: 1.")
-	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--no-cache").Reason, "could not download dep.test/Answer", "503")
+	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir, "--pr", "5", "--test", testbed.GoTraced).Stages[tests].OutputTail, "compiled: app.test/app vetted: 1.")
 }
 
 func TestGoVendorWithNoTests(t *testing.T) {
@@ -112,7 +62,7 @@ func TestGoVendorWithNoTests(t *testing.T) {
 	r := w.Check(report.Inconclusive, repo.Dir, "--workdir", "sub")
 	equal(t, "reason", r.Reason, "no test ran")
 	equal(t, "stages", statuses(r), "ok ok skipped ok")
-	r = w.Check(report.Inconclusive, repo.Dir, "--workdir", "sub", "--test", goTraced)
+	r = w.Check(report.Inconclusive, repo.Dir, "--workdir", "sub", "--test", testbed.GoTraced)
 	equal(t, "cached", *r.Stages[install].Cached, true)
 	testbed.Contains(t, r.Stages[tests].OutputTail, "compiled: app.test/app/sub dep.test/Answer vetted: 2.")
 	equal(t, "asked", proxy.Asked(), "")

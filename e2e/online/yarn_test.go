@@ -1,11 +1,8 @@
 package online
 
 import (
-	"crypto/sha1"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,28 +24,20 @@ type yarnWorld struct {
 }
 
 func newYarnWorld(t *testing.T, version string) *yarnWorld {
-	online, pkg := world(t), "@yarnpkg/cli-dist"
+	t.Parallel()
+	pkg := "@yarnpkg/cli-dist"
 	if version[0] == '1' {
 		pkg = "yarn"
 	}
-	packed := strings.TrimSpace(online.Output(online.Command("npm", "pack", "--silent", pkg+"@"+version)).Want(0).Stdout)
-	online.Output(online.Command("tar", "-xzf", packed)).Want(0)
-
-	y := &yarnWorld{World: warm.World(testbed.NewWorld(t)), version: version, bin: filepath.Join(online.Dir, "package/bin/yarn.js")}
-	y.registry = testbed.NewRegistry(t)
-	y.registry.Token = "the-token"
-	y.registry.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+	y := &yarnWorld{World: warm.World(testbed.NewWorld(t)), version: version}
+	y.registry = y.Registry()
+	y.registry.Token, y.bin = "the-token", filepath.Join(y.registry.Copy(pkg, version), "bin/yarn.js")
+	y.registry.Intercept = func(_ http.ResponseWriter, r *http.Request) bool {
 		if strings.HasSuffix(r.URL.Path, "/plain-1.0.0.tgz") {
 			y.downloads.Add(1)
 		}
-		if r.URL.Path != "/"+pkg+"/-/"+path.Base(pkg)+"-"+version+".tgz" {
-			return y.withShasum(w, r)
-		}
-		http.ServeFile(w, r, filepath.Join(online.Dir, packed))
-		return true
+		return false
 	}
-	y.registry.Start()
-	y.Setenv("npm_config_registry", y.registry.URL)
 	y.registry.Publish("plain", nil, files{"index.js": "module.exports = 'plain'"})
 	y.registry.Publish("@scope/built", object{"scripts": object{"postinstall": "node build.js"}}, files{
 		"index.js": "module.exports = require('fs').readFileSync(__dirname + '/built', 'utf8')",
@@ -56,22 +45,6 @@ func newYarnWorld(t *testing.T, version string) *yarnWorld {
 		"build.js": `require('dns').lookup('npm.cordon.internal', offline => require('fs').appendFileSync('built', offline ? 'offline' : 'online'))`,
 	})
 	return y
-}
-
-// withShasum adds to a list of versions the digest by which Yarn 1 names its cache.
-func (y *yarnWorld) withShasum(w http.ResponseWriter, r *http.Request) (answered bool) {
-	if r.Host == "inner" || strings.HasSuffix(r.URL.Path, ".tgz") {
-		return false
-	}
-	get := func(address string) *httptest.ResponseRecorder {
-		answer := httptest.NewRecorder()
-		y.registry.ServeHTTP(answer, httptest.NewRequestWithContext(r.Context(), http.MethodGet, "http://inner"+address, nil))
-		return answer
-	}
-	list, sum := get(r.URL.Path), sha1.Sum(get(r.URL.Path+"/-/a.tgz").Body.Bytes())
-	w.WriteHeader(list.Code)
-	_, _ = fmt.Fprint(w, strings.Replace(list.Body.String(), `"dist":{`, fmt.Sprintf(`"dist":{"shasum":"%x",`, sum), 1))
-	return true
 }
 
 // locked commits a project with the lockfile that Yarn writes for it.

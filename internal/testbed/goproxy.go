@@ -139,3 +139,11 @@ func (p *GoProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.database.ServeHTTP(w, r)
 	}
 }
+
+// GoTraced tests the packages that follow it, and then says what Go had to compile
+// and vet. It fails if a cache entry can age, and so be copied out of the layer.
+const GoTraced = `traced() {
+	test -z "$(find ~/.cache/go-build -name '*-[ad]' '(' -mtime +0 -o -mtime 0 ')')"
+	set -x; go test -x -v "$@" 2>/tmp/trace; set +x
+	echo compiled: $(grep -o '/compile .* -p [^ ]*' /tmp/trace | sed 's/.* //' | LC_ALL=C sort -u) "vetted: $(grep -c '/vet .*vet.cfg$' /tmp/trace)."
+}; traced`

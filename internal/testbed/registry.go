@@ -4,14 +4,18 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha1"
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -31,6 +35,8 @@ type Registry struct {
 
 	mu       sync.Mutex
 	packages map[string]published
+	// copies maps the paths of real packages' tarballs to files.
+	copies sync.Map
 }
 
 type published struct {
@@ -71,6 +77,20 @@ func (r *Registry) Publish(name string, fields Object, files Files) {
 	r.packages[name] = published{manifest, tarball, Integrity(tarball)}
 }
 
+// Copy adds the tarball of a real package, from the registry that this machine's
+// npm is set to. It returns a folder with the package's files.
+func (r *Registry) Copy(name, version string) string {
+	r.t.Helper()
+	dir := r.t.TempDir()
+	pack := exec.Command("sh", "-c", `mv "$(npm pack --silent "$0")" packed.tgz && tar -xzf packed.tgz`, name+"@"+version)
+	pack.Dir = dir
+	if output, err := pack.CombinedOutput(); err != nil {
+		r.t.Fatalf("packing %s: %v\n%s", name, err, output)
+	}
+	r.copies.Store("/"+name+"/-/"+path.Base(name)+"-"+version+".tgz", filepath.Join(dir, "packed.tgz"))
+	return filepath.Join(dir, "package")
+}
+
 // Tarball packs files as npm does.
 func Tarball(t testing.TB, files Files) []byte {
 	t.Helper()
@@ -98,6 +118,10 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if r.Intercept != nil && r.Intercept(w, req) {
 		return
 	}
+	if file, ok := r.copies.Load(req.URL.Path); ok {
+		http.ServeFile(w, req, file.(string))
+		return
+	}
 	name, _, isTarball := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/-/")
 	r.mu.Lock()
 	pkg, exists := r.packages[name]
@@ -111,7 +135,7 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		_, _ = w.Write(pkg.tarball)
 	default:
 		version := maps.Clone(pkg.manifest)
-		version["dist"] = Object{"tarball": r.URL + tarballPath(name), "integrity": pkg.integrity}
+		version["dist"] = Object{"tarball": r.URL + tarballPath(name), "integrity": pkg.integrity, "shasum": fmt.Sprintf("%x", sha1.Sum(pkg.tarball))}
 		if strings.HasPrefix(name, "@open/") {
 			version["dist"].(Object)["signatures"] = []Object{{"keyid": "SHA256:key", "sig": "signature"}}
 		}
