@@ -149,6 +149,7 @@ func conform(t *testing.T, e *ecosystem.Ecosystem, f fixture) {
 		base = s.check(t, report.Passed)
 		testbed.Contains(t, base.Stages[tests].Command, s.manager)
 		testbed.Equal(t, "passed, failed, refused", []int{base.Tests.Passed, base.Tests.Failed, len(base.Refused())}, []int{s.passes, 0, 0})
+		testbed.Equal(t, "manifest", base.Manifest, e.Manifest)
 		testbed.Equal(t, "the install's egress", base.Stages[install].Egress.Allow, []string{e.Preset()})
 		testbed.Equal(t, "cached, and asked of the registry", []bool{*base.Stages[install].Cached, s.requests.Swap(0) > 0}, []bool{false, true})
 	}) {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"path"
 	"slices"
 
 	"cordon/internal/check/compare"
@@ -46,6 +47,9 @@ func (c *checker) report(early error) *report.Report {
 		Compare: compared, Dependencies: orEmpty(c.audited.dependencies), Audit: c.audited.sum,
 		Warnings:  orEmpty(plain.Union(plain.Union(c.ownWarnings(), all.Warnings), sentences(c.audited.caveats))),
 		Artifacts: orEmpty(all.Artifacts), Canary: all.Canary, SandboxDeleted: !all.sandboxLeft,
+	}
+	if len(c.tasks) > 0 && c.tasks[0].plan != nil && c.tasks[0].plan.Recipe.Ecosystem != nil {
+		r.Manifest = path.Join(c.tasks[0].Settings.Workdir, c.tasks[0].plan.Recipe.Ecosystem.Manifest)
 	}
 	r.Durations.Audit = c.audited.took.Milliseconds()
 	if r.Audit.State == "" {

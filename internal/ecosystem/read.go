@@ -30,7 +30,8 @@ func Read(ctx context.Context, tree Tree, path string, limit int64, parse func(t
 		return false, err
 	}
 	text := plain.Decode(file)
-	if err = parse(text); err == nil {
+	err = parse(text)
+	if err == nil {
 		return true, nil
 	}
 	if conflictMarker.Match(text) {

@@ -2,6 +2,7 @@ package ecosystem
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -39,6 +40,15 @@ type Recipe struct {
 // Warn adds a sentence to the warnings.
 func (r *Recipe) Warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Tolerate turns a FileError into a warning that starts with consequence. It returns any other error.
+func (r *Recipe) Tolerate(err error, consequence string) error {
+	if unreadable, ok := errors.AsType[*FileError](err); ok {
+		r.Warn("%s: %v.", consequence, unreadable)
+		return nil
+	}
+	return err
 }
 
 // Guest is what every stage finds in the sandbox.

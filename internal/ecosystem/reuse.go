@@ -2,7 +2,7 @@ package ecosystem
 
 import "context"
 
-// Reuse says that what an install leaves behind is settled by a few files, and
+// Reuse says that what an install leaves behind is determined by a few files, and
 // can be kept for later checks. The install is then given those files alone, so
 // leaving one out can make it go wrong, but can never let one check affect another.
 type Reuse struct {

@@ -36,6 +36,8 @@ type Report struct {
 	Engine    Engine    `json:"engine"`
 	Stages    []Stage   `json:"stages"`
 	Durations Durations `json:"durations_ms"`
+	// Manifest is the file that makes the first job's folder a project, if there is one.
+	Manifest string `json:"manifest,omitempty"`
 	// Packages is the number of packages that the head's lockfile installs on this platform.
 	Packages int `json:"packages"`
 	// InstallScripts lists the packages whose scripts were put off until the build stage.

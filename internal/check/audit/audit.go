@@ -171,7 +171,8 @@ func Sum(dependencies []report.Dependency, sources, gaps []string) report.Audit 
 	for _, reason := range slices.SortedFunc(maps.Keys(reasons), func(a, b string) int { return cmp.Or(reasons[b]-reasons[a], strings.Compare(a, b)) }) {
 		all = append(all, fmt.Sprintf("%s (%d of %d)", reason, reasons[reason], sum.Checked+sum.Unchecked))
 	}
-	switch sum.Reason = strings.Join(all, "; "); {
+	sum.Reason = strings.Join(all, "; ")
+	switch {
 	case len(all) == 0:
 		sum.State = report.AuditComplete
 	case len(sources) > 0:

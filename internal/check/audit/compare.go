@@ -75,7 +75,8 @@ func Compare(head, base Side) (all []report.Dependency) {
 		old := cmp.Or(before[name], &history{})
 		same := old.versions[d.Version]
 		if same != nil {
-			if entry.Change, entry.Flags = report.Unchanged, same.flags(d, sameFormat); entry.Flags != nil {
+			entry.Change, entry.Flags = report.Unchanged, same.flags(d, sameFormat)
+			if entry.Flags != nil {
 				entry.Change = report.Changed
 			}
 		} else if len(gone[name]) > 0 {

@@ -73,7 +73,8 @@ func (v *versions) askBatch(ctx context.Context, keys []key) error {
 		}
 		for _, response := range answer.Responses {
 			k := response.Request.VersionKey
-			if k.System = strings.ToLower(k.System); !open[k] {
+			k.System = strings.ToLower(k.System)
+			if !open[k] {
 				continue
 			}
 			if response.Version == nil {

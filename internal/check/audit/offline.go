@@ -46,7 +46,8 @@ func match(keys []key, source string, find finder) (answers map[key]*answer, sou
 	for _, k := range keys {
 		e := k.ecosystem()
 		a := &answer{records: slices.DeleteFunc(slices.Clone(records[e.OSV]), func(r *record) bool { return !r.affects(k) })}
-		switch answers[k] = a; {
+		answers[k] = a
+		switch {
 		case failures[e.OSV] != nil:
 			a.failures = []error{failures[e.OSV]}
 		case !e.Versions.Valid(k.Version):

@@ -84,7 +84,8 @@ func fetchRecords(ctx context.Context, o Options, listed [2][]reference, spare i
 	_ = each(wanted, func(ref reference) (err error) {
 		var r record
 		if fromOSV {
-			if err = o.osv().call(ctx, "/v1/vulns/"+url.PathEscape(ref.ID), nil, &r); err != nil || r.ID == "" {
+			err = o.osv().call(ctx, "/v1/vulns/"+url.PathEscape(ref.ID), nil, &r)
+			if err != nil || r.ID == "" {
 				r = record{}
 			} else if ref.Modified != "" {
 				dated.put(ref.String(), r)
@@ -94,7 +95,8 @@ func fetchRecords(ctx context.Context, o Options, listed [2][]reference, spare i
 			r, err = getAdvisory(ctx, o.depsDev(), ref.ID)
 		}
 		if err == nil {
-			if r.ID = ref.ID; ref.Modified == "" {
+			r.ID = ref.ID
+			if ref.Modified == "" {
 				undated.put(ref.ID, r)
 			}
 			*records[ref.ID] = r

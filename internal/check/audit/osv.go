@@ -91,7 +91,8 @@ func (q *queries) askBatch(ctx context.Context, keys []key) error {
 				next = append(next, asked)
 			}
 		}
-		if open = next; len(open) == 0 {
+		open = next
+		if len(open) == 0 {
 			return nil
 		}
 	}

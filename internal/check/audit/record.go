@@ -121,7 +121,8 @@ func rating(score float64) string {
 // severity is the publisher's own word, or else the rating of a CVSS vector.
 func (r *record) severity() string {
 	word, _ := r.Specific.Severity.(string)
-	if word = strings.Replace(strings.ToLower(word), "moderate", "medium", 1); slices.Index(severities, word) > 0 {
+	word = strings.Replace(strings.ToLower(word), "moderate", "medium", 1)
+	if slices.Index(severities, word) > 0 {
 		return word
 	}
 	var score float64
@@ -176,7 +177,8 @@ func advisories(k key, records []*record) []report.Advisory {
 	for i := range merged {
 		a := &merged[i]
 		slices.Sort(a.Aliases)
-		if a.Aliases = slices.DeleteFunc(slices.Compact(a.Aliases), func(id string) bool { return id == a.ID }); len(a.Aliases) == 0 {
+		a.Aliases = slices.DeleteFunc(slices.Compact(a.Aliases), func(id string) bool { return id == a.ID })
+		if len(a.Aliases) == 0 {
 			a.Aliases = nil
 		}
 		if a.Malware {
@@ -208,7 +210,8 @@ func (g groups) find(id string) string {
 }
 
 func (g groups) join(a, b string) {
-	if a, b = g.find(a), g.find(b); a != b {
+	a, b = g.find(a), g.find(b)
+	if a != b {
 		g[a] = b
 	}
 }

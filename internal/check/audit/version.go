@@ -30,7 +30,8 @@ var systems = []string{"npm", "go", "pypi", "cargo", "maven", "nuget", "rubygems
 
 // Version asks deps.dev about one version, with no cache. system may be in either case.
 func Version(ctx context.Context, o Options, system, name, version string) (VersionInfo, error) {
-	if system = strings.ToLower(system); !slices.Contains(systems, system) {
+	system = strings.ToLower(system)
+	if !slices.Contains(systems, system) {
 		return VersionInfo{}, fmt.Errorf("%w: system must be one of %s", ErrBadInput, strings.Join(systems, ", "))
 	}
 	if !isSegment(name) || !isSegment(version) {

@@ -6,7 +6,6 @@ package gomod
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -74,9 +73,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	}
 
 	uses, err := baseUses(ctx, project)
-	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warn("A credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable)
-	} else if err != nil {
+	if err := recipe.Tolerate(err, "A credential is sent only for trust_packages, because the base cannot be read"); err != nil {
 		return nil, err
 	}
 	h := askHost(ctx)

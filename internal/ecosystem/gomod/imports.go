@@ -147,7 +147,8 @@ func (s *scan) readQueue(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		if s.bytes += entry.Size; s.bytes > maxSourceTotal {
+		s.bytes += entry.Size
+		if s.bytes > maxSourceTotal {
 			return errors.New("too much source")
 		}
 		s.partial = s.partial || entry.Typeflag == tar.TypeSymlink

@@ -102,7 +102,8 @@ func resolve(dir, name string) string {
 func (l *layout) addWorkspace(ctx context.Context, tree ecosystem.Tree) error {
 	work := new(modfile.WorkFile)
 	_, err := ecosystem.Read(ctx, tree, path.Join(l.root, "go.work"), maxModSize, func(text []byte) (err error) {
-		if work, err = modfile.ParseWork("", text, nil); err == nil && len(work.Use) > maxMembers {
+		work, err = modfile.ParseWork("", text, nil)
+		if err == nil && len(work.Use) > maxMembers {
 			err = fmt.Errorf("it uses more than the limit of %d modules", maxMembers)
 		}
 		return firstMistake(err)
@@ -154,17 +155,20 @@ func (l *layout) add(dir string, goLine *modfile.Go, toolchain *modfile.Toolchai
 	if goLine != nil && version.Compare("go"+goLine.Version, l.need) > 0 {
 		l.need = "go" + goLine.Version
 	}
-	if l.suggested = ""; toolchain != nil {
+	l.suggested = ""
+	if toolchain != nil {
 		l.suggested = toolchain.Name
 	}
 	for _, r := range replace {
-		if l.replaces[r.Old] = r.New; r.New.Version != "" {
+		l.replaces[r.Old] = r.New
+		if r.New.Version != "" {
 			l.replacements[r.New.Path] = true
 			delete(l.folders, r.Old.Path)
 			continue
 		}
 		folder := resolve(dir, r.New.Path)
-		if l.standIns = append(l.standIns, folder); r.Old.Version == "" {
+		l.standIns = append(l.standIns, folder)
+		if r.Old.Version == "" {
 			l.folders[r.Old.Path] = folder
 		}
 		if !l.own[r.Old.Path] && fs.ValidPath(folder) {

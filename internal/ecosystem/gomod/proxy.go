@@ -60,7 +60,8 @@ func parseRequest(urlPath string) (req request, ok bool) {
 	}
 	var err error
 	req.kind, req.path = m[3], urlPath
-	if req.name, err = module.UnescapePath(m[1]); err == nil && m[2] != "" {
+	req.name, err = module.UnescapePath(m[1])
+	if err == nil && m[2] != "" {
 		req.version, err = module.UnescapeVersion(m[2])
 	}
 	return req, err == nil

@@ -34,7 +34,8 @@ func (h *host) sources() (list []source, err error) {
 		} else {
 			rest = ""
 		}
-		switch entry = strings.TrimSpace(entry); {
+		entry = strings.TrimSpace(entry)
+		switch {
 		case entry == "":
 		case entry == "direct", entry == "off":
 			return append(list, source{local: entry}), nil
@@ -65,7 +66,8 @@ func (h *host) server(entry string) (source, bool) {
 		return source{}, false
 	}
 	user, header := address.User, ""
-	if address.User = nil; user == nil && address.Scheme == "https" && (h.Auth == "" || strings.Contains(h.Auth, "netrc")) {
+	address.User = nil
+	if user == nil && address.Scheme == "https" && (h.Auth == "" || strings.Contains(h.Auth, "netrc")) {
 		user = netrcUser(readNetrc(), address)
 	}
 	if password, _ := user.Password(); user != nil {
@@ -99,7 +101,8 @@ func netrcUser(netrc string, address *url.URL) *url.Userinfo {
 	inMacro := false
 	for line := range strings.Lines(netrc) {
 		fields := strings.Fields(line)
-		if inMacro = len(fields) > 0 && (inMacro || fields[0] == "macdef"); !inMacro && len(fields) > 0 && fields[0][0] != '#' {
+		inMacro = len(fields) > 0 && (inMacro || fields[0] == "macdef")
+		if !inMacro && len(fields) > 0 && fields[0][0] != '#' {
 			words = append(words, fields...)
 		}
 	}

@@ -75,7 +75,8 @@ func (p *proxy) findSumDB(ctx context.Context) (_ source, prefix string, _ error
 		}
 	}
 	var ok bool
-	if db.source, ok = p.host.server(cmp.Or(address, "https://"+name)); !ok {
+	db.source, ok = p.host.server(cmp.Or(address, "https://"+name))
+	if !ok {
 		return source{}, "", errors.New("GOSUMDB on this machine names no http or https address")
 	}
 	return db.source, "", nil

@@ -62,7 +62,8 @@ func (m *Mirror) Archive(ctx context.Context, a Archive, fetch Fetch) (*http.Res
 		return nil, err
 	}
 	response.Body = m.keep(a, response.Body, func(sound bool) {
-		if release(); !sound {
+		release()
+		if !sound {
 			m.Miss()
 		}
 	})
@@ -165,7 +166,8 @@ func (m *Mirror) keep(a Archive, body io.ReadCloser, done func(sound bool)) *kee
 func (k *keeper) Read(p []byte) (int, error) {
 	n, err := k.ReadCloser.Read(p)
 	k.sum.Write(p[:n])
-	if k.size += int64(n); k.copy != nil {
+	k.size += int64(n)
+	if k.copy != nil {
 		if _, err := k.copy.Write(p[:n]); err != nil || k.size > maxArchive || k.mirror.stored.Add(int64(n)) > maxStored {
 			k.drop()
 		}

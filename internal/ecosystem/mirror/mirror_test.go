@@ -29,7 +29,7 @@ func (w *world) expect(req Request, wantStatus int, wantProblem string) {
 	}
 }
 
-func TestTheCredentialIsLentOnlyForTrustedPackages(t *testing.T) {
+func TestTheCredentialIsSentOnlyForTrustedPackages(t *testing.T) {
 	for _, hidden := range []int{401, 403, 404} {
 		t.Run(fmt.Sprint(hidden), func(t *testing.T) {
 			w := newWorld(t)
@@ -45,8 +45,8 @@ func TestTheCredentialIsLentOnlyForTrustedPackages(t *testing.T) {
 			w.expect(w.request("https", "public"), 200, "")
 			w.expect(w.request("https", "private"), 403, "trust_packages")
 			for _, r := range w.requests(registryAddr + ":443") {
-				if lent := r.Header.Get("Authorization") != ""; lent != (r.URL.Path == "/trusted") {
-					t.Errorf("%s: lent is %v", r.URL, lent)
+				if sent := r.Header.Get("Authorization") != ""; sent != (r.URL.Path == "/trusted") {
+					t.Errorf("%s: sent is %v", r.URL, sent)
 				}
 			}
 		})

@@ -53,7 +53,8 @@ func GitOf(source string) (git ecosystem.GitSource, ok bool) {
 	switch u.Scheme {
 	case "git", "ssh":
 	case "http", "https":
-		if u.User = nil; !marked && !strings.HasSuffix(u.Path, ".git") && !strings.Contains(ref, "commit=") {
+		u.User = nil
+		if !marked && !strings.HasSuffix(u.Path, ".git") && !strings.Contains(ref, "commit=") {
 			return ecosystem.GitSource{}, false
 		}
 	default:

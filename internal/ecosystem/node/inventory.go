@@ -19,7 +19,7 @@ const maxRanges = 50
 func newInventory(project ecosystem.Project, root, manager string, entries []Locked) *ecosystem.Inventory {
 	inventory := new(ecosystem.Inventory)
 	if !supported(manager) {
-		manager = "npm" // As for Manager.
+		manager = "npm" // As in Choose.
 	}
 	for _, lock := range lockfiles {
 		if file := path.Join(root, lock.file); lock.manager == manager && project.Head.Has(file) {
@@ -92,7 +92,8 @@ func (w *wants) list(entries []Locked) (all []ecosystem.Dependency) {
 	var candidates []int
 	for _, entry := range entries {
 		d := entry.dependency()
-		if listed[d.Name] = true; d.Foreign == ecosystem.FromFolder && w.members[d.Name] {
+		listed[d.Name] = true
+		if d.Foreign == ecosystem.FromFolder && w.members[d.Name] {
 			continue
 		}
 		if entry.Wanted != nil {
@@ -100,7 +101,8 @@ func (w *wants) list(entries []Locked) (all []ecosystem.Dependency) {
 		} else if !entry.Indirect {
 			d.Direct = slices.ContainsFunc(w.ranges[d.Name], func(within string) bool { return Satisfies(d.Version, within) })
 		}
-		if matched[d.Name] = matched[d.Name] || d.Direct; !entry.Indirect && w.ranges[d.Name] != nil {
+		matched[d.Name] = matched[d.Name] || d.Direct
+		if !entry.Indirect && w.ranges[d.Name] != nil {
 			candidates = append(candidates, len(all))
 		}
 		all = append(all, d)
@@ -135,9 +137,11 @@ func (l Locked) dependency() ecosystem.Dependency {
 	d := ecosystem.Dependency{Name: l.Name, Version: l.Version, Digest: l.Digest, Script: l.Script, Bundled: l.Bundled}
 	address, fromRegistry := FromRegistry(l.Package, l.Source)
 	git, fromGit := GitOf(l.Source)
-	switch d.Source = urlQuery.ReplaceAllString(login.ReplaceAllString(l.Source, "$1"), ""); {
+	d.Source = urlQuery.ReplaceAllString(login.ReplaceAllString(l.Source, "$1"), "")
+	switch {
 	case l.Source == "" || l.Bundled:
-		if d.Source = ""; !l.Valid() {
+		d.Source = ""
+		if !l.Valid() {
 			d.Foreign = "no registry could have its name and version"
 		}
 	case fromRegistry && (strings.HasSuffix(address.Path, "-"+l.Version+".tgz") || strings.Contains(address.Path+"/", "/"+l.Version+"/")):
@@ -145,7 +149,8 @@ func (l Locked) dependency() ecosystem.Dependency {
 	case localSource.MatchString(l.Source):
 		d.Foreign = ecosystem.FromFolder
 	case fromGit:
-		if d.Foreign = "it comes from git"; git.Commit != "" {
+		d.Foreign = "it comes from git"
+		if git.Commit != "" {
 			d.Source = git.URL + "#" + git.Commit
 		}
 	default:

@@ -36,64 +36,51 @@ var lockfiles = []struct{ file, manager string }{
 	{"bun.lock", "bun"}, {"bun.lockb", "bun"},
 }
 
-// choice is which manager a project uses, and where.
-type choice struct {
-	name, root string
-	pin        Pin
+// Choice is which manager a project uses, and where.
+type Choice struct {
+	// Name is empty if it is no Node.js project, and Root is the root of its workspace.
+	Name, Root string
+	// Pin is the nearest in the project's folder or above it.
+	Pin Pin
 	// ignored lists the lockfiles of other managers.
 	ignored []string
-}
-
-// Manager decides which manager a project uses ("npm", "pnpm" or "yarn"), and
-// finds the root of its workspace. The name is empty if it is no Node.js
-// project. One of any other manager falls to npm, and NewRecipe names the obstacle.
-func Manager(ctx context.Context, project ecosystem.Project) (name, root string, err error) {
-	c, err := choose(ctx, project)
-	if c.name != "" && !supported(c.name) {
-		c.name = "npm"
-	}
-	return c.name, c.root, err
-}
-
-// Pinned returns the nearest pin in the project's folder or above it, if that is
-// for the manager that Manager names.
-func Pinned(ctx context.Context, project ecosystem.Project) (Pin, error) {
-	c, err := choose(ctx, project)
-	return c.pin, err
 }
 
 func supported(manager string) bool {
 	return slices.Contains([]string{"npm", "pnpm", "yarn"}, manager)
 }
 
-func choose(ctx context.Context, project ecosystem.Project) (c choice, err error) {
+// Choose decides which manager a project uses. One that is not supported falls to
+// npm, and NewRecipe names the obstacle.
+func Choose(ctx context.Context, project ecosystem.Project) (c Choice, err error) {
 	has := func(dir, file string) bool { return project.Head.Has(path.Join(dir, file)) }
 	if !has(project.Dir, "package.json") && !has(project.Dir, PnpmWorkspace) {
 		return c, nil
 	}
-	if c.root, err = findRoot(ctx, project); err != nil {
-		return choice{}, err
+	if c.Root, err = findRoot(ctx, project); err != nil {
+		return Choice{}, err
 	}
-	for _, dir := range slices.Compact([]string{c.root, project.Dir}) {
+	for _, dir := range slices.Compact([]string{c.Root, project.Dir}) {
 		manifest, err := ReadManifest(ctx, project.Head, dir)
 		if err != nil {
-			return choice{}, err
+			return Choice{}, err
 		} else if manifest != nil {
-			c.pin = cmp.Or(c.pin, manifest.Manager)
+			c.Pin = cmp.Or(c.Pin, manifest.Manager)
 		}
 	}
-	c.name = c.pin.Name
+	c.Name = c.Pin.Name
 	for _, lock := range lockfiles {
-		if has(c.root, lock.file) {
-			if c.name = cmp.Or(c.name, lock.manager); c.name != lock.manager {
+		if has(c.Root, lock.file) {
+			c.Name = cmp.Or(c.Name, lock.manager)
+			if c.Name != lock.manager {
 				c.ignored = append(c.ignored, lock.file)
 			}
 		}
 	}
-	if c.name == "" && has(c.root, PnpmWorkspace) {
-		c.name = "pnpm"
+	if c.Name == "" && has(c.Root, PnpmWorkspace) {
+		c.Name = "pnpm"
 	}
-	c.name = cmp.Or(c.name, "npm")
+	c.Name = cmp.Or(c.Name, "npm")
 	return c, nil
 }
 
@@ -115,10 +102,10 @@ func findRoot(ctx context.Context, project ecosystem.Project) (string, error) {
 }
 
 // tell adds to a recipe what the user should know of the choice.
-func (c choice) tell(recipe *ecosystem.Recipe) {
-	if c.name != "" && !supported(c.name) {
-		recipe.Install.Obstruct("it uses %.40s, which is not supported (npm, pnpm and Yarn are); name a command with --install", c.name)
+func (c Choice) tell(recipe *ecosystem.Recipe) {
+	if c.Name != "" && !supported(c.Name) {
+		recipe.Install.Obstruct("it uses %.40s, which is not supported (npm, pnpm and Yarn are); name a command with --install", c.Name)
 	} else if len(c.ignored) > 0 {
-		recipe.Warn("cordon used %s and ignored %s. The packageManager field of package.json chooses.", c.name, strings.Join(c.ignored, " and "))
+		recipe.Warn("cordon used %s and ignored %s. The packageManager field of package.json chooses.", c.Name, strings.Join(c.ignored, " and "))
 	}
 }

@@ -20,8 +20,8 @@ func TestManagerAndRoot(t *testing.T) {
 		{treeOf(PnpmWorkspace, "packages: [a/*]", "a/b/package.json", "{}"), "a/b", "pnpm ."},
 		{treeOf(PnpmWorkspace, "packages: [a/*, '!a/b']", "a/b/package.json", "{}"), "a/b", "npm a/b"},
 	} {
-		if name, root, err := Manager(t.Context(), ecosystem.Project{Head: c.head, Dir: c.dir}); err != nil || name+" "+root != c.want {
-			t.Errorf("%v: got %s %s, %v", c.head.Files, name, root, err)
+		if got, err := Choose(t.Context(), ecosystem.Project{Head: c.head, Dir: c.dir}); err != nil || got.Name+" "+got.Root != c.want {
+			t.Errorf("%v: got %s %s, %v", c.head.Files, got.Name, got.Root, err)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -56,7 +55,7 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	} else {
 		recipe.Install.Obstruct("this is a Node.js project, and there is no node on this machine's PATH")
 	}
-	chosen, err := choose(ctx, project)
+	chosen, err := Choose(ctx, project)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +64,7 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 		return nil, err
 	}
 	base, err := readBase(ctx, project, root, head, read)
-	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warn("A registry credential is sent only for trust_packages, because the base cannot be read: %v.", unreadable)
-	} else if err != nil {
+	if err := recipe.Tolerate(err, "A registry credential is sent only for trust_packages, because the base cannot be read"); err != nil {
 		return nil, err
 	}
 	newHosts, seen := map[string]bool{}, map[string]bool{}
@@ -90,11 +87,9 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	}
 
 	recipe.Mirror = &ecosystem.Mirror{Host: MirrorHost, BaseUses: base.names}
-	recipe.Inventory = newInventory(project, root, chosen.name, head)
+	recipe.Inventory = newInventory(project, root, chosen.Name, head)
 	registries, err := chooseRegistries(ctx, project, root, yarn)
-	if unreadable, ok := errors.AsType[*ecosystem.FileError](err); ok {
-		recipe.Warn("Some registries that the base names were not used: %v.", unreadable)
-	} else if err != nil {
+	if err := recipe.Tolerate(err, "Some registries that the base names were not used"); err != nil {
 		return nil, err
 	}
 	for key := range registries.ofHead {

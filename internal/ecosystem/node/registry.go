@@ -153,7 +153,8 @@ func (g *registry) withPackument(ctx context.Context, name, accept string, use f
 	defer response.Body.Close()
 	var whole object
 	var versions map[string]object
-	if err = json.NewDecoder(io.LimitReader(response.Body, maxPackumentSize)).Decode(&whole); err == nil {
+	err = json.NewDecoder(io.LimitReader(response.Body, maxPackumentSize)).Decode(&whole)
+	if err == nil {
 		if whole["time"] != nil && whole["versions"] == nil {
 			return mirror.ErrNotFound // Unpublished.
 		}

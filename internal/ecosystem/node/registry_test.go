@@ -75,7 +75,7 @@ func FuzzServe(f *testing.F) {
 	s := &server{}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		own := r.RequestURI == "/npm/a" || (path.Dir(r.RequestURI) == "/npm/a/-" && !strings.ContainsAny(r.RequestURI, `%?\;`))
-		if lent := r.Header.Get("Authorization") != ""; lent != own || r.Host != "127.0.0.1" || !strings.HasPrefix(path.Clean(r.URL.Path), "/npm/") {
+		if sent := r.Header.Get("Authorization") != ""; sent != own || r.Host != "127.0.0.1" || !strings.HasPrefix(path.Clean(r.URL.Path), "/npm/") {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.seen = append(s.seen, r.Host+r.RequestURI)
@@ -114,7 +114,7 @@ func TestAWithheldDownloadNamesTheKey(t *testing.T) {
 // A package's publisher may choose the address that its registry gives for it.
 func TestTheRegistryCannotSendTheCredentialToAnotherPackage(t *testing.T) {
 	isolate(t)
-	for address, lent := range map[string]bool{
+	for address, sent := range map[string]bool{
 		"/files/a/-/a-1.0.0.tgz?sig=SECRET": true,
 		"/download/a/1.0.0/abc":             true,
 		"/npm/a/download/a-1.0.0.tgz":       true,
@@ -144,7 +144,7 @@ func TestTheRegistryCannotSendTheCredentialToAnotherPackage(t *testing.T) {
 			}))
 			g := newGuest(t, s, withToken, nil, "a")
 			status, _ := g.get("/a/-/a-1.0.0.tgz")
-			if (status == http.StatusOK) != lent || strings.Contains(g.problems(), "not this package's") == lent {
+			if (status == http.StatusOK) != sent || strings.Contains(g.problems(), "not this package's") == sent {
 				t.Errorf("%s, redirect %v: got %d, problems %q", address, redirects, status, g.problems())
 			}
 		}

@@ -105,7 +105,8 @@ func words(line string) []string {
 }
 
 func (w *walk) ask(word string) {
-	if word = strings.TrimPrefix(word, "npm:"); slices.Contains(testAliases, word) {
+	word = strings.TrimPrefix(word, "npm:")
+	if slices.Contains(testAliases, word) {
 		word = "test"
 	}
 	// Task runners take patterns such as test:* and *:unit, though *.js means files.
@@ -125,7 +126,8 @@ const maxPrefix, maxSweeps = 32, 8
 // sweep reaches the scripts that fit a pattern, or whose folder was opened after
 // they were asked for.
 func (w *walk) sweep() {
-	if w.sweeps++; w.sweeps > maxSweeps {
+	w.sweeps++
+	if w.sweeps > maxSweeps {
 		w.prefixes[""] = true
 	}
 	for name := range w.unreached {

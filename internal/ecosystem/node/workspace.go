@@ -33,7 +33,8 @@ func readPatterns(ctx context.Context, tree ecosystem.Tree, root string) (patter
 	all := patterns(Strings(Field[[]any](settings, "packages")))
 	if err == nil && all == nil {
 		var manifest *Manifest
-		if manifest, err = ReadManifest(ctx, tree, root); manifest != nil {
+		manifest, err = ReadManifest(ctx, tree, root)
+		if manifest != nil {
 			all, file = manifest.patterns, path.Join(root, "package.json")
 		}
 	}
@@ -52,7 +53,8 @@ func (all patterns) cover(root, dir string) (covered bool) {
 	for _, pattern := range all {
 		pattern, negated := strings.CutPrefix(pattern, "!")
 		if (negated || !covered) && doublestar.MatchUnvalidated(path.Clean(pattern), folder) {
-			if covered = true; negated {
+			covered = true
+			if negated {
 				return false
 			}
 		}

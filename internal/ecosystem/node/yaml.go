@@ -50,7 +50,8 @@ func DecodeYAML(text []byte) (map[string]any, error) {
 // plainValue stands in for the library's decoding, whose search for repeated
 // keys is quadratic. It leaves the budget negative if it gave up.
 func plainValue(n *yaml.Node, depth int, budget *int) any {
-	if *budget--; *budget < 0 || depth > 100 {
+	*budget--
+	if *budget < 0 || depth > 100 {
 		*budget = -1
 		return nil
 	}

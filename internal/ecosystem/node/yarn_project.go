@@ -44,15 +44,12 @@ func IsModernYarnLock(text []byte) bool { return yarnMetadata.Match(text) }
 
 // FindYarn returns nil if the project does not use Yarn.
 func FindYarn(ctx context.Context, project ecosystem.Project) (*Yarn, error) {
-	name, root, err := Manager(ctx, project)
-	if name != "yarn" || err != nil {
+	chosen, err := Choose(ctx, project)
+	if chosen.Name != "yarn" || err != nil {
 		return nil, err
 	}
-	y := &Yarn{Project: project, Root: root}
-	if y.Pin, err = Pinned(ctx, project); err != nil {
-		return nil, err
-	}
-	if y.Settings, err = readYarnSettings(ctx, project.Head, root); err != nil {
+	y := &Yarn{Project: project, Root: chosen.Root, Pin: chosen.Pin}
+	if y.Settings, err = readYarnSettings(ctx, project.Head, y.Root); err != nil {
 		return nil, err
 	}
 	for _, s := range y.Settings {
@@ -60,9 +57,9 @@ func FindYarn(ctx context.Context, project ecosystem.Project) (*Yarn, error) {
 	}
 	// Any Yarn hands over to the committed one, so that outranks the pin.
 	if m := yarnRelease.FindStringSubmatch(path.Base(y.ownCopy)); m != nil && m[1] != y.Pin.Version {
-		y.Pin = Pin{Name: name, Version: m[1]}
+		y.Pin = Pin{Name: chosen.Name, Version: m[1]}
 	}
-	y.Locked, err = ecosystem.Read(ctx, project.Head, path.Join(root, YarnLock), MaxLockfileSize, func(text []byte) error {
+	y.Locked, err = ecosystem.Read(ctx, project.Head, path.Join(y.Root, YarnLock), MaxLockfileSize, func(text []byte) error {
 		y.Modern = IsModernYarnLock(text)
 		return nil
 	})
@@ -171,7 +168,8 @@ func (y *Yarn) testChanged(ctx context.Context, before ecosystem.Tree, dirs []st
 		var texts [2][]byte
 		for i, tree := range []ecosystem.Tree{y.Head, before} {
 			var err error
-			if texts[i], err = tree.ReadFile(ctx, file, MaxLockfileSize); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			texts[i], err = tree.ReadFile(ctx, file, MaxLockfileSize)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return false, err
 			}
 		}

@@ -46,7 +46,8 @@ func readYarnSettings(ctx context.Context, tree ecosystem.Tree, root string) (al
 				return nil, err
 			}
 		}
-		if all = append(all, s); dir == "." {
+		all = append(all, s)
+		if dir == "." {
 			return all, nil
 		}
 	}

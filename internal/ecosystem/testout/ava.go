@@ -139,7 +139,8 @@ func (p *ava) count(s string) bool {
 	if !p.counted {
 		p.out.names.commit(&p.roll, "ava", p.ticks >= c.passed || strings.Contains(what, "known"))
 	}
-	if p.counted = true; failing {
+	p.counted = true
+	if failing {
 		p.out.failures.add(p.found...)
 		p.found = nil
 	}

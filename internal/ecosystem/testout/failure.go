@@ -105,7 +105,8 @@ func (s *suites) enter(depth int, name string) {
 }
 
 func (s *suites) fullName(depth int, name string) string {
-	if depth = min(depth, len(*s)); depth == 0 {
+	depth = min(depth, len(*s))
+	if depth == 0 {
 		return name
 	}
 	return clip(strings.Join((*s)[:depth], " > ")+" > "+name, maxName)

@@ -61,7 +61,8 @@ func (p *goTest) read(l line) {
 		p.pkg.running, p.message = "", nil
 	case l.has(0, "panic: "), l.has(0, "fatal error: "):
 		// A panic is printed after the result of the test that it ended.
-		if p.pkg.died = true; p.message == nil {
+		p.pkg.died = true
+		if p.message == nil {
 			p.pkg.crash = new(message)
 			p.message = p.pkg.crash
 		}
@@ -78,7 +79,8 @@ func (p *goTest) read(l line) {
 // compiling reads the "path" or "path [path.test]" that heads compiler output.
 func (p *goTest) compiling(s string) {
 	path, variant, _ := strings.Cut(s, " ")
-	if p.message = nil; variant == "" || strings.HasPrefix(variant, "[") {
+	p.message = nil
+	if variant == "" || strings.HasPrefix(variant, "[") {
 		p.message = hold(&p.builds, strings.TrimSuffix(strings.Trim(path, "[]"), "_test"), maxFailures)
 	}
 }
@@ -125,7 +127,8 @@ func (p *goTest) result(l line) bool {
 		if n := len(pkg.found) - 1; n >= 0 && pkg.found[n].message.empty() && strings.HasPrefix(name, pkg.found[n].name+"/") {
 			pkg.found = pkg.found[:n]
 		}
-		if p.message = log; log == nil {
+		p.message = log
+		if log == nil {
 			p.message = new(message)
 		}
 		pkg.found.add(failure{name, p.message})

@@ -47,7 +47,8 @@ func (r *Reader) ReadHook(output io.Reader) {
 		if json.Unmarshal(lines.Bytes(), &l) != nil {
 			break
 		}
-		if l.File = clip(strings.TrimPrefix(l.File, n.root), maxName); l.File != file {
+		l.File = clip(strings.TrimPrefix(l.File, n.root), maxName)
+		if l.File != file {
 			file = strings.Clone(l.File) // The tests of a file share one copy.
 		}
 		switch status, isCase := hookStatuses[l.Status]; {

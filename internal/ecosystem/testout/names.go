@@ -92,7 +92,8 @@ func (n *naming) add(to *roll, c Case) {
 	}
 	// A copy, or the name would hold on to its whole line.
 	c.Name = strings.Clone(clip(strings.TrimPrefix(c.Name, n.root), maxName))
-	if n.left -= len(c.Name) + len(c.File) + caseOverhead; n.left >= 0 {
+	n.left -= len(c.Name) + len(c.File) + caseOverhead
+	if n.left >= 0 {
 		to.cases = append(to.cases, c)
 	}
 }
@@ -111,7 +112,8 @@ func (n *naming) point(to *roll, depth int, name string, status Status) {
 	case status == Failed && depth == 0 && scriptName.MatchString(name):
 		c.Status = Unloaded
 	}
-	if to.depth, to.failedAt = depth, min(to.failedAt, depth); status == Failed {
+	to.depth, to.failedAt = depth, min(to.failedAt, depth)
+	if status == Failed {
 		to.failedAt = depth
 	}
 	n.add(to, c)
@@ -123,7 +125,8 @@ func (n *naming) commit(from *roll, runner string, whole bool) {
 		return
 	}
 	n.Cases, *from = append(n.Cases, from.cases...), roll{}
-	if n.Runs++; !whole {
+	n.Runs++
+	if !whole {
 		n.gap(runner + " did not name every test that it counted")
 	}
 }
@@ -138,7 +141,8 @@ func (n *naming) cut(file string) {
 	if n == nil {
 		return
 	}
-	if n.left -= len(file) + caseOverhead; n.left >= 0 {
+	n.left -= len(file) + caseOverhead
+	if n.left >= 0 {
 		n.Cut = append(n.Cut, file)
 	}
 }

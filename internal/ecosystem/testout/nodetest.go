@@ -130,7 +130,8 @@ func (p *nodeSpec) list(l line) bool {
 	switch {
 	case l.indent == 2 && p.message.empty() && unquote(l.text) != l.text:
 		// Node's own verdict is one quoted line, with no stack to end it.
-		if l.text = unquote(l.text); l.text == "test failed" && p.thrown != "" {
+		l.text = unquote(l.text)
+		if l.text == "test failed" && p.thrown != "" {
 			l.text = p.thrown
 		}
 		p.message.add(l)

@@ -40,7 +40,8 @@ func newStream(out *tally) *stream {
 func (s *stream) read(l line) {
 	for _, p := range s.parsers {
 		before := s.out.summaries
-		if p.read(l); s.out.summaries == before {
+		p.read(l)
+		if s.out.summaries == before {
 			continue
 		}
 		for _, other := range s.parsers {

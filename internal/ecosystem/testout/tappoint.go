@@ -48,7 +48,8 @@ func (pt *tapPoint) key(l line) {
 			pt.message.add(line{l.indent, value})
 		}
 	case "operator", "expected", "actual":
-		if pt.quoting = !pt.explained; pt.quoting {
+		pt.quoting = !pt.explained
+		if pt.quoting {
 			pt.message.add(l)
 		}
 	case "failureType":

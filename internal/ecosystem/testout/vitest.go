@@ -70,7 +70,8 @@ func (p *vitest) summary(s string) {
 		failed:  numberBefore(s, "failed"),
 		skipped: sum(numberBefore(s, "skipped"), numberBefore(s, "todo")),
 	})
-	if p.backed = numberBefore(p.filesCounts, "failed") > 0; p.backed {
+	p.backed = numberBefore(p.filesCounts, "failed") > 0
+	if p.backed {
 		p.out.failures.add(p.found...)
 	}
 	p.found, p.filesCounts, p.listing = nil, "", false

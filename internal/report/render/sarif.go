@@ -49,17 +49,17 @@ func SARIF(w io.Writer, r *report.Report) error {
 	}
 	inherited := slices.DeleteFunc(f.Inherited(), func(d report.Dependency) bool { return len(d.Flags) > 0 })
 	for _, found := range slices.Concat(r.Findings(), inherited) {
-		d := dependencyFacts{found}
+		d, file := dependencyFacts{found}, f.sarifFile(found.File)
 		for _, a := range d.Advisories {
 			text := fmt.Sprintf("Package %s is %s, and has advisory %s (%s).", d.ID(), d.How(), a.ID, advisoryRank(a))
 			if a.Fixed != "" {
 				text += " It is fixed in " + a.Fixed + "."
 			}
-			run.add(d, sarifRule{a.ID, cmp.Or(a.Summary, a.ID), advisoryRank(a)}, text, d.Introduced())
+			run.add(d, file, sarifRule{a.ID, cmp.Or(a.Summary, a.ID), advisoryRank(a)}, text, d.Introduced())
 		}
 		for _, flag := range d.Flags {
 			text := fmt.Sprintf("Package %s needs a look. %s", d.ID(), flagMeaning(flag))
-			run.add(d, sarifRule{string(flag), flagMeaning(flag), "medium"}, text, true)
+			run.add(d, file, sarifRule{string(flag), flagMeaning(flag), "medium"}, text, true)
 		}
 	}
 	notices := []sarifObject{}
@@ -94,7 +94,7 @@ func SARIF(w io.Writer, r *report.Report) error {
 	return JSON(w, sarifObject{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": []sarifObject{whole}})
 }
 
-func (run *sarifRun) add(d dependencyFacts, rule sarifRule, text string, introduced bool) {
+func (run *sarifRun) add(d dependencyFacts, file string, rule sarifRule, text string, introduced bool) {
 	if len(run.results) == sarifMostResults {
 		run.dropped++
 		return
@@ -109,7 +109,7 @@ func (run *sarifRun) add(d dependencyFacts, rule sarifRule, text string, introdu
 	} else if rule.severity == "medium" || rule.severity == "low" {
 		level = "warning"
 	}
-	run.result(id, level, sarifMessage(text), sarifFile(d.Dependency), d.ID())
+	run.result(id, level, sarifMessage(text), file, d.ID())
 }
 
 // addLead makes one result of a whole list, so that a deleted file of tests is one alert.
@@ -133,11 +133,9 @@ func (run *sarifRun) addLead(l lead, file string) {
 // manifest is where a result goes that is about no one file.
 func (f facts) manifest() string {
 	if len(f.Dependencies) > 0 {
-		return sarifFile(f.Dependencies[0])
-	} else if f.Tests != nil && slices.Contains(f.Tests.Runners, "go test") {
-		return "go.mod"
+		return f.sarifFile(f.Dependencies[0].File)
 	}
-	return sarifFile(report.Dependency{})
+	return f.sarifFile("")
 }
 
 func (run *sarifRun) result(id, level string, message sarifObject, file, subject string) {
@@ -169,14 +167,9 @@ func (rule sarifRule) describe(id string) sarifObject {
 	return described
 }
 
-// sarifFile is a relative URI within the repository. With no lockfile, it is the manifest's.
-func sarifFile(d report.Dependency) string {
-	file := path.Clean("/" + d.File)[1:]
-	switch {
-	case file != "":
-		return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(file))
-	case d.Ecosystem == "go":
-		return "go.mod"
-	}
-	return "package.json"
+// sarifFile is a relative URI within the repository. With no lockfile it is the
+// manifest's, and with neither the settings', since a result must have one.
+func (f facts) sarifFile(lockfile string) string {
+	file := cmp.Or(path.Clean("/" + lockfile)[1:], path.Clean("/" + f.Manifest)[1:], "cordon.yaml")
+	return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(file))
 }

@@ -49,6 +49,7 @@ func readSARIF(t rapid.TB, r *report.Report) sarifRead {
 
 func TestSARIF(t *testing.T) {
 	r := fullReport()
+	r.Manifest = "package.json"
 	r.Dependencies[3].Advisories = r.Dependencies[0].Advisories // It is removed, so this is no result.
 	run := readSARIF(t, r)
 	var got []string

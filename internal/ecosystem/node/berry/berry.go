@@ -111,7 +111,8 @@ func replaceSettings(recipe *ecosystem.Recipe, yarn *node.Yarn, two bool) (plugi
 		}
 		kept := maps.Clone(folder.Modern)
 		maps.DeleteFunc(kept, func(key string, value any) bool { return value == nil || slices.Contains(withheld, key) })
-		if plugins = append(plugins, node.YarnPlugins(folder.Modern)...); len(plugins) > 0 && !two {
+		plugins = append(plugins, node.YarnPlugins(folder.Modern)...)
+		if len(plugins) > 0 && !two {
 			recipe.Install.Env["YARN_ENABLE_STRICT_SETTINGS"] = "false" // A plugin's own settings are unknown without it.
 		}
 		text, err := json.Marshal(kept)

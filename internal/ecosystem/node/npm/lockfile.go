@@ -47,14 +47,6 @@ type entry struct {
 // "resolved" where npm does not, so that a file could tell each something else.
 type object = map[string]any
 
-// field is the zero value if the key is missing or of another type, as the
-// "resolved": false of npm 5 is.
-func field[T any](value any, key string) T {
-	fields, _ := value.(object)
-	typed, _ := fields[key].(T)
-	return typed
-}
-
 // readLockfile returns nil if the folder has none.
 func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (*lockfile, error) {
 	for _, name := range lockfileNames {
@@ -73,23 +65,23 @@ func (l *lockfile) parse(text []byte) error {
 		return err
 	}
 	l.entries = map[string]entry{}
-	packages := field[object](file, "packages")
+	packages := node.Field[object](file, "packages")
 	if packages == nil {
-		l.legacy = len(field[object](file, "dependencies")) > 0
+		l.legacy = len(node.Field[object](file, "dependencies")) > 0
 		return l.addLegacy("", file)
 	}
 	for location, p := range packages {
 		e := entry{
-			Name: field[string](p, "name"), Version: field[string](p, "version"), Resolved: field[string](p, "resolved"),
-			Link: field[bool](p, "link"), InBundle: field[bool](p, "inBundle"), Optional: field[bool](p, "optional"),
-			HasInstallScript: field[bool](p, "hasInstallScript"), Integrity: field[string](p, "integrity"),
-			Platform: node.Platform{OS: field[any](p, "os"), CPU: field[any](p, "cpu"), Libc: field[any](p, "libc")},
+			Name: node.Field[string](p, "name"), Version: node.Field[string](p, "version"), Resolved: node.Field[string](p, "resolved"),
+			Link: node.Field[bool](p, "link"), InBundle: node.Field[bool](p, "inBundle"), Optional: node.Field[bool](p, "optional"),
+			HasInstallScript: node.Field[bool](p, "hasInstallScript"), Integrity: node.Field[string](p, "integrity"),
+			Platform: node.Platform{OS: node.Field[any](p, "os"), CPU: node.Field[any](p, "cpu"), Libc: node.Field[any](p, "libc")},
 		}
-		e.programs = slices.Collect(maps.Keys(field[object](p, "bin")))
-		e.HasShrinkwrap = field[any](p, "hasShrinkwrap") != nil
+		e.programs = slices.Collect(maps.Keys(node.Field[object](p, "bin")))
+		e.HasShrinkwrap = node.Field[any](p, "hasShrinkwrap") != nil
 		e.script = ecosystem.ScriptIf(e.HasInstallScript)
 		for _, kind := range []string{"dependencies", "optionalDependencies", "peerDependencies"} {
-			e.needs = slices.AppendSeq(e.needs, maps.Keys(field[object](p, kind)))
+			e.needs = slices.AppendSeq(e.needs, maps.Keys(node.Field[object](p, kind)))
 		}
 		if err := l.add(location, e); err != nil {
 			return err
@@ -99,7 +91,8 @@ func (l *lockfile) parse(text []byte) error {
 }
 
 func (l *lockfile) add(location string, e entry) error {
-	switch l.pathBytes += len(location); {
+	l.pathBytes += len(location)
+	switch {
 	case len(location) > 4096 || strings.Count(location, "/") > 100:
 		return errors.New("it nests a package deeper than the limit of 100 folders and 4,096 bytes")
 	case l.pathBytes > node.MaxLockfileSize/4:
@@ -113,10 +106,10 @@ func (l *lockfile) add(location string, e entry) error {
 }
 
 func (l *lockfile) addLegacy(parent string, fields any) error {
-	for name, old := range field[object](fields, "dependencies") {
+	for name, old := range node.Field[object](fields, "dependencies") {
 		e := entry{
-			Version: field[string](old, "version"), Resolved: field[string](old, "resolved"),
-			InBundle: field[bool](old, "bundled"), Integrity: field[string](old, "integrity"),
+			Version: node.Field[string](old, "version"), Resolved: node.Field[string](old, "resolved"),
+			InBundle: node.Field[bool](old, "bundled"), Integrity: node.Field[string](old, "integrity"),
 		}
 		if alias, ok := strings.CutPrefix(e.Version, "npm:"); ok && strings.LastIndexByte(alias, '@') > 0 {
 			at := strings.LastIndexByte(alias, '@')
@@ -213,7 +206,8 @@ func (l *lockfile) neededHere() map[string]bool {
 		if _, decided := here[location]; decided {
 			return
 		}
-		if here[location] = l.entries[location].Here(); here[location] {
+		here[location] = l.entries[location].Here()
+		if here[location] {
 			queue = append(queue, location)
 		}
 	}

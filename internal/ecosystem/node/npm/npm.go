@@ -39,10 +39,10 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if err := spareLocalTarballs(ctx, recipe, project, root, lock, packages); err != nil {
 		return nil, err
 	}
-	pin, err := node.Pinned(ctx, project)
+	chosen, err := node.Choose(ctx, project)
 	if err != nil {
 		return nil, err
-	} else if pin.Name == "npm" && pin.Version != "" {
+	} else if pin := chosen.Pin; pin.Name == "npm" && pin.Version != "" {
 		node.Provide(recipe, node.Package{Name: "npm", Version: pin.VersionFor(10, 11)}, pin.Hash)
 	}
 	workspaces, err := node.Workspaces(ctx, project, root)
@@ -74,7 +74,8 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	}
 
 	if root != project.Dir {
-		if manifest, err = node.ReadManifest(ctx, project.Head, root); manifest == nil {
+		manifest, err = node.ReadManifest(ctx, project.Head, root)
+		if manifest == nil {
 			return nil, err
 		}
 	}

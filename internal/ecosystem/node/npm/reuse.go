@@ -19,7 +19,7 @@ import (
 //go:embed update.js
 var updateScript []byte
 
-// reusable is for a project with a lockfile, whose install command is settled.
+// reusable is for a project with a lockfile, whose install command is already chosen.
 func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string, lock *lockfile, packages []installed) error {
 	_, folders := lock.contents()
 	for _, folder := range folders {

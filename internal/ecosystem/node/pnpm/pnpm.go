@@ -16,12 +16,13 @@ import (
 	"cordon/internal/ecosystem/node"
 )
 
-// Plan takes the projects that node.Manager gives to pnpm.
+// Plan takes the projects that node.Choose gives to pnpm.
 func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
-	name, root, err := node.Manager(ctx, project)
-	if name != "pnpm" || err != nil {
+	chosen, err := node.Choose(ctx, project)
+	if chosen.Name != "pnpm" || err != nil {
 		return nil, err
 	}
+	root, pin := chosen.Root, chosen.Pin
 	lock, locked, err := readLockfile(ctx, project.Head, root)
 	if err != nil {
 		return nil, err
@@ -34,10 +35,6 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		return nil, err
 	}
 	recipe.Manager, recipe.Build.Scripted = "pnpm", slices.Compact(lock.scripted)
-	pin, err := node.Pinned(ctx, project)
-	if err != nil {
-		return nil, err
-	}
 	node.Provide(recipe, node.Package{Name: "pnpm", Version: pin.VersionFor(lock.majors(project.Versions["node"])...)}, pin.Hash)
 	// From version 11, pnpm reads only variables with its own prefix.
 	for key, value := range map[string]string{

@@ -37,7 +37,8 @@ func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (*lockfi
 }
 
 func (l *lockfile) parse(text []byte) error {
-	if l.lines = strings.SplitN(string(text), "\n", maxLines+1); len(l.lines) > maxLines {
+	l.lines = strings.SplitN(string(text), "\n", maxLines+1)
+	if len(l.lines) > maxLines {
 		return fmt.Errorf("it is longer than the limit of %d lines", maxLines)
 	}
 	for i, line := range l.lines {
@@ -51,7 +52,8 @@ func (l *lockfile) parse(text []byte) error {
 			return fmt.Errorf("line %d: neither a package nor one of its fields; run `yarn install` to write the file again", i+1)
 		default:
 			key, value, _ := strings.Cut(content, " ")
-			if value = strings.TrimSpace(value); strings.HasPrefix(value, `"`) && json.Unmarshal([]byte(value), &value) != nil {
+			value = strings.TrimSpace(value)
+			if strings.HasPrefix(value, `"`) && json.Unmarshal([]byte(value), &value) != nil {
 				return fmt.Errorf("line %d: a value's quotes are not closed", i+1)
 			}
 			// npm, which updates a yarn.lock that it finds, has put the keys in quotes.

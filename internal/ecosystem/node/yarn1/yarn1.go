@@ -50,7 +50,8 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	// Yarn 1 has no rebuild. Without that file it takes every package for new, and
 	// runs the scripts of a first install, in their order.
 	recipe.Build.Command = node.InRoot(project, yarn.Root, "rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile --offline")
-	if yarn.Reusable(recipe, packages); recipe.Reuse != nil {
+	yarn.Reusable(recipe, packages)
+	if recipe.Reuse != nil {
 		inputs := recipe.Reuse.Inputs
 		recipe.Reuse.Inputs = func(ctx context.Context) ([]string, error) {
 			if err := checkLocked(ctx, yarn, packages); err != nil {
@@ -81,7 +82,8 @@ func checkLocked(ctx context.Context, yarn *node.Yarn, packages []node.Locked) e
 		if err != nil {
 			return err
 		}
-		if manifests = append(manifests, manifest); manifest != nil && dir != yarn.Root {
+		manifests = append(manifests, manifest)
+		if manifest != nil && dir != yarn.Root {
 			own[node.Field[string](manifest.Fields, "name")] = node.Field[string](manifest.Fields, "version")
 		}
 	}
@@ -116,7 +118,8 @@ func redirect(recipe *ecosystem.Recipe, yarn *node.Yarn, lock *lockfile, package
 			// A forge's archive, which Yarn takes as it is. The commit stands in for its digest.
 			archive := ecosystem.ToolDir + "/" + git.Commit + ".tgz"
 			recipe.Install.Setup = node.Then(recipe.Install.Setup, fmt.Sprintf("git -C %s archive --prefix=package/ -o %s HEAD", git.Dir(), archive))
-			if address = "file:" + archive; e.integrityAt > 0 {
+			address = "file:" + archive
+			if e.integrityAt > 0 {
 				lock.lines[e.integrityAt] = ""
 			}
 		}
