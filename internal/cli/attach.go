@@ -15,6 +15,9 @@ import (
 	"cordon/internal/plain"
 )
 
+// shellLine starts the best shell that the image has.
+const shellLine = "command -v bash >/dev/null && exec bash -i; exec sh -i"
+
 // attach runs a command in a sandbox on this process's streams, and with
 // onTerminal on a terminal in the guest. A nil Stdin gives it no input.
 func (p Process) attach(ctx context.Context, service *client.Client, id string, req api.StreamExec, onTerminal bool) (end api.Exit, err error) {
@@ -27,7 +30,7 @@ func (p Process) attach(ctx context.Context, service *client.Client, id string, 
 	if _, set := req.Env["TERM"]; !set && os.Getenv("TERM") != "" {
 		req.Env = plain.Merge(req.Env, map[string]string{"TERM": os.Getenv("TERM")})
 	}
-	err = terminal.Lend(ctx, p.Stdin, p.Stdout, func(ctx context.Context, s terminal.Session) (err error) {
+	err = terminal.Attach(ctx, p.Stdin, p.Stdout, func(ctx context.Context, s terminal.Session) (err error) {
 		p.Stdin, req.Terminal = s.Input, &api.Terminal{Rows: s.Size.Rows, Cols: s.Size.Cols}
 		end, err = p.relay(ctx, service, id, req, s.Resized)
 		return err

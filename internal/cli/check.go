@@ -62,7 +62,7 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 			if err := o.complete(args[0]); err != nil {
 				return err
 			}
-			if err := o.vetShell(); err != nil {
+			if err := o.validateShell(); err != nil {
 				return err
 			}
 			if err := o.refuseLocalFlags(cmd.Flags()); err != nil && o.service.url != "" {

@@ -31,7 +31,8 @@ func (c localCheck) plan(ctx context.Context) (*report.Plan, error) {
 }
 
 func (c localCheck) run(ctx context.Context, progress *progress) (*report.Report, error) {
-	if c.options.Observer = progress; progress.out != "" {
+	c.options.Observer = progress
+	if progress.out != "" {
 		c.options.Keep = progress.out.keep
 	}
 	if c.Shell {

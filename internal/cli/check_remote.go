@@ -108,7 +108,8 @@ func (c remoteCheck) follow(ctx context.Context, id string, progress *progress) 
 	return c.client.FollowCheck(ctx, id, progress.verbose || progress.out != "", func(event api.CheckEvent) error {
 		switch {
 		case event.Started != "":
-			if begin(); !staysWithin(path.Join(jobFolder(event.Job), event.Started)) {
+			begin()
+			if !staysWithin(path.Join(jobFolder(event.Job), event.Started)) {
 				return fmt.Errorf("it has a stage %q in job %q", event.Started, event.Job)
 			}
 			output = progress.Started(event.Job, event.Started)
@@ -119,14 +120,14 @@ func (c remoteCheck) follow(ctx context.Context, id string, progress *progress) 
 		case event.Warning != "":
 			progress.Warned(event.Warning)
 		case event.Shell != nil:
-			c.borrow(ctx, event.Shell.SandboxID, progress)
+			c.openShell(ctx, event.Shell.SandboxID, progress)
 		}
 		return nil
 	})
 }
 
-// borrow gives the sandbox back whatever happens, since the check waits for it.
-func (c remoteCheck) borrow(ctx context.Context, id string, progress *progress) {
+// openShell deletes the sandbox whatever happens, since the check waits for it.
+func (c remoteCheck) openShell(ctx context.Context, id string, progress *progress) {
 	progress.announceShell()
 	screen := Process{Stdin: c.Stdin, Stdout: c.Stderr, Stderr: c.Stderr}
 	if _, err := screen.attach(ctx, c.client, id, api.StreamExec{Exec: api.Exec{Cmd: shellLine}, DeleteSandbox: true}, true); err != nil && ctx.Err() == nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
+	"cordon/internal/cli/terminal"
 	"cordon/internal/forge"
 	"cordon/internal/plain"
 	"cordon/internal/server"
@@ -53,5 +55,18 @@ func (o *checkOptions) complete(target string) error {
 		return fmt.Errorf("%s: %w", o.configFile, err)
 	}
 	o.Config = new(strings.ToValidUTF8(string(plain.Decode(text)), "\ufffd"))
+	return nil
+}
+
+// validateShell runs before the check, so that a mistake costs no waiting. The shell is
+// shown on standard error, which leaves standard output to the report.
+func (o *checkOptions) validateShell() error {
+	switch {
+	case !o.Shell:
+	case o.Plan:
+		return errors.New("--plan runs nothing, so --shell would have no sandbox; leave one of them out")
+	case !terminal.Is(o.Stdin) || !terminal.Is(o.Stderr):
+		return errors.New("--shell needs a terminal on standard input and standard error; run it from one, or leave it out")
+	}
 	return nil
 }

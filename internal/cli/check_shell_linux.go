@@ -16,7 +16,7 @@ func (p Process) runShell(ctx context.Context, box *sandbox.Sandbox, command san
 	if name := os.Getenv("TERM"); name != "" {
 		command.Env = plain.Merge(command.Env, map[string]string{"TERM": name})
 	}
-	return terminal.Lend(ctx, p.Stdin, p.Stderr, func(ctx context.Context, s terminal.Session) error {
+	return terminal.Attach(ctx, p.Stdin, p.Stderr, func(ctx context.Context, s terminal.Session) error {
 		command.Line, command.Output, command.Terminal = shellLine, p.Stderr, new(wire.Terminal(s.Size))
 		shell, err := box.Start(command)
 		if err != nil {

@@ -45,7 +45,7 @@ folder's contents.`,
 		} else if from.sandbox+to.sandbox == "" {
 			return errors.New("neither side is in a sandbox; write one as NAME:/absolute/path")
 		}
-		service, err := s.holder(ctx, cmp.Or(from.sandbox, to.sandbox))
+		service, err := s.serviceOf(ctx, cmp.Or(from.sandbox, to.sandbox))
 		if err == nil {
 			err = s.copy(ctx, service, from, to)
 		}
@@ -89,7 +89,8 @@ func landing(from, to string, folder, toExists, toFolder bool) (dir, name string
 	switch {
 	case toFolder:
 		// The name is the user's own, whatever the sandbox calls it.
-		if name = path.Base(from); name == ".." || name == "/" {
+		name = path.Base(from)
+		if name == ".." || name == "/" {
 			name = "."
 		}
 		return to, name, nil

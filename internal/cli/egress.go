@@ -49,7 +49,7 @@ destination that the sandbox asked for.`,
 		case egress.Mode == policy.Allowlist && len(egress.Allow) == 0:
 			return errors.New("allow needs an ENTRY; to allow nothing, write deny")
 		}
-		service, err := s.holder(ctx, name)
+		service, err := s.serviceOf(ctx, name)
 		if err == nil {
 			err = s.egress(ctx, service, name, egress, json)
 		}
@@ -62,8 +62,11 @@ func (s *session) egress(ctx context.Context, service *client.Client, name strin
 	var log api.List[api.Request]
 	if egress.Mode != "" {
 		box, err = service.SetEgress(ctx, name, egress)
-	} else if box, err = service.Get(ctx, name); err == nil {
-		log, err = service.Requests(ctx, name)
+	} else {
+		box, err = service.Get(ctx, name)
+		if err == nil {
+			log, err = service.Requests(ctx, name)
+		}
 	}
 	if err != nil {
 		return err
@@ -158,7 +161,7 @@ func (s *session) verify(ctx context.Context, name string) (_ api.Proof, err err
 	if name == "" {
 		service, err = s.connect(ctx)
 	} else {
-		service, err = s.holder(ctx, name)
+		service, err = s.serviceOf(ctx, name)
 	}
 	if err != nil {
 		return api.Proof{}, err

@@ -103,7 +103,7 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 		if err := o.checkTerminal(); err != nil {
 			return err
 		}
-		service, err := o.holder(ctx, args[0])
+		service, err := o.serviceOf(ctx, args[0])
 		if err != nil {
 			return err
 		}

@@ -49,7 +49,8 @@ func filled(into *string) eachValue {
 
 func oneOf(into *string, choices ...string) eachValue {
 	return parsed(into, func(text string) (string, error) {
-		if text = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(choices, text) {
+		text = strings.ToLower(strings.TrimSpace(text))
+		if !slices.Contains(choices, text) {
 			return "", fmt.Errorf("use %s", strings.Join(choices, " or "))
 		}
 		return text, nil

@@ -69,7 +69,7 @@ func newLogsCommand(p Process) *cobra.Command {
 }
 
 func (o *logsOptions) run(ctx context.Context, name string) error {
-	service, err := o.holder(ctx, name)
+	service, err := o.serviceOf(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,8 @@ func (o *logsOptions) wants(line api.Output) bool {
 }
 
 func (o *logsOptions) print(line api.Output) error {
-	if line.Text = strings.TrimSuffix(plain.Text(line.Text), "\n"); o.json {
+	line.Text = strings.TrimSuffix(plain.Text(line.Text), "\n")
+	if o.json {
 		return json.NewEncoder(o.Stdout).Encode(line)
 	}
 	prefix := ""

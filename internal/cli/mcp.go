@@ -31,7 +31,7 @@ started when a tool needs it.`,
 			if service.url == "" {
 				tools = mcp.New(p.Version, func(ctx context.Context) (*client.Client, error) { return service.connectAlike(ctx, p.Version) })
 				tools.Prepare = resolvePath
-				tools.Vet = func(ctx context.Context, c *client.Client) error { return sameSettings(ctx, c, p.Version) }
+				tools.CheckService = func(ctx context.Context, c *client.Client) error { return sameSettings(ctx, c, p.Version) }
 			}
 			return tools.Run(cmd.Context(), p.Stdin, p.Stdout)
 		},
@@ -42,7 +42,8 @@ started when a tool needs it.`,
 
 // resolvePath is for the local service, whose working folder is not the agent's.
 func resolvePath(_ context.Context, _ *client.Client, req *api.CreateCheck) (err error) {
-	if req.Target = source.WithNumber(req.Target, req.PR); !source.OnServer(req.Target) && !strings.HasPrefix(req.Target, "file://") {
+	req.Target = source.WithNumber(req.Target, req.PR)
+	if !source.OnServer(req.Target) && !strings.HasPrefix(req.Target, "file://") {
 		req.Target, err = filepath.Abs(req.Target)
 	}
 	return err

@@ -46,7 +46,8 @@ func sameSettings(ctx context.Context, service *client.Client, version string) e
 			differing = append(differing, name)
 		}
 	}
-	if slices.Sort(differing); health.Version != version {
+	slices.Sort(differing)
+	if health.Version != version {
 		differing = append(differing, "version of cordon")
 	}
 	if differing == nil {

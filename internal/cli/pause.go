@@ -19,7 +19,7 @@ func (s *session) defineChange(cmd *cobra.Command, change func(context.Context, 
 	cmd.Flags().BoolVar(&json, "json", false, "print the sandbox as the REST API describes it")
 	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not say what was done")
 	return s.define(cmd, func(ctx context.Context, args []string) error {
-		service, err := s.holder(ctx, args[0])
+		service, err := s.serviceOf(ctx, args[0])
 		if err != nil {
 			return failure(err)
 		}
@@ -41,7 +41,8 @@ func newPauseCommand(p Process) *cobra.Command {
 	return s.defineChange(cmd, func(ctx context.Context, service *client.Client, name string) (api.Sandbox, error) {
 		return service.Pause(ctx, name, req)
 	}, func(box api.Sandbox) {
-		if s.say("paused %s, in %s", nameOf(box), diskSize(box.SavedBytes)); !req.FilesOnly {
+		s.say("paused %s, in %s", nameOf(box), diskSize(box.SavedBytes))
+		if !req.FilesOnly {
 			s.warnOfLoss(box)
 		}
 	})
@@ -55,7 +56,8 @@ func newResumeCommand(p Process) *cobra.Command {
 	return s.defineChange(cmd, func(ctx context.Context, service *client.Client, name string) (api.Sandbox, error) {
 		return service.Resume(ctx, name, req)
 	}, func(box api.Sandbox) {
-		if s.say("resumed %s", nameOf(box)); !req.FilesOnly {
+		s.say("resumed %s", nameOf(box))
+		if !req.FilesOnly {
 			s.warnOfLoss(box)
 		}
 	})

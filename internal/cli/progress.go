@@ -10,16 +10,12 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
+	"cordon/internal/cli/terminal"
 	"cordon/internal/report"
 	"cordon/internal/report/render"
 )
 
-func isTerminal(w io.Writer) bool {
-	f, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
-}
+func isTerminal(w io.Writer) bool { return terminal.Is(w) && os.Getenv("TERM") != "dumb" }
 
 func styleFor(w io.Writer) render.Style {
 	return render.Style{Colour: isTerminal(w) && os.Getenv("NO_COLOR") == ""}
@@ -43,7 +39,8 @@ type progress struct {
 // Started implements check.Observer.
 func (p *progress) Started(job, stage string) io.Writer {
 	silent := stage == report.Fetch || stage == report.CompareStage
-	if p.stop(); isTerminal(p.screen) && !p.verbose {
+	p.stop()
+	if isTerminal(p.screen) && !p.verbose {
 		p.stopClock = p.showClock(render.Qualified(job, stage))
 	} else if p.verbose && !silent {
 		fmt.Fprintf(p.screen, "%-9s started\n", render.Qualified(job, stage))
@@ -116,4 +113,14 @@ func (p *progress) stop() {
 	if p.log != nil {
 		p.logErr, p.log = errors.Join(p.logErr, p.log.Close()), nil
 	}
+}
+
+// announceShell shows why the last stage failed, which the report would do only after the shell.
+func (p *progress) announceShell() {
+	if p.last.OutputTail != "" && !p.verbose {
+		p.quote(p.last.OutputTail)
+	}
+	fmt.Fprintln(p.screen)
+	p.Warned("The pull request's code can now write to your terminal, and read what you type. Type no secret.")
+	fmt.Fprintf(p.screen, "This is a shell in the sandbox of the %s stage, still offline. Nothing done here changes the verdict; exit to see the report.\n", p.last.Name)
 }

@@ -51,7 +51,7 @@ func newRemoveCommand(p Process) *cobra.Command {
 }
 
 func (s *session) remove(ctx context.Context, name string, force bool) error {
-	service, err := s.holder(ctx, name)
+	service, err := s.serviceOf(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -54,8 +54,8 @@ func (s *session) define(cmd *cobra.Command, run func(context.Context, []string)
 	return cmd
 }
 
-// holder returns the service that could hold the sandbox of a name.
-func (s *session) holder(ctx context.Context, name string) (*client.Client, error) {
+// serviceOf returns the service that could hold the sandbox of a name.
+func (s *session) serviceOf(ctx context.Context, name string) (*client.Client, error) {
 	service, err := s.keeper(ctx)
 	if errors.Is(err, server.ErrNoService) {
 		err = api.Errorf(api.NotFound, "there is no sandbox %q; `cordon ls` lists them", name)

@@ -44,7 +44,7 @@ func newSnapshotCreate(p Process) *cobra.Command {
 		if req.Name = args[0]; from == "" {
 			return errors.New("name the sandbox to keep with --from")
 		}
-		service, err := s.holder(ctx, from)
+		service, err := s.serviceOf(ctx, from)
 		if err != nil {
 			return failure(err)
 		}

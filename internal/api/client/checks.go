@@ -43,7 +43,8 @@ func (c *Client) CancelCheck(ctx context.Context, id string) (api.Check, error) 
 func (c *Client) FollowCheck(ctx context.Context, id string, output bool, visit func(api.CheckEvent) error) (api.Check, error) {
 	var done *api.Check
 	err := each(ctx, c, http.MethodGet, checkRoute(id, fmt.Sprintf("/events?output=%t", output)), nil, func(event api.CheckEvent) error {
-		if done = event.Done; done != nil || visit == nil {
+		done = event.Done
+		if done != nil || visit == nil {
 			return nil
 		}
 		return visit(event)

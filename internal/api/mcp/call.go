@@ -73,7 +73,8 @@ func (c *call) beat(ctx context.Context) {
 func (c *call) progress(ctx context.Context, doing string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.steps++; doing != "" {
+	c.steps++
+	if doing != "" {
 		c.doing = plain.Line(doing, 200)
 	}
 	if token := c.request.Params.GetProgressToken(); token != nil {

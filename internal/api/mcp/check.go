@@ -10,7 +10,7 @@ import (
 
 // checkPR queues a check and waits for it. A check that nobody waits for is canceled.
 func (s *Server) checkPR(ctx context.Context, c *call, in api.CreateCheck) (api.Check, error) {
-	if err := s.Vet(ctx, c.Client); err != nil {
+	if err := s.CheckService(ctx, c.Client); err != nil {
 		return api.Check{}, err
 	}
 	if s.Prepare != nil {

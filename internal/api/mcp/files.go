@@ -72,7 +72,8 @@ func pageOf(data []byte, offset int64, binary bool) (p page) {
 		for end < len(data) && end > size-utf8.UTFMax && !utf8.RuneStart(data[end]) {
 			end--
 		}
-		if part = data[:end]; binary || !utf8.Valid(part) || bytes.IndexByte(part, 0) >= 0 {
+		part = data[:end]
+		if binary || !utf8.Valid(part) || bytes.IndexByte(part, 0) >= 0 {
 			part = data[:min(size, len(data))]
 			p.Encoding, p.Content = asBase64, base64.StdEncoding.EncodeToString(part)
 		} else {
@@ -83,7 +84,8 @@ func pageOf(data []byte, offset int64, binary bool) (p page) {
 			break
 		}
 	}
-	if p.Truncated = len(part) < len(data); p.Truncated {
+	p.Truncated = len(part) < len(data)
+	if p.Truncated {
 		p.NextOffset = offset + int64(len(part))
 	}
 	return p

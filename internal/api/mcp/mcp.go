@@ -29,8 +29,8 @@ type Connect func(context.Context) (*client.Client, error)
 type Server struct {
 	// Prepare, if set, makes a check's target mean to the service what it means to the agent.
 	Prepare func(context.Context, *client.Client, *api.CreateCheck) error
-	// Vet may refuse a service for the tools that depend on its settings.
-	Vet func(context.Context, *client.Client) error
+	// CheckService may refuse a service for the tools that depend on its settings.
+	CheckService func(context.Context, *client.Client) error
 
 	sdk     *sdk.Server
 	connect Connect
@@ -41,7 +41,7 @@ func New(version string, connect Connect) *Server {
 	s := &Server{connect: connect, sdk: sdk.NewServer(&sdk.Implementation{Name: "cordon", Version: version}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})}
-	s.Vet = func(context.Context, *client.Client) error { return nil }
+	s.CheckService = func(context.Context, *client.Client) error { return nil }
 	s.addTools()
 	return s
 }

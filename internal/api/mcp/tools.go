@@ -101,7 +101,7 @@ func (s *Server) addTools() {
 	add(s, "actions_call", hints("Look up a package", reachesOut),
 		"Ask deps.dev for the licences, advisories and deprecation of one version of a package. An error means unknown, not clean.",
 		func(ctx context.Context, c *call, in api.CallAction) (api.ActionResult, error) {
-			if err := s.Vet(ctx, c.Client); err != nil {
+			if err := s.CheckService(ctx, c.Client); err != nil {
 				return api.ActionResult{}, err
 			}
 			return c.CallAction(ctx, in)

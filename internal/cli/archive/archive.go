@@ -139,7 +139,8 @@ func read(r io.Reader, skip Skip, visit func(within []string, h *tar.Header, con
 		case tar.TypeReg:
 			clean.Size = h.Size
 		case tar.TypeSymlink:
-			if clean.Linkname = h.Linkname; !staysWithin(h.Linkname, len(within)-1) {
+			clean.Linkname = h.Linkname
+			if !staysWithin(h.Linkname, len(within)-1) {
 				why = fmt.Sprintf("it is a link to %q, which may lead out of the copy", h.Linkname)
 			}
 		default:

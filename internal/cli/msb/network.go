@@ -51,7 +51,8 @@ func (n Network) Policy() (policy.Policy, error) {
 		if i := slices.IndexFunc(denied, func(d rule) bool { return d.mayMeet(r) }); i >= 0 {
 			return policy.Policy{}, fmt.Errorf("%s would be an exception to %s, and a policy has none; allow only what is needed", denied[i].flag, r.flag)
 		}
-		if p.Allow = append(p.Allow, entries...); r.group == "public" {
+		p.Allow = append(p.Allow, entries...)
+		if r.group == "public" {
 			p.Mode = policy.Public
 		} else if p.Mode == policy.Deny {
 			p.Mode = policy.Allowlist
@@ -85,7 +86,8 @@ func (n Network) rules() (rules []rule, err error) {
 	}
 	for _, text := range items(n.Rules) {
 		r, err := parseRule(text)
-		if r.flag = "--net-rule " + text; err != nil {
+		r.flag = "--net-rule " + text
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r.flag, err)
 		}
 		rules = append(rules, r)
@@ -103,7 +105,7 @@ func (n Network) rules() (rules []rule, err error) {
 
 func items(lists []string) (all []string) {
 	for item := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		if item := strings.TrimSpace(item); item != "" {
 			all = append(all, item)
 		}
 	}

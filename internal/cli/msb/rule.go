@@ -67,16 +67,19 @@ func (r *rule) setTarget(text string) (err error) {
 	block, err := netip.ParsePrefix(address)
 	if text[0] == '[' && (!block.Addr().Is6() || block.Addr().Is4In6()) {
 		return errors.New("brackets are for an IPv6 address or block")
-	} else if r.block = block.Masked(); err == nil {
+	} else if err == nil {
+		r.block = block.Masked()
 		return nil
 	}
 	name, exact := strings.CutPrefix(text, "domain=")
 	if !exact {
-		if name, r.suffix = strings.CutPrefix(text, "*."); !r.suffix {
+		name, r.suffix = strings.CutPrefix(text, "*.")
+		if !r.suffix {
 			name, r.suffix = strings.CutPrefix(text, "suffix=")
 		}
 	}
-	switch r.name, err = policy.Normalize(name); {
+	r.name, err = policy.Normalize(name)
+	switch {
 	case err != nil:
 		return fmt.Errorf("%q is no host name, address or block", text)
 	case r.name == policy.HostLoopback && !r.suffix:

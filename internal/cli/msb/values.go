@@ -13,18 +13,18 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/plain"
 )
 
-var size = regexp.MustCompile(`^(?:(\d{1,8})m?|(\d{1,5}(?:\.\d+)?)g)$`)
+var size = regexp.MustCompile(`^(\d{1,8}m?|\d{1,5}(\.\d+)?g)$`)
 
 // MiB reads a size such as 512M or 1.5G. A bare number is in MiB.
 func MiB(text string) (int64, error) {
-	if match := size.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); match != nil {
-		mib, _ := strconv.ParseFloat(match[1], 64)
-		gib, _ := strconv.ParseFloat(match[2], 64)
-		if total := int64(mib + gib*1024); total > 0 {
-			return total, nil
-		}
+	text = strings.ToLower(strings.TrimSpace(text))
+	unitless, _ := plain.Size(text + "m")
+	bytes, _ := plain.Size(text)
+	if mib := max(bytes, unitless) >> 20; mib > 0 && size.MatchString(text) {
+		return mib, nil
 	}
 	return 0, errors.New("write a size above zero, as in 512M, 1G or 1.5G")
 }
@@ -87,7 +87,8 @@ func Rlimit(text string) (name string, limit api.Rlimit, err error) {
 		}
 		return n
 	}
-	if limit = (api.Rlimit{Soft: number(soft), Hard: number(hard)}); err == nil && limit.Soft > limit.Hard {
+	limit = api.Rlimit{Soft: number(soft), Hard: number(hard)}
+	if err == nil && limit.Soft > limit.Hard {
 		err = errors.New("the soft limit is above the hard one")
 	}
 	return name, limit, err

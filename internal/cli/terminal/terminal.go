@@ -1,5 +1,5 @@
-// Package terminal lends the user's terminal to a command in a sandbox, and takes
-// it back. While it is lent, the guest's escape sequences reach the screen.
+// Package terminal attaches the user's terminal to a command in a sandbox, and
+// restores it. While it is attached, the guest's escape sequences reach the screen.
 package terminal
 
 import (
@@ -35,10 +35,10 @@ type Session struct {
 	Resized <-chan Size
 }
 
-// Lend puts the terminal in raw mode while use runs. A signal that would end the
+// Attach puts the terminal in raw mode while use runs. A signal that would end the
 // process restores it at once and ends use's context. If the streams are no
 // terminal, input passes as it is and the size is 24 by 80.
-func Lend(ctx context.Context, in io.Reader, out io.Writer, use func(context.Context, Session) error) error {
+func Attach(ctx context.Context, in io.Reader, out io.Writer, use func(context.Context, Session) error) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGPIPE)
 	defer stop()
 	resized := make(chan Size)
