@@ -87,6 +87,11 @@ func (o outFolder) keep(job, name string, content io.Reader) (string, error) {
 }
 
 func (o outFolder) saveReport(result *report.Report) error {
+	for _, stage := range result.Stages {
+		if stage.Command == "" || len(result.Jobs) > 0 {
+			_ = os.Remove(filepath.Join(string(o), stage.Name+".log")) // An earlier check's.
+		}
+	}
 	return o.write(reportFile, func(w io.Writer) error { return render.JSON(w, result) })
 }
 
@@ -98,8 +103,8 @@ func (o outFolder) saveViews(result *report.Report) (err error) {
 	return err
 }
 
-// removeReport removes an earlier check's report in all its forms, and the logs and
-// artifacts that it lists, which would otherwise pass for this check's.
+// removeReport removes an earlier check's report in all its forms, and the artifacts
+// and jobs' logs that it lists, which would otherwise pass for this check's.
 func (o outFolder) removeReport() {
 	var earlier report.Report
 	if info, err := os.Lstat(filepath.Join(string(o), reportFile)); err == nil && info.Mode().IsRegular() {
@@ -107,7 +112,7 @@ func (o outFolder) removeReport() {
 		_ = json.Unmarshal(text, &earlier) // Someone else's file lists nothing.
 	}
 	names := slices.DeleteFunc(earlier.Artifacts, func(name string) bool { return !artifactName.MatchString(name) })
-	for _, job := range append(earlier.Jobs, report.Job{Stages: earlier.Stages}) {
+	for _, job := range earlier.Jobs {
 		for _, stage := range job.Stages {
 			names = append(names, path.Join(jobFolder(job.Name), path.Base(stage.Name)+".log"))
 		}

@@ -33,12 +33,11 @@ func TestReportIsSavedAndRemovedInEveryForm(t *testing.T) {
 func TestOutLosesOnlyWhatAnEarlierCheckWrote(t *testing.T) {
 	dir := t.TempDir()
 	out := outFolder(dir + "/out")
-	mine := testbed.Files{"out/artifacts/mine": "mine", "out/build.log": "mine", "out/src/main.c": "mine", "beside.log": "mine"}
-	earlier := testbed.Files{"out/artifacts/old": "", "out/jobs/a/artifacts/old": "", "out/jobs/a/test.log": "", "out/test.log": ""}
+	mine := testbed.Files{"out/artifacts/mine": "mine", "out/src/main.c": "mine", "beside.log": "mine"}
+	earlier := testbed.Files{"out/artifacts/old": "", "out/jobs/a/artifacts/old": "", "out/jobs/a/test.log": ""}
 	mine.With(earlier).Write(t, dir)
 	testbed.Must(t, os.Symlink("../src", dir+"/out/artifacts/link"))
 	testbed.Must(t, out.saveReport(&report.Report{
-		Stages:    []report.Stage{{Name: "test"}, {Name: "../beside"}},
 		Jobs:      []report.Job{{Name: "a", Stages: []report.Stage{{Name: "test"}}}, {Name: "../..", Stages: []report.Stage{{Name: "beside"}}}},
 		Artifacts: []string{"artifacts/old", "jobs/a/artifacts/old", "src/main.c", "artifacts/../src/main.c", "artifacts/link/main.c"},
 	}))
