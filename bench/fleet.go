@@ -82,7 +82,7 @@ func (b *bench) startSite(temporal bool) ([]string, error) {
 		return nil, err
 	}
 	for range 300 {
-		if workers, _ := s.Workers(b.ctx); len(workers) == 1 {
+		if workers, _ := s.Workers.List(b.ctx); len(workers) == 1 {
 			return s.env, nil
 		}
 		time.Sleep(100 * time.Millisecond)

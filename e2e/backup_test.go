@@ -37,7 +37,7 @@ func TestBackupOfALiveServiceRestores(t *testing.T) {
 		for i := 0; ; i++ {
 			_, err := d.CreateKey(t.Context(), api.CreateKey{Name: strconv.Itoa(i), Scopes: []api.Scope{api.ScopeRead}})
 			if err == nil {
-				_, err = d.RevokeKey(t.Context(), strconv.Itoa(i))
+				_, err = d.Keys.Delete(t.Context(), strconv.Itoa(i))
 			}
 			select {
 			case <-stop:

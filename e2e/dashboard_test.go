@@ -181,7 +181,7 @@ func TestDashboard(t *testing.T) {
 	v.sees("tr:has(.bad)", "exfiltrate.test")
 	v.inspects("sandbox")
 
-	_, err = d.RevokeKey(t.Context(), "reviewer")
+	_, err = d.Keys.Delete(t.Context(), "reviewer")
 	testbed.Must(t, err)
 	v.sees("[role=alert]", "revoked")
 	equal(t, "keys left in the browser", v.Eval(`sessionStorage.length + localStorage.length`), 0.0)

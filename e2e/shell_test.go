@@ -26,11 +26,11 @@ func TestShellAfterAFailure(t *testing.T) {
 	t.Run("on a service", func(t *testing.T) {
 		h := serveQueue(world(t))
 		useShell(t, h.user(), func() {
-			lent, err := h.List(t.Context(), "", "check")
-			if err != nil || len(lent) != 1 {
-				t.Fatalf("lent are %v, %v", lent, err)
+			adopted, err := h.List(t.Context(), "", "check")
+			if err != nil || len(adopted) != 1 {
+				t.Fatalf("adopted are %v, %v", adopted, err)
 			}
-			h.answers("POST /v1/sandboxes/"+lent[0].ID+"/egress", `{"mode": "public"}`, 409)
+			h.answers("POST /v1/sandboxes/"+adopted[0].ID+"/egress", `{"mode": "public"}`, 409)
 		})
 		h.answers("GET /v1/sandboxes", "", 200, `"items":[]`)
 	})

@@ -140,7 +140,7 @@ func (s *site) worker(name string, flags ...string) process {
 
 // listed is the zero Worker if there is none of that name.
 func (s *site) listed(name string) api.Worker {
-	all, err := s.Workers(s.T.Context())
+	all, err := s.Workers.List(s.T.Context())
 	must(s.T, err)
 	for _, w := range all {
 		if w.Name == name {

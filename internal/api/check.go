@@ -68,13 +68,13 @@ type CheckEvent struct {
 	Output   string        `json:"output,omitempty" doc:"Whole lines that the running stage printed, as plain text."`
 	Finished *report.Stage `json:"finished,omitempty"`
 	Warning  string        `json:"warning,omitempty"`
-	Shell    *LentSandbox  `json:"shell,omitempty"`
+	Shell    *ShellSandbox `json:"shell,omitempty"`
 	Done     *Check        `json:"done,omitempty"`
 }
 
-// LentSandbox is the sandbox of a stage that failed. Commands in it have that
+// ShellSandbox is the sandbox of a stage that failed. Commands in it have that
 // stage's folder and variables.
-type LentSandbox struct {
+type ShellSandbox struct {
 	SandboxID string `json:"sandbox_id"`
 	Stage     string `json:"stage"`
 }

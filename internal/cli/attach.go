@@ -61,7 +61,7 @@ func (p Process) relay(ctx context.Context, service *client.Client, id string, r
 				select {
 				case <-running.Done():
 				case <-ctx.Done():
-					if name := signalThatEnded(ctx); name == "" || service.Signal(running, id, command.ID, name) != nil {
+					if name := signalThatEnded(ctx); name == "" || service.Running(id, command.ID).Signal(running, name) != nil {
 						kill(context.Cause(ctx))
 					}
 				}
@@ -77,7 +77,7 @@ func (p Process) relay(ctx context.Context, service *client.Client, id string, r
 		if resized != nil {
 			go func() {
 				for size := range resized {
-					_ = service.Resize(running, id, command.ID, api.Terminal(size)) // The command may have ended.
+					_ = service.Running(id, command.ID).Resize(running, api.Terminal(size)) // The command may have ended.
 				}
 			}()
 		}
@@ -99,12 +99,12 @@ func signalThatEnded(ctx context.Context) string {
 // feed fails if a command that still reads would otherwise wait for ever, or take
 // part of its input for the whole.
 func feed(ctx context.Context, service *client.Client, id string, command int, input io.Reader) error {
-	err := service.Stdin(ctx, id, command, input, true)
+	err := service.Running(id, command).Stdin(ctx, input, true)
 	if _, refused := errors.AsType[*api.Error](err); err == nil || refused {
 		return nil
 	}
 	// The service also hangs up when the command has stopped reading.
-	if _, refused := errors.AsType[*api.Error](service.Stdin(ctx, id, command, strings.NewReader(""), false)); refused {
+	if _, refused := errors.AsType[*api.Error](service.Running(id, command).Stdin(ctx, strings.NewReader(""), false)); refused {
 		return nil
 	}
 	return err

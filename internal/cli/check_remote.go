@@ -148,8 +148,5 @@ func (c remoteCheck) download(ctx context.Context, id, name string, out outFolde
 		return err
 	}
 	defer content.Close()
-	return out.write(name, func(w io.Writer) error {
-		_, err := io.Copy(w, content)
-		return err
-	})
+	return out.copy(name, content)
 }

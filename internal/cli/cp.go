@@ -71,7 +71,7 @@ func parsePlace(text string) (place, error) {
 // kind returns the type of what a place leads to, or an error that is api.NotFound.
 func (p place) kind(ctx context.Context, service *client.Client) (fs.FileMode, error) {
 	if p.sandbox != "" {
-		entry, err := service.Stat(ctx, p.sandbox, p.path)
+		entry, err := service.At(p.sandbox, p.path).Stat(ctx)
 		return map[string]fs.FileMode{"dir": fs.ModeDir, "other": fs.ModeIrregular}[entry.Type], err
 	}
 	info, err := os.Stat(p.path)
@@ -121,7 +121,7 @@ func (s *session) copy(ctx context.Context, service *client.Client, from, to pla
 	if from.sandbox == to.sandbox && plain.Within(path.Join(dir, name), path.Clean(from.path)) {
 		return fmt.Errorf("cannot copy %s into itself", from.path)
 	}
-	stream, err := service.ReadArchive(ctx, from.sandbox, from.path)
+	stream, err := service.At(from.sandbox, from.path).ReadArchive(ctx)
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func upload(ctx context.Context, service *client.Client, id, dir string, pack fu
 		packed <- err
 		_ = w.CloseWithError(err)
 	}()
-	err := service.WriteArchive(ctx, id, dir, r)
+	err := service.At(id, dir).WriteArchive(ctx, r)
 	select {
 	case cause := <-packed:
 		return cmp.Or(cause, err)

@@ -149,7 +149,7 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 		return nil, box, false, err
 	}
 	if o.snapshot != "" { // Or a mistyped name would be pulled as an image.
-		if _, err := service.GetSnapshot(ctx, o.snapshot); err != nil {
+		if _, err := service.Snapshots.Get(ctx, o.snapshot); err != nil {
 			return nil, box, false, err
 		}
 	}
@@ -216,7 +216,7 @@ func endCommands(ctx context.Context, service *client.Client, name string, grace
 	defer cancel()
 	running, _ := runningCommands(ctx, service, name)
 	for _, command := range running {
-		_ = service.Signal(ctx, name, command.ID, "SIGTERM")
+		_ = service.Running(name, command.ID).Signal(ctx, "SIGTERM")
 	}
 	for len(running) > 0 {
 		time.Sleep(pollInterval)

@@ -16,14 +16,27 @@ import (
 )
 
 func newKeyCommand(p Process) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "key", Aliases: []string{"keys"}, Short: "Make and revoke keys that have some of the main key's rights",
-		Example: "  cordon key create ci --scope checks\n  cordon key revoke ci",
-		// Without these, a mistyped command would print the help and succeed.
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newKeyCreate(p), newKeyList(p), newKeyRevoke(p), newKeyEnable(p))
-	return cmd
+	return group("key", "keys", "Make and revoke keys that have some of the main key's rights",
+		"  cordon key create ci --scope checks\n  cordon key revoke ci", newKeyCreate(p), newKeyList(p),
+		changeKeys(p, &cobra.Command{Use: "revoke [flags] NAME...", Aliases: []string{"rm"}, Short: "Revoke keys, and end their open requests"}, "revoked",
+			func(ctx context.Context, c *client.Client, name string) (api.Key, error) {
+				return c.Keys.Delete(ctx, name)
+			}),
+		changeKeys(p, &cobra.Command{Use: "enable [flags] NAME...", Short: "Put keys that came back with a backup into use"}, "enabled",
+			func(ctx context.Context, c *client.Client, name string) (api.Key, error) {
+				return c.EnableKey(ctx, name)
+			}))
+}
+
+func changeKeys(p Process, cmd *cobra.Command, done string, change func(context.Context, *client.Client, string) (api.Key, error)) *cobra.Command {
+	s := &session{Process: p}
+	cmd.Args = takes(1, -1)
+	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, names []string) error {
+		return s.each(names, false, func(name string) error {
+			key, err := change(ctx, service, name)
+			return s.sayUnless(err, "%s %s", done, key.Name)
+		})
+	})
 }
 
 // defineOnKeys starts no service: a key revoked in another home than was meant would still work.
@@ -79,7 +92,7 @@ func newKeyList(p Process) *cobra.Command {
 	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: "List the keys but the main one", Args: takes(0, 0)}
 	cmd.Flags().BoolVar(&json, "json", false, "print them as the REST API describes them")
 	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, _ []string) error {
-		all, err := service.Keys(ctx)
+		all, err := service.Keys.List(ctx)
 		if err != nil {
 			return failure(err)
 		} else if json {
@@ -94,30 +107,5 @@ func newKeyList(p Process) *cobra.Command {
 			rows = append(rows, []string{key.Name, scopes, key.CreatedAt.Local().Format(time.DateTime), key.ID})
 		}
 		return failure(s.printTable(rows))
-	})
-}
-
-func newKeyRevoke(p Process) *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke [flags] NAME...", Aliases: []string{"rm"}, Short: "Revoke keys, and end their open requests", Args: takes(1, -1)}
-	return changeKeys(p, cmd, "revoked", (*client.Client).RevokeKey)
-}
-
-func newKeyEnable(p Process) *cobra.Command {
-	cmd := &cobra.Command{Use: "enable [flags] NAME...", Short: "Put keys that came back with a backup into use", Args: takes(1, -1)}
-	return changeKeys(p, cmd, "enabled", (*client.Client).EnableKey)
-}
-
-func changeKeys(p Process, cmd *cobra.Command, done string, change func(*client.Client, context.Context, string) (api.Key, error)) *cobra.Command {
-	s := &session{Process: p}
-	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, names []string) (failed error) {
-		for _, name := range names {
-			if key, err := change(service, ctx, name); err == nil {
-				s.say("%s %s", done, key.Name)
-			} else {
-				s.warn("%v", err)
-				failed = &exit{code: exitFailed}
-			}
-		}
-		return failed
 	})
 }

@@ -80,7 +80,11 @@ func (o outFolder) write(name string, fill func(io.Writer) error) error {
 // keep stores an artifact.
 func (o outFolder) keep(job, name string, content io.Reader) (string, error) {
 	name = path.Join(jobFolder(job), "artifacts", name)
-	return name, o.write(name, func(w io.Writer) error {
+	return name, o.copy(name, content)
+}
+
+func (o outFolder) copy(name string, content io.Reader) error {
+	return o.write(name, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
 	})

@@ -43,7 +43,7 @@ func (o *createOptions) addPatchFlags(f *pflag.FlagSet) {
 	add("copy-dir", "likewise, where `SOURCE:PATH` must be a folder", o.copyPatch("folder"))
 	add("mkdir", "make the folder `PATH` in the sandbox", func(dir string) (change, error) {
 		return func(ctx context.Context, service *client.Client, id string) error {
-			return service.WriteArchive(ctx, id, dir, bytes.NewReader(make([]byte, 1024))) // An empty archive.
+			return service.At(id, dir).WriteArchive(ctx, bytes.NewReader(make([]byte, 1024))) // An empty archive.
 		}, checkGuestPath(dir)
 	})
 	add("rm", "remove `PATH` from the sandbox", func(file string) (change, error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/server"
 )
 
@@ -24,7 +24,7 @@ func newRemoveCommand(p Process) *cobra.Command {
 	f.BoolVarP(&force, "force", "f", false, "remove a busy one too, and ignore a missing one")
 	f.Var(labelFilter(&labels), "label", "also remove those with every such `KEY[=VALUE]`")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
-	return s.define(cmd, func(ctx context.Context, names []string) (failed error) {
+	return s.define(cmd, func(ctx context.Context, names []string) error {
 		if len(labels) > 0 {
 			labelled, err := s.list(ctx, labels)
 			if err != nil {
@@ -38,15 +38,7 @@ func newRemoveCommand(p Process) *cobra.Command {
 		} else if len(names) == 0 {
 			return errors.New("name a sandbox to remove, or give --label")
 		}
-		for _, name := range names {
-			if err := s.remove(ctx, name, force); err == nil {
-				s.say("removed %s", name)
-			} else if !force || !api.Is(err, api.NotFound) {
-				s.warn("%v", err)
-				failed = &exit{code: exitFailed}
-			}
-		}
-		return failed
+		return s.each(names, force, func(name string) error { return s.sayUnless(s.remove(ctx, name, force), "removed %s", name) })
 	})
 }
 
@@ -98,5 +90,19 @@ sandboxes, snapshots and volumes stay.`,
 			time.Sleep(pollInterval)
 		}
 		return failure(context.Cause(ctx))
+	})
+}
+
+// newRemoveSaved makes the rm of snapshots or of volumes.
+func newRemoveSaved[T any](p Process, kind, short string, all func(*client.Client) client.Collection[T]) *cobra.Command {
+	s, force := &session{Process: p}, false
+	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: short, Args: takes(1, -1)}
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "pass over one that is missing")
+	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
+	return s.define(cmd, func(ctx context.Context, names []string) error {
+		return s.eachSaved(ctx, kind, names, force, func(service *client.Client, name string) error {
+			_, err := all(service).Delete(ctx, name)
+			return s.sayUnless(err, "removed %s", name)
+		})
 	})
 }

@@ -74,6 +74,14 @@ func (s *session) say(format string, args ...any) {
 	}
 }
 
+// sayUnless tells what was done if there is no error, which it returns.
+func (s *session) sayUnless(err error, format string, args ...any) error {
+	if err == nil {
+		s.say(format, args...)
+	}
+	return err
+}
+
 // failure is the end of a well-formed command that could not be carried out.
 func failure(err error) error {
 	if err == nil || api.Is(err, api.Invalid) {
@@ -98,4 +106,40 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// group makes a command that only holds others.
+func group(name, alias, short, example string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Aliases: []string{alias}, Short: short, Example: example,
+		// Without these, a mistyped command would print the help and succeed.
+		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// each goes on after a failure, and reports every one.
+func (s *session) each(names []string, mayBeMissing bool, do func(name string) error) (failed error) {
+	for _, name := range names {
+		if err := do(name); err != nil && (!mayBeMissing || !api.Is(err, api.NotFound)) {
+			s.warn("%v", err)
+			failed = &exit{code: exitFailed}
+		}
+	}
+	return failed
+}
+
+// eachSaved is each for snapshots or volumes, of which there are none without a service.
+func (s *session) eachSaved(ctx context.Context, kind string, names []string, mayBeMissing bool, do func(*client.Client, string) error) error {
+	service, err := s.keeper(ctx)
+	if err != nil && !errors.Is(err, server.ErrNoService) {
+		return failure(err)
+	}
+	return s.each(names, mayBeMissing, func(name string) error {
+		if service == nil {
+			return api.Errorf(api.NotFound, "there is no %s %q", kind, name)
+		}
+		return do(service, name)
+	})
 }

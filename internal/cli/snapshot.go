@@ -16,19 +16,17 @@ import (
 )
 
 func newSnapshotCommand(p Process) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "snapshot", Aliases: []string{"snap"}, Short: "Keep sandboxes as templates",
-		Example: "  cordon snapshot create warm --from box\n  cordon run --no-net --from-snapshot warm -- npm test",
-		// Without these, a mistyped command would print the help and succeed.
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newSnapshotCreate(p), newSnapshotList(p), newSnapshotInspect(p), newSnapshotVerify(p), newSnapshotRemove(p), &cobra.Command{
-		Use: "save", Aliases: []string{"load", "reindex"}, Hidden: true, DisableFlagParsing: true,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return fmt.Errorf("snapshot %s: not supported: a snapshot is a folder in service-v1/saved/snapshots; copy it while the service is stopped", cmd.CalledAs())
-		},
-	})
-	return cmd
+	return group("snapshot", "snap", "Keep sandboxes as templates",
+		"  cordon snapshot create warm --from box\n  cordon run --no-net --from-snapshot warm -- npm test",
+		newSnapshotCreate(p), newSnapshotList(p), newSnapshotInspect(p), newSnapshotVerify(p),
+		newRemoveSaved(p, "snapshot", "Remove snapshots; sandboxes that started from them run on",
+			func(c *client.Client) client.Collection[api.Snapshot] { return c.Snapshots }),
+		&cobra.Command{
+			Use: "save", Aliases: []string{"load", "reindex"}, Hidden: true, DisableFlagParsing: true,
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return fmt.Errorf("snapshot %s: not supported: a snapshot is a folder in service-v1/saved/snapshots; copy it while the service is stopped", cmd.CalledAs())
+			},
+		})
 }
 
 func newSnapshotCreate(p Process) *cobra.Command {
@@ -49,10 +47,7 @@ func newSnapshotCreate(p Process) *cobra.Command {
 			return failure(err)
 		}
 		made, err := service.Snapshot(ctx, from, req)
-		if err == nil {
-			s.say("saved %s as %s, in %s", from, made.Name, diskSize(made.SavedBytes))
-		}
-		return failure(err)
+		return failure(s.sayUnless(err, "saved %s as %s, in %s", from, made.Name, diskSize(made.SavedBytes)))
 	})
 }
 
@@ -67,7 +62,7 @@ func newSnapshotList(p Process) *cobra.Command {
 		all, storage := []api.Snapshot{}, api.Storage{}
 		service, err := s.keeper(ctx)
 		if err == nil {
-			if all, err = service.Snapshots(ctx); err == nil {
+			if all, err = service.Snapshots.List(ctx); err == nil {
 				storage, err = service.Storage(ctx)
 			}
 		}
@@ -102,8 +97,8 @@ func newSnapshotInspect(p Process) *cobra.Command {
 	cmd := &cobra.Command{Use: "inspect [flags] NAME", Short: "Describe a snapshot, as JSON", Args: takes(1, 1)}
 	cmd.Flags().BoolVar(&verify, "verify", false, "also read it against its digests")
 	return s.define(cmd, func(ctx context.Context, names []string) error {
-		return s.eachSnapshot(ctx, names, false, func(service *client.Client, name string) error {
-			snapshot, err := service.GetSnapshot(ctx, name)
+		return s.eachSaved(ctx, "snapshot", names, false, func(service *client.Client, name string) error {
+			snapshot, err := service.Snapshots.Get(ctx, name)
 			if err == nil {
 				err = s.printJSON(snapshot)
 			}
@@ -120,7 +115,7 @@ func newSnapshotVerify(p Process) *cobra.Command {
 	cmd := &cobra.Command{Use: "verify [flags] NAME...", Short: "Read snapshots against their digests; exit 1 if one is damaged", Args: takes(1, -1)}
 	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "name only those that are damaged")
 	return s.define(cmd, func(ctx context.Context, names []string) error {
-		return s.eachSnapshot(ctx, names, false, func(service *client.Client, name string) error { return s.verifySnapshot(ctx, service, name) })
+		return s.eachSaved(ctx, "snapshot", names, false, func(service *client.Client, name string) error { return s.verifySnapshot(ctx, service, name) })
 	})
 }
 
@@ -133,38 +128,4 @@ func (s *session) verifySnapshot(ctx context.Context, service *client.Client, na
 	}
 	s.say("the snapshot %s matches its digests", name)
 	return nil
-}
-
-func newSnapshotRemove(p Process) *cobra.Command {
-	s, force := &session{Process: p}, false
-	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove snapshots; sandboxes that started from them run on", Args: takes(1, -1)}
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "pass over one that is missing")
-	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
-	return s.define(cmd, func(ctx context.Context, names []string) error {
-		return s.eachSnapshot(ctx, names, force, func(service *client.Client, name string) error {
-			_, err := service.DeleteSnapshot(ctx, name)
-			if err == nil {
-				s.say("removed %s", name)
-			}
-			return err
-		})
-	})
-}
-
-// eachSnapshot goes on after a failure, and reports each.
-func (s *session) eachSnapshot(ctx context.Context, names []string, mayBeMissing bool, do func(*client.Client, string) error) (failed error) {
-	service, err := s.keeper(ctx)
-	if err != nil && !errors.Is(err, server.ErrNoService) {
-		return failure(err)
-	}
-	for _, name := range names {
-		if err = api.Errorf(api.NotFound, "there is no snapshot %q", name); service != nil {
-			err = do(service, name)
-		}
-		if err != nil && (!mayBeMissing || !api.Is(err, api.NotFound)) {
-			s.warn("%v", err)
-			failed = &exit{code: exitFailed}
-		}
-	}
-	return failed
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/api"
+	"cordon/internal/api/client"
 	"cordon/internal/cli/msb"
 	"cordon/internal/plain"
 	"cordon/internal/server"
@@ -44,14 +45,10 @@ func addVolumeFlags(f *pflag.FlagSet, into *map[string]string) {
 }
 
 func newVolumeCommand(p Process) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "volume", Aliases: []string{"vol"}, Short: "Keep files that outlive sandboxes",
-		Example: "  cordon volume create data --size 2G\n  cordon run -v data:/data -- touch /data/kept",
-		// Without these, a mistyped command would print the help and succeed.
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newVolumeCreate(p), newVolumeList(p), newVolumeRemove(p))
-	return cmd
+	return group("volume", "vol", "Keep files that outlive sandboxes",
+		"  cordon volume create data --size 2G\n  cordon run -v data:/data -- touch /data/kept", newVolumeCreate(p), newVolumeList(p),
+		newRemoveSaved(p, "volume", "Remove volumes that no sandbox has, with their files",
+			func(c *client.Client) client.Collection[api.Volume] { return c.Volumes }))
 }
 
 func newVolumeCreate(p Process) *cobra.Command {
@@ -65,10 +62,7 @@ func newVolumeCreate(p Process) *cobra.Command {
 			return failure(err)
 		}
 		made, err := service.CreateVolume(ctx, req)
-		if err == nil {
-			s.say("created %s, which holds up to %s", made.Name, diskSize(made.SizeMiB<<20))
-		}
-		return failure(err)
+		return failure(s.sayUnless(err, "created %s, which holds up to %s", made.Name, diskSize(made.SizeMiB<<20)))
 	})
 }
 
@@ -83,7 +77,7 @@ func newVolumeList(p Process) *cobra.Command {
 		all := []api.Volume{}
 		service, err := s.keeper(ctx)
 		if err == nil {
-			all, err = service.Volumes(ctx)
+			all, err = service.Volumes.List(ctx)
 		}
 		if err != nil && !errors.Is(err, server.ErrNoService) {
 			return failure(err)
@@ -103,30 +97,5 @@ func newVolumeList(p Process) *cobra.Command {
 			return nil
 		}
 		return failure(s.printTable(rows))
-	})
-}
-
-func newVolumeRemove(p Process) *cobra.Command {
-	s, force := &session{Process: p}, false
-	cmd := &cobra.Command{Use: "rm [flags] NAME...", Aliases: []string{"remove"}, Short: "Remove volumes that no sandbox has, with their files", Args: takes(1, -1)}
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "pass over one that is missing")
-	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not name what was removed")
-	return s.define(cmd, func(ctx context.Context, names []string) (failed error) {
-		service, err := s.keeper(ctx)
-		if err != nil && !errors.Is(err, server.ErrNoService) {
-			return failure(err)
-		}
-		for _, name := range names {
-			if err = api.Errorf(api.NotFound, "there is no volume %q", name); service != nil {
-				_, err = service.DeleteVolume(ctx, name)
-			}
-			if err == nil {
-				s.say("removed %s", name)
-			} else if !force || !api.Is(err, api.NotFound) {
-				s.warn("%v", err)
-				failed = &exit{code: exitFailed}
-			}
-		}
-		return failed
 	})
 }

@@ -43,20 +43,20 @@ func (s *Service) startChecks(boxes *sandboxes.Sandboxes, routes *rest.Server) (
 	return func() { hooks.Close(); s.queue.Close() }, nil
 }
 
-// shellTime bounds the loan of a failed stage's sandbox, whose borrower may be gone.
+// shellTime bounds the life of a failed stage's sandbox, whose user may be gone.
 const shellTime = 30 * time.Minute
 
 func shellIn(boxes *sandboxes.Sandboxes) queue.OpenShell {
 	return func(ctx context.Context, checkID string, box *sandbox.Sandbox, command sandbox.Command, listed func(string)) error {
-		lent, gone, err := boxes.Adopt(box, command, map[string]string{"check": checkID}, shellTime)
+		adopted, gone, err := boxes.Adopt(box, command, map[string]string{"check": checkID}, shellTime)
 		if err != nil {
 			return err
 		}
-		listed(lent.ID)
+		listed(adopted.ID)
 		select {
 		case <-gone:
 		case <-ctx.Done():
-			_, err = boxes.Delete(context.WithoutCancel(ctx), lent.ID)
+			_, err = boxes.Delete(context.WithoutCancel(ctx), adopted.ID)
 		}
 		return err
 	}

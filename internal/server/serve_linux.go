@@ -185,7 +185,6 @@ func (s *Service) serve(ctx context.Context, folder sandboxes.Folder, listeners 
 	idle := func() bool { return s.OnDemand && boxes.Count() == 0 && !s.hasChecks() }
 	routes := rest.New(rest.Options{
 		Key: s.Key, Keys: ring, Sandboxes: boxes, Log: s.Log, Metrics: s.parts.Metrics,
-		LooseGitToken: s.Source.Token != "" && len(s.Source.TokenHosts) == 0,
 
 		Other:  e2b.New(e2b.Options{Key: s.Key, Keys: ring, Secret: secret, Domain: s.Domain, Sandboxes: boxes, Log: s.Log}).Route,
 		Health: func() api.Health { return s.health(ctx, proof) },

@@ -67,13 +67,7 @@ func (c *Client) CheckArtifact(ctx context.Context, id, path string) (io.ReadClo
 	return c.open(ctx, http.MethodGet, checkRoute(id, "/artifact?path="+url.QueryEscape(path)), nil)
 }
 
-// RerunCheck queues a new check of the same request.
-func (c *Client) RerunCheck(ctx context.Context, id string) (api.Check, error) {
-	return call[api.Check](ctx, c, http.MethodPost, checkRoute(id, "/rerun"), nil)
-}
-
-// Workers lists the machines that run checks.
-func (c *Client) Workers(ctx context.Context) ([]api.Worker, error) {
-	list, err := call[api.List[api.Worker]](ctx, c, http.MethodGet, "/v1/workers", nil)
-	return list.Items, err
+// CallAction has the service ask deps.dev about a version.
+func (c *Client) CallAction(ctx context.Context, req api.CallAction) (api.ActionResult, error) {
+	return call[api.ActionResult](ctx, c, http.MethodPost, "/v1/actions/call", req)
 }

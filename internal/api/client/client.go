@@ -19,6 +19,11 @@ import (
 
 // Client calls one service. An error that the service answered is an *api.Error.
 type Client struct {
+	Keys      Collection[api.Key]
+	Snapshots Collection[api.Snapshot]
+	Volumes   Collection[api.Volume]
+	Workers   Collection[api.Worker]
+
 	base, key string
 	// name stands for the service in errors.
 	name string
@@ -34,30 +39,25 @@ func New(address, key string) (*Client, error) {
 		return nil, errors.New("the service's address (CORDON_URL) must look like https://HOST:PORT, with its key in CORDON_API_KEY")
 	}
 	base := strings.TrimRight(u.String(), "/")
-	return &Client{base: base, key: strings.TrimSpace(key), name: "the service at " + base, http: over(http.DefaultTransport)}, nil
+	return Client{base: base, key: strings.TrimSpace(key), name: "the service at " + base}.Through(http.DefaultTransport), nil
 }
 
 // Local calls the service that dial leads to, which asks for no key.
-func Local(dial func() (net.Conn, error)) *Client {
-	return &Client{base: "http://cordon", name: "the local service", http: over(&http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return dial() },
-	})}
-}
-
-func over(transport http.RoundTripper) *http.Client {
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
+func Local(dial func() (net.Conn, error)) *Client { return LocalAs(dial, "") }
 
 // Through returns a client like c that sends its requests by another transport.
-func (c *Client) Through(transport http.RoundTripper) *Client {
-	return &Client{base: c.base, key: c.key, name: c.name, keyID: c.keyID, http: over(transport)}
+func (c Client) Through(transport http.RoundTripper) *Client {
+	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	c.Keys, c.Snapshots = Collection[api.Key]{&c, "/v1/keys"}, Collection[api.Snapshot]{&c, "/v1/snapshots"}
+	c.Volumes, c.Workers = Collection[api.Volume]{&c, "/v1/volumes"}, Collection[api.Worker]{&c, "/v1/workers"}
+	return &c
 }
 
 // LocalAs is Local with only the rights of one key, for as long as that key lives.
 func LocalAs(dial func() (net.Conn, error), keyID string) *Client {
-	c := Local(dial)
-	c.keyID = keyID
-	return c
+	return Client{base: "http://cordon", name: "the local service", keyID: keyID}.Through(&http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return dial() },
+	})
 }
 
 // Close drops the connections that are kept for the next call.

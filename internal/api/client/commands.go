@@ -47,26 +47,6 @@ func (c *Client) Stream(ctx context.Context, id string, req api.StreamExec, star
 	return api.Exit{}, err
 }
 
-func (c *Client) control(ctx context.Context, id string, command int, action string, in any) error {
-	_, err := call[api.Command](ctx, c, http.MethodPost, route(id, fmt.Sprintf("/commands/%d/%s", command, action)), in)
-	return err
-}
-
-// Stdin feeds a running command as fast as it reads, and with end closes its input afterwards.
-func (c *Client) Stdin(ctx context.Context, id string, command int, input io.Reader, end bool) error {
-	return c.control(ctx, id, command, fmt.Sprintf("stdin?close=%t", end), input)
-}
-
-// Resize changes the size of a running command's terminal.
-func (c *Client) Resize(ctx context.Context, id string, command int, size api.Terminal) error {
-	return c.control(ctx, id, command, "resize", size)
-}
-
-// Signal signals a running command, by a name such as SIGTERM.
-func (c *Client) Signal(ctx context.Context, id string, command int, name string) error {
-	return c.control(ctx, id, command, "signal", api.Signal{Signal: name})
-}
-
 // Commands returns the command log.
 func (c *Client) Commands(ctx context.Context, id string) (api.List[api.Command], error) {
 	return call[api.List[api.Command]](ctx, c, http.MethodGet, route(id, "/logs"), nil)
@@ -76,4 +56,35 @@ func (c *Client) Commands(ctx context.Context, id string) (api.List[api.Command]
 // further one until the sandbox ends.
 func (c *Client) Output(ctx context.Context, id string, follow bool, visit func(api.Output) error) error {
 	return each(ctx, c, http.MethodGet, route(id, fmt.Sprintf("/output?follow=%t", follow)), nil, visit)
+}
+
+// Running is a command that has started.
+type Running struct {
+	client *Client
+	route  string
+}
+
+// Running names a command by its number in the sandbox.
+func (c *Client) Running(id string, command int) Running {
+	return Running{c, route(id, fmt.Sprintf("/commands/%d/", command))}
+}
+
+func (r Running) control(ctx context.Context, action string, in any) error {
+	_, err := call[api.Command](ctx, r.client, http.MethodPost, r.route+action, in)
+	return err
+}
+
+// Stdin feeds the command as fast as it reads, and with end closes its input afterwards.
+func (r Running) Stdin(ctx context.Context, input io.Reader, end bool) error {
+	return r.control(ctx, fmt.Sprintf("stdin?close=%t", end), input)
+}
+
+// Resize changes the size of its terminal.
+func (r Running) Resize(ctx context.Context, size api.Terminal) error {
+	return r.control(ctx, "resize", size)
+}
+
+// Signal signals it, by a name such as SIGTERM.
+func (r Running) Signal(ctx context.Context, name string) error {
+	return r.control(ctx, "signal", api.Signal{Signal: name})
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"net/http"
-	"net/url"
 
 	"cordon/internal/api"
 )
@@ -28,27 +27,9 @@ func (c *Client) Snapshot(ctx context.Context, id string, req api.CreateSnapshot
 	return call[api.Snapshot](ctx, c, http.MethodPost, route(id, "/snapshots"), req)
 }
 
-func snapshotRoute(name string) string { return "/v1/snapshots/" + url.PathEscape(name) }
-
-// Snapshots lists the snapshots by name.
-func (c *Client) Snapshots(ctx context.Context) ([]api.Snapshot, error) {
-	list, err := call[api.List[api.Snapshot]](ctx, c, http.MethodGet, "/v1/snapshots", nil)
-	return list.Items, err
-}
-
-// GetSnapshot describes a snapshot.
-func (c *Client) GetSnapshot(ctx context.Context, name string) (api.Snapshot, error) {
-	return call[api.Snapshot](ctx, c, http.MethodGet, snapshotRoute(name), nil)
-}
-
-// DeleteSnapshot frees a snapshot's space.
-func (c *Client) DeleteSnapshot(ctx context.Context, name string) (api.Snapshot, error) {
-	return call[api.Snapshot](ctx, c, http.MethodDelete, snapshotRoute(name), nil)
-}
-
 // VerifySnapshot reads a snapshot against its digests. Damage is no error.
 func (c *Client) VerifySnapshot(ctx context.Context, name string) (api.Verification, error) {
-	return call[api.Verification](ctx, c, http.MethodPost, snapshotRoute(name)+"/verify", nil)
+	return call[api.Verification](ctx, c, http.MethodPost, c.Snapshots.route(name)+"/verify", nil)
 }
 
 // Storage sums up what is saved.

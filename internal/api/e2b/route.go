@@ -1,19 +1,14 @@
 package e2b
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"reflect"
 	"strconv"
-	"strings"
-	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"cordon/internal/api"
+	"cordon/internal/api/input"
 	"cordon/internal/plain"
 )
 
@@ -70,11 +65,6 @@ func done(w http.ResponseWriter, err error) error {
 	return reply(w, http.StatusNoContent, nil)
 }
 
-const (
-	maxBody     = 4 << 20
-	bodyTimeout = time.Minute
-)
-
 func withBody[T any](s *Server, serve func(http.ResponseWriter, *http.Request, T) error) handler {
 	read := bodyReader[T](s)
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -90,45 +80,22 @@ func withBody[T any](s *Server, serve func(http.ResponseWriter, *http.Request, T
 func bodyReader[T any](s *Server) func(http.ResponseWriter, *http.Request) (T, error) {
 	schema := s.schemas.Schema(reflect.TypeFor[T](), true, "")
 	return func(w http.ResponseWriter, r *http.Request) (body T, _ error) {
-		control := http.NewResponseController(w)
-		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-		raw, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+		text, err := input.Read(w, r)
 		if err != nil {
-			return body, api.Errorf(api.Invalid, "body: it did not arrive whole within %v", bodyTimeout)
-		} else if len(raw) > maxBody {
-			// A client that is still sending would take an early answer for a broken connection.
-			_, _ = io.CopyN(io.Discard, r.Body, 16*maxBody)
-			return body, api.Errorf(api.TooLarge, "body: it is larger than %d MiB", maxBody>>20)
+			return body, err
 		}
-		_ = control.SetReadDeadline(time.Time{})
-		err = s.decode(bytes.TrimSpace(plain.Decode(raw)), schema, &body)
-		return body, err
+		var value any
+		_ = json.Unmarshal(text, &value) // Read has found it to be JSON.
+		if err := input.Validate(s.schemas, schema, value); err != nil {
+			return body, err
+		}
+		// From what was checked, since a field that came twice would otherwise be merged.
+		text, _ = json.Marshal(value)
+		if err := json.Unmarshal(text, &body); err != nil {
+			return body, api.Errorf(api.Invalid, "body: %v", err)
+		}
+		return body, nil
 	}
-}
-
-// decode names fields and leaves out their values, which may be secret.
-func (s *Server) decode(text []byte, schema *huma.Schema, body any) error {
-	var value any = map[string]any{}
-	if len(text) > 0 && json.Unmarshal(text, &value) != nil {
-		return api.Errorf(api.Invalid, "body: it is not JSON")
-	}
-	var found huma.ValidateResult
-	huma.Validate(s.schemas, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &found)
-	var faults []string
-	for _, err := range found.Errors[:min(len(found.Errors), 5)] {
-		detail, _ := errors.AsType[*huma.ErrorDetail](err)
-		field, _, _ := strings.Cut(detail.Location, "=") // NAME=VALUE, given as a name.
-		faults = append(faults, strings.TrimPrefix(plain.Line(field, 200)+": "+detail.Message, ": "))
-	}
-	if len(faults) > 0 {
-		return api.Errorf(api.Invalid, "%s", strings.Join(faults, "; "))
-	}
-	// From what was checked, since a field that came twice would otherwise be merged.
-	text, _ = json.Marshal(value)
-	if err := json.Unmarshal(text, body); err != nil {
-		return api.Errorf(api.Invalid, "body: %v", err)
-	}
-	return nil
 }
 
 // number reads a parameter of the query.

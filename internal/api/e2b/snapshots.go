@@ -30,7 +30,7 @@ type snapshotRequest struct {
 func (s *Server) serveSnapshots() {
 	s.keyed("POST /sandboxes/{id}/snapshots", withBody(s, func(w http.ResponseWriter, r *http.Request, asked snapshotRequest) error {
 		// As with E2B, a name that is in use comes to mean the new snapshot.
-		saved, err := s.Sandboxes.Snapshot(r.Context(), r.PathValue("id"), api.CreateSnapshot{Name: snapshotName(asked.Name), Replace: true})
+		saved, err := s.Sandboxes.Snapshots.Create(r.Context(), r.PathValue("id"), api.CreateSnapshot{Name: snapshotName(asked.Name), Replace: true})
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func (s *Server) serveSnapshots() {
 	s.keyed("GET /snapshots", func(w http.ResponseWriter, r *http.Request) error {
 		from, name := r.URL.Query().Get("sandboxID"), snapshotName(r.URL.Query().Get("name"))
 		var found []snapshot
-		for _, saved := range s.Sandboxes.Snapshots().Items {
+		for _, saved := range s.Sandboxes.Snapshots.List().Items {
 			if (from == "" || from == saved.SandboxID) && (name == "" || name == saved.Name) {
 				found = append(found, snapshotOf(saved))
 			}
@@ -50,7 +50,7 @@ func (s *Server) serveSnapshots() {
 		if r.PathValue("id") == "tags" && r.ContentLength != 0 {
 			return &failure{http.StatusNotImplemented, "cordon's snapshots have no tags"}
 		}
-		_, err := s.Sandboxes.DeleteSnapshot(r.Context(), snapshotName(r.PathValue("id")))
+		_, err := s.Sandboxes.Snapshots.Delete(r.Context(), snapshotName(r.PathValue("id")))
 		return done(w, err)
 	})
 }
@@ -61,6 +61,6 @@ func (s *Server) template(ctx context.Context, id string) (string, error) {
 	if name == id || strings.Contains(name, "/") {
 		return id, nil
 	}
-	_, err := s.Sandboxes.GetSnapshot(ctx, name)
+	_, err := s.Sandboxes.Snapshots.Get(ctx, name)
 	return name, err
 }

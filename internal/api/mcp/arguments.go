@@ -2,13 +2,12 @@ package mcp
 
 import (
 	"encoding/json"
-	"errors"
 	"reflect"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"cordon/internal/api"
+	"cordon/internal/api/input"
 	"cordon/internal/plain"
 )
 
@@ -56,8 +55,8 @@ func (a arguments) decode(raw json.RawMessage, into any) error {
 		raw = []byte("{}")
 	}
 	var fields map[string]any
-	if len(raw) > maxMessage {
-		return api.Errorf(api.TooLarge, "the arguments are larger than %d MiB", maxMessage>>20)
+	if len(raw) > input.MaxBody {
+		return api.Errorf(api.TooLarge, "the arguments are larger than %d MiB", input.MaxBody>>20)
 	}
 	raw, err := api.Prepare(reflect.TypeOf(into), raw)
 	if err != nil {
@@ -69,16 +68,8 @@ func (a arguments) decode(raw json.RawMessage, into any) error {
 		fields["id"] = id
 		delete(fields, "sandbox_id")
 	}
-	var result huma.ValidateResult
-	huma.Validate(a.types, a.schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, fields, &result)
-	var faults []string
-	for _, err := range result.Errors[:min(len(result.Errors), 5)] {
-		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
-			faults = append(faults, strings.TrimPrefix(plain.Line(detail.Location, 200)+": "+detail.Message, ": "))
-		}
-	}
-	if len(faults) > 0 {
-		return api.Errorf(api.Invalid, "%s", strings.Join(faults, "; "))
+	if err := input.Validate(a.types, a.schema, fields); err != nil {
+		return err
 	}
 	err = json.Unmarshal(raw, into)
 	if id, named := fields["id"]; err == nil && named {

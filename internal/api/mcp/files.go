@@ -46,11 +46,11 @@ type page struct {
 }
 
 func readFile(ctx context.Context, c *call, in readArguments) (page, error) {
-	entry, err := c.Stat(ctx, in.ID, in.Path)
+	entry, err := c.At(in.ID, in.Path).Stat(ctx)
 	if err != nil {
 		return page{}, err
 	}
-	file, err := c.ReadFile(ctx, in.ID, in.Path)
+	file, err := c.At(in.ID, in.Path).ReadFile(ctx)
 	if err != nil {
 		return page{}, err
 	}
@@ -98,5 +98,5 @@ func writeFile(ctx context.Context, c *call, in writeArguments) (_ api.Entry, er
 			return api.Entry{}, api.Errorf(api.Invalid, "content: %v", err)
 		}
 	}
-	return c.WriteFile(ctx, in.ID, in.Path, bytes.NewReader(content))
+	return c.At(in.ID, in.Path).WriteFile(ctx, bytes.NewReader(content))
 }

@@ -12,10 +12,8 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
+	"cordon/internal/api/input"
 )
-
-// maxMessage is the service's own limit on a JSON body.
-const maxMessage = 4 << 20
 
 const instructions = `cordon runs untrusted code in gVisor sandboxes. To judge a pull request, call check_pr. ` +
 	`For your own steps: sandbox_create, fetch and install with sandbox_exec, narrow the network with sandbox_egress, ` +
@@ -59,7 +57,7 @@ func (unclosed) Close() error { return nil }
 // its Connect gets the values of the request's context.
 func (s *Server) Handler() http.Handler {
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
-		Stateless: true, MaxRequestBodyBytes: maxMessage,
+		Stateless: true, MaxRequestBodyBytes: input.MaxBody,
 		// A page that rebinds its name has no key, and a proxy in front sends a name of its own.
 		DisableLocalhostProtection: true,
 	})

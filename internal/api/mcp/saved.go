@@ -52,11 +52,11 @@ func (s *Server) addSavingTools() {
 		})
 	add(s, "snapshot_list", hints("List snapshots", 0), "List the snapshots, with what each takes on the disk.",
 		func(ctx context.Context, c *call, _ struct{}) (api.List[api.Snapshot], error) {
-			items, err := c.Snapshots(ctx)
+			items, err := c.Snapshots.List(ctx)
 			return api.List[api.Snapshot]{Items: items}, err
 		})
 	add(s, "snapshot_delete", hints("Delete a snapshot", destroys|repeatable), "Delete a snapshot. Sandboxes that started from it run on.",
 		func(ctx context.Context, c *call, in snapshotName) (api.Snapshot, error) {
-			return c.DeleteSnapshot(ctx, in.Name)
+			return c.Snapshots.Delete(ctx, in.Name)
 		})
 }

@@ -2,7 +2,6 @@ package rest
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"reflect"
@@ -12,12 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"cordon/internal/api"
-	"cordon/internal/plain"
-)
-
-const (
-	maxBody     = 4 << 20
-	bodyTimeout = time.Minute
+	"cordon/internal/api/input"
 )
 
 // withBody says how the operation's input takes a body: as JSON, as an Upload, or not at all.
@@ -31,54 +25,20 @@ func withBody[I any](op huma.Operation) huma.Operation {
 	return op
 }
 
-// readJSON takes a body as people send it: under curl's default type, with a
-// byte-order mark, or not at all.
+// readJSON hands huma a body that it can take.
 func readJSON(request reflect.Type, call huma.Context, next func(huma.Context)) {
 	r, w := humago.Unwrap(call)
-	_ = call.SetReadDeadline(time.Now().Add(bodyTimeout))
-	raw, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
-	text := bytes.TrimSpace(plain.Decode(raw))
-	if len(text) == 0 {
-		text = []byte("{}")
-	}
-	switch {
-	case err != nil:
-		err = api.Errorf(api.Invalid, "body: it did not arrive whole within %v", bodyTimeout)
-	case len(raw) > maxBody:
-		// A client that is still sending would take an early answer for a broken connection.
-		_, _ = io.CopyN(io.Discard, r.Body, 16*maxBody)
-		err = api.Errorf(api.TooLarge, "%s: the body is larger than %d MiB", brokenField(text), maxBody>>20)
-	case !json.Valid(text):
-		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(any)))
-		err = api.Errorf(api.Invalid, "%s: the body is not JSON from byte %d on", brokenField(text), syntax.Offset)
-	default:
+	text, err := input.Read(w, r)
+	if err == nil {
 		text, err = api.Prepare(request, text)
 	}
 	if err != nil {
 		writeFailure(w, failureOf(err))
 		return
 	}
-	_ = call.SetReadDeadline(time.Time{})
 	r.Header.Set("Content-Type", "application/json")
 	r.Body = io.NopCloser(bytes.NewReader(text))
 	next(call)
-}
-
-// brokenField names the field in which a JSON object stops being one.
-func brokenField(text []byte) string {
-	fields := json.NewDecoder(bytes.NewReader(text))
-	if open, _ := fields.Token(); open == json.Delim('{') {
-		for {
-			key, _ := fields.Token()
-			name, isName := key.(string)
-			if !isName {
-				break
-			} else if fields.Decode(new(json.RawMessage)) != nil {
-				return plain.Line(name, 100)
-			}
-		}
-	}
-	return "body"
 }
 
 // Upload is a body of exact bytes, which is read as it comes.

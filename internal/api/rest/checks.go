@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/api/input"
 	"cordon/internal/report"
+	"cordon/internal/report/render"
 	"cordon/internal/service/keys"
 	"cordon/internal/service/queue"
 )
@@ -78,13 +80,7 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 		CheckRef
 		Path string `query:"path" required:"true" maxLength:"4096" doc:"One of the report's artifacts."`
 	}, w *streamWriter) error {
-		f, err := checks.Artifact(in.ID, in.Path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		_, err = io.Copy(w, f)
-		return err
+		return w.sendFile(checks.Artifact(in.ID, in.Path))
 	})
 
 	s.serveWork(checks.Fleet)
@@ -98,10 +94,26 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 type unstalled struct{ *Upload }
 
 func (u unstalled) Read(p []byte) (int, error) {
-	_ = u.call.SetReadDeadline(time.Now().Add(bodyTimeout))
+	_ = u.call.SetReadDeadline(time.Now().Add(input.Timeout))
 	n, err := u.Upload.Read(p)
 	if errors.Is(err, io.EOF) {
 		_ = u.call.SetReadDeadline(time.Time{})
 	}
 	return n, err
+}
+
+// ServeReports adds the route that renders the report of a check that get finds.
+func (s *Server) ServeReports(get func(id string) (api.Check, error)) {
+	stream(s, operation("GET /v1/checks/{id}/report.html", "readReportPage", "Render a check's report as one page"), "text/html; charset=utf-8", nil,
+		func(_ context.Context, in *CheckRef, w *streamWriter) error {
+			c, err := get(in.ID)
+			if err != nil {
+				return err
+			} else if c.Report == nil {
+				return api.Errorf(api.NotFound, "check %s has no report: it is not done, was a plan, or ended with an error", c.ID)
+			}
+			// The dashboard keeps a key at this origin.
+			w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src "+render.StyleSource())
+			return render.HTML(w, c.Report)
+		})
 }

@@ -16,17 +16,17 @@ type CommandRef struct {
 
 func (s *Server) serveCommands() {
 	const at = " /v1/sandboxes/{id}"
-	handle(s, operation("POST"+at+"/exec", "exec", "Run a command to its end"), withJSON(s.Sandboxes.Exec))
+	handle(s, operation("POST"+at+"/exec", "exec", "Run a command to its end"), withJSON(s.Sandboxes.Commands.Exec))
 	stream(s, operation("POST"+at+"/exec/stream", "execStream", "Run a command, and send its output as it comes"), jsonLines, api.Event{}, s.execStream)
-	handle(s, created(operation("POST"+at+"/commands", "startCommand", "Run a command in the background")), withJSON(s.Sandboxes.Background))
-	handle(s, operation("GET"+at+"/logs", "listCommands", "List the commands run"), byRef(s.Sandboxes.Commands))
+	handle(s, created(operation("POST"+at+"/commands", "startCommand", "Run a command in the background")), withJSON(s.Sandboxes.Commands.Background))
+	handle(s, operation("GET"+at+"/logs", "listCommands", "List the commands run"), byRef(s.Sandboxes.Commands.History))
 
 	stream(s, operation("GET"+at+"/output", "output", "Send the lines that commands printed lately"), jsonLines, api.Output{}, func(ctx context.Context, in *struct {
 		Ref
 		Follow bool `query:"follow" doc:"Go on until the sandbox ends."`
 	}, w *streamWriter) error {
 		lines := json.NewEncoder(w) // A write that fails ends ctx.
-		return s.Sandboxes.Output(ctx, in.ID, in.Follow, func(line api.Output) { _ = lines.Encode(line) }, func() { _ = w.flush() })
+		return s.Sandboxes.Commands.Output(ctx, in.ID, in.Follow, func(line api.Output) { _ = lines.Encode(line) }, func() { _ = w.flush() })
 	})
 
 	handle(s, operation("POST"+at+"/commands/{command}/stdin", "feedCommand", "Feed a running command"), func(ctx context.Context, in *struct {
@@ -54,7 +54,7 @@ func (s *Server) serveCommands() {
 }
 
 func (s *Server) control(ctx context.Context, ref CommandRef, act func(*sandboxes.Command) error) (api.Command, error) {
-	c, err := s.Sandboxes.Running(ctx, ref.ID, ref.Command)
+	c, err := s.Sandboxes.Commands.Running(ctx, ref.ID, ref.Command)
 	if err != nil {
 		return api.Command{}, err
 	}
@@ -64,7 +64,7 @@ func (s *Server) control(ctx context.Context, ref CommandRef, act func(*sandboxe
 func (s *Server) execStream(ctx context.Context, in *To[api.StreamExec], w *streamWriter) error {
 	stdout := writerFunc(func(p []byte) error { return w.send(api.Event{Stdout: p}) })
 	stderr := writerFunc(func(p []byte) error { return w.send(api.Event{Stderr: p}) })
-	c, err := s.Sandboxes.Start(ctx, in.ID, in.Body, stdout, stderr)
+	c, err := s.Sandboxes.Commands.Start(ctx, in.ID, in.Body, stdout, stderr)
 	if err != nil {
 		return err
 	}

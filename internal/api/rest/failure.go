@@ -1,14 +1,15 @@
 package rest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"cordon/internal/api"
+	"cordon/internal/api/input"
 	"cordon/internal/plain"
 )
 
@@ -53,22 +54,7 @@ func init() { huma.NewError, huma.ValidateStrictCasing = refusal, true }
 // refusal names the fields that huma found fault with, and leaves out their
 // values, which may be secret.
 func refusal(status int, message string, errs ...error) huma.StatusError {
-	var faults []string
-	for _, err := range errs[:min(len(errs), 5)] {
-		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
-			field := detail.Location
-			for _, place := range []string{"body.", "query.", "path."} {
-				field = strings.TrimPrefix(field, place)
-			}
-			field, _, _ = strings.Cut(field, "=") // NAME=VALUE, given as a name.
-			faults = append(faults, plain.Line(field, 200)+": "+detail.Message)
-		} else if err != nil {
-			faults = append(faults, err.Error())
-		}
-	}
-	if len(faults) > 0 {
-		message = strings.Join(faults, "; ")
-	}
+	message = cmp.Or(input.Faults(errs), message)
 	if status >= http.StatusInternalServerError {
 		return failureOf(errors.New(message))
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cordon/internal/api"
+	"cordon/internal/api/input"
 	"cordon/internal/service/sandboxes"
 	"cordon/internal/testbed"
 )
@@ -83,7 +84,7 @@ func TestBadRequestsNameTheField(t *testing.T) {
 			t.Errorf("%s %.80s: %d %.300s, want 400 for %s", c[0], c[1], got.status, got.body, c[2])
 		}
 	}
-	got := r.raw(exec, `{"cmd": "true", "stdin": "`+strings.Repeat("x", maxBody)+`"}`)
+	got := r.raw(exec, `{"cmd": "true", "stdin": "`+strings.Repeat("x", input.MaxBody)+`"}`)
 	same(t, "an oversized body", got.status, http.StatusRequestEntityTooLarge)
 	testbed.Contains(t, got.body, "stdin: ")
 	same(t, "the control", r.sh("sbx-1", "echo unharmed"), "unharmed")

@@ -143,8 +143,8 @@ func BenchmarkFlatMemory(b *testing.B) {
 		})
 	}
 	measure("file", func(b *testing.B) {
-		sure(r.WriteFile(ctx, id, "large", io.LimitReader(rand.NewChaCha8([32]byte{}), size)))
-		body := sure(r.ReadFile(ctx, id, "large"))
+		sure(r.At(id, "large").WriteFile(ctx, io.LimitReader(rand.NewChaCha8([32]byte{}), size)))
+		body := sure(r.At(id, "large").ReadFile(ctx))
 		defer body.Close()
 		same(b, "bytes", sure(io.Copy(io.Discard, body)), size)
 	})

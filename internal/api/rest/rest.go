@@ -26,12 +26,10 @@ import (
 // Options describes a server.
 type Options struct {
 	// A request over the network must bear Key, which has every right, or one of Keys. It cannot bear an empty one.
-	Key  string
-	Keys *keys.Ring
-	// LooseGitToken says that a check sends the service's token to whichever host its target names.
-	LooseGitToken bool
-	Sandboxes     *sandboxes.Sandboxes
-	Health        func() api.Health
+	Key       string
+	Keys      *keys.Ring
+	Sandboxes *sandboxes.Sandboxes
+	Health    func() api.Health
 	// Shutdown begins to stop the service, or says why it will not.
 	Shutdown func(ifIdle bool) error
 	// Other gets the first look at each request. If it returns a handler, that one checks

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"reflect"
 	"strings"
@@ -99,4 +100,13 @@ func (w *streamWriter) send(line any) error {
 		return err
 	}
 	return w.flush()
+}
+
+// sendFile takes the results of a call that opens a file.
+func (w *streamWriter) sendFile(f io.ReadCloser, err error) error {
+	if err == nil {
+		defer f.Close()
+		_, err = io.Copy(w, f)
+	}
+	return err
 }

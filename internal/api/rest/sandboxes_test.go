@@ -84,7 +84,7 @@ func TestDeadlines(t *testing.T) {
 	same(t, "the living", r.listed(""), []string{endless, busy, kept.ID})
 	r.create(api.CreateSandbox{Name: "polled"})
 
-	testbed.Must(t, r.Signal(ctx, busy, command.ID, "SIGKILL"))
+	testbed.Must(t, r.Running(busy, command.ID).Signal(ctx, "SIGKILL"))
 	same(t, "no deadline", sure(r.KeepAlive(ctx, endless, api.KeepAlive{})).ExpiresAt, nil)
 	sure(r.KeepAlive(ctx, kept.ID, api.KeepAlive{TimeoutS: 1}))
 	refused(t, r.awaitEnd(kept.ID), api.NotFound, "deadline")

@@ -159,12 +159,12 @@ func TestSnapshotsAndTheQuota(t *testing.T) {
 	flip("files.erofs")
 	refused(t, errOf(r.Create(ctx, api.CreateSandbox{Template: "warm"})), api.Internal, "damaged")
 
-	sure(r.DeleteSnapshot(ctx, "warm"))
+	sure(r.Snapshots.Delete(ctx, "warm"))
 	refused(t, errOf(r.VerifySnapshot(ctx, "warm")), api.NotFound, "warm")
 	paused := sure(r.Pause(ctx, worker.ID, api.Pause{}))
 	sure(r.Snapshot(ctx, worker.ID, api.CreateSnapshot{Name: "shared"}))
 	same(t, "what is shared counts once", sure(r.Storage(ctx)).SavedBytes, paused.SavedBytes)
-	testbed.Must(t, errors.Join(errOf(r.Delete(ctx, worker.ID)), errOf(r.Delete(ctx, cold.ID)), errOf(r.DeleteSnapshot(ctx, "shared"))))
+	testbed.Must(t, errors.Join(errOf(r.Delete(ctx, worker.ID)), errOf(r.Delete(ctx, cold.ID)), errOf(r.Snapshots.Delete(ctx, "shared"))))
 	same(t, "what is left", []any{sure(r.Storage(ctx)).SavedBytes, len(r.saved("*/*"))}, []any{int64(0), 0})
 }
 
@@ -239,7 +239,7 @@ func TestTheFirstStoredFormatResumes(t *testing.T) {
 	}
 	same(t, "an altered manifest", sure(r.VerifySnapshot(ctx, "altered")).Damaged, []string{"manifest.json"})
 	refused(t, errOf(r.Create(ctx, api.CreateSandbox{Template: "future"})), api.Internal, "version 999")
-	sure(r.DeleteSnapshot(ctx, "future"))
+	sure(r.Snapshots.Delete(ctx, "future"))
 }
 
 func TestConcurrentChangesConflictCleanly(t *testing.T) {

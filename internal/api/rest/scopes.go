@@ -92,19 +92,16 @@ func (s *Server) vet(ctx context.Context, in any) error {
 		return nil
 	}
 	req, isCheck := reflect.TypeAssert[api.CreateCheck](body)
-	_, ownCredential := source.Redact(req.Target)
 	ref, named := forge.Parse(forge.WithNumber(req.Target, req.PR))
 	switch {
 	case !isCheck:
 	case len(req.Trust) > 0:
 		return api.Errorf(api.Forbidden, "trust: only the main key may trust a repository; leave it out, or start the service with --trust")
 	case req.Shell && !key.Has(api.ScopeSandboxes):
-		return api.Errorf(api.Forbidden, "shell: it lends a sandbox, so the key needs the scope sandboxes too")
+		return api.Errorf(api.Forbidden, "shell: it opens a sandbox, so the key needs the scope sandboxes too")
 	case req.Upload != "", named && ref.Server == "":
 	case !source.OnServer(req.Target) || strings.HasPrefix(strings.ToLower(strings.TrimSpace(req.Target)), "file:"):
 		return api.Errorf(api.Forbidden, "target: only the main key may name a path on the service's machine; give a URL or owner/repo#N, or let `cordon check` upload the commits")
-	case s.LooseGitToken && !ownCredential && strings.TrimSpace(req.GitToken) == "":
-		return api.Errorf(api.Forbidden, "target: only the main key may send the service's CORDON_GIT_TOKEN to a host of its choice; name owner/repo#N, give git_token, or start the service with --git-token-host")
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func TestSandboxesShareAVolume(t *testing.T) {
 	r.sh(a, mapFile+"/data/put b pass")
 	same(t, "a write through memory", stored(t, v, "put"), "bent")
 
-	sure(r.server.Sandboxes.Background(ctx, a, api.Exec{Cmd: "echo late >/data/late; exec sleep 600"}))
+	sure(r.server.Sandboxes.Commands.Background(ctx, a, api.Exec{Cmd: "echo late >/data/late; exec sleep 600"}))
 	eventually(t, "a background write is stored unasked", func() bool { return stored(t, v, "late") == "late" })
 
 	same(t, "the guest's limit", r.sh(a, "head -c 5M /dev/zero 2>&1 >/data/big | grep -c 'No space'; rm /data/big"), "1")
@@ -95,14 +95,14 @@ func TestVolumesThroughALife(t *testing.T) {
 
 	// It writes with no command's end to store it.
 	writeUnseen := func(id, text string) {
-		sure(r.server.Sandboxes.Background(ctx, id, api.Exec{Cmd: "echo " + text + " >unseen; touch /tmp/did-" + text + "; exec sleep 600"}))
-		eventually(t, "it has written", func() bool { return errOf(r.server.Sandboxes.Stat(ctx, id, "/tmp/did-"+text)) == nil })
+		sure(r.server.Sandboxes.Commands.Background(ctx, id, api.Exec{Cmd: "echo " + text + " >unseen; touch /tmp/did-" + text + "; exec sleep 600"}))
+		eventually(t, "it has written", func() bool { return errOf(r.server.Sandboxes.Files.Stat(ctx, id, "/tmp/did-"+text)) == nil })
 	}
 	id := r.create(api.CreateSandbox{Volumes: map[string]string{"/workspace": v.ID}})
 	writeUnseen(id, "paused")
 	sure(r.Pause(ctx, id, api.Pause{}))
 	same(t, "stored by a pause", stored(t, v, "unseen"), "paused")
-	refused(t, errOf(r.DeleteVolume(ctx, "kept")), api.Conflict, id)
+	refused(t, errOf(r.Volumes.Delete(ctx, "kept")), api.Conflict, id)
 	same(t, "resumed with its processes", sure(r.Resume(ctx, id, api.Resume{})).ProcessesPreserved, true)
 	r.sh(id, "echo mapped >mapped")
 
@@ -123,9 +123,9 @@ func TestVolumesThroughALife(t *testing.T) {
 	id = r.create(api.CreateSandbox{Volumes: map[string]string{"/workspace": "kept"}})
 	writeUnseen(id, "expired")
 	sure(r.KeepAlive(ctx, id, api.KeepAlive{TimeoutS: 1}))
-	eventually(t, "its deadline frees the volume", func() bool { return len(sure(r.Volumes(ctx))[0].Sandboxes) == 0 })
+	eventually(t, "its deadline frees the volume", func() bool { return len(sure(r.Volumes.List(ctx))[0].Sandboxes) == 0 })
 	same(t, "stored by the deadline", stored(t, v, "unseen"), "expired")
-	same(t, "what it held", sure(r.DeleteVolume(ctx, "kept")).UsedBytes, 8192)
+	same(t, "what it held", sure(r.Volumes.Delete(ctx, "kept")).UsedBytes, 8192)
 	same(t, "deleted", r.raw("GET /v1/volumes/kept", "").status, http.StatusNotFound)
 }
 
@@ -173,7 +173,7 @@ func TestAVolumeHasOneWriter(t *testing.T) {
 	rivals.Wait()
 	same(t, "of two at once", len(r.listed("")), 1)
 	writer := r.listed("")[0]
-	same(t, "the volume's writer", sure(r.Volumes(ctx))[0].Writer, writer)
+	same(t, "the volume's writer", sure(r.Volumes.List(ctx))[0].Writer, writer)
 	reader := r.create(api.CreateSandbox{Volumes: map[string]string{"/data": "logs:ro"}})
 	for _, status := range []api.Status{api.Running, api.Paused} {
 		if status == api.Paused {

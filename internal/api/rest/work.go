@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"io"
 
 	"cordon/internal/api"
 	"cordon/internal/service/queue"
@@ -34,13 +33,7 @@ func (s *Server) serveWork(fleet *queue.Fleet) {
 		return fleet.Begin(ctx, in.ID, in.Body)
 	})
 	stream(s, operation("GET /v1/work/checks/{id}/upload", "readUpload", "Read the check's uploaded commits"), exactBytes, nil, func(_ context.Context, in *Attempt, w *streamWriter) error {
-		f, err := fleet.Commits(in.ID, in.Lease)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		_, err = io.Copy(w, f)
-		return err
+		return w.sendFile(fleet.Commits(in.ID, in.Lease))
 	})
 	handle(s, operation("PUT /v1/work/checks/{id}/events", "addEvents", "Send the attempt's events, a JSON object on each line"), func(_ context.Context, in *struct {
 		Attempt

@@ -205,7 +205,7 @@ func idOf(c *Commit) string {
 	return c.ID
 }
 
-// expect checks what was settled on, and that there is exactly one warning for each of warnings.
+// expect checks what was chosen, and that there is exactly one warning for each of warnings.
 func expect(t *testing.T, r *Repo, head, base, baseRef string, warnings ...string) {
 	t.Helper()
 	if r.Head.ID != head || idOf(r.Base) != base || r.BaseRef != baseRef || (r.Head == r.Base) != (head == base) {

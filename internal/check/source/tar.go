@@ -3,12 +3,14 @@ package source
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -96,13 +98,7 @@ func (c *Commit) writeTree(ctx context.Context, out archive) error {
 func (c *Commit) pack(ctx context.Context, dir string, more ...string) (string, error) {
 	ids := lines(strings.Join(append([]string{c.ID}, more...), "\n"))
 	s := &store{dir: dir}
-	if err := s.create(c.store.format); err != nil {
-		return "", err
-	}
-	if err := s.borrow(c.store.dir); err != nil {
-		return "", err
-	}
-	if err := s.write("shallow", ids); err != nil {
+	if err := cmp.Or(s.create(c.store.format), s.borrow(c.store.dir), s.write("shallow", ids)); err != nil {
 		return "", err
 	}
 	path, err := s.pack(ctx, ids, "--revs", "--no-use-bitmap-index")
@@ -199,4 +195,33 @@ func (a archive) copy(name, path string, mode fs.FileMode) error {
 		return err
 	}
 	return a.file(name, info.Size(), mode, f)
+}
+
+// WritePart streams some files as WriteTar would, with the folders above them and
+// nothing else. The same files give the same bytes, whatever the commit.
+func (c *Commit) WritePart(ctx context.Context, w io.Writer, files map[string]bool) error {
+	part := maps.Clone(files)
+	for file := range files {
+		for dir := path.Dir(file); dir != "." && !part[dir]; dir = path.Dir(dir) {
+			part[dir] = true
+		}
+	}
+	return stream(w, func(name string) bool { return !part[name] }, func(out archive) error { return c.writePart(ctx, out) })
+}
+
+func (c *Commit) writePart(ctx context.Context, out archive) error {
+	if err := c.writeTree(ctx, out); err != nil {
+		return err
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.checkout.modules)) {
+		if err := c.checkout.modules[path].writePart(ctx, out.within(path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteRest is WriteTar without some files.
+func (c *Commit) WriteRest(ctx context.Context, w io.Writer, files map[string]bool) error {
+	return stream(w, func(name string) bool { return files[name] }, func(out archive) error { return c.write(ctx, out) })
 }

@@ -93,7 +93,7 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 	if req.Shell && r.OpenShell != nil {
 		o.Shell = func(ctx context.Context, stage string, box *sandbox.Sandbox, command sandbox.Command) error {
 			return r.OpenShell(ctx, id, box, command, func(id string) {
-				events.add(api.CheckEvent{Shell: &api.LentSandbox{SandboxID: id, Stage: stage}})
+				events.add(api.CheckEvent{Shell: &api.ShellSandbox{SandboxID: id, Stage: stage}})
 			})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/host/retry"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
@@ -31,9 +32,9 @@ const maxCalls = 256
 
 // box is a sandbox with what the service knows about it.
 type box struct {
-	// engine is nil for a sandbox that was lent.
+	// engine is nil for a sandbox that was adopted from a check.
 	engine engine.Engine
-	// These are settled before any request can find it.
+	// These are set before any request can find it.
 	id, name  string
 	memoryMiB int64
 	sandbox   *sandbox.Sandbox
@@ -45,8 +46,8 @@ type box struct {
 	timeout, idle time.Duration
 	// thisTime, if not zero, takes the place of timeout for this start alone.
 	thisTime time.Duration
-	// lent says that it is a check's.
-	lent, pauseFilesOnly bool
+	// adopted says that it is a check's.
+	adopted, pauseFilesOnly bool
 	// earlier is the network log from before its last pause.
 	earlier api.List[api.Request]
 	service *Sandboxes
@@ -61,43 +62,27 @@ type box struct {
 	leak, unstored error
 	output         output
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	state state
 	// info has no status until the sandbox has started.
 	info              api.Sandbox
 	egress            egress
 	deadline, idleEnd time.Time
 	alarm             *time.Timer
 	calls, commands   int
-	// saving is not nil while it is seized, and closes afterwards.
-	saving chan struct{}
+	// saveDone closes when the last seizing ends.
+	saveDone chan struct{}
 	// frozen is set from the start of a capture to the thaw, and stored once that has stored the volumes.
 	frozen, stored atomic.Bool
 	// failedPauses counts those at its deadline.
 	failedPauses int
-	// unwanted says that a request has deleted it.
-	unwanted bool
-	running  map[int]*Command
+	running      map[int]*Command
 }
 
 func (b *box) describe() api.Sandbox {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.info
-}
-
-// end is the one way from running to deleted. The first reason stands.
-func (b *box) end(reason string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.endLocked(reason)
-}
-
-func (b *box) endLocked(reason string) {
-	if b.info.Status != api.Running {
-		return
-	}
-	b.info.Status, b.info.Reason, b.info.DeletedAt = api.Deleted, reason, new(time.Now().UTC())
-	b.cancel()
 }
 
 // watch sees a sandbox from its start to its last trace.
@@ -114,7 +99,7 @@ func (s *Sandboxes) watch(b *box) {
 		s.work.Go(func() { s.syncVolumes(b) })
 	}
 	<-b.ctx.Done()
-	b.awaitSaving() // Which settles whether it is paused or deleted.
+	b.awaitSaving() // Which decides whether it is paused or deleted.
 	b.mu.Lock()
 	b.setAlarm()
 	b.mu.Unlock()
@@ -127,7 +112,7 @@ func (s *Sandboxes) watch(b *box) {
 	b.leak = b.free()
 	s.warnIf(b.leak, "could not remove all of a sandbox", "sandbox", b.id)
 	info := b.describe()
-	s.warnIf(s.records.put(info, new(b.requests())), "could not record the end of a sandbox", "sandbox", b.id)
+	s.warnIf(s.index.records.put(info, new(b.requests())), "could not record the end of a sandbox", "sandbox", b.id)
 	s.Log.Info("sandbox "+string(info.Status), "sandbox", b.id, "reason", info.Reason)
 	s.Metrics.GetOrCreateCounter("cordon_sandboxes_" + string(info.Status) + "_total").Inc()
 }
@@ -140,17 +125,14 @@ func deathOf(cause error) string {
 }
 
 // free tries for about a second. Whatever is left then is the next sweep's.
-func (b *box) free() (err error) {
+func (b *box) free() error {
 	if b.image != nil {
 		defer b.image.Close()
 	}
-	for wait := 50 * time.Millisecond; b.sandbox != nil; wait *= 2 {
-		if err = b.sandbox.Delete(); err == nil || wait > 500*time.Millisecond {
-			break
-		}
-		time.Sleep(wait)
+	if b.sandbox == nil {
+		return nil
 	}
-	return err
+	return retry.Backoff{First: 50 * time.Millisecond, Longest: time.Second, For: time.Second}.Do(context.Background(), b.sandbox.Delete)
 }
 
 // Delete returns once the sandbox's processes and files are gone.
@@ -159,8 +141,8 @@ func (s *Sandboxes) Delete(ctx context.Context, ref string) (api.Sandbox, error)
 	if info, was, err := s.deletePaused(ctx, ref, reason); was || err != nil {
 		return info, err
 	}
-	b, err := s.find(ctx, ref)
-	if api.Is(err, api.Conflict) || (err == nil && !b.unwant(reason)) {
+	b, err := s.index.find(ctx, ref)
+	if api.Is(err, api.Conflict) || (err == nil && !b.remove(reason)) {
 		return s.Delete(ctx, ref) // It was paused just now.
 	} else if err != nil {
 		return api.Sandbox{}, err
@@ -171,15 +153,6 @@ func (s *Sandboxes) Delete(ctx context.Context, ref string) (api.Sandbox, error)
 		return api.Sandbox{}, api.Errorf(api.AsError(b.unstored).Code, "the sandbox %s is deleted, but %v", b.id, b.unstored)
 	}
 	return b.describe(), nil
-}
-
-// unwant ends a sandbox even in the middle of a pause. It reports false if it is too late for that.
-func (b *box) unwant(reason string) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.endLocked(reason)
-	b.unwanted = b.info.Status == api.Deleted
-	return b.unwanted
 }
 
 // explain turns what came of a call to the guest into the service's answer.

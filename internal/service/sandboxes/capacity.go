@@ -63,25 +63,25 @@ func (s *Sandboxes) Explain(err error) error {
 // admit gives a sandbox its name and its share, or says why it can have neither.
 func (s *Sandboxes) admit(b *box) error {
 	lowOnMemory := hostMemoryMiB("MemAvailable") < reserveMiB
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.index.mu.Lock()
+	defer s.index.mu.Unlock()
 	promised := b.memoryMiB
-	for _, other := range s.held {
+	for _, other := range s.index.held {
 		promised += other.memoryMiB
 	}
 	switch {
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
-	case s.holder(b.name) != nil || (s.sleeper(b.name) != nil && s.paused[b.id] == nil):
+	case s.index.holder(b.name) != nil || (s.index.sleeper(b.name) != nil && s.index.paused[b.id] == nil):
 		return api.Errorf(api.Conflict, "name: there is a sandbox %s already; delete it, or ask to replace it", b.name)
-	case len(s.held) >= s.MaxSandboxes:
-		return api.Errorf(api.Full, "the host is full: it has %d sandboxes (--max-sandboxes); delete one, or try again later", len(s.held))
+	case len(s.index.held) >= s.MaxSandboxes:
+		return api.Errorf(api.Full, "the host is full: it has %d sandboxes (--max-sandboxes); delete one, or try again later", len(s.index.held))
 	case promised > s.MaxMemoryMiB:
 		return api.Errorf(api.Full, "the host is full: its sandboxes may have %d MiB between them (--max-memory); delete one, or try again later", s.MaxMemoryMiB)
 	case lowOnMemory:
 		return api.Errorf(api.Full, "the host is full: less than %d MiB of its memory is free; try again later", reserveMiB)
 	}
-	s.held[b.id] = b
+	s.index.held[b.id] = b
 	s.work.Add(1)
 	return nil
 }
@@ -89,15 +89,15 @@ func (s *Sandboxes) admit(b *box) error {
 // release undoes admit.
 func (s *Sandboxes) release(b *box) {
 	info := b.describe()
-	s.mu.Lock()
-	if delete(s.held, b.id); info.Status == api.Paused {
-		s.paused[b.id] = &sleeper{info: info}
+	s.index.mu.Lock()
+	if delete(s.index.held, b.id); info.Status == api.Paused {
+		s.index.paused[b.id] = &sleeper{info: info}
 	}
 	// One whose resume failed is still paused.
-	if info.Status == api.Deleted || s.paused[b.id] == nil {
+	if info.Status == api.Deleted || s.index.paused[b.id] == nil {
 		s.Volumes.Detach(b.id)
 	}
-	s.mu.Unlock()
+	s.index.mu.Unlock()
 	close(b.gone)
 	s.work.Done()
 }

@@ -20,9 +20,15 @@ import (
 	"cordon/internal/sandbox/wire"
 )
 
+// Commands runs commands in sandboxes, and keeps their logs.
+type Commands struct {
+	*Options
+	index *index
+}
+
 // Command is a command that has started. Its Wait must be called.
 type Command struct {
-	service *Sandboxes
+	service *Commands
 	box     *box
 	process *sandbox.Process
 	// started is its entry in the log as it first was.
@@ -37,14 +43,14 @@ type Command struct {
 	// since is when its time limit began.
 	since    time.Time
 	watchers watchers
-	// exit and err are set before settled closes.
-	exit    api.Exit
-	err     error
-	settled chan struct{}
+	// exit and err are set before finished closes.
+	exit     api.Exit
+	err      error
+	finished chan struct{}
 }
 
-func (s *Sandboxes) newCommand(b *box, req api.StreamExec, release func()) *Command {
-	return &Command{service: s, box: b, request: req, since: time.Now(), release: release, ended: make(chan struct{}), settled: make(chan struct{})}
+func (s *Commands) newCommand(b *box, req api.StreamExec, release func()) *Command {
+	return &Command{service: s, box: b, request: req, since: time.Now(), release: release, ended: make(chan struct{}), finished: make(chan struct{})}
 }
 
 // wire describes the command to its sandbox, and leads its output to all who want it.
@@ -66,8 +72,8 @@ func (c *Command) enrol(started api.Command, kept [2]*source) {
 }
 
 // Start starts a command. The writers are used only during its Wait.
-func (s *Sandboxes) Start(ctx context.Context, ref string, req api.StreamExec, stdout, stderr io.Writer) (*Command, error) {
-	b, done, err := s.use(ctx, ref)
+func (s *Commands) Start(ctx context.Context, ref string, req api.StreamExec, stdout, stderr io.Writer) (*Command, error) {
+	b, done, err := s.index.use(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +94,7 @@ func (s *Sandboxes) Start(ctx context.Context, ref string, req api.StreamExec, s
 		return nil, err
 	}
 	s.Metrics.GetOrCreateCounter("cordon_commands_total").Inc()
-	s.warnIf(s.records.putCommand(b.id, c.started), "could not record a command", "sandbox", b.id)
+	s.warnIf(s.index.records.putCommand(b.id, c.started), "could not record a command", "sandbox", b.id)
 	return c, nil
 }
 
@@ -172,13 +178,13 @@ func (c *Command) Wait(ctx context.Context) (api.Exit, error) {
 	}
 	b.output.say(entry.ID, summary)
 	if b.describe().Status != api.Paused {
-		c.service.warnIf(c.service.records.putCommand(b.id, entry), "could not record a command", "sandbox", b.id)
+		c.service.warnIf(c.service.index.records.putCommand(b.id, entry), "could not record a command", "sandbox", b.id)
 	}
 	b.mu.Lock()
 	delete(b.running, entry.ID)
 	b.mu.Unlock()
 	c.exit, c.err = exit, b.explain(err)
-	close(c.settled)
+	close(c.finished)
 	return c.exit, c.err
 }
 
@@ -188,7 +194,7 @@ func explainAfter(outcome string, err error) error {
 }
 
 // Exec runs a command to its end, and keeps the head and the tail of its output.
-func (s *Sandboxes) Exec(ctx context.Context, ref string, req api.Exec) (api.Result, error) {
+func (s *Commands) Exec(ctx context.Context, ref string, req api.Exec) (api.Result, error) {
 	var stdout, stderr headAndTail
 	c, err := s.Start(ctx, ref, api.StreamExec{Exec: req}, &stdout, &stderr)
 	if err != nil {
@@ -199,7 +205,7 @@ func (s *Sandboxes) Exec(ctx context.Context, ref string, req api.Exec) (api.Res
 }
 
 // Background starts a command that no request waits for.
-func (s *Sandboxes) Background(ctx context.Context, ref string, req api.Exec) (api.Command, error) {
+func (s *Commands) Background(ctx context.Context, ref string, req api.Exec) (api.Command, error) {
 	c, err := s.Start(ctx, ref, api.StreamExec{Exec: req}, io.Discard, io.Discard)
 	if err != nil {
 		return api.Command{}, err
@@ -208,13 +214,13 @@ func (s *Sandboxes) Background(ctx context.Context, ref string, req api.Exec) (a
 	return c.started, nil
 }
 
-// Commands returns the command log, of a deleted sandbox too.
-func (s *Sandboxes) Commands(ctx context.Context, ref string) (list api.List[api.Command], err error) {
-	b, id, err := s.recall(ctx, ref)
+// History returns the command log, of a deleted sandbox too.
+func (s *Commands) History(ctx context.Context, ref string) (list api.List[api.Command], err error) {
+	b, id, err := s.index.recall(ctx, ref)
 	if err != nil {
 		return list, err
 	}
-	if list.Items, err = s.records.commands(ctx, id); len(list.Items) > 0 {
+	if list.Items, err = s.index.records.commands(ctx, id); len(list.Items) > 0 {
 		list.Dropped = max(0, list.Items[len(list.Items)-1].ID-keptCommands)
 	}
 	for i := range list.Items {

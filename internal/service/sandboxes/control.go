@@ -13,8 +13,8 @@ import (
 var errEnded = api.Errorf(api.Conflict, "the command has ended")
 
 // Running finds a command that has not ended.
-func (s *Sandboxes) Running(ctx context.Context, ref string, id int) (*Command, error) {
-	b, err := s.find(ctx, ref)
+func (s *Commands) Running(ctx context.Context, ref string, id int) (*Command, error) {
+	b, err := s.index.find(ctx, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -12,13 +12,10 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/check/settings"
-	"cordon/internal/report"
 	"cordon/internal/sandbox"
-	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/image"
 	"cordon/internal/sandbox/policy"
-	"cordon/internal/service/keys"
-	"cordon/internal/service/shelf"
+	"cordon/internal/service/saved"
 )
 
 // Create boots a sandbox.
@@ -32,9 +29,9 @@ func (s *Sandboxes) Create(ctx context.Context, req api.CreateSandbox) (api.Sand
 
 func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, err error) {
 	var doc document
-	var draft shelf.Draft
-	if s.Shelf.Get(shelf.Snapshots, req.Template) != nil {
-		if doc, draft, err = s.borrow(shelf.Snapshots, req.Template); err != nil {
+	var draft saved.Draft
+	if s.Saved.Get(saved.Snapshots, req.Template) != nil {
+		if doc, draft, err = s.machines.borrow(saved.Snapshots, req.Template); err != nil {
 			return nil, err
 		}
 		defer draft.Discard()
@@ -45,13 +42,13 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 		return nil, err
 	}
 	onBase := cmp.Or(req.Template, settings.BaseImage) == settings.BaseImage || (draft != "" && doc.Machine.Image == nil)
-	if req.Volumes, err = s.vetVolumes(ctx, req.Volumes, onBase); err != nil {
+	if req.Volumes, err = s.machines.vetVolumes(ctx, req.Volumes, onBase); err != nil {
 		return nil, err
 	} else if !maps.Equal(req.Volumes, doc.Sandbox.Volumes) {
 		doc.Machine.Memory = nil // Its processes belong with the volumes that it had.
 	}
 	b = newBox(req)
-	if err := s.assignEngine(b, req.Engine); err != nil {
+	if err := s.machines.assignEngine(b, req.Engine); err != nil {
 		return nil, err
 	} else if b.engine.Name() != doc.Sandbox.Engine {
 		doc.Machine.Memory = nil
@@ -59,25 +56,25 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 	if draft != "" && req.Egress == nil {
 		b.egress, err = doc.egress().forCaller(ctx)
 	} else {
-		b.egress, err = s.compile(ctx, "egress.", *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public}))
+		b.egress, err = s.registries.compile(ctx, "egress.", *cmp.Or(req.Egress, &api.Egress{Mode: policy.Public}))
 	}
 	if err != nil {
 		return nil, err
 	}
 	// Before the replacing, so that a mistyped image costs nobody their sandbox.
-	if draft == "" && !s.takeSpare(b) {
-		if b.image, err = s.loadImage(ctx, b.info.Template); err != nil {
+	if draft == "" && !s.machines.takeSpare(b) {
+		if b.image, err = s.machines.loadImage(ctx, b.info.Template); err != nil {
 			return nil, err
 		}
 	}
 	return b, s.launch(ctx, b, req.Replace, func(ctx context.Context) (err error) {
 		if draft != "" {
-			err = s.revive(ctx, b, doc, draft)
+			err = s.machines.restore(ctx, b, doc, draft)
 		} else if b.sandbox == nil {
-			err = s.boot(ctx, b)
+			err = s.machines.boot(ctx, b)
 		}
 		if err == nil {
-			err = b.furnish(ctx, req)
+			err = b.setUp(ctx, req)
 		}
 		if err != nil {
 			return err
@@ -99,7 +96,7 @@ func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func
 	if err != nil {
 		return errors.Join(err, b.free())
 	}
-	err = s.attachVolumes(b)
+	err = s.machines.attachVolumes(b)
 	if err == nil {
 		err = start(ctx)
 	}
@@ -118,21 +115,9 @@ func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func
 	return nil
 }
 
-// assignEngine names a missing part before anything is pulled. The default's were looked at when the service started.
-func (s *Sandboxes) assignEngine(b *box, name string) (err error) {
-	if b.engine, err = s.Engines.Named(name); err != nil {
-		return api.Errorf(api.Invalid, "engine: %v", err)
-	} else if b.engine.Name() == s.Engines[0].Name() {
-		return nil
-	} else if err := engine.Preflight(b.engine); err != nil {
-		return api.Errorf(api.Unavailable, "engine: %v", err)
-	}
-	return nil
-}
-
 // vet checks what the request's schema cannot.
-func (s *Sandboxes) vet(req api.CreateSandbox) error {
-	switch most := s.mostMemoryMiB(); {
+func (c Capacity) vet(req api.CreateSandbox) error {
+	switch most := c.mostMemoryMiB(); {
 	case req.NoDeadline && req.TimeoutS != 0:
 		return api.Errorf(api.Invalid, "timeout_s: give it or no_deadline, not both")
 	case likeAnID.MatchString(req.Name):
@@ -167,23 +152,6 @@ func newBox(req api.CreateSandbox) *box {
 	return b
 }
 
-func (s *Sandboxes) loadImage(ctx context.Context, template string) (*image.Image, error) {
-	if template == settings.BaseImage {
-		return image.Base(s.Store.Home(), s.Store.ServiceFolder())
-	}
-	img, err := image.Load(ctx, template, s.Store, image.Options{PublicOnly: keys.PublicOnly(ctx)})
-	if _, bad := errors.AsType[*image.RefError](err); bad {
-		return nil, api.Errorf(api.Invalid, "template: %v", err)
-	} else if err != nil && (api.Is(err, api.DiskFull) || s.Store.Full()) {
-		return nil, api.Errorf(api.DiskFull, "template: the host's disk is full: %v", err)
-	} else if err != nil && fitName.MatchString(template) {
-		return nil, api.Errorf(api.NotFound, "template: there is no snapshot %s, and %v", template, err)
-	} else if err != nil {
-		return nil, api.Errorf(api.Upstream, "template: %v", err)
-	}
-	return img, nil
-}
-
 // admitAs is admit, but waits out a holder of the name that is ending, and with
 // replace ends any other. Of several that replace at once, the last one stays.
 func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
@@ -192,9 +160,9 @@ func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
 		if !api.Is(err, api.Conflict) {
 			return err
 		}
-		s.mu.Lock()
-		old, asleep := s.holder(b.name), s.sleeper(b.name) != nil
-		s.mu.Unlock()
+		s.index.mu.Lock()
+		old, asleep := s.index.holder(b.name), s.index.sleeper(b.name) != nil
+		s.index.mu.Unlock()
 		switch {
 		case old == nil && asleep && !replace:
 			return err
@@ -208,7 +176,7 @@ func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
 		}
 		select {
 		case <-old.started:
-			old.unwant("it was replaced")
+			old.remove("it was replaced")
 			<-old.gone
 		case <-old.gone:
 		case <-ctx.Done():
@@ -217,33 +185,8 @@ func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
 	}
 }
 
-func (s *Sandboxes) boot(ctx context.Context, b *box) error {
-	return s.inTurn(ctx, func() (err error) {
-		b.sandbox, err = sandbox.Create(ctx, s.config(b))
-		return err
-	})
-}
-
-func (s *Sandboxes) inTurn(ctx context.Context, boot func() error) error {
-	select {
-	case s.booting <- struct{}{}:
-		defer func() { <-s.booting }()
-		return boot()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s *Sandboxes) config(b *box) sandbox.Config {
-	return sandbox.Config{Engine: b.engine, Store: s.Store, Network: s.Network, Image: b.image, Limits: b.limits(), Disks: b.disks(), Keep: s.Shelf.Work()}
-}
-
-func (b *box) limits() report.Limits {
-	return report.Limits{CPUs: b.info.VCPU, MemoryMiB: b.memoryMiB, DiskMiB: b.info.DiskMiB, Processes: settings.Defaults().Processes}
-}
-
-// furnish settles who runs commands, where, and with which variables.
-func (b *box) furnish(ctx context.Context, req api.CreateSandbox) error {
+// setUp chooses who runs commands, where, and with which variables.
+func (b *box) setUp(ctx context.Context, req api.CreateSandbox) error {
 	defaults, cwd := b.image.Defaults, sandbox.Workspace
 	b.defaults = map[string]string{}
 	if b.image.Env["NODE_EXTRA_CA_CERTS"] == "" {
@@ -281,10 +224,10 @@ func (s *Sandboxes) publish(b *box) error {
 	b.setDeadline(cmp.Or(b.thisTime, b.timeout))
 	info := b.info
 	info.Status = api.Running
-	if err := s.records.put(info, nil); err != nil {
+	if err := s.index.records.put(info, nil); err != nil {
 		return fmt.Errorf("recording the sandbox: %w", err)
 	}
-	b.info = info
+	b.become(running)
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.rest()
 	s.Log.Info("sandbox created", "sandbox", b.id, "template", info.Template, "egress", info.Egress.Mode)
@@ -293,14 +236,14 @@ func (s *Sandboxes) publish(b *box) error {
 	return nil
 }
 
-// Adopt lists a sandbox that a check has lent, locked to deny, with the command's
+// Adopt lists a sandbox that a check has handed over, locked to deny, with the command's
 // folder and variables. The channel closes once it has been deleted, which it is
 // at the latest after the timeout.
-func (s *Sandboxes) Adopt(lent *sandbox.Sandbox, command sandbox.Command, labels map[string]string, timeout time.Duration) (api.Sandbox, <-chan struct{}, error) {
-	limits := lent.Limits()
+func (s *Sandboxes) Adopt(adopted *sandbox.Sandbox, command sandbox.Command, labels map[string]string, timeout time.Duration) (api.Sandbox, <-chan struct{}, error) {
+	limits := adopted.Limits()
 	b := newBox(api.CreateSandbox{Template: "check", VCPU: limits.CPUs, MemoryMiB: limits.MemoryMiB, DiskMiB: limits.DiskMiB, Labels: labels})
 	// Its memory is the check's already.
-	b.sandbox, b.lent, b.defaults, b.timeout, b.memoryMiB = lent, true, command.Env, timeout, 0
+	b.sandbox, b.adopted, b.defaults, b.timeout, b.memoryMiB = adopted, true, command.Env, timeout, 0
 	b.egress.Egress, b.info.Cwd = api.Egress{Mode: policy.Deny, Lock: true}, sandbox.Within(sandbox.Workspace, command.Dir)
 	if err := s.admit(b); err != nil {
 		return api.Sandbox{}, nil, err

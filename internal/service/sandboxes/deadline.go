@@ -10,54 +10,16 @@ import (
 
 // KeepAlive sets the deadline anew, counted from now.
 func (s *Sandboxes) KeepAlive(ctx context.Context, ref string, req api.KeepAlive) (api.Sandbox, error) {
-	return s.change(ctx, ref, func(b *box) error {
+	return s.index.change(ctx, ref, func(b *box) error {
 		b.setDeadline(cmp.Or(time.Duration(req.TimeoutS)*time.Second, b.timeout))
 		b.rest()
 		return nil
 	})
 }
 
-// change edits a running sandbox under its lock, and records the result.
-func (s *Sandboxes) change(ctx context.Context, ref string, edit func(*box) error) (api.Sandbox, error) {
-	b, err := s.lock(ctx, ref)
-	if err != nil {
-		return api.Sandbox{}, err
-	}
-	defer b.mu.Unlock()
-	if err := edit(b); err != nil {
-		return api.Sandbox{}, err
-	}
-	s.warnIf(s.records.put(b.info, nil), "could not record a change", "sandbox", b.id)
-	return b.info, nil
-}
-
-// use finds a sandbox, and keeps it from being idle until done is called.
-func (s *Sandboxes) use(ctx context.Context, ref string) (b *box, done func(), err error) {
-	if b, err = s.lock(ctx, ref); err != nil {
-		return nil, nil, err
-	}
-	defer b.mu.Unlock()
-	if err := b.checkAccess(ctx); err != nil {
-		return nil, nil, err
-	}
-	if b.calls >= maxCalls {
-		return nil, nil, api.Errorf(api.Full, "the sandbox has %d commands and transfers going; try again when one has ended", maxCalls)
-	}
-	b.calls++
-	b.rest()
-	return b, b.unuse, nil
-}
-
-func (b *box) unuse() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.calls--
-	b.rest()
-}
-
 // SetAnnex replaces a running sandbox's annex.
 func (s *Sandboxes) SetAnnex(ctx context.Context, ref, annex string) (api.Sandbox, error) {
-	return s.change(ctx, ref, func(b *box) error {
+	return s.index.change(ctx, ref, func(b *box) error {
 		b.info.Annex = annex
 		return nil
 	})
@@ -90,7 +52,7 @@ func (b *box) setAlarm() {
 	if !b.idleEnd.IsZero() && (at.IsZero() || b.idleEnd.Before(at)) {
 		at, reason = b.idleEnd, "it was idle for too long"
 	}
-	if at.IsZero() || b.info.Status != api.Running || b.saving != nil {
+	if at.IsZero() || b.state != running {
 		return
 	}
 	var alarm *time.Timer
@@ -102,4 +64,15 @@ func (b *box) setAlarm() {
 		}
 	})
 	b.alarm = alarm
+}
+
+// Extend is KeepAlive, but never brings the deadline nearer.
+func (s *Sandboxes) Extend(ctx context.Context, ref string, atLeast time.Duration) (api.Sandbox, error) {
+	return s.index.change(ctx, ref, func(b *box) error {
+		if !b.deadline.IsZero() && time.Until(b.deadline) < atLeast {
+			b.setDeadline(atLeast)
+		}
+		b.rest()
+		return nil
+	})
 }

@@ -12,15 +12,14 @@ import (
 	"time"
 
 	"cordon/internal/api"
-	"cordon/internal/check/settings"
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/layer"
 	"cordon/internal/sandbox/policy"
-	"cordon/internal/service/shelf"
+	"cordon/internal/service/saved"
 )
 
-// document is all that the service knows of a saved sandbox. It is stored in the
-// shelf's manifest, whose version covers it, and holds the sandbox's variables.
+// document is all that the service knows of a saved sandbox. It is stored in a
+// saved entry's manifest, whose version covers it, and holds the sandbox's variables.
 type document struct {
 	Sandbox api.Sandbox   `json:"sandbox"`
 	Annex   string        `json:"annex,omitempty"`
@@ -47,10 +46,10 @@ type document struct {
 
 // capture freezes a sandbox that the caller has seized, and saves it into a draft.
 // The caller thaws it or ends it, whatever the outcome.
-func (s *Sandboxes) capture(b *box, parts sandbox.Parts) (doc document, draft shelf.Draft, err error) {
-	if b.lent {
+func (b *box) capture(parts sandbox.Parts) (doc document, draft saved.Draft, err error) {
+	if b.adopted {
 		return doc, "", api.Errorf(api.Conflict, "the sandbox %s belongs to a check, and cannot be saved", b.id)
-	} else if draft, err = s.Shelf.NewDraft(); err != nil {
+	} else if draft, err = b.service.Saved.NewDraft(); err != nil {
 		return doc, "", b.explain(err)
 	}
 	b.awaitCalls()
@@ -93,10 +92,10 @@ func (b *box) thaw() {
 	}
 }
 
-// borrow reads a shelf's entry, and leaves out of its document what is damaged and can be done without.
-func (s *Sandboxes) borrow(kind shelf.Kind, name string) (doc document, draft shelf.Draft, err error) {
-	entry, draft, err := s.Shelf.Borrow(kind, name)
-	if errors.Is(err, fs.ErrNotExist) && s.Shelf.Get(kind, name) == nil {
+// borrow reads a saved entry, and leaves out of its document what is damaged and can be done without.
+func (m *machines) borrow(kind saved.Kind, name string) (doc document, draft saved.Draft, err error) {
+	entry, draft, err := m.Saved.Borrow(kind, name)
+	if errors.Is(err, fs.ErrNotExist) && m.Saved.Get(kind, name) == nil {
 		return doc, "", api.Errorf(api.NotFound, "%s has just been deleted", name)
 	} else if err != nil {
 		return doc, "", err
@@ -112,7 +111,7 @@ func (s *Sandboxes) borrow(kind shelf.Kind, name string) (doc document, draft sh
 	return doc, draft, err
 }
 
-func documentOf(entry *shelf.Entry) (doc document, err error) {
+func documentOf(entry *saved.Entry) (doc document, err error) {
 	if err = entry.Err; err == nil {
 		err = json.Unmarshal(entry.Document, &doc)
 	}
@@ -134,53 +133,4 @@ func (doc document) twin(ctx context.Context, id, name string, timeoutS int64) (
 	b.timeout, b.thisTime = doc.Timeout, time.Duration(timeoutS)*time.Second
 	b.egress, err = doc.egress().forCaller(ctx)
 	return b, err
-}
-
-// revive starts an admitted box from a draft. Its processes go on only once its policy is in force.
-func (s *Sandboxes) revive(ctx context.Context, b *box, doc document, draft shelf.Draft) (err error) {
-	if b.engine == nil {
-		if err := s.assignEngine(b, doc.Sandbox.Engine); err != nil {
-			return err
-		}
-	}
-	if doc.Machine.Image == nil {
-		if b.image, err = s.loadImage(ctx, settings.BaseImage); err != nil {
-			return err
-		}
-	}
-	digests, err := b.volumeDigests(ctx)
-	if err != nil {
-		return err
-	} else if !maps.Equal(digests, doc.VolumeDigests) {
-		// A process that has a file open would go on writing to one that has been replaced, and those writes be lost.
-		doc.Machine.Memory = nil
-	}
-	var lost error
-	err = s.inTurn(ctx, func() (err error) {
-		b.sandbox, lost, err = sandbox.Restore(ctx, s.config(b), string(draft), doc.Machine)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	b.mu.Lock()
-	b.image, b.commands, b.info.ProcessesPreserved = b.sandbox.Image(), doc.Commands, lost == nil
-	b.mu.Unlock()
-	if lost != nil {
-		s.Log.Warn("a sandbox starts from its files, with no processes", "sandbox", b.id, "why", lost)
-	}
-	b.sandbox.SetRules(b.egress.rules)
-	for _, command := range doc.Running {
-		if lost == nil {
-			s.attach(b, command)
-		}
-		if b.running[command.Started.ID] == nil {
-			s.warnIf(s.records.endCommand(b.id, command.Started.ID), "could not record a command", "sandbox", b.id)
-		}
-	}
-	// Or a process would read a stale copy of a volume.
-	if err := b.loadVolumes(); err != nil {
-		return err
-	}
-	return b.sandbox.Thaw(ctx)
 }

@@ -20,7 +20,7 @@ type egress struct {
 }
 
 // compile names the policy's fields after a prefix.
-func (s *Sandboxes) compile(ctx context.Context, prefix string, asked api.Egress) (e egress, err error) {
+func (r *registries) compile(ctx context.Context, prefix string, asked api.Egress) (e egress, err error) {
 	e = egress{Egress: asked, env: map[string]string{}}
 	presets := policy.Presets{}
 	for _, entry := range asked.Allow {
@@ -28,7 +28,7 @@ func (s *Sandboxes) compile(ctx context.Context, prefix string, asked api.Egress
 			return e, api.Errorf(api.Invalid, "%sallow: %.40q… is too long for an entry", prefix, entry)
 		}
 		name := strings.ToLower(strings.TrimSpace(entry))
-		found, err := s.registries.find(ctx, name)
+		found, err := r.find(ctx, name)
 		if err != nil {
 			return e, api.Errorf(api.Invalid, "%sallow: cannot tell where %s leads on the service's host: %v", prefix, name, err)
 		} else if found != nil {
@@ -68,11 +68,11 @@ func (b *box) checkAccess(ctx context.Context) error {
 
 // SetEgress returns once the flows that the policy forbids are closed.
 func (s *Sandboxes) SetEgress(ctx context.Context, ref string, asked api.Egress) (api.Sandbox, error) {
-	next, err := s.compile(ctx, "", asked)
+	next, err := s.registries.compile(ctx, "", asked)
 	if err != nil {
 		return api.Sandbox{}, err
 	}
-	return s.change(ctx, ref, func(b *box) (err error) {
+	return s.index.change(ctx, ref, func(b *box) (err error) {
 		if b.egress.Lock {
 			if next.rules, err = b.egress.rules.Narrow(next.rules); err != nil {
 				return api.Errorf(api.Conflict, "the sandbox's egress is locked and can only be narrowed, but %v", err)
@@ -94,13 +94,13 @@ func (b *box) enforce(e egress) {
 
 // Requests returns the network log, of a deleted sandbox too.
 func (s *Sandboxes) Requests(ctx context.Context, ref string) (api.List[api.Request], error) {
-	b, id, err := s.recall(ctx, ref)
+	b, id, err := s.index.recall(ctx, ref)
 	if err != nil {
 		return api.List[api.Request]{}, err
 	} else if b != nil {
 		return b.requests(), nil
 	}
-	return s.records.requests(ctx, id)
+	return s.index.records.requests(ctx, id)
 }
 
 // maxEarlier bounds the decisions that are kept from before a pause.
@@ -118,16 +118,4 @@ func (b *box) requests() api.List[api.Request] {
 		})
 	}
 	return list
-}
-
-// recall is find for the logs. b is nil for a sandbox of which only records are left.
-func (s *Sandboxes) recall(ctx context.Context, ref string) (b *box, id string, err error) {
-	s.mu.Lock()
-	b = s.holder(ref)
-	s.mu.Unlock()
-	if b != nil && b.describe().Status != "" {
-		return b, b.id, nil
-	}
-	last, err := s.records.last(ctx, ref)
-	return nil, last.ID, err
 }

@@ -13,15 +13,15 @@ import (
 	"cordon/internal/sandbox/wire"
 )
 
+// Files reads and writes the files of sandboxes.
+type Files struct{ index *index }
+
 // action describes a path with the entry that it returns.
 type action = func(sandbox.Path) (wire.Entry, error)
 
 // at acts on a path, absolute or relative to the sandbox's cwd. What that leaves in a volume is stored on return.
-func (s *Sandboxes) at(ctx context.Context, ref, name string, act action) (api.Entry, error) {
+func (s Files) at(ctx context.Context, ref, name string, act action) (api.Entry, error) {
 	return s.visit(ctx, ref, name, func(b *box, p sandbox.Path) (wire.Entry, error) {
-		if err := b.loadVolumes(); err != nil {
-			return wire.Entry{}, err
-		}
 		entry, err := act(p)
 		if b.frozen.Load() {
 			if b.awaitSaving(); b.describe().Status == api.Paused {
@@ -33,24 +33,22 @@ func (s *Sandboxes) at(ctx context.Context, ref, name string, act action) (api.E
 }
 
 // look is at for an action that changes nothing.
-func (s *Sandboxes) look(ctx context.Context, ref, name string, act action) (api.Entry, error) {
-	return s.visit(ctx, ref, name, func(b *box, p sandbox.Path) (wire.Entry, error) {
-		if err := b.loadVolumes(); err != nil {
-			return wire.Entry{}, err
-		}
-		return act(p)
-	})
+func (s Files) look(ctx context.Context, ref, name string, act action) (api.Entry, error) {
+	return s.visit(ctx, ref, name, func(_ *box, p sandbox.Path) (wire.Entry, error) { return act(p) })
 }
 
-func (s *Sandboxes) visit(ctx context.Context, ref, name string, act func(*box, sandbox.Path) (wire.Entry, error)) (api.Entry, error) {
+func (s Files) visit(ctx context.Context, ref, name string, act func(*box, sandbox.Path) (wire.Entry, error)) (api.Entry, error) {
 	if err := vetText("path", name); err != nil {
 		return api.Entry{}, err
 	}
-	b, done, err := s.use(ctx, ref)
+	b, done, err := s.index.use(ctx, ref)
 	if err != nil {
 		return api.Entry{}, err
 	}
 	defer done()
+	if err := b.loadVolumes(); err != nil {
+		return api.Entry{}, b.explain(err)
+	}
 	name = sandbox.Within(b.describe().Cwd, name)
 	entry, err := act(b, b.sandbox.At(name, b.user))
 	if err = b.explain(err); api.Is(err, api.Invalid) {
@@ -72,34 +70,34 @@ func describe(dir string, e wire.Entry) api.Entry {
 }
 
 // Stat describes what a path leads to.
-func (s *Sandboxes) Stat(ctx context.Context, ref, name string) (api.Entry, error) {
+func (s Files) Stat(ctx context.Context, ref, name string) (api.Entry, error) {
 	return s.look(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return p.Stat(ctx) })
 }
 
 // WriteFile replaces a file whole or not at all, and makes its folders.
-func (s *Sandboxes) WriteFile(ctx context.Context, ref, name string, content io.Reader) (api.Entry, error) {
+func (s Files) WriteFile(ctx context.Context, ref, name string, content io.Reader) (api.Entry, error) {
 	return s.at(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return p.Write(ctx, content) })
 }
 
 // WriteArchive merges a tar stream into a folder.
-func (s *Sandboxes) WriteArchive(ctx context.Context, ref, dir string, archive io.Reader) (api.Entry, error) {
+func (s Files) WriteArchive(ctx context.Context, ref, dir string, archive io.Reader) (api.Entry, error) {
 	return s.at(ctx, ref, dir, func(p sandbox.Path) (wire.Entry, error) { return p.WriteArchive(ctx, archive) })
 }
 
 // ReadFile copies a regular file.
-func (s *Sandboxes) ReadFile(ctx context.Context, ref, name string, w io.Writer) error {
+func (s Files) ReadFile(ctx context.Context, ref, name string, w io.Writer) error {
 	_, err := s.look(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Read(ctx, w) })
 	return err
 }
 
 // ReadArchive writes a tar stream of a file or a folder.
-func (s *Sandboxes) ReadArchive(ctx context.Context, ref, name string, w io.Writer) error {
+func (s Files) ReadArchive(ctx context.Context, ref, name string, w io.Writer) error {
 	_, err := s.look(ctx, ref, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.ReadArchive(ctx, w) })
 	return err
 }
 
 // Dir lists a folder by name.
-func (s *Sandboxes) Dir(ctx context.Context, ref, name string) (api.List[api.Entry], error) {
+func (s Files) Dir(ctx context.Context, ref, name string) (api.List[api.Entry], error) {
 	list := api.List[api.Entry]{Items: []api.Entry{}}
 	var entries []wire.Entry
 	dir, err := s.look(ctx, ref, name, func(p sandbox.Path) (_ wire.Entry, err error) {

@@ -4,15 +4,13 @@ import (
 	"context"
 	"net"
 	"sync"
-	"time"
 
-	"cordon/internal/api"
 	"cordon/internal/sandbox/wire"
 )
 
 // Usage is a running sandbox's own word on what it uses.
 func (s *Sandboxes) Usage(ctx context.Context, ref string) (wire.Usage, error) {
-	b, done, err := s.use(ctx, ref)
+	b, done, err := s.index.use(ctx, ref)
 	if err != nil {
 		return wire.Usage{}, err
 	}
@@ -24,7 +22,7 @@ func (s *Sandboxes) Usage(ctx context.Context, ref string) (wire.Usage, error) {
 // Dial connects to a port in a running sandbox, and life ends when that stops running.
 // A port on which nothing listens is api.Invalid.
 func (s *Sandboxes) Dial(ctx context.Context, ref string, port uint16) (_ net.Conn, life context.Context, _ error) {
-	b, done, err := s.use(ctx, ref)
+	b, done, err := s.index.use(ctx, ref)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,13 +44,11 @@ func (c usedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// Extend is KeepAlive, but never brings the deadline nearer.
-func (s *Sandboxes) Extend(ctx context.Context, ref string, atLeast time.Duration) (api.Sandbox, error) {
-	return s.change(ctx, ref, func(b *box) error {
-		if !b.deadline.IsZero() && time.Until(b.deadline) < atLeast {
-			b.setDeadline(atLeast)
-		}
-		b.rest()
-		return nil
-	})
+// Ready returns nil for a sandbox that runs, once no pause or snapshot of it is under way.
+func (s *Sandboxes) Ready(ctx context.Context, ref string) error {
+	b, err := s.index.lock(ctx, ref)
+	if err == nil {
+		b.mu.Unlock()
+	}
+	return err
 }

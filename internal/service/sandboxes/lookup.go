@@ -2,18 +2,30 @@ package sandboxes
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"cordon/internal/api"
 )
 
-// holder returns the sandbox that has an ID or a name, in any state but asleep. The caller holds s.mu.
-func (s *Sandboxes) holder(ref string) *box {
-	if b := s.held[ref]; b != nil || ref == "" {
+// index finds sandboxes by ID or name, and says who may act on one now.
+type index struct {
+	records records
+
+	mu sync.Mutex
+	// held has every sandbox from its admission until all of it is freed.
+	held   map[string]*box
+	paused map[string]*sleeper
+}
+
+// holder returns the sandbox that has an ID or a name, in any state but asleep. The caller holds x.mu.
+func (x *index) holder(ref string) *box {
+	if b := x.held[ref]; b != nil || ref == "" {
 		return b
 	}
-	for _, b := range s.held {
+	for _, b := range x.held {
 		if b.name == ref {
 			return b
 		}
@@ -22,11 +34,11 @@ func (s *Sandboxes) holder(ref string) *box {
 }
 
 // sleeper is holder for paused sandboxes.
-func (s *Sandboxes) sleeper(ref string) *sleeper {
-	if p := s.paused[ref]; p != nil || ref == "" {
+func (x *index) sleeper(ref string) *sleeper {
+	if p := x.paused[ref]; p != nil || ref == "" {
 		return p
 	}
-	for _, p := range s.paused {
+	for _, p := range x.paused {
 		if p.info.Name == ref {
 			return p
 		}
@@ -36,16 +48,16 @@ func (s *Sandboxes) sleeper(ref string) *sleeper {
 
 // lookUp returns a sandbox that is running or one that is paused, and waits for
 // one that is on its way from one to the other.
-func (s *Sandboxes) lookUp(ctx context.Context, ref string) (*box, *sleeper, error) {
+func (x *index) lookUp(ctx context.Context, ref string) (*box, *sleeper, error) {
 	for {
 		var moving chan struct{}
 		var last api.Sandbox
-		s.mu.Lock()
-		b, p := s.holder(ref), s.sleeper(ref)
+		x.mu.Lock()
+		b, p := x.holder(ref), x.sleeper(ref)
 		if p != nil {
 			moving = p.taken
 		}
-		s.mu.Unlock()
+		x.mu.Unlock()
 		if b != nil && moving == nil {
 			if last = b.describe(); last.Status == api.Paused {
 				moving = b.gone
@@ -64,7 +76,7 @@ func (s *Sandboxes) lookUp(ctx context.Context, ref string) (*box, *sleeper, err
 		case p != nil:
 			return nil, p, nil
 		case b == nil:
-			last, _ = s.records.last(ctx, ref)
+			last, _ = x.records.last(ctx, ref)
 		}
 		if last.Status == api.Deleted {
 			return nil, nil, api.Errorf(api.NotFound, "the sandbox %s is deleted: %s", ref, last.Reason)
@@ -74,8 +86,8 @@ func (s *Sandboxes) lookUp(ctx context.Context, ref string) (*box, *sleeper, err
 }
 
 // find returns the running sandbox that has an ID or a name.
-func (s *Sandboxes) find(ctx context.Context, ref string) (*box, error) {
-	b, p, err := s.lookUp(ctx, ref)
+func (x *index) find(ctx context.Context, ref string) (*box, error) {
+	b, p, err := x.lookUp(ctx, ref)
 	if p != nil {
 		return nil, api.Errorf(api.Conflict, "the sandbox %s is paused; resume it first, as with `cordon resume %[1]s`", ref)
 	}
@@ -83,20 +95,21 @@ func (s *Sandboxes) find(ctx context.Context, ref string) (*box, error) {
 }
 
 // lock is find, but waits until the sandbox is not being saved, and returns with b.mu held.
-func (s *Sandboxes) lock(ctx context.Context, ref string) (*box, error) {
+func (x *index) lock(ctx context.Context, ref string) (*box, error) {
 	for {
-		b, err := s.find(ctx, ref)
+		b, err := x.find(ctx, ref)
 		if err != nil {
 			return nil, err
 		}
 		b.mu.Lock()
-		saving := b.saving
-		if saving == nil && b.info.Status == api.Running {
+		if b.state == running {
 			return b, nil
 		}
-		if b.mu.Unlock(); saving != nil {
+		done := b.saveDone
+		b.mu.Unlock()
+		if done != nil {
 			select {
-			case <-saving:
+			case <-done:
 			case <-ctx.Done():
 				return nil, ctx.Err()
 			}
@@ -105,24 +118,12 @@ func (s *Sandboxes) lock(ctx context.Context, ref string) (*box, error) {
 }
 
 // seize keeps new commands, changes and the deadline from a sandbox until release, which may be called again.
-func (s *Sandboxes) seize(ctx context.Context, ref string) (b *box, release func(), err error) {
-	if b, err = s.lock(ctx, ref); err != nil {
+func (x *index) seize(ctx context.Context, ref string) (b *box, release func(), err error) {
+	if b, err = x.lock(ctx, ref); err != nil {
 		return nil, nil, err
 	}
 	defer b.mu.Unlock()
 	return b, b.seizeLocked(), nil
-}
-
-func (b *box) seizeLocked() (release func()) {
-	b.saving = make(chan struct{})
-	b.setAlarm()
-	return sync.OnceFunc(func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		close(b.saving)
-		b.saving = nil
-		b.setAlarm()
-	})
 }
 
 // awaitCalls gives the calls that came before a seizing a moment: a command to be
@@ -130,18 +131,104 @@ func (b *box) seizeLocked() (release func()) {
 func (b *box) awaitCalls() {
 	for began := time.Now(); time.Since(began) < time.Second && b.ctx.Err() == nil; time.Sleep(time.Millisecond) {
 		b.mu.Lock()
-		settled := b.calls <= len(b.running)
-		if b.mu.Unlock(); settled {
+		quiet := b.calls <= len(b.running)
+		if b.mu.Unlock(); quiet {
 			return
 		}
 	}
 }
 
-// awaitSaving returns once the sandbox is not being saved.
-func (b *box) awaitSaving() {
-	b.mu.Lock()
-	saving := b.saving
-	if b.mu.Unlock(); saving != nil {
-		<-saving
+// change edits a running sandbox under its lock, and records the result.
+func (x *index) change(ctx context.Context, ref string, edit func(*box) error) (api.Sandbox, error) {
+	b, err := x.lock(ctx, ref)
+	if err != nil {
+		return api.Sandbox{}, err
 	}
+	defer b.mu.Unlock()
+	if err := edit(b); err != nil {
+		return api.Sandbox{}, err
+	}
+	b.service.warnIf(x.records.put(b.info, nil), "could not record a change", "sandbox", b.id)
+	return b.info, nil
+}
+
+// use finds a sandbox, and keeps it from being idle until done is called.
+func (x *index) use(ctx context.Context, ref string) (b *box, done func(), err error) {
+	if b, err = x.lock(ctx, ref); err != nil {
+		return nil, nil, err
+	}
+	defer b.mu.Unlock()
+	if err := b.checkAccess(ctx); err != nil {
+		return nil, nil, err
+	}
+	if b.calls >= maxCalls {
+		return nil, nil, api.Errorf(api.Full, "the sandbox has %d commands and transfers going; try again when one has ended", maxCalls)
+	}
+	b.calls++
+	b.rest()
+	return b, b.unuse, nil
+}
+
+func (b *box) unuse() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.calls--
+	b.rest()
+}
+
+// take gives one request a paused sandbox. It returns nil if the sandbox runs.
+func (x *index) take(ctx context.Context, ref string) (p *sleeper, done func(gone bool), err error) {
+	for {
+		b, p, err := x.lookUp(ctx, ref)
+		if b != nil || err != nil {
+			return nil, nil, err
+		}
+		x.mu.Lock()
+		free := p.taken == nil && x.paused[p.info.ID] == p
+		if free {
+			p.taken = make(chan struct{})
+		}
+		x.mu.Unlock()
+		if !free {
+			continue
+		}
+		return p, func(gone bool) {
+			x.mu.Lock()
+			defer x.mu.Unlock()
+			if gone && x.paused[p.info.ID] == p {
+				delete(x.paused, p.info.ID)
+			}
+			close(p.taken)
+			p.taken = nil
+		}, nil
+	}
+}
+
+// all describes the sandboxes that have started, by their IDs.
+func (x *index) all() map[string]api.Sandbox {
+	all := map[string]api.Sandbox{}
+	x.mu.Lock()
+	held := slices.Collect(maps.Values(x.held))
+	for id, p := range x.paused {
+		all[id] = p.info
+	}
+	x.mu.Unlock()
+	for _, b := range held {
+		if info := b.describe(); info.Status != "" {
+			all[b.id] = info
+		}
+	}
+	return all
+}
+
+// recall is find for the logs. b is nil for a sandbox of which only records are left.
+func (x *index) recall(ctx context.Context, ref string) (b *box, id string, err error) {
+	x.mu.Lock()
+	b = x.holder(ref)
+	x.mu.Unlock()
+	if b != nil && b.describe().Status != "" {
+		return b, b.id, nil
+	}
+	last, err := x.records.last(ctx, ref)
+	return nil, last.ID, err
 }

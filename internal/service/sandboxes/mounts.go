@@ -40,13 +40,13 @@ const readOnlySuffix = ":ro"
 var systemFolders = []string{"/.cordon", "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"}
 
 // vetVolumes returns a request's volumes by their clean paths, and by name where it gave an ID.
-func (s *Sandboxes) vetVolumes(ctx context.Context, asked map[string]string, onBase bool) (map[string]string, error) {
+func (m *machines) vetVolumes(ctx context.Context, asked map[string]string, onBase bool) (map[string]string, error) {
 	if len(asked) == 0 {
 		return nil, nil
 	}
 	taken := slices.Clone(systemFolders)
 	if onBase {
-		img, err := s.loadImage(ctx, settings.BaseImage)
+		img, err := m.loadImage(ctx, settings.BaseImage)
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +72,7 @@ func (s *Sandboxes) vetVolumes(ctx context.Context, asked map[string]string, onB
 			}
 		}
 		ref, readOnly := strings.CutSuffix(asked[given], readOnlySuffix)
-		v, err := s.Volumes.Find(ref)
+		v, err := m.Volumes.Find(ref)
 		if err != nil {
 			return nil, api.Errorf(api.NotFound, "volumes: %v; create it first", err)
 		}
@@ -88,11 +88,11 @@ func (s *Sandboxes) vetVolumes(ctx context.Context, asked map[string]string, onB
 }
 
 // attachVolumes is for a box that has been admitted. They are its own until it is deleted.
-func (s *Sandboxes) attachVolumes(b *box) error {
+func (m *machines) attachVolumes(b *box) error {
 	names := b.describe().Volumes
 	for _, at := range slices.Sorted(maps.Keys(names)) {
 		name, readOnly := strings.CutSuffix(names[at], readOnlySuffix)
-		v, err := s.Volumes.Find(name)
+		v, err := m.Volumes.Find(name)
 		if err != nil {
 			return err
 		}

@@ -113,8 +113,8 @@ func (o *output) since(position int) (chunks []chunk, next int, grew <-chan stru
 
 // Output visits the lines that commands printed lately and, with follow, each
 // further one until the sandbox ends. It calls caughtUp before it waits.
-func (s *Sandboxes) Output(ctx context.Context, ref string, follow bool, visit func(api.Output), caughtUp func()) error {
-	b, err := s.find(ctx, ref)
+func (s *Commands) Output(ctx context.Context, ref string, follow bool, visit func(api.Output), caughtUp func()) error {
+	b, err := s.index.find(ctx, ref)
 	if err != nil {
 		return err
 	}

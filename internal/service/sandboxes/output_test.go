@@ -12,7 +12,7 @@ import (
 
 func TestOutputShowsNoPartOfAValue(t *testing.T) {
 	b := &box{info: api.Sandbox{Status: api.Running}}
-	s := &Sandboxes{held: map[string]*box{"a": b}}
+	s := &Commands{index: &index{held: map[string]*box{"a": b}}}
 	mask := masker(map[string]string{"A": "s3cret-value", "SHORT": "true"})
 	write := func(from *source, parts ...string) {
 		for _, part := range parts {

@@ -12,7 +12,7 @@ import (
 	"cordon/internal/check/settings"
 	"cordon/internal/plain"
 	"cordon/internal/sandbox"
-	"cordon/internal/service/shelf"
+	"cordon/internal/service/saved"
 )
 
 // sleeper is a paused sandbox. Its fields are guarded by the service's lock.
@@ -22,18 +22,18 @@ type sleeper struct {
 	taken chan struct{}
 }
 
-// loadPaused believes the shelf over the database, since the shelf is written first.
+// loadPaused believes the saved entries over the database, since they are written first.
 func (s *Sandboxes) loadPaused() {
-	for _, entry := range s.Shelf.List(shelf.Paused) {
+	for _, entry := range s.Saved.List(saved.Paused) {
 		doc, err := documentOf(entry)
 		if err != nil {
 			s.warnIf(err, "a paused sandbox cannot be read, and is left as it is", "sandbox", entry.Name)
-			doc.Sandbox, _ = s.records.last(context.Background(), entry.Name)
+			doc.Sandbox, _ = s.index.records.last(context.Background(), entry.Name)
 			doc.Sandbox.ID, doc.Sandbox.Reason, doc.Sandbox.DeletedAt = entry.Name, "", nil
 			doc.Requests.Items = []api.Request{}
 		}
 		info := pausedAs(doc, entry)
-		s.paused[info.ID] = &sleeper{info: info}
+		s.index.paused[info.ID] = &sleeper{info: info}
 		for at, name := range info.Volumes {
 			// In version 1 several could write. Of those, the first to resume becomes the writer.
 			if v, err := s.Volumes.Find(strings.TrimSuffix(name, readOnlySuffix)); err == nil {
@@ -41,11 +41,11 @@ func (s *Sandboxes) loadPaused() {
 			}
 		}
 		// Only a warning, so that on a full disk the service still starts and can delete.
-		s.warnIf(s.records.put(info, &doc.Requests), "could not record a paused sandbox", "sandbox", info.ID)
+		s.warnIf(s.index.records.put(info, &doc.Requests), "could not record a paused sandbox", "sandbox", info.ID)
 	}
 }
 
-func pausedAs(doc document, entry *shelf.Entry) api.Sandbox {
+func pausedAs(doc document, entry *saved.Entry) api.Sandbox {
 	info := doc.Sandbox
 	info.Status, info.ExpiresAt, info.SavedBytes, info.ProcessesPreserved = api.Paused, nil, entry.Bytes(), len(doc.Machine.Memory) > 0
 	return info
@@ -53,23 +53,23 @@ func pausedAs(doc document, entry *shelf.Entry) api.Sandbox {
 
 // Pause returns once the sandbox is on the disk and its memory is free. If it fails, the sandbox runs on.
 func (s *Sandboxes) Pause(ctx context.Context, ref string, req api.Pause) (api.Sandbox, error) {
-	b, release, err := s.seize(ctx, ref)
+	b, release, err := s.index.seize(ctx, ref)
 	if err != nil {
 		return api.Sandbox{}, err
 	}
-	return s.pause(b, release, req)
+	return b.pause(release, req)
 }
 
-func (s *Sandboxes) pause(b *box, release func(), req api.Pause) (api.Sandbox, error) {
+func (b *box) pause(release func(), req api.Pause) (api.Sandbox, error) {
 	defer release()
-	doc, draft, err := s.capture(b, sandbox.Parts{Files: true, Memory: !req.FilesOnly})
-	var entry *shelf.Entry
+	doc, draft, err := b.capture(sandbox.Parts{Files: true, Memory: !req.FilesOnly})
+	var entry *saved.Entry
 	if err == nil {
 		defer draft.Discard()
 		if doc.Requests = b.requests(); req.TimeoutS > 0 {
 			doc.Timeout = time.Duration(req.TimeoutS) * time.Second
 		}
-		entry, err = s.Shelf.Put(draft, shelf.Paused, b.id, doc, true)
+		entry, err = b.service.Saved.Put(draft, saved.Paused, b.id, doc, true)
 		err = b.explain(err)
 	}
 	if err != nil {
@@ -77,8 +77,7 @@ func (s *Sandboxes) pause(b *box, release func(), req api.Pause) (api.Sandbox, e
 		return api.Sandbox{}, err
 	}
 	b.mu.Lock()
-	// A sandbox that died after it was saved is as good as one that did not.
-	deleted := b.unwanted
+	deleted := !b.become(paused)
 	if !deleted {
 		b.info = pausedAs(doc, entry)
 		b.cancel()
@@ -86,7 +85,7 @@ func (s *Sandboxes) pause(b *box, release func(), req api.Pause) (api.Sandbox, e
 	info := b.info
 	b.mu.Unlock()
 	if deleted {
-		return api.Sandbox{}, errors.Join(b.explain(errors.New("deleted")), s.Shelf.Remove(shelf.Paused, b.id))
+		return api.Sandbox{}, errors.Join(b.explain(errors.New("deleted")), b.service.Saved.Remove(saved.Paused, b.id))
 	}
 	release()
 	<-b.gone
@@ -104,8 +103,8 @@ func (b *box) expire(reason string) {
 	// Seized here and now, so that no keep-alive is granted and then overtaken.
 	s, release := b.service, b.seizeLocked()
 	go func() {
-		_, _, _ = s.lookUp(context.Background(), b.id) // The resume that started it may not have let go.
-		_, err := s.pause(b, func() { b.putOff(); release() }, api.Pause{FilesOnly: b.pauseFilesOnly})
+		_, _, _ = s.index.lookUp(context.Background(), b.id) // The resume that started it may not have let go.
+		_, err := b.pause(func() { b.putOff(); release() }, api.Pause{FilesOnly: b.pauseFilesOnly})
 		if err != nil {
 			s.Log.Error("could not pause a sandbox at its deadline", "sandbox", b.id, "error", err)
 			b.failPause(err)
@@ -131,7 +130,7 @@ func (b *box) failPause(cause error) {
 func (b *box) putOff() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.info.Status == api.Running && !b.deadline.IsZero() && time.Until(b.deadline) <= 0 {
+	if b.state == saving && !b.deadline.IsZero() && time.Until(b.deadline) <= 0 {
 		b.setDeadline(time.Minute)
 	}
 	if !b.idleEnd.IsZero() && time.Until(b.idleEnd) <= 0 {
@@ -148,10 +147,10 @@ func (s *Sandboxes) pauseUnasked(b *box) error {
 	return err
 }
 
-// foretell settles, for each paused sandbox, whether a resume would keep its processes, which an upgrade may have changed.
-func (s *Sandboxes) foretell(ctx context.Context, all ...api.Sandbox) []api.Sandbox {
+// forecast works out, for each paused sandbox, whether a resume would keep its processes, which an upgrade may have changed.
+func (m *machines) forecast(ctx context.Context, all ...api.Sandbox) []api.Sandbox {
 	base := sync.OnceValue(func() string {
-		if img, err := s.loadImage(ctx, settings.BaseImage); err == nil {
+		if img, err := m.loadImage(ctx, settings.BaseImage); err == nil {
 			return img.Fingerprint()
 		}
 		return ""
@@ -159,53 +158,25 @@ func (s *Sandboxes) foretell(ctx context.Context, all ...api.Sandbox) []api.Sand
 	for i, info := range all {
 		if info.Status != api.Paused || !info.ProcessesPreserved {
 			continue
-		} else if entry := s.Shelf.Get(shelf.Paused, info.ID); entry != nil {
+		} else if entry := m.Saved.Get(saved.Paused, info.ID); entry != nil {
 			doc, _ := documentOf(entry)
-			on, err := s.Engines.Named(doc.Sandbox.Engine)
+			on, err := m.Engines.Named(doc.Sandbox.Engine)
 			all[i].ProcessesPreserved = err == nil && doc.Machine.Fits(on, base)
 		}
 	}
 	return all
 }
 
-// take gives one request a paused sandbox. It returns nil if the sandbox runs.
-func (s *Sandboxes) take(ctx context.Context, ref string) (p *sleeper, done func(gone bool), err error) {
-	for {
-		b, p, err := s.lookUp(ctx, ref)
-		if b != nil || err != nil {
-			return nil, nil, err
-		}
-		s.mu.Lock()
-		free := p.taken == nil && s.paused[p.info.ID] == p
-		if free {
-			p.taken = make(chan struct{})
-		}
-		s.mu.Unlock()
-		if !free {
-			continue
-		}
-		return p, func(gone bool) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if gone && s.paused[p.info.ID] == p {
-				delete(s.paused, p.info.ID)
-			}
-			close(p.taken)
-			p.taken = nil
-		}, nil
-	}
-}
-
 // Resume runs a paused sandbox again. If it fails, the sandbox stays paused.
 func (s *Sandboxes) Resume(ctx context.Context, ref string, req api.Resume) (_ api.Sandbox, err error) {
-	p, done, err := s.take(ctx, ref)
+	p, done, err := s.index.take(ctx, ref)
 	if err != nil {
 		return api.Sandbox{}, err
 	} else if p == nil {
 		return api.Sandbox{}, api.Errorf(api.Conflict, "the sandbox %s is running", ref)
 	}
 	defer func() { done(err == nil) }()
-	doc, draft, err := s.borrow(shelf.Paused, p.info.ID)
+	doc, draft, err := s.machines.borrow(saved.Paused, p.info.ID)
 	if err != nil {
 		return api.Sandbox{}, err
 	}
@@ -218,21 +189,21 @@ func (s *Sandboxes) Resume(ctx context.Context, ref string, req api.Resume) (_ a
 		return api.Sandbox{}, err
 	}
 	b.earlier = doc.Requests
-	if err := s.launch(ctx, b, false, func(ctx context.Context) error { return s.revive(ctx, b, doc, draft) }); err != nil {
+	if err := s.launch(ctx, b, false, func(ctx context.Context) error { return s.machines.restore(ctx, b, doc, draft) }); err != nil {
 		return api.Sandbox{}, err
 	}
 	// Before the sandbox is let go, so that no later pause of it can be removed instead.
-	s.warnIf(s.Shelf.Remove(shelf.Paused, b.id), "could not remove what was saved of a resumed sandbox", "sandbox", b.id)
+	s.warnIf(s.Saved.Remove(saved.Paused, b.id), "could not remove what was saved of a resumed sandbox", "sandbox", b.id)
 	return b.describe(), nil
 }
 
 // deletePaused reports false if the sandbox runs.
 func (s *Sandboxes) deletePaused(ctx context.Context, ref, reason string) (info api.Sandbox, was bool, err error) {
-	p, done, err := s.take(ctx, ref)
+	p, done, err := s.index.take(ctx, ref)
 	if p == nil {
 		return info, false, err
 	}
-	if err = s.Shelf.Remove(shelf.Paused, p.info.ID); errors.Is(err, fs.ErrNotExist) {
+	if err = s.Saved.Remove(saved.Paused, p.info.ID); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	defer done(err == nil)
@@ -240,7 +211,7 @@ func (s *Sandboxes) deletePaused(ctx context.Context, ref, reason string) (info 
 	if err == nil {
 		s.Volumes.Detach(info.ID)
 		info.Status, info.Reason, info.DeletedAt, info.SavedBytes = api.Deleted, reason, new(time.Now().UTC()), 0
-		s.warnIf(s.records.put(info, nil), "could not record the end of a sandbox", "sandbox", info.ID)
+		s.warnIf(s.index.records.put(info, nil), "could not record the end of a sandbox", "sandbox", info.ID)
 	}
 	return info, true, err
 }

@@ -9,7 +9,6 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
-	"maps"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -24,7 +23,7 @@ import (
 	"cordon/internal/host/store"
 	"cordon/internal/sandbox/engine"
 	"cordon/internal/service/db"
-	"cordon/internal/service/shelf"
+	"cordon/internal/service/saved"
 	"cordon/internal/service/volume"
 )
 
@@ -42,27 +41,22 @@ type Options struct {
 // Sandboxes is the set of sandboxes. An error that is the request's doing is an *api.Error.
 type Sandboxes struct {
 	Options
-	Shelf      *shelf.Shelf
-	Volumes    *volume.Store
-	records    records
+	Saved     *saved.Store
+	Volumes   *volume.Store
+	Commands  *Commands
+	Files     Files
+	Snapshots Snapshots
+
+	index      index
+	machines   *machines
 	registries registries
-	spares     spares
-	// booting bounds the boots in progress, which would otherwise all be late together.
-	booting chan struct{}
 	// ctx ends when the service begins to stop.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 	work sync.WaitGroup
-
-	mu sync.Mutex
-	// held has every sandbox from its admission until all of it is freed.
-	held   map[string]*box
-	paused map[string]*sleeper
 }
 
 var errStopping = api.Errorf(api.Unavailable, "the service is stopping")
-
-func shelfFolder(state *store.Store) string { return filepath.Join(state.ServiceFolder(), "saved") }
 
 // AnythingSaved reports whether a service would start with a paused sandbox, a snapshot or a volume.
 func AnythingSaved(state *store.Store) bool {
@@ -71,26 +65,27 @@ func AnythingSaved(state *store.Store) bool {
 
 // Open marks as deleted the sandboxes that died with an earlier run, and sweeps up after them.
 func Open(options Options) (*Sandboxes, error) {
-	s := &Sandboxes{
-		Options: options, records: records{options.DB},
-		booting: make(chan struct{}, 2*runtime.NumCPU()), held: map[string]*box{}, paused: map[string]*sleeper{},
-		spares: spares{taken: make(chan struct{}, 1)},
-	}
+	s := &Sandboxes{Options: options, index: index{records: records{options.DB}, held: map[string]*box{}, paused: map[string]*sleeper{}}}
+	s.Commands, s.Files, s.Snapshots = &Commands{&s.Options, &s.index}, Files{&s.index}, Snapshots{s}
 	var err error
-	s.Shelf, err = shelf.Open(shelfFolder(s.Store), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20)
+	s.Saved, err = saved.Open(filepath.Join(s.Store.ServiceFolder(), "saved"), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20)
 	if err == nil {
 		s.Volumes, err = volume.Open(filepath.Join(s.Store.ServiceFolder(), "volumes"))
 	}
 	if err == nil {
-		err = s.records.endAll("the service was killed")
+		err = s.index.records.endAll("the service was killed")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the service's state: %w", err)
 	}
+	s.machines = &machines{
+		Options: &s.Options, Saved: s.Saved, Volumes: s.Volumes, commands: s.Commands,
+		booting: make(chan struct{}, 2*runtime.NumCPU()), spares: spares{taken: make(chan struct{}, 1)},
+	}
 	s.loadPaused()
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.Metrics.NewGauge("cordon_sandboxes", func() float64 { return float64(s.Count()) })
-	s.Metrics.NewGauge("cordon_saved_bytes", func() float64 { return float64(s.Shelf.Used()) })
+	s.Metrics.NewGauge("cordon_saved_bytes", func() float64 { return float64(s.Saved.Used()) })
 	s.tidy()
 	s.work.Go(func() {
 		for tick := time.Tick(time.Minute); ; s.tidy() {
@@ -106,55 +101,38 @@ func Open(options Options) (*Sandboxes, error) {
 
 func (s *Sandboxes) tidy() {
 	s.warnIf(s.Store.Sweep(), "could not remove all that dead sandboxes left")
-	s.warnIf(s.records.prune(), "could not prune old records")
+	s.warnIf(s.index.records.prune(), "could not prune old records")
 }
 
-func (s *Sandboxes) warnIf(err error, what string, details ...any) {
+func (o *Options) warnIf(err error, what string, details ...any) {
 	if err != nil {
-		s.Log.Warn(what, append(details, "error", err)...)
+		o.Log.Warn(what, append(details, "error", err)...)
 	}
 }
 
 // Close ends every running sandbox as its deadline would, and refuses new ones.
 func (s *Sandboxes) Close() {
-	s.mu.Lock()
+	s.index.mu.Lock()
 	s.stop(errStopping)
-	s.mu.Unlock()
+	s.index.mu.Unlock()
 	s.work.Wait()
 	s.Volumes.Close()
 }
 
 // Count is the number of sandboxes, those that are starting or ending included.
 func (s *Sandboxes) Count() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.held)
-}
-
-// all describes the sandboxes that have started, by their IDs.
-func (s *Sandboxes) all() map[string]api.Sandbox {
-	all := map[string]api.Sandbox{}
-	s.mu.Lock()
-	held := slices.Collect(maps.Values(s.held))
-	for id, p := range s.paused {
-		all[id] = p.info
-	}
-	s.mu.Unlock()
-	for _, b := range held {
-		if info := b.describe(); info.Status != "" {
-			all[b.id] = info
-		}
-	}
-	return all
+	s.index.mu.Lock()
+	defer s.index.mu.Unlock()
+	return len(s.index.held)
 }
 
 // Get describes a running or paused sandbox. Like every call but KeepAlive, it leaves the deadline alone.
 func (s *Sandboxes) Get(ctx context.Context, ref string) (api.Sandbox, error) {
-	b, p, err := s.lookUp(ctx, ref)
+	b, p, err := s.index.lookUp(ctx, ref)
 	if err != nil {
 		return api.Sandbox{}, err
 	} else if p != nil {
-		return s.foretell(ctx, p.info)[0], nil
+		return s.machines.forecast(ctx, p.info)[0], nil
 	}
 	return b.describe(), nil
 }
@@ -163,9 +141,9 @@ func (s *Sandboxes) Get(ctx context.Context, ref string) (api.Sandbox, error) {
 // KEY or KEY=VALUE. An empty status means all but the deleted.
 func (s *Sandboxes) List(ctx context.Context, status api.Status, labels []string) (list api.List[api.Sandbox], err error) {
 	if list.Items = []api.Sandbox{}; status == api.Deleted {
-		list.Items, err = s.records.deleted(ctx)
+		list.Items, err = s.index.records.deleted(ctx)
 	} else {
-		for _, info := range s.all() {
+		for _, info := range s.index.all() {
 			if info.Status == status || (status == "" && info.Status != api.Deleted) {
 				list.Items = append(list.Items, info)
 			}
@@ -178,7 +156,7 @@ func (s *Sandboxes) List(ctx context.Context, status api.Status, labels []string
 			return !has || (exact && value != wanted)
 		})
 	}
-	s.foretell(ctx, list.Items...)
+	s.machines.forecast(ctx, list.Items...)
 	slices.SortFunc(list.Items, func(a, b api.Sandbox) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return list, err
 }

@@ -14,25 +14,25 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/check/settings"
 	"cordon/internal/sandbox"
-	"cordon/internal/service/shelf"
+	"cordon/internal/service/saved"
 )
 
 // copyOf saves a sandbox, running or paused, into a draft, and leaves it as it was.
-func (s *Sandboxes) copyOf(ctx context.Context, ref string, parts sandbox.Parts) (document, shelf.Draft, error) {
-	p, done, err := s.take(ctx, ref)
+func (s *Sandboxes) copyOf(ctx context.Context, ref string, parts sandbox.Parts) (document, saved.Draft, error) {
+	p, done, err := s.index.take(ctx, ref)
 	if err != nil {
 		return document{}, "", err
 	} else if p != nil {
 		defer done(false)
-		return s.borrow(shelf.Paused, p.info.ID)
+		return s.machines.borrow(saved.Paused, p.info.ID)
 	}
-	b, release, err := s.seize(ctx, ref)
+	b, release, err := s.index.seize(ctx, ref)
 	if err != nil {
 		return document{}, "", err
 	}
 	defer release()
 	defer b.thaw()
-	return s.capture(b, parts)
+	return b.capture(parts)
 }
 
 // Fork starts a copy of a sandbox, with its processes, its policy and its lock.
@@ -49,11 +49,12 @@ func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, coun
 	if err := s.vet(api.CreateSandbox{Name: req.Name}); err != nil {
 		return nil, nil, err
 	}
-	// The files alone are saved only when they are needed, since the memory has them too.
-	stale, err := s.isStale(ctx, ref)
+	parent, _, err := s.index.lookUp(ctx, ref)
 	if err != nil {
 		return nil, nil, err
 	}
+	// The memory has the files too, so they are saved alone only if an upgrade keeps it from being restored.
+	stale := parent != nil && !parent.adopted && parent.sandbox.Stale()
 	doc, draft, err := s.copyOf(ctx, ref, sandbox.Parts{Files: stale, Memory: !stale})
 	if err != nil {
 		return nil, nil, err
@@ -68,7 +69,7 @@ func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, coun
 		}
 		all.Go(func() {
 			b.info.CreatedAt, b.info.ForkedFrom = time.Time{}, doc.Sandbox.ID
-			if errs[i] = s.launch(ctx, b, false, func(ctx context.Context) error { return s.revive(ctx, b, doc, draft) }); errs[i] == nil {
+			if errs[i] = s.launch(ctx, b, false, func(ctx context.Context) error { return s.machines.restore(ctx, b, doc, draft) }); errs[i] == nil {
 				copies[i] = b.describe()
 			}
 		})
@@ -77,28 +78,25 @@ func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, coun
 	return copies, errs, nil
 }
 
-// isStale reports whether a running sandbox's memory could not be restored, after an upgrade under it.
-func (s *Sandboxes) isStale(ctx context.Context, ref string) (bool, error) {
-	b, _, err := s.lookUp(ctx, ref)
-	return b != nil && !b.lent && b.sandbox.Stale(), err
-}
+// Snapshots are the sandboxes that are kept as templates.
+type Snapshots struct{ of *Sandboxes }
 
-// Snapshot keeps a sandbox, running or paused, as a template.
-func (s *Sandboxes) Snapshot(ctx context.Context, ref string, req api.CreateSnapshot) (api.Snapshot, error) {
+// Create keeps a sandbox, running or paused, as a template.
+func (s Snapshots) Create(ctx context.Context, ref string, req api.CreateSnapshot) (api.Snapshot, error) {
 	name := cmp.Or(req.Name, "snap"+strings.ToLower(rand.Text()[:16]))
 	taken := api.Errorf(api.Conflict, "name: there is a snapshot %s already; delete it, or ask to replace it", name)
 	if strings.EqualFold(name, settings.BaseImage) || !fitName.MatchString(name) {
 		return api.Snapshot{}, api.Errorf(api.Invalid, "name: a snapshot cannot be called %.200q", name)
-	} else if !req.Replace && s.Shelf.Get(shelf.Snapshots, name) != nil {
+	} else if !req.Replace && s.of.Saved.Get(saved.Snapshots, name) != nil {
 		return api.Snapshot{}, taken
 	}
-	doc, draft, err := s.copyOf(ctx, ref, sandbox.Parts{Files: true, Memory: true})
+	doc, draft, err := s.of.copyOf(ctx, ref, sandbox.Parts{Files: true, Memory: true})
 	if err != nil {
 		return api.Snapshot{}, err
 	}
 	defer draft.Discard()
 	doc.Annex, doc.SavedAt, doc.Requests = req.Annex, time.Now().UTC(), api.List[api.Request]{}
-	entry, err := s.Shelf.Put(draft, shelf.Snapshots, name, doc, req.Replace)
+	entry, err := s.of.Saved.Put(draft, saved.Snapshots, name, doc, req.Replace)
 	if errors.Is(err, fs.ErrExist) {
 		return api.Snapshot{}, taken
 	} else if err != nil {
@@ -107,7 +105,7 @@ func (s *Sandboxes) Snapshot(ctx context.Context, ref string, req api.CreateSnap
 	return snapshotOf(entry), nil
 }
 
-func snapshotOf(entry *shelf.Entry) api.Snapshot {
+func snapshotOf(entry *saved.Entry) api.Snapshot {
 	doc, err := documentOf(entry)
 	from := doc.Sandbox
 	snapshot := api.Snapshot{
@@ -120,43 +118,43 @@ func snapshotOf(entry *shelf.Entry) api.Snapshot {
 	return snapshot
 }
 
-// Snapshots lists the snapshots by name.
-func (s *Sandboxes) Snapshots() api.List[api.Snapshot] {
+// List lists the snapshots by name.
+func (s Snapshots) List() api.List[api.Snapshot] {
 	list := api.List[api.Snapshot]{Items: []api.Snapshot{}}
-	for _, entry := range s.Shelf.List(shelf.Snapshots) {
+	for _, entry := range s.of.Saved.List(saved.Snapshots) {
 		list.Items = append(list.Items, snapshotOf(entry))
 	}
 	return list
 }
 
-// GetSnapshot describes a snapshot.
-func (s *Sandboxes) GetSnapshot(_ context.Context, name string) (api.Snapshot, error) {
-	if entry := s.Shelf.Get(shelf.Snapshots, name); entry != nil {
+// Get describes a snapshot.
+func (s Snapshots) Get(_ context.Context, name string) (api.Snapshot, error) {
+	if entry := s.of.Saved.Get(saved.Snapshots, name); entry != nil {
 		return snapshotOf(entry), nil
 	}
 	return api.Snapshot{}, api.Errorf(api.NotFound, "there is no snapshot %.200q", name)
 }
 
-// DeleteSnapshot frees its space, but for what sandboxes that started from it still use.
-func (s *Sandboxes) DeleteSnapshot(ctx context.Context, name string) (api.Snapshot, error) {
-	snapshot, err := s.GetSnapshot(ctx, name)
+// Delete frees its space, but for what sandboxes that started from it still use.
+func (s Snapshots) Delete(ctx context.Context, name string) (api.Snapshot, error) {
+	snapshot, err := s.Get(ctx, name)
 	if err == nil {
-		if err = s.Shelf.Remove(shelf.Snapshots, name); errors.Is(err, fs.ErrNotExist) {
+		if err = s.of.Saved.Remove(saved.Snapshots, name); errors.Is(err, fs.ErrNotExist) {
 			err = api.Errorf(api.NotFound, "%s has just been deleted", name)
 		}
 	}
 	return snapshot, err
 }
 
-// VerifySnapshot reads all of a snapshot against its digests.
-func (s *Sandboxes) VerifySnapshot(ctx context.Context, name string) (api.Verification, error) {
+// Verify reads all of a snapshot against its digests.
+func (s Snapshots) Verify(ctx context.Context, name string) (api.Verification, error) {
 	found := api.Verification{Name: name, Damaged: []string{}}
-	if snapshot, err := s.GetSnapshot(ctx, name); err != nil {
+	if snapshot, err := s.Get(ctx, name); err != nil {
 		return found, err
 	} else if snapshot.Error != "" {
 		return api.Verification{Name: name, Damaged: []string{"manifest.json"}}, nil
 	}
-	entry, draft, err := s.Shelf.Borrow(shelf.Snapshots, name)
+	entry, draft, err := s.of.Saved.Borrow(saved.Snapshots, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return found, api.Errorf(api.NotFound, "%s has just been deleted", name)
 	} else if err != nil {
@@ -168,9 +166,9 @@ func (s *Sandboxes) VerifySnapshot(ctx context.Context, name string) (api.Verifi
 	return found, nil
 }
 
-// Storage sums up the shelf.
-func (s *Sandboxes) Storage() api.Storage {
-	return api.Storage{SavedBytes: s.Shelf.Used(), QuotaBytes: s.Shelf.Quota}
+// Storage sums up what is saved.
+func (s Snapshots) Storage() api.Storage {
+	return api.Storage{SavedBytes: s.of.Saved.Used(), QuotaBytes: s.of.Saved.Quota}
 }
 
 // inherit fills in what a request for a sandbox from a snapshot leaves out. The

@@ -44,20 +44,20 @@ func (p spare) fresh() bool {
 }
 
 // takeSpare gives b a booted sandbox, if there is one of its kind.
-func (s *Sandboxes) takeSpare(b *box) bool {
-	s.spares.mu.Lock()
-	defer s.spares.mu.Unlock()
-	i := slices.IndexFunc(s.spares.ready, func(p spare) bool {
+func (m *machines) takeSpare(b *box) bool {
+	m.spares.mu.Lock()
+	defer m.spares.mu.Unlock()
+	i := slices.IndexFunc(m.spares.ready, func(p spare) bool {
 		return b.info.Template == settings.BaseImage && len(b.info.Volumes) == 0 && p.limits() == b.limits() &&
 			p.engine.Name() == b.engine.Name() && p.fresh()
 	})
 	if i < 0 {
 		return false
 	}
-	b.sandbox, b.image = s.spares.ready[i].sandbox, s.spares.ready[i].image
-	s.spares.ready = slices.Delete(s.spares.ready, i, i+1)
+	b.sandbox, b.image = m.spares.ready[i].sandbox, m.spares.ready[i].image
+	m.spares.ready = slices.Delete(m.spares.ready, i, i+1)
 	select {
-	case s.spares.taken <- struct{}{}:
+	case m.spares.taken <- struct{}{}:
 	default:
 	}
 	return true
@@ -65,15 +65,15 @@ func (s *Sandboxes) takeSpare(b *box) bool {
 
 // KeepSpares keeps a number of sandboxes booted until the service stops.
 func (s *Sandboxes) KeepSpares(number int) {
-	s.Metrics.NewGauge("cordon_spares", func() float64 { return float64(s.dropSpares(func(spare) bool { return false })) })
+	s.Metrics.NewGauge("cordon_spares", func() float64 { return float64(s.machines.dropSpares(func(spare) bool { return false })) })
 	s.work.Go(func() {
-		defer s.dropSpares(func(spare) bool { return true })
+		defer s.machines.dropSpares(func(spare) bool { return true })
 		for s.ctx.Err() == nil {
-			if s.dropSpares(func(p spare) bool { return !p.fresh() }) < number && hostMemoryMiB("MemAvailable") > 2*reserveMiB && s.addSpare(s.ctx) {
+			if s.machines.dropSpares(func(p spare) bool { return !p.fresh() }) < number && hostMemoryMiB("MemAvailable") > 2*reserveMiB && s.machines.addSpare(s.ctx) {
 				continue
 			}
 			select {
-			case <-s.spares.taken:
+			case <-s.machines.spares.taken:
 				time.Sleep(spareDelay)
 			case <-time.After(time.Minute):
 			case <-s.ctx.Done():
@@ -82,41 +82,41 @@ func (s *Sandboxes) KeepSpares(number int) {
 	})
 }
 
-func (s *Sandboxes) addSpare(ctx context.Context) bool {
-	p := spare{box: newBox(api.CreateSandbox{MemoryMiB: s.defaultMemoryMiB()}), born: time.Now(), dead: make(chan struct{})}
-	p.engine = s.Engines[0]
+func (m *machines) addSpare(ctx context.Context) bool {
+	p := spare{box: newBox(api.CreateSandbox{MemoryMiB: m.defaultMemoryMiB()}), born: time.Now(), dead: make(chan struct{})}
+	p.engine = m.Engines[0]
 	var err error
-	if p.image, err = s.loadImage(ctx, settings.BaseImage); err == nil {
-		p.version, err = p.image.Version(), s.boot(ctx, p.box)
+	if p.image, err = m.loadImage(ctx, settings.BaseImage); err == nil {
+		p.version, err = p.image.Version(), m.boot(ctx, p.box)
 	}
 	if err != nil {
-		s.Log.Debug("could not boot a spare", "error", err) // A request that meets the same error reports it.
+		m.Log.Debug("could not boot a spare", "error", err) // A request that meets the same error reports it.
 		return false
 	}
 	go func() {
 		defer close(p.dead)
 		_ = p.sandbox.Wait()
 	}()
-	s.spares.mu.Lock()
-	defer s.spares.mu.Unlock()
-	s.spares.ready = append(s.spares.ready, p)
+	m.spares.mu.Lock()
+	defer m.spares.mu.Unlock()
+	m.spares.ready = append(m.spares.ready, p)
 	return true
 }
 
 // dropSpares deletes those that match, and counts the rest.
-func (s *Sandboxes) dropSpares(match func(spare) bool) int {
+func (m *machines) dropSpares(match func(spare) bool) int {
 	var dropped []spare
-	s.spares.mu.Lock()
-	s.spares.ready = slices.DeleteFunc(s.spares.ready, func(p spare) bool {
+	m.spares.mu.Lock()
+	m.spares.ready = slices.DeleteFunc(m.spares.ready, func(p spare) bool {
 		if match(p) {
 			dropped = append(dropped, p)
 		}
 		return len(dropped) > 0 && dropped[len(dropped)-1] == p
 	})
-	left := len(s.spares.ready)
-	s.spares.mu.Unlock()
+	left := len(m.spares.ready)
+	m.spares.mu.Unlock()
 	for _, p := range dropped {
-		s.warnIf(p.free(), "could not remove a spare")
+		m.warnIf(p.free(), "could not remove a spare")
 	}
 	return left
 }

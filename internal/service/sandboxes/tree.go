@@ -16,21 +16,12 @@ import (
 // at that user's home, and what is created is theirs. Access is root's all the same.
 // The Name of every entry that it returns is an absolute path.
 type Tree struct {
-	service   *Sandboxes
+	files     Files
 	ref, user string
 }
 
 // Tree takes an empty user for the sandbox's own.
-func (s *Sandboxes) Tree(ref, user string) Tree { return Tree{s, ref, user} }
-
-// Ready returns nil for a sandbox that runs, once no pause or snapshot of it is under way.
-func (s *Sandboxes) Ready(ctx context.Context, ref string) error {
-	b, err := s.lock(ctx, ref)
-	if err == nil {
-		b.mu.Unlock()
-	}
-	return err
-}
+func (s Files) Tree(ref, user string) Tree { return Tree{s, ref, user} }
 
 // Resolve makes a path absolute. An empty one is the home, as is "~".
 func (t Tree) Resolve(ctx context.Context, name string) (string, error) {
@@ -39,7 +30,7 @@ func (t Tree) Resolve(ctx context.Context, name string) (string, error) {
 	} else if name == "~" || strings.HasPrefix(name, "~/") {
 		name = name[1:]
 	}
-	b, done, err := t.service.use(ctx, t.ref)
+	b, done, err := t.files.index.use(ctx, t.ref)
 	if err != nil {
 		return "", err
 	}
@@ -48,15 +39,7 @@ func (t Tree) Resolve(ctx context.Context, name string) (string, error) {
 	return path.Join(home, name), b.explain(err)
 }
 
-// at and look are as the service's.
-func (t Tree) at(ctx context.Context, name string, act action) (wire.Entry, error) {
-	return t.visit(ctx, t.service.at, name, act)
-}
-
-func (t Tree) look(ctx context.Context, name string, act action) (wire.Entry, error) {
-	return t.visit(ctx, t.service.look, name, act)
-}
-
+// visit resolves a name, and acts on it by way of Files.at or Files.look.
 func (t Tree) visit(ctx context.Context, via func(context.Context, string, string, action) (api.Entry, error), name string, act action) (entry wire.Entry, err error) {
 	if name, err = t.Resolve(ctx, name); err != nil {
 		return entry, err
@@ -71,12 +54,12 @@ func (t Tree) visit(ctx context.Context, via func(context.Context, string, strin
 
 // Stat describes a file, a folder, or a link itself.
 func (t Tree) Stat(ctx context.Context, name string) (wire.Entry, error) {
-	return t.look(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return p.StatLink(ctx) })
+	return t.visit(ctx, t.files.look, name, func(p sandbox.Path) (wire.Entry, error) { return p.StatLink(ctx) })
 }
 
 // MakeFolder makes a folder and those above it. If it is there already, that is a Conflict.
 func (t Tree) MakeFolder(ctx context.Context, name string) (wire.Entry, error) {
-	return t.at(ctx, name, func(p sandbox.Path) (wire.Entry, error) {
+	return t.visit(ctx, t.files.at, name, func(p sandbox.Path) (wire.Entry, error) {
 		if old, err := p.Stat(ctx); err == nil && old.Mode.IsDir() {
 			return old, api.Errorf(api.Conflict, "the folder %.200q exists already", name)
 		}
@@ -86,19 +69,19 @@ func (t Tree) MakeFolder(ctx context.Context, name string) (wire.Entry, error) {
 
 // Read copies a regular file.
 func (t Tree) Read(ctx context.Context, name string, w io.Writer) error {
-	_, err := t.look(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Read(ctx, w) })
+	_, err := t.visit(ctx, t.files.look, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Read(ctx, w) })
 	return err
 }
 
 // Write replaces a file and its extended attributes, whole or not at all.
 func (t Tree) Write(ctx context.Context, name string, content io.Reader, attributes map[string]string) (wire.Entry, error) {
-	return t.at(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return p.WriteWith(ctx, content, attributes) })
+	return t.visit(ctx, t.files.at, name, func(p sandbox.Path) (wire.Entry, error) { return p.WriteWith(ctx, content, attributes) })
 }
 
 // Move renames within one file system, and makes the folders above the new name.
 func (t Tree) Move(ctx context.Context, from, to string) (entry wire.Entry, err error) {
 	if to, err = t.Resolve(ctx, to); err == nil {
-		entry, err = t.at(ctx, from, func(p sandbox.Path) (wire.Entry, error) { return p.Move(ctx, to) })
+		entry, err = t.visit(ctx, t.files.at, from, func(p sandbox.Path) (wire.Entry, error) { return p.Move(ctx, to) })
 	}
 	entry.Name = to
 	return entry, err
@@ -106,13 +89,13 @@ func (t Tree) Move(ctx context.Context, from, to string) (entry wire.Entry, err 
 
 // Remove removes whatever is there, if anything, with all that it holds.
 func (t Tree) Remove(ctx context.Context, name string) error {
-	_, err := t.at(ctx, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Remove(ctx) })
+	_, err := t.visit(ctx, t.files.at, name, func(p sandbox.Path) (wire.Entry, error) { return wire.Entry{}, p.Remove(ctx) })
 	return err
 }
 
 // Walk lists a folder down to a depth, depth first and by name.
 func (t Tree) Walk(ctx context.Context, name string, depth int) (entries []wire.Entry, err error) {
-	dir, err := t.look(ctx, name, func(p sandbox.Path) (_ wire.Entry, err error) {
+	dir, err := t.visit(ctx, t.files.look, name, func(p sandbox.Path) (_ wire.Entry, err error) {
 		entries, err = p.Walk(ctx, depth)
 		return wire.Entry{}, err
 	})
@@ -127,7 +110,7 @@ func (t Tree) Watch(ctx context.Context, name string, depth int, withEntries boo
 	if name, err = t.Resolve(ctx, name); err != nil {
 		return err
 	}
-	_, err = t.look(ctx, name, func(p sandbox.Path) (wire.Entry, error) {
+	_, err = t.visit(ctx, t.files.look, name, func(p sandbox.Path) (wire.Entry, error) {
 		return wire.Entry{}, p.Detailed(withEntries).Watch(ctx, depth, func(change wire.Change) error {
 			if change.Entry != nil {
 				change.Entry.Name = path.Join(name, change.Name)

@@ -12,22 +12,22 @@ import (
 
 // Verify takes the proof of a running sandbox, under its policy.
 func (s *Sandboxes) Verify(ctx context.Context, ref string) (api.Proof, error) {
-	b, done, err := s.use(ctx, ref)
+	b, done, err := s.index.use(ctx, ref)
 	if err != nil {
 		return api.Proof{}, err
 	}
 	defer done()
-	return s.prove(b), nil
+	return b.prove(), nil
 }
 
-func (s *Sandboxes) prove(b *box) api.Proof {
+func (b *box) prove() api.Proof {
 	// Not the request's context: a proof that is given up ends its sandbox.
 	proof := b.sandbox.Prove(b.ctx)
 	if proof.State == report.Open && b.describe().Egress.Mode == policy.Public {
 		proof.Remediation = "Mode public allows every public host. Set the sandbox's egress to allowlist or deny."
 	}
 	proof.Detail = plain.Line(proof.Detail, 2000)
-	s.Metrics.GetOrCreateCounter(`cordon_proofs_total{state="` + string(proof.State) + `"}`).Inc()
+	b.service.Metrics.GetOrCreateCounter(`cordon_proofs_total{state="` + string(proof.State) + `"}`).Inc()
 	return api.Proof{Proof: proof, SandboxID: b.id}
 }
 
@@ -47,7 +47,7 @@ func (s *Sandboxes) VerifyThrowaway(ctx context.Context) (api.Proof, error) {
 			Remediation: "Run `cordon doctor` on the service's host.",
 		}}, nil
 	}
-	proof := s.prove(b)
+	proof := b.prove()
 	b.end("its proof was taken")
 	if <-b.gone; b.leak != nil {
 		proof.LeakedSandbox = b.id

@@ -91,8 +91,8 @@ func TestThrowawayOnAFaultyEngine(t *testing.T) {
 		{faulty{onStart: func(engine.Spec) error { return errors.New("no boot") }}, report.ProofInconclusive, "no boot"},
 		{faulty{onProbe: func(p []byte) []byte { return bytes.Replace(p, []byte("control."), []byte("nowhere."), 1) }}, report.ProofInconclusive, "control never arrived"},
 		{faulty{onProbe: func(p []byte) []byte {
-			for id := range s.all() {
-				b, _ := s.find(t.Context(), id)
+			for id := range s.index.all() {
+				b, _ := s.index.find(t.Context(), id)
 				b.sandbox.SetRules(everything)
 			}
 			return p

@@ -51,16 +51,16 @@ func (c *Command) Watch(ctx context.Context, stdout, stderr io.Writer, began fun
 		delete(w.all, watcher)
 	}()
 	select {
-	case <-c.settled:
+	case <-c.finished:
 		return c.exit, c.err
 	case <-ctx.Done():
 		return api.Exit{}, ctx.Err()
 	}
 }
 
-// RunningCommands lists a sandbox's commands that have not ended, oldest first.
-func (s *Sandboxes) RunningCommands(ctx context.Context, ref string) (all []*Command, err error) {
-	b, err := s.lock(ctx, ref)
+// AllRunning lists a sandbox's commands that have not ended, oldest first.
+func (s *Commands) AllRunning(ctx context.Context, ref string) (all []*Command, err error) {
+	b, err := s.index.lock(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (c *Command) saved() savedCommand {
 }
 
 // attach takes a saved command up in the background. One that ended just before the saving is not there to take.
-func (s *Sandboxes) attach(b *box, from savedCommand) {
+func (s *Commands) attach(b *box, from savedCommand) {
 	from.Request.Annex = from.Annex
 	c := s.newCommand(b, from.Request, b.unuse)
 	cmd, sources := c.wire(io.Discard, io.Discard)
@@ -113,7 +113,7 @@ func (s *Sandboxes) attach(b *box, from savedCommand) {
 	go func() {
 		select {
 		case <-b.started:
-			s.warnIf(s.records.putCommand(b.id, c.started), "could not record a command", "sandbox", b.id)
+			s.warnIf(s.index.records.putCommand(b.id, c.started), "could not record a command", "sandbox", b.id)
 			_, _ = c.Wait(context.Background()) // The log has the outcome.
 		case <-b.gone:
 		}

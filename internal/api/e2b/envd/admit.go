@@ -24,7 +24,7 @@ func (c *call) find(id string) (api.Sandbox, error) {
 	return info, nil
 }
 
-// admit settles the sandbox and the user, and only then wakes the sandbox.
+// admit finds the sandbox and the user, and only then wakes the sandbox.
 func (c *call) admit() (err error) {
 	query, token := c.r.URL.Query(), c.r.Header.Get("X-Access-Token")
 	if c.user = query.Get("username"); isRPC(c.r) {

@@ -116,7 +116,7 @@ func (c *call) serve() error {
 	return c.routes[route](c)
 }
 
-func (c *call) tree() sandboxes.Tree { return c.Sandboxes.Tree(c.sandbox.ID, c.user) }
+func (c *call) tree() sandboxes.Tree { return c.Sandboxes.Files.Tree(c.sandbox.ID, c.user) }
 
 func (c *call) Read(p []byte) (int, error) {
 	control := http.NewResponseController(c.w)

@@ -61,7 +61,7 @@ func start(s *stream, req struct {
 	if req.PTY != nil {
 		exec.Terminal = &req.PTY.Size
 	}
-	cmd, err := s.Sandboxes.Start(s.ctx, s.sandbox.ID, exec, io.Discard, io.Discard)
+	cmd, err := s.Sandboxes.Commands.Start(s.ctx, s.sandbox.ID, exec, io.Discard, io.Discard)
 	if err != nil {
 		return err
 	} else if cmd.PID() != 0 {
@@ -127,7 +127,7 @@ func (s *stream) follow(cmd *sandboxes.Command, began func()) error {
 }
 
 func (c *call) processes() ([]*sandboxes.Command, error) {
-	all, err := c.Sandboxes.RunningCommands(c.ctx, c.sandbox.ID)
+	all, err := c.Sandboxes.Commands.AllRunning(c.ctx, c.sandbox.ID)
 	return slices.DeleteFunc(all, func(cmd *sandboxes.Command) bool {
 		select {
 		case <-cmd.Ended():

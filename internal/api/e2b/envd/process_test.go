@@ -53,7 +53,7 @@ func TestProcesses(t *testing.T) {
 		r.ok("SendSignal", object{"process": process, "signal": "SIGNAL_SIGKILL"})
 	})
 	r.run("a terminal outlives its client and a pause", func(r rig) {
-		sure(r.Sandboxes.Background(r.Context(), r.id, api.Exec{Cmd: "sleep 100", Env: map[string]string{"NOT": "to be listed"}}))
+		sure(r.Sandboxes.Commands.Background(r.Context(), r.id, api.Exec{Cmd: "sleep 100", Env: map[string]string{"NOT": "to be listed"}}))
 		config := processConfig{"sh", []string{"-c", "read line; echo $line $A; stty size"}, map[string]string{"A": "b"}, "/tmp"}
 		f, process := r.begin(object{"process": config, "tag": "shell", "pty": object{"size": object{"cols": 80, "rows": 24}}})
 		_ = f.Close()
@@ -93,7 +93,7 @@ func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
 	r := newRig(t, func(s *Server) { s.patience = 300 * time.Millisecond })
 	f, _ := r.begin(bash("head -c 16M /dev/zero; touch /tmp/done"))
 	eventually(t, "the command ends", func() bool {
-		_, err := r.Sandboxes.Stat(t.Context(), r.id, "/tmp/done")
+		_, err := r.Sandboxes.Files.Stat(t.Context(), r.id, "/tmp/done")
 		return err == nil
 	})
 	got, err := io.ReadAll(f)

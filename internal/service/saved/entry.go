@@ -1,4 +1,4 @@
-package shelf
+package saved
 
 import (
 	"encoding/json"

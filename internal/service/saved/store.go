@@ -1,7 +1,7 @@
-// Package shelf keeps what users have saved: paused sandboxes and snapshots. Each
+// Package saved keeps what users have saved: paused sandboxes and snapshots. Each
 // is a folder that appears and goes whole, and nothing but a call to Remove takes
 // one away. It trusts its caller, and checks the disk.
-package shelf
+package saved
 
 import (
 	"crypto/rand"
@@ -28,8 +28,8 @@ const (
 	Snapshots Kind = "snapshots"
 )
 
-// Shelf is the folder of one service.
-type Shelf struct {
+// Store is the folder of one service.
+type Store struct {
 	root string
 	// Quota bounds Used, in bytes.
 	Quota int64
@@ -39,8 +39,8 @@ type Shelf struct {
 }
 
 // Open drops the drafts that a crash left, and reads the entries.
-func Open(root string, quota int64) (*Shelf, error) {
-	s := &Shelf{root: root, Quota: quota, entries: map[string]*Entry{}}
+func Open(root string, quota int64) (*Store, error) {
+	s := &Store{root: root, Quota: quota, entries: map[string]*Entry{}}
 	if err := errors.Join(os.RemoveAll(s.Work()), os.MkdirAll(s.Work(), 0o700)); err != nil {
 		return nil, err
 	}
@@ -59,16 +59,16 @@ func Open(root string, quota int64) (*Shelf, error) {
 	return s, nil
 }
 
-// Work is a folder on the shelf's file system that the next Open empties.
-func (s *Shelf) Work() string { return filepath.Join(s.root, "work") }
+// Work is a folder on the store's file system that the next Open empties.
+func (s *Store) Work() string { return filepath.Join(s.root, "work") }
 
-func (s *Shelf) path(kind Kind, name string) string { return filepath.Join(s.root, string(kind), name) }
+func (s *Store) path(kind Kind, name string) string { return filepath.Join(s.root, string(kind), name) }
 
 // Draft is a folder to fill and then Put, or else to Discard.
 type Draft string
 
 // NewDraft makes an empty one.
-func (s *Shelf) NewDraft() (Draft, error) {
+func (s *Store) NewDraft() (Draft, error) {
 	dir, err := os.MkdirTemp(s.Work(), "draft-")
 	return Draft(dir), err
 }
@@ -79,7 +79,7 @@ func (d Draft) Discard() { _ = os.RemoveAll(string(d)) }
 // Put makes an entry of a draft, and returns once a power cut would spare it.
 // name must be fit for a file. With replace, the draft takes any earlier entry's
 // place in one step, and that entry is then the draft.
-func (s *Shelf) Put(draft Draft, kind Kind, name string, document any, replace bool) (*Entry, error) {
+func (s *Store) Put(draft Draft, kind Kind, name string, document any, replace bool) (*Entry, error) {
 	e := &Entry{Name: name, Manifest: Manifest{Version: version}}
 	var err error
 	if e.Document, err = json.Marshal(document); err != nil {
@@ -109,13 +109,13 @@ func (s *Shelf) Put(draft Draft, kind Kind, name string, document any, replace b
 }
 
 // Get returns nil if there is no such entry.
-func (s *Shelf) Get(kind Kind, name string) *Entry {
+func (s *Store) Get(kind Kind, name string) *Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.find(kind, name)
 }
 
-func (s *Shelf) find(kind Kind, name string) *Entry {
+func (s *Store) find(kind Kind, name string) *Entry {
 	if e := s.entries[s.path(kind, name)]; e != nil && e.Name == name {
 		return e
 	}
@@ -123,7 +123,7 @@ func (s *Shelf) find(kind Kind, name string) *Entry {
 }
 
 // List returns the entries by name.
-func (s *Shelf) List(kind Kind) (all []*Entry) {
+func (s *Store) List(kind Kind) (all []*Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, path := range slices.Sorted(maps.Keys(s.entries)) {
@@ -136,7 +136,7 @@ func (s *Shelf) List(kind Kind) (all []*Entry) {
 
 // Borrow links an entry's files into a draft, which outlasts the entry's removal.
 // A file that has gone is left out.
-func (s *Shelf) Borrow(kind Kind, name string) (*Entry, Draft, error) {
+func (s *Store) Borrow(kind Kind, name string) (*Entry, Draft, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.find(kind, name)
@@ -161,7 +161,7 @@ func (s *Shelf) Borrow(kind Kind, name string) (*Entry, Draft, error) {
 }
 
 // Remove needs no room on the disk.
-func (s *Shelf) Remove(kind Kind, name string) error {
+func (s *Store) Remove(kind Kind, name string) error {
 	doomed := filepath.Join(s.Work(), "gone-"+rand.Text())
 	defer Draft(doomed).Discard()
 	// First, or a power cut could bring back an entry without its files.
@@ -178,7 +178,7 @@ func (s *Shelf) Remove(kind Kind, name string) error {
 }
 
 // Used is what all entries take on the disk. A file that several share counts once.
-func (s *Shelf) Used() int64 {
+func (s *Store) Used() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return used(s.entries)
