@@ -121,7 +121,8 @@ func (c checking) trial() trial {
 			s.values["durations."+name] = ms
 		}
 		if c.peak {
-			if s.values[peakMemory] = peak; peak == 0 {
+			s.values[peakMemory] = peak
+			if peak == 0 {
 				return s, errors.New("could not read its peak memory")
 			}
 		}

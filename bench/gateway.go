@@ -31,8 +31,11 @@ func serveZeros(w http.ResponseWriter, r *http.Request) {
 		var err error
 		if r.Method == http.MethodGet {
 			_, err = w.Write(chunk)
-		} else if _, err = io.ReadFull(r.Body, chunk); err != nil {
-			w.WriteHeader(http.StatusBadRequest)
+		} else {
+			_, err = io.ReadFull(r.Body, chunk)
+			if err != nil {
+				w.WriteHeader(http.StatusBadRequest)
+			}
 		}
 		if err != nil {
 			return
@@ -55,7 +58,8 @@ func (b *bench) transfer(line string, sandboxed bool) *side {
 		}
 		if sandboxed {
 			address = "host.cordon.internal" + address[strings.LastIndexByte(address, ':'):]
-			if run, err = b.sandbox(address); err != nil {
+			run, err = b.sandbox(address)
+			if err != nil {
 				return nil, err
 			}
 		}

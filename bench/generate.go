@@ -42,7 +42,8 @@ func generatedPackage(i int) (content files, dependencies object) {
 		if n >= 8 {
 			name = fmt.Sprintf("lib/more%d/part%d.js", n/8, n)
 		}
-		if content[name] = source(r); n < 2 {
+		content[name] = source(r)
+		if n < 2 {
 			index += fmt.Sprintf("exports.part%d = require('./%s');\n", n, name)
 		}
 	}

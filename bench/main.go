@@ -82,11 +82,13 @@ func (b *bench) run() error {
 	}
 
 	for _, path := range []*string{&b.cordon, &b.srt, &b.work} {
-		if *path, err = filepath.Abs(*path); err != nil {
+		*path, err = filepath.Abs(*path)
+		if err != nil {
 			return err
 		}
 	}
-	if b.scratch, err = os.MkdirTemp("", "bench-"); err != nil {
+	b.scratch, err = os.MkdirTemp("", "bench-")
+	if err != nil {
 		return err
 	}
 	defer remove(b.scratch)

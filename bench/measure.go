@@ -88,7 +88,8 @@ func (b *bench) measure(group []row) {
 			if b.ctx.Err() != nil || s.err != nil || !slices.ContainsFunc(group, func(r row) bool { return slices.Contains(r.sides(), s) && r.subject.err == nil }) {
 				continue
 			}
-			if s.err = s.round(); s.err != nil {
+			s.err = s.round()
+			if s.err != nil {
 				log.Printf("  %s: %v", s.name, s.err)
 			} else if b.verbose {
 				log.Printf("  round %d: %s %.0f ms", round+1, s.name, s.values[elapsed][round])

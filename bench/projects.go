@@ -114,7 +114,8 @@ func (p *project) bump(pr int) error {
 	version := fmt.Sprintf("%s.%d", old[:strings.LastIndexByte(old, '.')], 1000+pr)
 	own["version"] = version
 	content["package.json"] = encode(own)
-	if tarball, err = pack(content); err != nil {
+	tarball, err = pack(content)
+	if err != nil {
 		return err
 	}
 	if err := p.bench.registry.publish(tarball, entry); err != nil {

@@ -50,7 +50,8 @@ func (b *bench) openRegistry() (io.Closer, error) {
 		return nil, fmt.Errorf("%w; run this from the repository's root", err)
 	}
 	for _, name := range []string{"bench/generate.go", "bench/projects.go", "bench/registry.go"} {
-		if sources[name], err = os.ReadFile(name); err != nil {
+		sources[name], err = os.ReadFile(name)
+		if err != nil {
 			return nil, err
 		}
 	}

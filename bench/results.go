@@ -99,7 +99,8 @@ func (r row) result() result {
 		res.Target = fmt.Sprintf("%s %g%s", r.target.relation, r.target.limit, suffix)
 	}
 	if s := r.broken(); s != nil {
-		if res.Reason = fmt.Sprintf("%s: %v", s.name, s.err); s.peer {
+		res.Reason = fmt.Sprintf("%s: %v", s.name, s.err)
+		if s.peer {
 			res.Status = notRun
 		}
 		if s != r.subject {

@@ -224,8 +224,11 @@ func (a *auditor) withholdPrivate(ctx context.Context, chosen settings.Settings)
 			for _, registry := range a.registries[[2]string{d.Ecosystem, d.Name}] {
 				if earlier, ok := failed.Load(registry); ok {
 					err = earlier.(error)
-				} else if why, err = registry.Private(ctx, mirror.Download{Name: d.Name, Version: d.Version}); err != nil {
-					failed.Store(registry, err)
+				} else {
+					why, err = registry.Private(ctx, mirror.Download{Name: d.Name, Version: d.Version})
+					if err != nil {
+						failed.Store(registry, err)
+					}
 				}
 				if why != "" || err != nil {
 					break

@@ -92,7 +92,8 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 	f.Var(oneOf(&r.OnTimeout, "kill", "pause"), "on-timeout", "`pause` it at those times, and at shutdown, or kill it (the default)")
 	f.Var(repeated(func(text string) error {
 		key, value, _ := strings.Cut(text, "=")
-		if r.Labels[key] = value; key == "" {
+		r.Labels[key] = value
+		if key == "" {
 			return errors.New("write KEY or KEY=VALUE")
 		}
 		return nil
@@ -145,7 +146,8 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	if o.shell != "" {
 		req.Env = plain.Merge(req.Env, map[string]string{"SHELL": o.shell})
 	}
-	if service, err = o.connect(ctx); err != nil {
+	service, err = o.connect(ctx)
+	if err != nil {
 		return nil, box, false, err
 	}
 	if o.snapshot != "" { // Or a mistyped name would be pulled as an image.

@@ -73,7 +73,8 @@ func newListCommand(p Process) *cobra.Command {
 // labelFilter refuses an empty key, which must not come to mean every sandbox.
 func labelFilter(into *[]string) eachValue {
 	return repeated(func(text string) error {
-		if *into = append(*into, text); text == "" || text[0] == '=' {
+		*into = append(*into, text)
+		if text == "" || text[0] == '=' {
 			return errors.New("write KEY or KEY=VALUE")
 		}
 		return nil

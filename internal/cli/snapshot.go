@@ -39,7 +39,8 @@ func newSnapshotCreate(p Process) *cobra.Command {
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "do not say what was done")
 	refuse(f, refusal{"dest-dir", "snapshots are kept in the service's folder"}, refusal{"label", "a snapshot has only its name"})
 	return s.define(cmd, func(ctx context.Context, args []string) error {
-		if req.Name = args[0]; from == "" {
+		req.Name = args[0]
+		if from == "" {
 			return errors.New("name the sandbox to keep with --from")
 		}
 		service, err := s.serviceOf(ctx, from)
@@ -62,7 +63,8 @@ func newSnapshotList(p Process) *cobra.Command {
 		all, storage := []api.Snapshot{}, api.Storage{}
 		service, err := s.keeper(ctx)
 		if err == nil {
-			if all, err = service.Snapshots.List(ctx); err == nil {
+			all, err = service.Snapshots.List(ctx)
+			if err == nil {
 				storage, err = service.Storage(ctx)
 			}
 		}
@@ -85,7 +87,8 @@ func newSnapshotList(p Process) *cobra.Command {
 			}
 			rows = append(rows, []string{snapshot.Name, snapshot.Template, holds, diskSize(snapshot.SavedBytes), snapshot.CreatedAt.Local().Format(time.DateTime)})
 		}
-		if err = s.printTable(rows); storage.SavedBytes > 0 {
+		err = s.printTable(rows)
+		if storage.SavedBytes > 0 {
 			s.say("snapshots and paused sandboxes take %s of %s", diskSize(storage.SavedBytes), diskSize(storage.QuotaBytes))
 		}
 		return failure(err)

@@ -58,7 +58,8 @@ func newVolumeCreate(p Process) *cobra.Command {
 	cmd.Flags().BoolVarP(&s.quiet, "quiet", "q", false, "do not say what was done")
 	return s.define(cmd, func(ctx context.Context, args []string) error {
 		service, err := s.connect(ctx)
-		if req.Name = args[0]; err != nil {
+		req.Name = args[0]
+		if err != nil {
 			return failure(err)
 		}
 		made, err := service.CreateVolume(ctx, req)

@@ -74,7 +74,8 @@ func pages[T any](ctx context.Context, c caller, address string, visit func(T)) 
 		if err != nil {
 			return err
 		}
-		if visit(page); !strings.Contains(header.Get("Link"), `rel="next"`) {
+		visit(page)
+		if !strings.Contains(header.Get("Link"), `rel="next"`) {
 			return nil
 		}
 	}

@@ -102,7 +102,8 @@ func (p pullRequest) login(ctx context.Context) (string, error) {
 			Data struct{ Viewer struct{ Login string } }
 		}
 		graphQL := strings.TrimSuffix(p.api, "/v3") + "/graphql"
-		if _, err = p.call(ctx, http.MethodPost, graphQL, map[string]string{"query": "{viewer{login}}"}, &answer, true); denied(err) {
+		_, err = p.call(ctx, http.MethodPost, graphQL, map[string]string{"query": "{viewer{login}}"}, &answer, true)
+		if denied(err) {
 			return "github-actions[bot]", nil // No stranger can have this name.
 		}
 		if app := answer.Data.Viewer.Login; app != "" {

@@ -48,7 +48,8 @@ func (s *Sandbox) Exec(ctx context.Context, cmd Command) (exit Exit, err error) 
 	if ctx.Err() == nil {
 		defer context.AfterFunc(ctx, s.machine.Destroy)()
 		var p *Process
-		if p, err = s.Start(cmd); err == nil {
+		p, err = s.Start(cmd)
+		if err == nil {
 			exit, err = p.Wait()
 		}
 	}

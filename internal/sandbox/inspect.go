@@ -14,7 +14,8 @@ import (
 // Usage asks the guest what it uses.
 func (s *Sandbox) Usage(ctx context.Context) (used wire.Usage, err error) {
 	var answer boundedBuffer
-	if _, err = s.ask(ctx, wire.Request{Inspect: &wire.Inspect{}}, nil, &answer); err == nil {
+	_, err = s.ask(ctx, wire.Request{Inspect: &wire.Inspect{}}, nil, &answer)
+	if err == nil {
 		err = json.Unmarshal(answer.bytes.Bytes(), &used)
 	}
 	return used, err

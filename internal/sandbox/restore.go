@@ -27,8 +27,10 @@ type saved struct {
 // config gives an Image only if the state has none. The processes are frozen, and
 // lost says why if the sandbox has started from its files instead.
 func Restore(ctx context.Context, config Config, dir string, state State) (s *Sandbox, lost, err error) {
-	if lost = errors.New("its memory was not saved"); len(state.Memory) > 0 {
-		if s, lost = start(ctx, config, &saved{state, dir, true}); lost == nil {
+	lost = errors.New("its memory was not saved")
+	if len(state.Memory) > 0 {
+		s, lost = start(ctx, config, &saved{state, dir, true})
+		if lost == nil {
 			return s, nil, nil
 		}
 	}

@@ -79,7 +79,8 @@ func start(ctx context.Context, config Config, from *saved) (*Sandbox, error) {
 }
 
 func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
-	if s.scratch, err = s.config.Store.NewScratch(); err != nil {
+	s.scratch, err = s.config.Store.NewScratch()
+	if err != nil {
 		return err
 	}
 	spec, err := s.prepare(from)
@@ -100,13 +101,15 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 			}
 		}()
 		defer func() {
-			if giveUp(); stale() {
+			giveUp()
+			if stale() {
 				err = ErrStale
 			}
 		}()
 	}
 	c := s.config
-	if s.machine, err = c.Engine.Start(ctx, spec); err != nil {
+	s.machine, err = c.Engine.Start(ctx, spec)
+	if err != nil {
 		return err
 	}
 	options := gateway.Options{Network: c.Network, Services: c.Services}
@@ -114,19 +117,22 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 	if from != nil {
 		options.Known, setup.Folders = from.Names, nil
 	}
-	if s.gateway, err = gateway.New(s.machine.Link(), options); err != nil {
+	s.gateway, err = gateway.New(s.machine.Link(), options)
+	if err != nil {
 		return err
 	}
 	if spec.RestoreFrom != "" {
 		ctx, cancel := withAgentTimeout(ctx)
 		defer cancel()
 		defer context.AfterFunc(ctx, s.machine.Destroy)()
-		if s.agent, err = guest.Reconnect(s.machine.Agent()); err != nil {
+		s.agent, err = guest.Reconnect(s.machine.Agent())
+		if err != nil {
 			return s.causeOf(err)
 		}
 		return nil
 	}
-	if s.agent, err = guest.Connect(s.machine.Agent()); err == nil {
+	s.agent, err = guest.Connect(s.machine.Agent())
+	if err == nil {
 		err = s.brief(ctx, wire.Request{Setup: &setup})
 	}
 	if _, limited := errors.AsType[*LimitError](err); limited {
@@ -144,7 +150,8 @@ func (s *Sandbox) prepare(from *saved) (spec engine.Spec, err error) {
 		spec.RestoreFrom, err = s.adopt(from)
 	}
 	c := s.config
-	if s.fingerprint = sync.OnceValues(c.fingerprint); err == nil && c.Keep != "" {
+	s.fingerprint = sync.OnceValues(c.fingerprint)
+	if err == nil && c.Keep != "" {
 		go s.fingerprint() //nolint:errcheck // Whoever needs it asks again.
 	}
 	spec.Root, spec.Layers, spec.Disks, spec.Watched, spec.Scratch = c.Image.Root, c.Layers, c.Disks, c.Watched, s.scratch
@@ -182,7 +189,8 @@ func (s *Sandbox) DrainNetwork() ([]report.Decision, int) { return s.gateway.Dra
 func (s *Sandbox) Delete() (err error) {
 	s.deleting.Lock()
 	defer s.deleting.Unlock()
-	if s.stop(); s.scratch != nil && !s.deleted {
+	s.stop()
+	if s.scratch != nil && !s.deleted {
 		if s.config.Keep != "" {
 			err = os.RemoveAll(s.own(""))
 		}

@@ -87,7 +87,8 @@ func (s *Sandbox) Save(ctx context.Context, dir string, parts Parts) (state Stat
 		err = store.LinkOrCopy(c.Image.Root.Packed.Path, filepath.Join(dir, imageFile))
 	}
 	if err == nil && parts.Memory && (!parts.Files || !s.Stale()) {
-		if state.Fingerprint, err = s.fingerprint(); err == nil {
+		state.Fingerprint, err = s.fingerprint()
+		if err == nil {
 			state.Memory, err = s.saveMemory(ctx, dir)
 		}
 		if errors.Is(err, engine.ErrOutdated) {

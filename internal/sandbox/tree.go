@@ -60,7 +60,8 @@ func (p Path) Remove(ctx context.Context) error {
 func (p Path) Walk(ctx context.Context, depth int) (entries []wire.Entry, err error) {
 	var listing boundedBuffer
 	p.req.Depth = depth
-	if _, err = p.do(ctx, wire.WalkFolder, nil, &listing); err != nil {
+	_, err = p.do(ctx, wire.WalkFolder, nil, &listing)
+	if err != nil {
 		return nil, err
 	}
 	return decodeEntries(&listing.bytes)
@@ -81,7 +82,8 @@ type changeLines struct {
 func (c *changeLines) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		var change wire.Change
-		if c.begun = append(c.begun, part...); len(c.begun) > 1<<20 {
+		c.begun = append(c.begun, part...)
+		if len(c.begun) > 1<<20 {
 			return 0, errors.New("the guest agent told of a change in more than 1 MiB")
 		} else if part[len(part)-1] != '\n' {
 			break

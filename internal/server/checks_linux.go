@@ -22,7 +22,8 @@ func (s *Service) startChecks(boxes *sandboxes.Sandboxes, routes *rest.Server) (
 	// No worker could reach a service that was started on demand.
 	if s.Fleet.Address != "" && !s.OnDemand {
 		s.Fleet.Log = s.Log
-		if config.Scheduler, err = s.Fleet.Dial(s.Fleet.TemporalOptions); err != nil {
+		config.Scheduler, err = s.Fleet.Dial(s.Fleet.TemporalOptions)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -27,7 +27,8 @@ type Hooks struct {
 func (h *Hooks) configure(forges forge.Settings, engines engine.Set) (err error) {
 	h.Publish.Forge, h.GitHub.Kind, h.GitLab.Kind = forges, forge.GitHub, forge.GitLab
 	if strings.TrimSpace(h.SigningToken) != "" {
-		if h.GitLab.SigningKey, err = webhook.SigningKey(h.SigningToken); err != nil {
+		h.GitLab.SigningKey, err = webhook.SigningKey(h.SigningToken)
+		if err != nil {
 			return fmt.Errorf("--hook-gitlab-signing-token: %w", err)
 		}
 	}
@@ -37,7 +38,8 @@ func (h *Hooks) configure(forges forge.Settings, engines engine.Set) (err error)
 	if err := h.Publish.ValidateLabels(); err != nil {
 		return fmt.Errorf("--hook-publish-as and --public-url: %w", err)
 	}
-	if h.Engine, err = engines.Named(h.Check.Engine); err != nil {
+	h.Engine, err = engines.Named(h.Check.Engine)
+	if err != nil {
 		return fmt.Errorf("--hook-engine: %w", err)
 	}
 	return nil

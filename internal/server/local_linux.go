@@ -73,7 +73,8 @@ func Start(ctx context.Context, home string) (*client.Client, error) {
 	}
 	folder := sandboxes.Folder(state.ServiceFolder())
 	self, err := os.Executable()
-	if err = errors.Join(err, folder.Make()); err != nil {
+	err = errors.Join(err, folder.Make())
+	if err != nil {
 		return nil, err
 	}
 	log, err := os.OpenFile(folder.LogFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND|os.O_TRUNC, 0o600)

@@ -132,7 +132,8 @@ func (s *Service) openPort(folder sandboxes.Folder) (port net.Listener, err erro
 	}
 	s.Key = strings.TrimSpace(s.Key)
 	if s.Key == "" {
-		if s.Key, err = folder.Key(); err != nil {
+		s.Key, err = folder.Key()
+		if err != nil {
 			return nil, err
 		}
 		s.Log.Info("requests need the stored key", "file", folder.KeyFile())
@@ -156,7 +157,8 @@ func (s *Service) openPort(folder sandboxes.Folder) (port net.Listener, err erro
 
 func (s *Service) serve(ctx context.Context, folder sandboxes.Folder, listeners []net.Listener) (err error) {
 	s.parts.Store, s.parts.Network = s.base.Store, s.base.Network
-	if s.parts.DB, err = db.Open(folder.Database()); err != nil {
+	s.parts.DB, err = db.Open(folder.Database())
+	if err != nil {
 		return err
 	}
 	defer s.parts.DB.Close()

@@ -230,7 +230,8 @@ func (a *Advisories) receive(r *http.Request) *fault {
 // page returns the part of a list that a token names, and the next token.
 func page[T any](list []T, token string, size int) ([]T, string) {
 	from, _ := strconv.Atoi(token)
-	if from = min(from, len(list)); from+size < len(list) {
+	from = min(from, len(list))
+	if from+size < len(list) {
 		return list[from : from+size], strconv.Itoa(from + size)
 	}
 	return list[from:], ""

@@ -151,7 +151,8 @@ func (f *fakeForge) handle(pattern string, answer func(forgeCall) (int, any)) {
 		defer f.mu.Unlock()
 		for route, handlers := range f.instead {
 			if method, end, _ := strings.Cut(route, " "); len(handlers) > 0 && method == r.Method && strings.HasSuffix(r.URL.Path, end) {
-				if f.instead[route] = handlers[1:]; handlers[0] != nil {
+				f.instead[route] = handlers[1:]
+				if handlers[0] != nil {
 					handlers[0](w, r)
 					return
 				}
@@ -161,7 +162,8 @@ func (f *fakeForge) handle(pattern string, answer func(forgeCall) (int, any)) {
 		}
 		call := forgeCall{Request: r, answer: w.Header()}
 		call.n, _ = strconv.Atoi(r.PathValue("n"))
-		if call.login = f.whoIs(call); call.login == "" {
+		call.login = f.whoIs(call)
+		if call.login == "" {
 			Always(forgeError(http.StatusUnauthorized))(w, r)
 			return
 		}
@@ -186,7 +188,8 @@ func (c forgeCall) page(items []Object) (int, any) {
 	query := c.URL.Query()
 	page, _ := strconv.Atoi(query.Get("page"))
 	size, err := strconv.Atoi(query.Get("per_page"))
-	if page, size = max(1, page), min(size, 100); err != nil {
+	page, size = max(1, page), min(size, 100)
+	if err != nil {
 		size = 30
 	}
 	if page*size < len(items) {

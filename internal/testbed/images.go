@@ -158,7 +158,8 @@ func HostPrograms(t testing.TB, dir string, programs ...string) (entries []Entry
 		needs, _ := exec.Command("ldd", path).Output() // It fails for a static program.
 		for _, library := range libraryPath.FindAllStringSubmatch(string(needs), -1) {
 			// A library from beside the program goes where the loader looks anyway.
-			if from[library[1]] = library[1]; !strings.HasPrefix(library[1], "/lib") {
+			from[library[1]] = library[1]
+			if !strings.HasPrefix(library[1], "/lib") {
 				from["/usr/lib/"+filepath.Base(library[1])] = library[1]
 			}
 		}

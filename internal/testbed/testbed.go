@@ -63,7 +63,8 @@ func Programs(t testing.TB) string {
 		}
 		// Packages are tested at the same time.
 		lock := flock.New(filepath.Join(root, "Makefile"))
-		if build.err = lock.Lock(); build.err != nil {
+		build.err = lock.Lock()
+		if build.err != nil {
 			return
 		}
 		defer lock.Close()

@@ -49,7 +49,8 @@ func (v *visits) begin(id string) (end func()) {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.all--
-		if v.byID[id]--; v.byID[id] == 0 {
+		v.byID[id]--
+		if v.byID[id] == 0 {
 			delete(v.byID, id)
 		}
 	}

@@ -51,7 +51,8 @@ func (s *Server) answer(serve handler) http.Handler {
 // reply is a handler's last word. A client that has gone is no error.
 func reply(w http.ResponseWriter, status int, body any) error {
 	w.Header().Set("Content-Type", "application/json")
-	if w.WriteHeader(status); body != nil {
+	w.WriteHeader(status)
+	if body != nil {
 		_ = json.NewEncoder(w).Encode(body)
 	}
 	return nil

@@ -93,8 +93,11 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, asked createRequ
 	req, err := asked.translate()
 	if err != nil {
 		return err
-	} else if req.Template, err = s.template(r.Context(), asked.TemplateID); err != nil {
-		return err
+	} else {
+		req.Template, err = s.template(r.Context(), asked.TemplateID)
+		if err != nil {
+			return err
+		}
 	}
 	info, err := s.Sandboxes.Create(r.Context(), req)
 	if err != nil {
@@ -147,7 +150,8 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request, asked connectRe
 	status := http.StatusOK
 	if api.Is(err, api.Conflict) {
 		var resumed bool
-		if info, resumed, err = s.resume(ctx, id, api.Resume{TimeoutS: seconds, FilesOnly: isFalse(asked.Memory)}); resumed {
+		info, resumed, err = s.resume(ctx, id, api.Resume{TimeoutS: seconds, FilesOnly: isFalse(asked.Memory)})
+		if resumed {
 			status = http.StatusCreated
 		} else if err == nil {
 			info, err = s.Sandboxes.Extend(ctx, id, time.Duration(seconds)*time.Second)
@@ -161,7 +165,8 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request, asked connectRe
 
 // resume does not mind that another request came first.
 func (s *Server) resume(ctx context.Context, id string, req api.Resume) (info api.Sandbox, resumed bool, err error) {
-	if info, err = s.Sandboxes.Resume(ctx, id, req); api.Is(err, api.Conflict) && s.is(ctx, id, api.Running) {
+	info, err = s.Sandboxes.Resume(ctx, id, req)
+	if api.Is(err, api.Conflict) && s.is(ctx, id, api.Running) {
 		return info, false, nil
 	}
 	return info, err == nil, err

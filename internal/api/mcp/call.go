@@ -41,7 +41,8 @@ func add[I, O any](s *Server, name string, hints sdk.ToolAnnotations, descriptio
 		defer stop()
 		c := &call{request: request, doing: "working"}
 		beating.Go(func() { c.beat(ctx) })
-		if c.Client, err = s.connect(ctx); err != nil {
+		c.Client, err = s.connect(ctx)
+		if err != nil {
 			return nil, api.Errorf(api.Unavailable, "%v", err)
 		}
 		defer c.Close()

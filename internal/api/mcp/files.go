@@ -94,7 +94,8 @@ func pageOf(data []byte, offset int64, binary bool) (p page) {
 func writeFile(ctx context.Context, c *call, in writeArguments) (_ api.Entry, err error) {
 	content := []byte(in.Content)
 	if in.Encoding == asBase64 {
-		if content, err = base64.StdEncoding.DecodeString(in.Content); err != nil {
+		content, err = base64.StdEncoding.DecodeString(in.Content)
+		if err != nil {
 			return api.Entry{}, api.Errorf(api.Invalid, "content: %v", err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"cordon/internal/api/rest"
 	"cordon/internal/check/audit"
 	"cordon/internal/report/note"
+	"cordon/internal/service/sandboxes"
 	"cordon/internal/testbed"
 )
 
@@ -31,7 +32,7 @@ type outsideRoutes struct {
 }
 
 func serveOutside(t *testing.T, lookUps audit.Options, model note.Model) outsideRoutes {
-	routes := rest.New(rest.Options{Key: callersKey, Log: slog.New(slog.DiscardHandler), Metrics: metrics.NewSet()})
+	routes := rest.New(rest.Options{Key: callersKey, Log: slog.New(slog.DiscardHandler), Metrics: metrics.NewSet(), Sandboxes: &sandboxes.Sandboxes{}})
 	routes.ServeActions(lookUps)
 	routes.ServeInfer(model)
 	server := httptest.NewServer(routes)

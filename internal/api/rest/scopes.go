@@ -79,7 +79,8 @@ func (s *Server) admit(r *http.Request, pattern string) error {
 	if key == nil {
 		return api.Errorf(api.Unauthorized, "the key is wrong or missing, or was revoked; send `Authorization: Bearer KEY`, or set CORDON_API_KEY")
 	}
-	if keys.Admit(r.Context(), key); pattern == "" {
+	keys.Admit(r.Context(), key)
+	if pattern == "" {
 		return nil
 	}
 	return key.Need(scopesOf(pattern)...)

@@ -188,7 +188,8 @@ func pair(base, head *side) (slots []*slot) {
 		namesakes[s.is.name]++
 	}
 	for _, s := range slots {
-		if s.label = s.is.name; namesakes[s.label] > 1 && s.is.file != "" {
+		s.label = s.is.name
+		if namesakes[s.label] > 1 && s.is.file != "" {
 			s.label += " (" + s.is.file + ")"
 		}
 		s.label = strings.ReplaceAll(s.label, "\n", " ")
@@ -197,7 +198,8 @@ func pair(base, head *side) (slots []*slot) {
 }
 
 func (c *Comparison) network(base, head *Result) {
-	if c.Network = part(""); base.Dropped {
+	c.Network = part("")
+	if base.Dropped {
 		c.Network = part("the base tried more destinations than cordon records")
 		return
 	} else if head.Dropped {
@@ -230,7 +232,8 @@ func (c *Comparison) ReadRerun(result *Result) {
 			again.unknown += s.newlyFailing
 		}
 	}
-	if c.Rerun = part(again.doubt()); len(c.NewlyFailing) == 0 {
+	c.Rerun = part(again.doubt())
+	if len(c.NewlyFailing) == 0 {
 		c.Rerun = part(fmt.Sprintf("the test command %s when it ran once more, but cordon cannot name the tests that had failed",
 			map[bool]string{true: "failed too", false: "passed"}[result.Failed]))
 	}

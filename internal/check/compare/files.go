@@ -34,7 +34,8 @@ type Changes struct {
 func Sort(changes []source.Change, files []source.Entry, workdir string) Changes {
 	c := Changes{workdir: workdir, changed: map[string]source.Change{}}
 	for _, change := range changes {
-		if c.changed[change.Path] = change; IsTest(change.Path, workdir) {
+		c.changed[change.Path] = change
+		if IsTest(change.Path, workdir) {
 			c.Tests = append(c.Tests, change)
 		} else {
 			c.Code = append(c.Code, change)

@@ -28,7 +28,8 @@ func (c Changes) Narrow(ctx context.Context, mixture Tree, suites *ecosystem.Sui
 		return nil
 	}
 	for _, change := range c.Tests {
-		if names = append(names, path.Base(change.Path)); len(names) > maxNarrowed || !suites.Name.MatchString(path.Base(change.Path)) {
+		names = append(names, path.Base(change.Path))
+		if len(names) > maxNarrowed || !suites.Name.MatchString(path.Base(change.Path)) {
 			return nil
 		}
 	}
@@ -46,7 +47,8 @@ func (c Changes) Narrow(ctx context.Context, mixture Tree, suites *ecosystem.Sui
 		written <- err
 	}()
 	imports := suites.Import.MatchReader(bufio.NewReader(text))
-	if _ = text.Close(); <-written != nil || imports {
+	_ = text.Close()
+	if <-written != nil || imports {
 		return nil
 	}
 	return names

@@ -116,7 +116,8 @@ func (s *side) explain(k key, other *side, changes Changes) absence {
 	anywhere, unplaced := culprits[""]
 	switch {
 	case unplaced:
-		if s.cause = anywhere + " did not load"; !changes.leaves(k.file) {
+		s.cause = anywhere + " did not load"
+		if !changes.leaves(k.file) {
 			return unloaded
 		}
 	case s.Names.Gap != "":

@@ -67,7 +67,8 @@ func newIndex(files []File) *index {
 func encodings(secret []byte) []string {
 	forms := []string{string(secret), hex.EncodeToString(secret)}
 	for skip := range 5 {
-		if forms = append(forms, base32.StdEncoding.EncodeToString(secret[skip:])); skip < 3 {
+		forms = append(forms, base32.StdEncoding.EncodeToString(secret[skip:]))
+		if skip < 3 {
 			forms = append(forms, base64.StdEncoding.EncodeToString(secret[skip:]))
 		}
 	}

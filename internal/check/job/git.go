@@ -85,7 +85,8 @@ func Permit(network hostnet.Network, allow []string) source.Permit {
 		if addr, err := netip.ParseAddr(host); err == nil && addr.IsLoopback() && slices.Contains(allow, entry) {
 			return []netip.Addr{addr}, nil // No rule matches loopback, which for a guest is its own.
 		} else if err != nil {
-			if flow.Name, err = policy.Normalize(host); err != nil || !rules.MayReach(flow.Name, port) {
+			flow.Name, err = policy.Normalize(host)
+			if err != nil || !rules.MayReach(flow.Name, port) {
 				return nil, refusal
 			}
 		}
@@ -93,7 +94,8 @@ func Permit(network hostnet.Network, allow []string) source.Permit {
 		if err != nil {
 			return nil, err
 		}
-		if flow.Own, err = network.Own(); err != nil {
+		flow.Own, err = network.Own()
+		if err != nil {
 			return nil, err
 		}
 		addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool {

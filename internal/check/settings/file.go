@@ -157,7 +157,8 @@ func (r *reader) readEnv(key Key, mapping *yaml.Node) error {
 // set gives a key the value that the same setting's flag would take.
 func (r *reader) set(key Key, prefix string, written *yaml.Node) (err error) {
 	node := follow(written)
-	switch *r.left -= max(1, len(prefix)+len(node.Value)); {
+	*r.left -= max(1, len(prefix)+len(node.Value))
+	switch {
 	case *r.left < 0:
 		err = fmt.Errorf("with its aliases written out, the file is larger than the limit of %d KiB", MaxFileSize>>10)
 	case node.Kind != yaml.ScalarNode:

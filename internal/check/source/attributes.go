@@ -43,7 +43,8 @@ func (c *Commit) attributes(ctx context.Context) (*Commit, error) {
 	var may bool
 	marked := map[string]string{}
 	err := c.blobs(ctx, files, func(e Entry, r io.Reader) error {
-		if total += e.Size; total > maxAttributesBytes {
+		total += e.Size
+		if total > maxAttributesBytes {
 			return c.refuse(fmt.Errorf("its .gitattributes files are over the limit of %s", size(maxAttributesBytes)))
 		}
 		text, err := io.ReadAll(r)
@@ -60,7 +61,8 @@ func (c *Commit) attributes(ctx context.Context) (*Commit, error) {
 	clean := &Commit{ID: c.ID, store: c.store, files: slices.Clone(c.files)}
 	for i, e := range clean.files {
 		if text, ok := marked[e.Path]; ok {
-			if clean.files[i].Object, err = c.store.git().output(ctx, text, "hash-object", "-w", "--stdin"); err != nil {
+			clean.files[i].Object, err = c.store.git().output(ctx, text, "hash-object", "-w", "--stdin")
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -157,7 +159,8 @@ func (x *completion) convert(ctx context.Context, c *Commit, g git, dir string, 
 			if err != nil {
 				return fmt.Errorf("converting %.200q: %w", e.Path, err)
 			}
-			if x.whole.treeBytes += info.Size(); x.room() < 0 {
+			x.whole.treeBytes += info.Size()
+			if x.room() < 0 {
 				return overall(fmt.Errorf("its files are over the limit of %s", size(limits.treeBytes)))
 			}
 			c.replace(e.Path, replacement{file, info.Size()})

@@ -129,7 +129,8 @@ func (x *completion) miss(path, what string, why error) {
 func (x *completion) locate(ctx context.Context, c *Commit) (provenance, error) {
 	if x.reached == nil {
 		var err error
-		if x.reached, err = x.reach(ctx); err != nil {
+		x.reached, err = x.reach(ctx)
+		if err != nil {
 			return provenance{}, err
 		}
 	}

@@ -63,7 +63,8 @@ func (req Request) Unattended(token string) Request {
 
 // TokenHost turns HOST, HOST:PORT or a URL with no path into one of TokenHosts. With no scheme it means HTTPS.
 func TokenHost(entry string) (string, error) {
-	if entry = strings.TrimRight(strings.TrimSpace(entry), "/"); !strings.Contains(entry, "://") {
+	entry = strings.TrimRight(strings.TrimSpace(entry), "/")
+	if !strings.Contains(entry, "://") {
 		entry = "https://" + entry
 	}
 	if u, err := url.Parse(entry); err != nil || forge.Origin(entry) == "" || u.User != nil || u.RequestURI() != "/" || strings.ContainsAny(entry, "*,#") {
@@ -85,7 +86,8 @@ func logins(ctx context.Context, g git, address string, user *url.Userinfo, req 
 		if err != nil {
 			return nil, fmt.Errorf("applying git's config to %s: %w", displayURL(address), err)
 		}
-		if req.Token = req.TokenFor(actual); req.Token != "" {
+		req.Token = req.TokenFor(actual)
+		if req.Token != "" {
 			origin = forge.Origin(actual)
 		}
 	}

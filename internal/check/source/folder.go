@@ -58,7 +58,8 @@ func openFolder(ctx context.Context, req Request) (*folder, error) {
 	})
 	g.Go(func() (err error) {
 		// Unlike for-each-ref, this gives the name even when origin's branch is gone.
-		if f.originHead, err = f.git.output(ctx, "", "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"); exited(err, 1) {
+		f.originHead, err = f.git.output(ctx, "", "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+		if exited(err, 1) {
 			return nil
 		}
 		return err
@@ -94,7 +95,8 @@ func (f *folder) readRefs(ctx context.Context, pr int) error {
 	out, err := f.git.output(ctx, "", append(args, pullRefs(pr)...)...)
 	for line := range strings.Lines(out) {
 		id, ref, _ := strings.Cut(strings.TrimSuffix(line[1:], "\n"), " ")
-		if f.refs[ref] = id; line[0] == '*' {
+		f.refs[ref] = id
+		if line[0] == '*' {
 			f.current = ref
 		}
 	}

@@ -98,7 +98,8 @@ func (g git) stream(ctx context.Context, stdin io.Reader, read func(io.Reader) e
 		if args[0] == "fetch" || args[0] == "ls-remote" {
 			defer guard(cmd.Process.Pid)()
 		}
-		if readErr = read(stdout); readErr != nil && !cutShort(readErr) {
+		readErr = read(stdout)
+		if readErr != nil && !cutShort(readErr) {
 			stop()
 		}
 		_, _ = io.Copy(io.Discard, stdout)
@@ -196,7 +197,8 @@ type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
 	const keep = 16 << 10
-	if *t = append(*t, p...); len(*t) > keep {
+	*t = append(*t, p...)
+	if len(*t) > keep {
 		_, *t, _ = bytes.Cut((*t)[len(*t)-keep:], []byte("\n"))
 	}
 	return len(p), nil

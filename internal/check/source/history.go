@@ -59,7 +59,8 @@ func (r *Repo) packHistory(ctx context.Context, c *Commit) (*history, error) {
 			return nil, err
 		}
 		tagged, alternates = full.git(), alternates+filepath.Join(full.dir, "objects")+"\n"
-		if shallow, err = full.stillShallow(ctx, shallow); err != nil {
+		shallow, err = full.stillShallow(ctx, shallow)
+		if err != nil {
 			return nil, err
 		}
 	}

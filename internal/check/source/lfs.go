@@ -48,7 +48,8 @@ func (p pointer) save(r io.Reader, file string) error {
 	}
 	sum := sha256.New()
 	n, err := io.Copy(io.MultiWriter(f, sum), io.LimitReader(r, p.Size+1))
-	if err = errors.Join(err, f.Close()); err == nil && (n != p.Size || hex.EncodeToString(sum.Sum(nil)) != p.OID) {
+	err = errors.Join(err, f.Close())
+	if err == nil && (n != p.Size || hex.EncodeToString(sum.Sum(nil)) != p.OID) {
 		err = errNotTheObject
 	}
 	return err
@@ -122,7 +123,8 @@ func (x *completion) addLFS(ctx context.Context, c *Commit, prefix, dir string, 
 				results, err = server.download(ctx, batch, dir)
 			}
 			for i, p := range batch {
-				if failures[p] = err; err == nil {
+				failures[p] = err
+				if err == nil {
 					failures[p] = results[i]
 				}
 			}

@@ -45,7 +45,8 @@ var errLFSRefused = errors.New("refused the request")
 func (s *lfsServer) download(ctx context.Context, batch []pointer, dir string) ([]error, error) {
 	objects, err := s.ask(ctx, batch)
 	if errors.Is(err, errLFSRefused) && s.login == nil {
-		if s.login, err = s.credentials(ctx); err == nil {
+		s.login, err = s.credentials(ctx)
+		if err == nil {
 			objects, err = s.ask(ctx, batch)
 		}
 	}

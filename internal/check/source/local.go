@@ -54,7 +54,8 @@ func (r *Repo) fromFolder(ctx context.Context, req Request) error {
 		r.warn("Uncommitted or untracked changes in %s are left out: only committed files are checked.", r.Name)
 	}
 	r.HostFolders = []string{f.top, f.gitDir}
-	if r.Subdir = f.subdir; r.Subdir != "" && !r.Head.Has(r.Subdir) {
+	r.Subdir = f.subdir
+	if r.Subdir != "" && !r.Head.Has(r.Subdir) {
 		return badInput("%s is not a repository, nor a folder in commit %.12s of the one around it; commit it first", r.Name, head)
 	}
 	return nil
@@ -62,7 +63,8 @@ func (r *Repo) fromFolder(ctx context.Context, req Request) error {
 
 // choose finds the IDs of the head and the base.
 func (r *Repo) choose(ctx context.Context, req Request, f *folder) (head, base string, err error) {
-	if base, r.BaseRef = f.base, req.Base; req.Base == "" {
+	base, r.BaseRef = f.base, req.Base
+	if req.Base == "" {
 		base, r.BaseRef = f.defaultBranch()
 	}
 	pulls := pullRefs(r.PR)

@@ -127,7 +127,8 @@ func (l location) resolve(text string) (location, error) {
 	}
 	// Joined without the root, so that a climb past it stays visible.
 	rest, rooted := strings.CutPrefix(l.path, "/")
-	if l.path = path.Join(rest, text); rooted {
+	l.path = path.Join(rest, text)
+	if rooted {
 		l.path = "/" + l.path
 	}
 	return parseLocation(l.String())

@@ -27,7 +27,8 @@ func (r *Repo) MergeBase(ctx context.Context) (*Commit, error) {
 		return nil, fmt.Errorf("finding the merge base with %s: %w", r.BaseRef, err)
 	}
 	if id != "" {
-		if r.mergeBase, err = r.commit(ctx, id); err != nil {
+		r.mergeBase, err = r.commit(ctx, id)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -43,7 +43,8 @@ func (r *Repo) fetchPinned(ctx context.Context, x *reach, l location, id string,
 	c, err := r.fetchFrom(ctx, x, first, id, authorized, permit)
 	if err != nil && ctx.Err() == nil && l.scheme == "ssh" && authorized {
 		overHTTPS := err
-		if c, err = r.fetchFrom(ctx, x, l, id, authorized, permit); err != nil {
+		c, err = r.fetchFrom(ctx, x, l, id, authorized, permit)
+		if err != nil {
 			err = fmt.Errorf("%w; and over ssh, %w", overHTTPS, err)
 		}
 	}
@@ -71,7 +72,8 @@ func (r *Repo) fetchFrom(ctx context.Context, x *reach, l location, id string, a
 		case err == nil:
 			return nil, fmt.Errorf("%s has no commit %s; push it there, or pin another", l, id)
 		case said(err, saysRedirect) && moves < maxMoves:
-			if l, err = to.movedTo(ctx); err != nil {
+			l, err = to.movedTo(ctx)
+			if err != nil {
 				return nil, err
 			}
 		case !authorized && (said(err, saysRefused...) || said(err, saysNoRepository...)):
@@ -94,7 +96,8 @@ func (r *Repo) fetchID(ctx context.Context, s *store, to *route, id string) (str
 		logins = logins[:1] // the rest rely on the user's helpers
 	}
 	server := &remote{store: s, address: to.address, logins: logins, used: r.diskUse}
-	if err = server.fetch(ctx, 1, []string{id}); said(err, saysNoRef...) {
+	err = server.fetch(ctx, 1, []string{id})
+	if said(err, saysNoRef...) {
 		// Some servers hand out only what a ref names.
 		err = server.fetch(ctx, fullHistory, []string{"+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"})
 	}

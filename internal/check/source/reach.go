@@ -113,7 +113,8 @@ func (x *reach) route(ctx context.Context, g git, l location, authorized bool, p
 		actual.user = l.user
 	}
 	to := &route{location: actual, address: actual.String(), authorized: authorized, admit: x.req.admit}
-	if to.addrs, err = permit.ask(ctx, actual); err != nil {
+	to.addrs, err = permit.ask(ctx, actual)
+	if err != nil {
 		return nil, err
 	}
 	if err := to.admit(actual, to.addrs); err != nil {

@@ -46,7 +46,8 @@ func (c *Commit) follow(ctx context.Context, name string) (Entry, error) {
 		case next == "." || c.isFolder(next) || e.IsGitlink():
 			at = next
 		case e.IsSymlink():
-			if links++; links > maxLinks {
+			links++
+			if links > maxLinks {
 				return refuse("is a loop of symlinks")
 			}
 			target, err := c.content(ctx, e)

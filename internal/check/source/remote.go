@@ -84,7 +84,8 @@ func (r *Repo) publicRoute(ctx context.Context, g git, address string) (*route, 
 
 func (r *remote) run(ctx context.Context, args ...string) (out string, err error) {
 	for _, g := range r.logins {
-		if out, err = g.output(ctx, "", args...); !said(err, saysRefused...) {
+		out, err = g.output(ctx, "", args...)
+		if !said(err, saysRefused...) {
 			break
 		}
 	}
@@ -116,7 +117,8 @@ func (r *remote) fetch(ctx context.Context, depth int, refspecs []string) error 
 	cut := []string{"--depth=" + strconv.Itoa(depth)}
 	_, err := r.run(ctx, slices.Concat(args, cut, what)...)
 	if r.store.format == sha1Format && said(err, "mismatched algorithms", "does not support our object format") {
-		if err = r.store.create(sha256Format); err == nil {
+		err = r.store.create(sha256Format)
+		if err == nil {
 			_, err = r.run(ctx, slices.Concat(args, cut, what)...)
 		}
 	}
@@ -124,7 +126,8 @@ func (r *remote) fetch(ctx context.Context, depth int, refspecs []string) error 
 		depth = fullHistory
 		_, err = r.run(ctx, slices.Concat(args, what)...)
 	}
-	if measure(); ctx.Err() != nil {
+	measure()
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	r.whole = err == nil && depth == fullHistory

@@ -65,7 +65,8 @@ func (c *Commit) modules(ctx context.Context) (all []module, err error) {
 func (x *completion) addModules(ctx context.Context, c *Commit, prefix string, depth int, base func() *Commit) error {
 	modules, unreadable := c.modules(ctx)
 	modules = slices.DeleteFunc(modules, func(m module) bool { return m.skipped || x.omits(prefix+m.Path) })
-	switch x.modules += len(modules); {
+	x.modules += len(modules)
+	switch {
 	case len(modules) == 0:
 		return nil
 	case x.modules > limits.modules:
@@ -87,7 +88,8 @@ func (x *completion) addModules(ctx context.Context, c *Commit, prefix string, d
 	g.SetLimit(4)
 	for i, m := range modules {
 		g.Go(func() error {
-			if failures[i] = unreadable; unreadable == nil {
+			failures[i] = unreadable
+			if unreadable == nil {
 				fetched[i], failures[i] = x.fetchModule(ctx, from, m, trusted)
 			}
 			return nil
@@ -120,7 +122,8 @@ func counterpart(remote location, m module, trusted []module) (same module, foun
 	for _, t := range trusted {
 		other, otherErr := remote.resolve(t.url)
 		if t.url == m.url || err == nil && otherErr == nil && other.String() == l.String() {
-			if same, found = t, true; t.Path == m.Path {
+			same, found = t, true
+			if t.Path == m.Path {
 				break
 			}
 		}

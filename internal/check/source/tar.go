@@ -157,7 +157,8 @@ func (a archive) within(folder string) archive {
 }
 
 func (a archive) begin(h tar.Header) error {
-	if h.Format = tar.FormatGNU; h.ModTime.IsZero() {
+	h.Format = tar.FormatGNU
+	if h.ModTime.IsZero() {
 		h.ModTime = modTime
 	}
 	h.Name = a.prefix + h.Name

@@ -205,8 +205,11 @@ func (req Request) Pull(ctx context.Context) (ref forge.Ref, ok bool, _ error) {
 			return ref, false, err
 		}
 		address, _ = f.origin()
-	} else if ref, ok = forge.Parse(address); ok {
-		return ref, true, nil
+	} else {
+		ref, ok = forge.Parse(address)
+		if ok {
+			return ref, true, nil
+		}
 	}
 	ref, ok = req.Forge.Locate(address, req.PR)
 	return ref, ok, nil

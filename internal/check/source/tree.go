@@ -144,7 +144,8 @@ func (c *Commit) add(v *vetter, line string) error {
 	e := Entry{Path: path, Mode: modes[fields[0]], Object: fields[2]}
 	if fields[1] == "blob" {
 		var err error
-		if e.Size, err = strconv.ParseInt(fields[3], 10, 64); err != nil {
+		e.Size, err = strconv.ParseInt(fields[3], 10, 64)
+		if err != nil {
 			return c.incomplete()
 		}
 	}

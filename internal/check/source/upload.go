@@ -96,7 +96,8 @@ func (r *Repo) Pack(ctx context.Context, merge bool, extras Extras) (_ *Upload, 
 	}
 	c := r.Head
 	if merge {
-		if c, err = r.Merge(ctx); err != nil {
+		c, err = r.Merge(ctx)
+		if err != nil {
 			return nil, err
 		}
 		u.Merge = c.ID

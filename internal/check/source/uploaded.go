@@ -103,7 +103,8 @@ func (s *store) unpack(ctx context.Context, in *tar.Reader) error {
 			return badUpload("%v", err)
 		}
 		lfs := lfsName.FindStringSubmatch(h.Name)
-		switch room -= h.Size; {
+		room -= h.Size
+		switch {
 		case room < 0 || entries >= limits.entries || packs > limits.modules+2:
 			return badUpload("it is over the limit of %s, or has too many parts", size(limits.fetchBytes))
 		case h.Typeflag == tar.TypeReg && h.Name == packEntry:
@@ -111,7 +112,8 @@ func (s *store) unpack(ctx context.Context, in *tar.Reader) error {
 			err = g.stream(ctx, in, func(io.Reader) error { return nil }, "index-pack", "--stdin", "--threads=1")
 		case h.Typeflag == tar.TypeReg && lfs != nil:
 			path := lfsPath(s.dir, lfs[1])
-			if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			err = os.MkdirAll(filepath.Dir(path), 0o700)
+			if err == nil {
 				err = pointer{lfs[1], h.Size}.save(in, path)
 			}
 		default:

@@ -82,7 +82,8 @@ func (r *remote) get(ctx context.Context, wants ...*want) error {
 	}
 	if !plain || said(err, saysNoRef...) {
 		var l listing
-		if l, err = list(); err == nil {
+		l, err = list()
+		if err == nil {
 			err = r.search(ctx, l, wants)
 		}
 	}
@@ -144,7 +145,8 @@ func (r *remote) fetchWants(ctx context.Context, depth int, wants []*want, more 
 	r.refspecs = more
 	revs := make([]string, len(wants))
 	for i, w := range wants {
-		if revs[i] = w.rev; w.from != "" {
+		revs[i] = w.rev
+		if w.from != "" {
 			revs[i] = fmt.Sprintf("refs/cordon/want%d", i)
 			r.refspecs = append(r.refspecs, "+"+w.from+":"+revs[i])
 		}

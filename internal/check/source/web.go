@@ -79,7 +79,8 @@ func (w *web) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	addrs := w.addrs
 	if !strings.EqualFold(r.URL.Hostname(), w.host) {
-		if addrs, err = w.vet(ctx, r.URL.Hostname()); err != nil {
+		addrs, err = w.vet(ctx, r.URL.Hostname())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +89,8 @@ func (w *web) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if proxy != nil {
-		if addrs, err = (hostnet.System{}).Resolve(ctx, proxy.Hostname()); err != nil {
+		addrs, err = (hostnet.System{}).Resolve(ctx, proxy.Hostname())
+		if err != nil {
 			return nil, err
 		}
 	}

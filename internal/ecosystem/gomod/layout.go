@@ -129,7 +129,8 @@ func (l *layout) addWorkspace(ctx context.Context, tree ecosystem.Tree) error {
 func (l *layout) addModule(ctx context.Context, tree ecosystem.Tree, dir string) error {
 	file := new(modfile.File)
 	_, err := ecosystem.Read(ctx, tree, path.Join(dir, "go.mod"), maxModSize, func(text []byte) (err error) {
-		if file, err = modfile.Parse("", text, nil); err != nil {
+		file, err = modfile.Parse("", text, nil)
+		if err != nil {
 			// A newer Go may know directives that this parser does not.
 			file, err = modfile.ParseLax("", text, nil)
 		}

@@ -57,7 +57,8 @@ func Choose(ctx context.Context, project ecosystem.Project) (c Choice, err error
 	if !has(project.Dir, "package.json") && !has(project.Dir, PnpmWorkspace) {
 		return c, nil
 	}
-	if c.Root, err = findRoot(ctx, project); err != nil {
+	c.Root, err = findRoot(ctx, project)
+	if err != nil {
 		return Choice{}, err
 	}
 	for _, dir := range slices.Compact([]string{c.Root, project.Dir}) {

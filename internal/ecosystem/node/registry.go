@@ -190,7 +190,8 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 				return strings.HasPrefix(key, "_") && key != "_hasShrinkwrap"
 			})
 			dist.Tarball = pkg.InMirror()
-			if manifest["dist"], err = json.Marshal(dist); err != nil {
+			manifest["dist"], err = json.Marshal(dist)
+			if err != nil {
 				return err
 			}
 		}

@@ -49,7 +49,8 @@ func FindYarn(ctx context.Context, project ecosystem.Project) (*Yarn, error) {
 		return nil, err
 	}
 	y := &Yarn{Project: project, Root: chosen.Root, Pin: chosen.Pin}
-	if y.Settings, err = readYarnSettings(ctx, project.Head, y.Root); err != nil {
+	y.Settings, err = readYarnSettings(ctx, project.Head, y.Root)
+	if err != nil {
 		return nil, err
 	}
 	for _, s := range y.Settings {

@@ -170,7 +170,8 @@ func (e Entry) evict(dryRun bool) (free bool, err error) {
 			return false, err
 		}
 	}
-	if free = lastUse(e.Path).Equal(e.used); !free || dryRun {
+	free = lastUse(e.Path).Equal(e.used)
+	if !free || dryRun {
 		return free, nil
 	}
 	if err := removeTree(e.Path + doomed); err != nil {

@@ -118,7 +118,8 @@ func (f *facts) gatherIsolation(r *report.Report) {
 		if s.Proof == nil {
 			continue
 		}
-		if f.Isolation = proved; s.Proof.State != report.Filtered {
+		f.Isolation = proved
+		if s.Proof.State != report.Filtered {
 			f.Isolation, f.Unproved = unproved, stageName(s.Name)
 			break
 		}

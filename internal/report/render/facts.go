@@ -327,7 +327,8 @@ func stageRemark(s report.Stage) remark {
 	said := remark{spaced(s.Status), toneBad}
 	switch {
 	case s.Status == report.StageOK:
-		if said.Tone = toneGood; reused(s) {
+		said.Tone = toneGood
+		if reused(s) {
 			said.Text += " (reused)"
 		}
 	case s.Status == report.StageSkipped:

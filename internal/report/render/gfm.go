@@ -65,8 +65,11 @@ func mdProse(text string) string {
 		if mdWord.MatchString(word) && !mdLinked.MatchString(word) {
 			flush()
 			out = append(out, word)
-		} else if odd = append(odd, word); strings.HasSuffix(word, ",") {
-			flush()
+		} else {
+			odd = append(odd, word)
+			if strings.HasSuffix(word, ",") {
+				flush()
+			}
 		}
 	}
 	flush()
@@ -81,7 +84,8 @@ func mdFence(text string) string {
 	if len(runes) == 0 {
 		return ""
 	}
-	if text = string(runes[max(0, len(runes)-most):]); len(runes) > most || len(lines) > tailLines {
+	text = string(runes[max(0, len(runes)-most):])
+	if len(runes) > most || len(lines) > tailLines {
 		text = "…" + text
 	}
 	ticks, inner := mdDelimiter(text, 3)

@@ -105,7 +105,8 @@ func (file *junitFile) addJob(job report.Job) {
 		for _, failure := range t.Failures {
 			// Consumers merge the cases that share a name.
 			name := cmp.Or(junitLine(failure.Name), "unnamed")
-			if seen[name]++; seen[name] > 1 {
+			seen[name]++
+			if seen[name] > 1 {
 				name = fmt.Sprintf("%s (%d)", name, seen[name])
 			}
 			first, _, _ := strings.Cut(strings.TrimSpace(failure.Message), "\n")
@@ -124,7 +125,8 @@ func (file *junitFile) addUnnamed(suite *junitSuite, n int, like junitCase) {
 	n = min(n, 1<<31-1) // So that the totals cannot wrap.
 	for i := 1; i <= n; i++ {
 		c := like
-		if file.room--; file.room < 0 {
+		file.room--
+		if file.room < 0 {
 			c.Name = fmt.Sprintf("unnamed %s tests %d to %d", like.Name, i, n)
 			file.add(suite, n-i+1, c)
 			return

@@ -119,7 +119,8 @@ func (f facts) decoyLeads() []lead {
 	paths := map[report.Decoy][]string{}
 	for _, d := range f.Decoys {
 		path := d.Path
-		if d.Path = ""; paths[d] == nil {
+		d.Path = ""
+		if paths[d] == nil {
 			signs = append(signs, d)
 		}
 		paths[d] = append(paths[d], path)

@@ -123,7 +123,8 @@ func (f facts) mdLeads() (shown, folded []string) {
 		return out.String()
 	}
 	for _, l := range f.Leads() {
-		if shown = append(shown, list(l.First(mostLeadItems))); len(l.Items) > mostLeadItems {
+		shown = append(shown, list(l.First(mostLeadItems)))
+		if len(l.Items) > mostLeadItems {
 			folded = append(folded, list(l.First(5*mdOnScreen)))
 		}
 	}

@@ -152,12 +152,14 @@ func (g *Gateway) locate(f *flow, addr netip.Addr) (err error) {
 	default:
 		ctx, cancel := context.WithTimeout(f.ctx, resolveTimeout)
 		defer cancel()
-		if f.addrs, err = g.Network.Resolve(ctx, f.name); err != nil {
+		f.addrs, err = g.Network.Resolve(ctx, f.name)
+		if err != nil {
 			g.noteUnreachable(f.name)
 			return errors.New("the host could not resolve it")
 		}
 	}
-	if f.own, err = g.Network.Own(); err != nil {
+	f.own, err = g.Network.Own()
+	if err != nil {
 		return errors.New("the host could not list its own addresses")
 	}
 	return nil

@@ -141,7 +141,8 @@ func (c *Conversation) Reply(output io.Writer) (reply wire.Reply, err error) {
 	if output == nil {
 		output = io.Discard
 	}
-	if err = c.Receive(output, &reply); err == nil && reply.Error != "" {
+	err = c.Receive(output, &reply)
+	if err == nil && reply.Error != "" {
 		err = &RefusedError{reply.Error, reply.Fault}
 	}
 	return reply, err

@@ -61,10 +61,12 @@ func pack(file string, stream io.Reader, limit int64, exact bool) error {
 	nodes := map[string]*erofs.Node{"/": root}
 	left, memory := limit, maxTree
 	err = wire.EachEntry(stream, func(entry *tar.Header, content io.Reader) (err error) {
-		if left -= min(entry.Size, limit) + entryCost; left < 0 {
+		left -= min(entry.Size, limit) + entryCost
+		if left < 0 {
 			return fmt.Errorf("%w %d MiB", ErrTooLarge, limit>>20)
 		}
-		if memory -= len(entry.Name) + len(entry.Linkname) + nodeCost; memory < 0 {
+		memory -= len(entry.Name) + len(entry.Linkname) + nodeCost
+		if memory < 0 {
 			return fmt.Errorf("%w its limit: it has too many files", ErrTooLarge)
 		}
 		parent, name := nodes[path.Dir(entry.Name)], path.Base(entry.Name)
@@ -84,11 +86,13 @@ func pack(file string, stream io.Reader, limit int64, exact bool) error {
 			node = erofs.NewWhiteout()
 		case tar.TypeReg:
 			node.Mode |= syscall.S_IFREG
-			if node.Content, err = out.Store(content); err != nil {
+			node.Content, err = out.Store(content)
+			if err != nil {
 				return err
 			}
 		case tar.TypeLink:
-			if node = nodes[entry.Linkname]; node.Is(syscall.S_IFREG) {
+			node = nodes[entry.Linkname]
+			if node.Is(syscall.S_IFREG) {
 				break
 			}
 			fallthrough

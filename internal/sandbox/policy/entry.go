@@ -59,7 +59,8 @@ func parseEntry(text string) (e entry, err error) {
 		return e, errors.New("write the host alone, without a scheme or a path")
 	}
 	if host, ports, err := net.SplitHostPort(text); err == nil {
-		if e.firstPort, e.lastPort, err = parsePorts(ports); err != nil {
+		e.firstPort, e.lastPort, err = parsePorts(ports)
+		if err != nil {
 			return e, err
 		}
 		text = host
@@ -69,7 +70,8 @@ func parseEntry(text string) (e entry, err error) {
 		return e, nil
 	}
 	text, e.wildcard = strings.CutPrefix(text, "*.")
-	if e.name, err = Normalize(text); err != nil {
+	e.name, err = Normalize(text)
+	if err != nil {
 		return e, err
 	}
 	if e.wildcard && isInternal("."+e.name) {

@@ -174,7 +174,8 @@ func (c *chunkReader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := c.from.Read(p[:min(int64(len(p)), int64(c.left))])
-	if c.left -= uint32(n); err != nil {
+	c.left -= uint32(n)
+	if err != nil {
 		return n, fmt.Errorf("a file's content is cut short: %v", err) //nolint:errorlint // It must not pass for the end.
 	}
 	return n, nil

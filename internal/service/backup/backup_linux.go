@@ -42,7 +42,8 @@ func Make(ctx context.Context, from *store.Store, to string) error {
 	}
 	defer dir.Close()
 	c := copier{copies: map[identity]string{}}
-	if c.draft, err = dir.Stat(); err != nil {
+	c.draft, err = dir.Stat()
+	if err != nil {
 		return err
 	}
 	// No service may have started since an upgrade, or one may have been interrupted while it moved these.

@@ -37,7 +37,8 @@ func (w *Worker) attempt(ctx, taking context.Context, id string) error {
 	began := err == nil
 	if began {
 		w.Log.Info("check started", "check", id)
-		if err = w.run(ctx, a, id, work, req); err == nil {
+		err = w.run(ctx, a, id, work, req)
+		if err == nil {
 			w.Log.Info("check done", "check", id)
 			return nil
 		}
@@ -152,7 +153,8 @@ func (w *Worker) sendEvents(ctx context.Context, a client.Attempt, events *queue
 			over = wait(grown, pulse)
 		}
 		over = over || wait(nil, 100*time.Millisecond) // Lines that come together travel together.
-		if size, _ = events.State(); size == sent && over {
+		size, _ = events.State()
+		if size == sent && over {
 			return nil
 		}
 		err := w.retry(ctx, func() error {

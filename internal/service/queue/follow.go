@@ -137,7 +137,8 @@ func (q *Queue) Log(id, job, stage string, w io.Writer) error {
 		if event.Started != "" {
 			within = event.Job == job && event.Started == stage
 		}
-		if found = found || within; within {
+		found = found || within
+		if within {
 			_, err = io.WriteString(w, event.Output)
 		}
 		return err

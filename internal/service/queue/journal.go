@@ -72,7 +72,8 @@ func (j *Journal) add(event api.CheckEvent) {
 		j.full, event.Output = true, "cordon: the service keeps no more of this check's output\n"
 	}
 	var line []byte
-	if line, j.err = json.Marshal(event); j.err == nil {
+	line, j.err = json.Marshal(event)
+	if j.err == nil {
 		j.err = j.write(line)
 	}
 }
@@ -95,7 +96,8 @@ func (j *Journal) addAt(offset int64, line []byte) error {
 // write needs mu. It can be tried again after an error.
 func (j *Journal) write(line []byte) (err error) {
 	if j.file == nil {
-		if j.file, err = os.OpenFile(j.path, os.O_WRONLY, 0); err != nil {
+		j.file, err = os.OpenFile(j.path, os.O_WRONLY, 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -112,7 +114,8 @@ func (j *Journal) close() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	close(j.grown)
-	if j.closed, j.grown = true, make(chan struct{}); j.file != nil {
+	j.closed, j.grown = true, make(chan struct{})
+	if j.file != nil {
 		j.file, j.err = nil, errors.Join(j.err, j.file.Close())
 	}
 	return j.err

@@ -47,7 +47,8 @@ func (r records) insert(j *job, secret, held bool) (err error) {
 	req.Shell = false // Whoever asked for it will not be there after a restart.
 	var stored []byte
 	if !secret {
-		if stored, err = json.Marshal(req); err != nil {
+		stored, err = json.Marshal(req)
+		if err != nil {
 			return err
 		}
 	}
@@ -112,7 +113,8 @@ func scanSummary(row interface{ Scan(...any) error }, more ...any) (s api.CheckS
 	var started, finished *int64
 	err = row.Scan(append([]any{&s.ID, &s.Status, &s.Target, &s.PR, &s.Head, &s.Verdict, &failure.Code, &failure.Message,
 		&s.Attempts, &s.Worker, &created, &started, &finished}, more...)...)
-	if s.CreatedAt, s.StartedAt, s.FinishedAt = *timeOf(&created), timeOf(started), timeOf(finished); failure.Code != "" {
+	s.CreatedAt, s.StartedAt, s.FinishedAt = *timeOf(&created), timeOf(started), timeOf(finished)
+	if failure.Code != "" {
 		s.Error = &failure
 	}
 	return s, err
@@ -158,7 +160,8 @@ func (r records) List(filter api.CheckFilter, cursor string, limit int) (_ api.C
 	page := listing{CheckPage: api.CheckPage{Items: []api.CheckSummary{}}}
 	before := int64(math.MaxInt64)
 	if cursor != "" {
-		if before, err = strconv.ParseInt(cursor, 10, 64); err != nil {
+		before, err = strconv.ParseInt(cursor, 10, 64)
+		if err != nil {
 			return page.CheckPage, badField("cursor", "give the next of an earlier page")
 		}
 	}

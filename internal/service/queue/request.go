@@ -40,7 +40,8 @@ func (c *Config) validate(req api.CreateCheck) (secret bool, err error) {
 	}
 	var file settings.Settings
 	if req.Config != nil {
-		if file, err = settings.Parse([]byte(*req.Config)); err != nil {
+		file, err = settings.Parse([]byte(*req.Config))
+		if err != nil {
 			return false, badField("config", "%v", err)
 		}
 	}

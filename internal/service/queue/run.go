@@ -75,7 +75,8 @@ func (r Runner) Run(ctx context.Context, id string, req api.CreateCheck, dir Fol
 
 func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Journal) (o check.Options, err error) {
 	o = r.Base
-	if o.Engine, err = r.Engines.Named(req.Engine); err != nil {
+	o.Engine, err = r.Engines.Named(req.Engine)
+	if err != nil {
 		return o, err
 	}
 	o.Request, err = req.On(r.Base.Request, o.Source.Forge).Normalized()
@@ -102,7 +103,8 @@ func (r Runner) options(id string, req api.CreateCheck, dir Folder, events *Jour
 
 // keep stores an artifact. The folder holds no links, so a clean name stays within it.
 func (dir Folder) keep(job, name string, content io.Reader) (string, error) {
-	if name = path.Join("artifacts", name); job != "" {
+	name = path.Join("artifacts", name)
+	if job != "" {
 		name = path.Join("jobs", job, name)
 	}
 	file := filepath.Join(dir.Out(), name)

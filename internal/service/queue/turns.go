@@ -41,7 +41,8 @@ func (t *turns) advance() {
 }
 
 func (t *turns) remove(j *job) {
-	if t.lines[j.repository] = slices.DeleteFunc(t.lines[j.repository], func(o *job) bool { return o == j }); len(t.lines[j.repository]) == 0 {
+	t.lines[j.repository] = slices.DeleteFunc(t.lines[j.repository], func(o *job) bool { return o == j })
+	if len(t.lines[j.repository]) == 0 {
 		delete(t.lines, j.repository)
 		t.order = slices.DeleteFunc(t.order, func(name string) bool { return name == j.repository })
 	}

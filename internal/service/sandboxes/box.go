@@ -89,7 +89,8 @@ func (b *box) describe() api.Sandbox {
 func (s *Sandboxes) watch(b *box) {
 	defer s.release(b)
 	defer context.AfterFunc(s.ctx, func() {
-		if b.awaitSaving(); b.describe().OnTimeout == "pause" {
+		b.awaitSaving()
+		if b.describe().OnTimeout == "pause" {
 			s.warnIf(s.pauseUnasked(b), "could not pause a sandbox", "sandbox", b.id)
 		}
 		b.end("the service stopped")
@@ -104,7 +105,8 @@ func (s *Sandboxes) watch(b *box) {
 	b.setAlarm()
 	b.mu.Unlock()
 
-	if b.unstored = b.storeLast(); b.unstored != nil {
+	b.unstored = b.storeLast()
+	if b.unstored != nil {
 		b.mu.Lock()
 		b.info.Reason += "; " + plain.Line(b.unstored.Error(), 500)
 		b.mu.Unlock()
@@ -147,7 +149,8 @@ func (s *Sandboxes) Delete(ctx context.Context, ref string) (api.Sandbox, error)
 	} else if err != nil {
 		return api.Sandbox{}, err
 	}
-	if <-b.gone; b.leak != nil {
+	<-b.gone
+	if b.leak != nil {
 		return api.Sandbox{}, api.Errorf(api.Internal, "the sandbox %s has ended, but not all of it could be removed; the service will keep trying: %v", b.id, b.leak)
 	} else if b.unstored != nil {
 		return api.Sandbox{}, api.Errorf(api.AsError(b.unstored).Code, "the sandbox %s is deleted, but %v", b.id, b.unstored)

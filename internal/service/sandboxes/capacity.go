@@ -90,7 +90,8 @@ func (s *Sandboxes) admit(b *box) error {
 func (s *Sandboxes) release(b *box) {
 	info := b.describe()
 	s.index.mu.Lock()
-	if delete(s.index.held, b.id); info.Status == api.Paused {
+	delete(s.index.held, b.id)
+	if info.Status == api.Paused {
 		s.index.paused[b.id] = &sleeper{info: info}
 	}
 	// One whose resume failed is still paused.

@@ -57,7 +57,8 @@ func (s *Commands) newCommand(b *box, req api.StreamExec, release func()) *Comma
 func (c *Command) wire(stdout, stderr io.Writer) (sandbox.Command, [2]*source) {
 	b, mask := c.box, masker(c.box.env, c.request.Env)
 	cmd, kept := b.command(c.request), [2]*source{{name: "stdout", mask: mask}, {name: "stderr", mask: mask}}
-	if c.request.Stdin = ""; cmd.Terminal != nil {
+	c.request.Stdin = ""
+	if cmd.Terminal != nil {
 		kept[0].name = "output"
 	}
 	cmd.Output = io.MultiWriter(b.output.writer(kept[0]), watchersWriter{&c.watchers, 0}, stdout)
@@ -78,12 +79,14 @@ func (s *Commands) Start(ctx context.Context, ref string, req api.StreamExec, st
 		return nil, err
 	}
 	c := s.newCommand(b, req, func() {
-		if done(); req.DeleteSandbox {
+		done()
+		if req.DeleteSandbox {
 			b.end("its command ended")
 			<-b.gone
 		}
 	})
-	if err = vetExec(req.Exec); err == nil {
+	err = vetExec(req.Exec)
+	if err == nil {
 		err = b.explain(b.loadVolumes())
 	}
 	if err == nil {
@@ -102,13 +105,15 @@ func (c *Command) start(req api.StreamExec, stdout, stderr io.Writer) (err error
 	b := c.box
 	cmd, kept := c.wire(stdout, stderr)
 	began := time.Now()
-	if c.process, err = b.sandbox.Start(cmd); err != nil {
+	c.process, err = b.sandbox.Start(cmd)
+	if err != nil {
 		return b.explain(err)
 	}
 	c.feeding.Lock()
 	go func() {
 		defer c.feeding.Unlock()
-		if _, _ = io.WriteString(c.process, req.Stdin); !req.OpenStdin && req.Terminal == nil {
+		_, _ = io.WriteString(c.process, req.Stdin)
+		if !req.OpenStdin && req.Terminal == nil {
 			c.process.CloseInput()
 		}
 	}()
@@ -116,7 +121,8 @@ func (c *Command) start(req api.StreamExec, stdout, stderr io.Writer) (err error
 	line := kept[0].mask.Replace(req.Cmd)
 	for _, arg := range req.Args {
 		// Quoting first could change a value so that the mask missed it.
-		if line += ecosystem.Quote(kept[0].mask.Replace(arg)) + " "; len(line) > 1<<14 {
+		line += ecosystem.Quote(kept[0].mask.Replace(arg)) + " "
+		if len(line) > 1<<14 {
 			break
 		}
 	}
@@ -167,11 +173,13 @@ func (c *Command) Wait(ctx context.Context) (api.Exit, error) {
 	}
 
 	entry, summary := c.started, "cut off"
-	if entry.Running, entry.TimedOut, entry.DurationMS = false, exit.TimedOut, exit.DurationMS; err == nil {
+	entry.Running, entry.TimedOut, entry.DurationMS = false, exit.TimedOut, exit.DurationMS
+	if err == nil {
 		entry.ExitCode, summary = &exit.ExitCode, fmt.Sprint("exit code ", exit.ExitCode)
 	}
 	if err == nil && exit.Limit != report.LimitMemory {
-		if err = b.storeVolumes(); err != nil {
+		err = b.storeVolumes()
+		if err != nil {
 			err = explainAfter(summary, err)
 			summary = plain.Line(err.Error(), 1000)
 		}
@@ -220,7 +228,8 @@ func (s *Commands) History(ctx context.Context, ref string) (list api.List[api.C
 	if err != nil {
 		return list, err
 	}
-	if list.Items, err = s.index.records.commands(ctx, id); len(list.Items) > 0 {
+	list.Items, err = s.index.records.commands(ctx, id)
+	if len(list.Items) > 0 {
 		list.Dropped = max(0, list.Items[len(list.Items)-1].ID-keptCommands)
 	}
 	for i := range list.Items {

@@ -63,7 +63,8 @@ func (c *Command) Signal(ctx context.Context, name string) error {
 }
 
 func (c *Command) explain(err error) error {
-	if err = c.box.explain(err); api.Is(err, api.NotFound) {
+	err = c.box.explain(err)
+	if api.Is(err, api.NotFound) {
 		return errEnded
 	}
 	return err

@@ -31,7 +31,8 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 	var doc document
 	var draft saved.Draft
 	if s.Saved.Get(saved.Snapshots, req.Template) != nil {
-		if doc, draft, err = s.machines.borrow(saved.Snapshots, req.Template); err != nil {
+		doc, draft, err = s.machines.borrow(saved.Snapshots, req.Template)
+		if err != nil {
 			return nil, err
 		}
 		defer draft.Discard()
@@ -42,7 +43,8 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 		return nil, err
 	}
 	onBase := cmp.Or(req.Template, settings.BaseImage) == settings.BaseImage || (draft != "" && doc.Machine.Image == nil)
-	if req.Volumes, err = s.machines.vetVolumes(ctx, req.Volumes, onBase); err != nil {
+	req.Volumes, err = s.machines.vetVolumes(ctx, req.Volumes, onBase)
+	if err != nil {
 		return nil, err
 	} else if !maps.Equal(req.Volumes, doc.Sandbox.Volumes) {
 		doc.Machine.Memory = nil // Its processes belong with the volumes that it had.
@@ -63,7 +65,8 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 	}
 	// Before the replacing, so that a mistyped image costs nobody their sandbox.
 	if draft == "" && !s.machines.takeSpare(b) {
-		if b.image, err = s.machines.loadImage(ctx, b.info.Template); err != nil {
+		b.image, err = s.machines.loadImage(ctx, b.info.Template)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -201,7 +204,8 @@ func (b *box) setUp(ctx context.Context, req api.CreateSandbox) error {
 	cwd = sandbox.Within(sandbox.Within("/", cwd), req.Cwd)
 	b.mu.Lock()
 	b.info.Entrypoint, b.info.Command, b.info.Cwd = defaults.Entrypoint, defaults.Cmd, cwd
-	if b.info.User = cmp.Or(b.user, b.image.Env["USER"]); b.user == "0" {
+	b.info.User = cmp.Or(b.user, b.image.Env["USER"])
+	if b.user == "0" {
 		b.info.User = "root"
 	}
 	b.mu.Unlock()

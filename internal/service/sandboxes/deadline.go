@@ -37,7 +37,8 @@ func (b *box) setDeadline(after time.Duration) {
 
 // rest starts the idle time anew, unless the sandbox is in use.
 func (b *box) rest() {
-	if b.idleEnd = (time.Time{}); b.idle > 0 && b.calls == 0 {
+	b.idleEnd = (time.Time{})
+	if b.idle > 0 && b.calls == 0 {
 		b.idleEnd = time.Now().Add(b.idle)
 	}
 	b.setAlarm()

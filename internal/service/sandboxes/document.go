@@ -49,16 +49,21 @@ type document struct {
 func (b *box) capture(parts sandbox.Parts) (doc document, draft saved.Draft, err error) {
 	if b.adopted {
 		return doc, "", api.Errorf(api.Conflict, "the sandbox %s belongs to a check, and cannot be saved", b.id)
-	} else if draft, err = b.service.Saved.NewDraft(); err != nil {
-		return doc, "", b.explain(err)
+	} else {
+		draft, err = b.service.Saved.NewDraft()
+		if err != nil {
+			return doc, "", b.explain(err)
+		}
 	}
 	b.awaitCalls()
 	b.frozen.Store(true)
 	// Not the request's context, whose end would be the sandbox's.
-	if err = b.sandbox.Freeze(b.ctx); err == nil {
+	err = b.sandbox.Freeze(b.ctx)
+	if err == nil {
 		err = b.storeVolumes()
 	}
-	if b.stored.Store(err == nil); err == nil {
+	b.stored.Store(err == nil)
+	if err == nil {
 		b.mu.Lock()
 		doc = document{
 			Sandbox: b.info, Annex: b.info.Annex, SavedAt: time.Now().UTC(), User: b.user, Env: b.env, Defaults: b.defaults,
@@ -100,7 +105,8 @@ func (m *machines) borrow(kind saved.Kind, name string) (doc document, draft sav
 	} else if err != nil {
 		return doc, "", err
 	}
-	if doc, err = documentOf(entry); err == nil {
+	doc, err = documentOf(entry)
+	if err == nil {
 		if damaged := entry.Damaged(draft); !doc.Machine.Without(damaged) {
 			err = fmt.Errorf("what was saved of %s is damaged: %s", name, strings.Join(damaged, ", "))
 		}
@@ -112,7 +118,8 @@ func (m *machines) borrow(kind saved.Kind, name string) (doc document, draft sav
 }
 
 func documentOf(entry *saved.Entry) (doc document, err error) {
-	if err = entry.Err; err == nil {
+	err = entry.Err
+	if err == nil {
 		err = json.Unmarshal(entry.Document, &doc)
 	}
 	doc.Sandbox.Annex = doc.Annex

@@ -36,10 +36,14 @@ func (r *registries) compile(ctx context.Context, prefix string, asked api.Egres
 			maps.Copy(e.env, found.env)
 		}
 	}
-	if _, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Deny}).Compile(nil); err != nil && len(asked.Deny) > 0 {
+	_, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Deny}).Compile(nil)
+	if err != nil && len(asked.Deny) > 0 {
 		return e, api.Errorf(api.Invalid, "%sdeny: %v", prefix, err)
-	} else if e.rules, err = asked.Policy().Compile(presets); err != nil {
-		return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
+	} else {
+		e.rules, err = asked.Policy().Compile(presets)
+		if err != nil {
+			return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
+		}
 	}
 	return e.forCaller(ctx)
 }
@@ -74,7 +78,8 @@ func (s *Sandboxes) SetEgress(ctx context.Context, ref string, asked api.Egress)
 	}
 	return s.index.change(ctx, ref, func(b *box) (err error) {
 		if b.egress.Lock {
-			if next.rules, err = b.egress.rules.Narrow(next.rules); err != nil {
+			next.rules, err = b.egress.rules.Narrow(next.rules)
+			if err != nil {
 				return api.Errorf(api.Conflict, "the sandbox's egress is locked and can only be narrowed, but %v", err)
 			}
 			next.Lock = true

@@ -24,7 +24,8 @@ func (s Files) at(ctx context.Context, ref, name string, act action) (api.Entry,
 	return s.visit(ctx, ref, name, func(b *box, p sandbox.Path) (wire.Entry, error) {
 		entry, err := act(p)
 		if b.frozen.Load() {
-			if b.awaitSaving(); b.describe().Status == api.Paused {
+			b.awaitSaving()
+			if b.describe().Status == api.Paused {
 				return wire.Entry{}, api.Errorf(api.Conflict, "the sandbox %s was paused meanwhile, perhaps without this change", b.id)
 			}
 		}
@@ -51,7 +52,8 @@ func (s Files) visit(ctx context.Context, ref, name string, act func(*box, sandb
 	}
 	name = sandbox.Within(b.describe().Cwd, name)
 	entry, err := act(b, b.sandbox.At(name, b.user))
-	if err = b.explain(err); api.Is(err, api.Invalid) {
+	err = b.explain(err)
+	if api.Is(err, api.Invalid) {
 		err = api.Errorf(api.Invalid, "path: %v", err)
 	}
 	entry.Name = path.Base(name)

@@ -59,7 +59,8 @@ func (x *index) lookUp(ctx context.Context, ref string) (*box, *sleeper, error) 
 		}
 		x.mu.Unlock()
 		if b != nil && moving == nil {
-			if last = b.describe(); last.Status == api.Paused {
+			last = b.describe()
+			if last.Status == api.Paused {
 				moving = b.gone
 			}
 		}
@@ -119,7 +120,8 @@ func (x *index) lock(ctx context.Context, ref string) (*box, error) {
 
 // seize keeps new commands, changes and the deadline from a sandbox until release, which may be called again.
 func (x *index) seize(ctx context.Context, ref string) (b *box, release func(), err error) {
-	if b, err = x.lock(ctx, ref); err != nil {
+	b, err = x.lock(ctx, ref)
+	if err != nil {
 		return nil, nil, err
 	}
 	defer b.mu.Unlock()
@@ -132,7 +134,8 @@ func (b *box) awaitCalls() {
 	for began := time.Now(); time.Since(began) < time.Second && b.ctx.Err() == nil; time.Sleep(time.Millisecond) {
 		b.mu.Lock()
 		quiet := b.calls <= len(b.running)
-		if b.mu.Unlock(); quiet {
+		b.mu.Unlock()
+		if quiet {
 			return
 		}
 	}
@@ -154,7 +157,8 @@ func (x *index) change(ctx context.Context, ref string, edit func(*box) error) (
 
 // use finds a sandbox, and keeps it from being idle until done is called.
 func (x *index) use(ctx context.Context, ref string) (b *box, done func(), err error) {
-	if b, err = x.lock(ctx, ref); err != nil {
+	b, err = x.lock(ctx, ref)
+	if err != nil {
 		return nil, nil, err
 	}
 	defer b.mu.Unlock()

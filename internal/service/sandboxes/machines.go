@@ -29,7 +29,8 @@ type machines struct {
 
 // assignEngine names a missing part before anything is pulled. The default's were looked at when the service started.
 func (m *machines) assignEngine(b *box, name string) (err error) {
-	if b.engine, err = m.Engines.Named(name); err != nil {
+	b.engine, err = m.Engines.Named(name)
+	if err != nil {
 		return api.Errorf(api.Invalid, "engine: %v", err)
 	} else if b.engine.Name() == m.Engines[0].Name() {
 		return nil
@@ -85,7 +86,8 @@ func (m *machines) restore(ctx context.Context, b *box, doc document, draft save
 		}
 	}
 	if doc.Machine.Image == nil {
-		if b.image, err = m.loadImage(ctx, settings.BaseImage); err != nil {
+		b.image, err = m.loadImage(ctx, settings.BaseImage)
+		if err != nil {
 			return err
 		}
 	}

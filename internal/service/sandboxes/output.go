@@ -128,7 +128,8 @@ func (s *Commands) Output(ctx context.Context, ref string, follow bool, visit fu
 		for _, c := range chunks {
 			lines.add(c)
 		}
-		if position = next; !follow {
+		position = next
+		if !follow {
 			lines.flush(func(*source) bool { return true })
 			break
 		}
@@ -159,7 +160,8 @@ func (m lineMaker) add(c chunk) {
 	}
 	for part := range bytes.Lines(c.data) {
 		line := chunk{from: c.from, at: c.at, data: append(m.begun[c.from].data, part...)}
-		if m.begun[c.from] = line; part[len(part)-1] == '\n' {
+		m.begun[c.from] = line
+		if part[len(part)-1] == '\n' {
 			m.emit(line)
 		} else if len(line.data) > maxLine {
 			m.emit(line)
@@ -177,7 +179,8 @@ func (m lineMaker) flush(ended func(*source) bool) {
 }
 
 func (m lineMaker) emit(line chunk) {
-	if delete(m.begun, line.from); len(line.data) == 0 {
+	delete(m.begun, line.from)
+	if len(line.data) == 0 {
 		return
 	}
 	text := line.from.mask.Replace(strings.TrimRight(string(line.data), "\r\n"))

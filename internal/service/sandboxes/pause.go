@@ -66,7 +66,8 @@ func (b *box) pause(release func(), req api.Pause) (api.Sandbox, error) {
 	var entry *saved.Entry
 	if err == nil {
 		defer draft.Discard()
-		if doc.Requests = b.requests(); req.TimeoutS > 0 {
+		doc.Requests = b.requests()
+		if req.TimeoutS > 0 {
 			doc.Timeout = time.Duration(req.TimeoutS) * time.Second
 		}
 		entry, err = b.service.Saved.Put(draft, saved.Paused, b.id, doc, true)
@@ -121,7 +122,8 @@ func (b *box) failPause(cause error) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.failedPauses++; b.failedPauses >= tries {
+	b.failedPauses++
+	if b.failedPauses >= tries {
 		b.endLocked("it could not be paused at its deadline: " + plain.Line(cause.Error(), 500))
 	}
 }
@@ -203,7 +205,8 @@ func (s *Sandboxes) deletePaused(ctx context.Context, ref, reason string) (info 
 	if p == nil {
 		return info, false, err
 	}
-	if err = s.Saved.Remove(saved.Paused, p.info.ID); errors.Is(err, fs.ErrNotExist) {
+	err = s.Saved.Remove(saved.Paused, p.info.ID)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	defer done(err == nil)

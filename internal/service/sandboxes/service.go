@@ -140,7 +140,8 @@ func (s *Sandboxes) Get(ctx context.Context, ref string) (api.Sandbox, error) {
 // List returns, oldest first, the sandboxes that have every label, each given as
 // KEY or KEY=VALUE. An empty status means all but the deleted.
 func (s *Sandboxes) List(ctx context.Context, status api.Status, labels []string) (list api.List[api.Sandbox], err error) {
-	if list.Items = []api.Sandbox{}; status == api.Deleted {
+	list.Items = []api.Sandbox{}
+	if status == api.Deleted {
 		list.Items, err = s.index.records.deleted(ctx)
 	} else {
 		for _, info := range s.index.all() {

@@ -69,7 +69,8 @@ func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, coun
 		}
 		all.Go(func() {
 			b.info.CreatedAt, b.info.ForkedFrom = time.Time{}, doc.Sandbox.ID
-			if errs[i] = s.launch(ctx, b, false, func(ctx context.Context) error { return s.machines.restore(ctx, b, doc, draft) }); errs[i] == nil {
+			errs[i] = s.launch(ctx, b, false, func(ctx context.Context) error { return s.machines.restore(ctx, b, doc, draft) })
+			if errs[i] == nil {
 				copies[i] = b.describe()
 			}
 		})
@@ -139,7 +140,8 @@ func (s Snapshots) Get(_ context.Context, name string) (api.Snapshot, error) {
 func (s Snapshots) Delete(ctx context.Context, name string) (api.Snapshot, error) {
 	snapshot, err := s.Get(ctx, name)
 	if err == nil {
-		if err = s.of.Saved.Remove(saved.Snapshots, name); errors.Is(err, fs.ErrNotExist) {
+		err = s.of.Saved.Remove(saved.Snapshots, name)
+		if errors.Is(err, fs.ErrNotExist) {
 			err = api.Errorf(api.NotFound, "%s has just been deleted", name)
 		}
 	}

@@ -86,7 +86,8 @@ func (m *machines) addSpare(ctx context.Context) bool {
 	p := spare{box: newBox(api.CreateSandbox{MemoryMiB: m.defaultMemoryMiB()}), born: time.Now(), dead: make(chan struct{})}
 	p.engine = m.Engines[0]
 	var err error
-	if p.image, err = m.loadImage(ctx, settings.BaseImage); err == nil {
+	p.image, err = m.loadImage(ctx, settings.BaseImage)
+	if err == nil {
 		p.version, err = p.image.Version(), m.boot(ctx, p.box)
 	}
 	if err != nil {

@@ -41,7 +41,8 @@ func (t Tree) Resolve(ctx context.Context, name string) (string, error) {
 
 // visit resolves a name, and acts on it by way of Files.at or Files.look.
 func (t Tree) visit(ctx context.Context, via func(context.Context, string, string, action) (api.Entry, error), name string, act action) (entry wire.Entry, err error) {
-	if name, err = t.Resolve(ctx, name); err != nil {
+	name, err = t.Resolve(ctx, name)
+	if err != nil {
 		return entry, err
 	}
 	_, err = via(ctx, t.ref, name, func(p sandbox.Path) (_ wire.Entry, err error) {
@@ -80,7 +81,8 @@ func (t Tree) Write(ctx context.Context, name string, content io.Reader, attribu
 
 // Move renames within one file system, and makes the folders above the new name.
 func (t Tree) Move(ctx context.Context, from, to string) (entry wire.Entry, err error) {
-	if to, err = t.Resolve(ctx, to); err == nil {
+	to, err = t.Resolve(ctx, to)
+	if err == nil {
 		entry, err = t.visit(ctx, t.files.at, from, func(p sandbox.Path) (wire.Entry, error) { return p.Move(ctx, to) })
 	}
 	entry.Name = to
@@ -107,7 +109,8 @@ func (t Tree) Walk(ctx context.Context, name string, depth int) (entries []wire.
 
 // Watch visits each change in a folder, down to a depth, until ctx or the sandbox ends or visit fails.
 func (t Tree) Watch(ctx context.Context, name string, depth int, withEntries bool, visit func(wire.Change) error) (err error) {
-	if name, err = t.Resolve(ctx, name); err != nil {
+	name, err = t.Resolve(ctx, name)
+	if err != nil {
 		return err
 	}
 	_, err = t.visit(ctx, t.files.look, name, func(p sandbox.Path) (wire.Entry, error) {

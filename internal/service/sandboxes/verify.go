@@ -49,7 +49,8 @@ func (s *Sandboxes) VerifyThrowaway(ctx context.Context) (api.Proof, error) {
 	}
 	proof := b.prove()
 	b.end("its proof was taken")
-	if <-b.gone; b.leak != nil {
+	<-b.gone
+	if b.leak != nil {
 		proof.LeakedSandbox = b.id
 	}
 	return proof, nil

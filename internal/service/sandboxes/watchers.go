@@ -91,7 +91,8 @@ type savedCommand struct {
 
 func (c *Command) saved() savedCommand {
 	req := c.request
-	if req.DeleteSandbox = false; req.TimeoutMS > 0 {
+	req.DeleteSandbox = false
+	if req.TimeoutMS > 0 {
 		req.TimeoutMS = max(1, req.TimeoutMS-time.Since(c.since).Milliseconds())
 	}
 	return savedCommand{c.started, req, req.Annex, c.process.ID()}
@@ -103,7 +104,8 @@ func (s *Commands) attach(b *box, from savedCommand) {
 	c := s.newCommand(b, from.Request, b.unuse)
 	cmd, sources := c.wire(io.Discard, io.Discard)
 	var err error
-	if c.process, err = b.sandbox.Attach(from.Process, cmd); err != nil {
+	c.process, err = b.sandbox.Attach(from.Process, cmd)
+	if err != nil {
 		return
 	}
 	b.mu.Lock()

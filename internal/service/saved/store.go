@@ -82,7 +82,8 @@ func (d Draft) Discard() { _ = os.RemoveAll(string(d)) }
 func (s *Store) Put(draft Draft, kind Kind, name string, document any, replace bool) (*Entry, error) {
 	e := &Entry{Name: name, Manifest: Manifest{Version: version}}
 	var err error
-	if e.Document, err = json.Marshal(document); err != nil {
+	e.Document, err = json.Marshal(document)
+	if err != nil {
 		return nil, err
 	} else if err := e.seal(string(draft)); err != nil {
 		return nil, err

@@ -44,11 +44,13 @@ func fresh(name string, mode uint32, at time.Time) wire.Node {
 func (t *tree) find(name string) (row, error) {
 	top := fresh(wire.Top, wire.KindFolder|0o755, t.volume.created)
 	asked := top
-	if asked.Path = path.Join(wire.Top, path.Join("/", name)); asked.Vet() != nil {
+	asked.Path = path.Join(wire.Top, path.Join("/", name))
+	if asked.Vet() != nil {
 		return row{}, api.Errorf(api.Invalid, "path: %v", asked.Vet())
 	}
 	r, err := t.get(asked.Path)
-	if r.Path = asked.Path; r.Mode == 0 && r.Path == wire.Top {
+	r.Path = asked.Path
+	if r.Mode == 0 && r.Path == wire.Top {
 		r.Node = top
 	}
 	return r, err
@@ -100,8 +102,11 @@ func (v *Volume) List(ctx context.Context, name string, depth int) ([]api.Entry,
 		return t.nodes(`WHERE `+clause+` ORDER BY path`, []any{dir.Path}, func(r row) error {
 			if strings.Count(strings.TrimPrefix(r.Path, dir.Path+"/"), "/") >= max(1, depth) {
 				return nil
-			} else if entries = append(entries, r.entry()); len(entries) > wire.MaxEntries {
-				return api.Errorf(api.TooLarge, "%.200q has more than %d entries; list less of it", name, wire.MaxEntries)
+			} else {
+				entries = append(entries, r.entry())
+				if len(entries) > wire.MaxEntries {
+					return api.Errorf(api.TooLarge, "%.200q has more than %d entries; list less of it", name, wire.MaxEntries)
+				}
 			}
 			return nil
 		})
@@ -149,7 +154,8 @@ func (v *Volume) add(ctx context.Context, name string, mode uint32, content io.R
 			n.Mode, n.UID, n.GID = old.Mode, old.UID, old.GID
 		}
 		for dir := path.Dir(n.Path); ; dir = path.Dir(dir) {
-			if _, err = t.need(dir, wire.KindFolder); !o.Force || !api.Is(err, api.NotFound) {
+			_, err = t.need(dir, wire.KindFolder)
+			if !o.Force || !api.Is(err, api.NotFound) {
 				break
 			}
 		}

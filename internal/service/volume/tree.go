@@ -34,7 +34,8 @@ type row struct {
 }
 
 func (t *tree) prepare(query string) (statement *sql.Stmt, err error) {
-	if statement = t.statements[query]; statement == nil {
+	statement = t.statements[query]
+	if statement == nil {
 		statement, err = t.tx.Prepare(query) //nolint:sqlclosecheck // It ends with the transaction.
 		t.statements[query] = statement
 	}
@@ -121,7 +122,8 @@ func (t *tree) put(n wire.Node, content io.Reader) error {
 		err = t.scan(`SELECT coalesce(max(id), 0) FROM nodes`, nil, &t.lastID)
 	}
 	t.lastID++
-	if n.Size, n.Digest = 0, [sha256.Size]byte{}; err == nil && n.Kind() == wire.KindFile {
+	n.Size, n.Digest = 0, [sha256.Size]byte{}
+	if err == nil && n.Kind() == wire.KindFile {
 		err = t.fill(&n, content)
 	}
 	if err != nil {
@@ -154,7 +156,8 @@ func (t *tree) makeFolder(name string, owner wire.Attributes) error {
 	if err == nil && old.Kind() != wire.KindFolder {
 		folder := wire.Node{Path: name, Attributes: wire.Attributes{Mode: wire.KindFolder | 0o755, UID: owner.UID, GID: owner.GID, Modified: time.Now().UnixNano()}}
 		// One short record can imply two thousand folders.
-		if t.implied += entriesOf(folder); t.implied > t.volume.mostEntries() {
+		t.implied += entriesOf(folder)
+		if t.implied > t.volume.mostEntries() {
 			return t.volume.Full()
 		}
 		err = t.put(folder, nil)
@@ -170,10 +173,12 @@ func (t *tree) fill(n *wire.Node, content io.Reader) error {
 		if errors.Is(err, io.EOF) {
 			err = nil
 		}
-		if digest.Write(t.chunk.Bytes()); err == nil && size > 0 {
+		digest.Write(t.chunk.Bytes())
+		if err == nil && size > 0 {
 			err = t.exec(`INSERT INTO chunks VALUES (?, ?, ?)`, t.lastID, n.Size, t.chunk.Bytes())
 		}
-		if n.Size += size; err != nil || size < chunkSize {
+		n.Size += size
+		if err != nil || size < chunkSize {
 			digest.Sum(n.Digest[:0])
 			return err
 		}

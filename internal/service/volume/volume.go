@@ -76,7 +76,8 @@ func open(dir, id, name string) *Volume {
 	} else if err == nil {
 		err = v.db.QueryRow(`SELECT size_mib, created_at FROM volume`).Scan(&v.MiB, &created)
 	}
-	if v.created = time.Unix(0, created).UTC(); err != nil {
+	v.created = time.Unix(0, created).UTC()
+	if err != nil {
 		v.Err = fmt.Errorf("the volume %s cannot be read: %w", name, err)
 	}
 	return v
@@ -145,10 +146,12 @@ type spool struct {
 }
 
 func (s *spool) Write(p []byte) (n int, err error) {
-	if s.left -= int64(len(p)); s.left < 0 {
+	s.left -= int64(len(p))
+	if s.left < 0 {
 		return 0, s.volume.Full()
 	} else if s.file == nil {
-		if s.file, err = os.CreateTemp(filepath.Dir(s.volume.dir), unfinished); err != nil {
+		s.file, err = os.CreateTemp(filepath.Dir(s.volume.dir), unfinished)
+		if err != nil {
 			return 0, err
 		}
 		_ = os.Remove(s.file.Name()) // Or the next start will.

@@ -67,11 +67,13 @@ func (h *Hooks) wake(kind forge.Kind) {
 // runTurn gives a request one turn, and sets the time of its next.
 func (h *Hooks) runTurn(site Site, id int64) (err error) {
 	t := &turn{Hooks: h, began: time.Now()}
-	if t.pull, err = h.load(id); err != nil {
+	t.pull, err = h.load(id)
+	if err != nil {
 		return err
 	}
 	var named bool
-	if t.ref, t.target, named = h.config.Publish.Forge.Request(site.Kind, t.project, t.number); !named || !site.lists(t.project) {
+	t.ref, t.target, named = h.config.Publish.Forge.Request(site.Kind, t.project, t.number)
+	if !named || !site.lists(t.project) {
 		return h.forget("its repository is no longer listed", `id = ?`, id)
 	}
 	if until := h.limitedUntil(t.ref); !until.IsZero() {
@@ -79,7 +81,8 @@ func (h *Hooks) runTurn(site Site, id int64) (err error) {
 		return t.schedule(until)
 	}
 	failure := t.take()
-	if t.Refusals++; !forge.Refused(failure) {
+	t.Refusals++
+	if !forge.Refused(failure) {
 		t.Refusals = 0
 	}
 	switch err := t.save(); {
@@ -101,7 +104,8 @@ func (t *turn) backOff(failure error) error {
 	case forge.RateLimit(failure) > 0:
 		outcome = "rate_limited"
 	case forge.Refused(failure):
-		if outcome, longest = "refused", 900; t.config.App != nil {
+		outcome, longest = "refused", 900
+		if t.config.App != nil {
 			t.config.App.Forget(t.project)
 		}
 	case api.Is(failure, api.Full):

@@ -42,7 +42,8 @@ func (t *turn) conclude(one *head, c api.Check) (failed error) {
 		one.Final = failed == nil
 		one.Judged = one.Final && r != nil && r.Verdict != report.Inconclusive
 	}
-	if one.Comment = one.Comment || r == nil || one.Dropped != ""; one.Comment || forge.RateLimit(failed) > 0 {
+	one.Comment = one.Comment || r == nil || one.Dropped != ""
+	if one.Comment || forge.RateLimit(failed) > 0 {
 		return failed
 	}
 	thread, err := t.thread()
@@ -125,7 +126,8 @@ func (t *turn) setStatus(one *head, status forge.Status) error {
 		err = t.save()
 	}
 	if err == nil && !there {
-		if err = thread.SetStatus(t.stopping, one.Commit, status); err == nil {
+		err = thread.SetStatus(t.stopping, one.Commit, status)
+		if err == nil {
 			t.count("cordon_hook_published_total", t.ref.Kind, status.State)
 			t.config.Log.Info("status set", "pull", t.target, "head", one.Commit, "check", one.Check, "state", status.State)
 		}

@@ -188,10 +188,12 @@ func (h *Hooks) forget(why, where string, args ...any) error {
 				continue
 			}
 			h.config.Log.Warn("gave up on a pull request", "check", left.Check, "head", left.Commit, "reason", why)
-			if _, err = h.config.Checks.Cancel(h.stopping, left.Check); api.Is(err, api.NotFound) {
+			_, err = h.config.Checks.Cancel(h.stopping, left.Check)
+			if api.Is(err, api.NotFound) {
 				err = nil
 			}
-			if err = errors.Join(err, h.config.Checks.Release(left.Check)); err != nil {
+			err = errors.Join(err, h.config.Checks.Release(left.Check))
+			if err != nil {
 				return err
 			}
 		}

@@ -35,7 +35,8 @@ var listEntry = map[forge.Kind]*regexp.Regexp{
 
 // Repository reads an entry of the list: a repository's name, or all that are beneath an owner or a group.
 func Repository(kind forge.Kind, entry string) (string, error) {
-	if entry = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(entry)), ".git"); !listEntry[kind].MatchString(entry) {
+	entry = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(entry)), ".git")
+	if !listEntry[kind].MatchString(entry) {
 		return "", fmt.Errorf("%q is neither OWNER/REPO nor OWNER/*", entry)
 	}
 	return entry, nil

@@ -155,7 +155,8 @@ func (t *turn) checkOf(one *head) (api.Check, error) {
 		req := t.config.Check
 		req.Target, req.Head, req.Base = t.target, one.Commit, "refs/heads/"+one.Branch
 		req.Trust = []string{t.config.Publish.Forge.CloneURL(t.ref)} // To list a repository is to vouch for it.
-		if c, err = t.config.Checks.Submit(one.Check, t.target, req); !api.Is(err, api.Invalid) {
+		c, err = t.config.Checks.Submit(one.Check, t.target, req)
+		if !api.Is(err, api.Invalid) {
 			return c, err
 		}
 		failure = api.AsError(err)

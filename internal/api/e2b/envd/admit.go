@@ -27,24 +27,32 @@ func (c *call) find(id string) (api.Sandbox, error) {
 // admit finds the sandbox and the user, and only then wakes the sandbox.
 func (c *call) admit() (err error) {
 	query, token := c.r.URL.Query(), c.r.Header.Get("X-Access-Token")
-	if c.user = query.Get("username"); isRPC(c.r) {
+	c.user = query.Get("username")
+	if isRPC(c.r) {
 		c.user, _, _ = c.r.BasicAuth()
 	}
 	if c.r.URL.Path == "/files" && token == "" && query.Has("signature") {
 		c.sandbox, err = c.signer()
-	} else if c.sandbox, err = c.find(c.r.Header.Get(idHeader)); err == nil && !c.Holds(c.ctx, c.sandbox.ID, func(secret string) bool { return same(token, secret) }) {
-		err = failf(unauthenticated, "the sandbox's access token (X-Access-Token) is wrong or missing")
+	} else {
+		c.sandbox, err = c.find(c.r.Header.Get(idHeader))
+		if err == nil && !c.Holds(c.ctx, c.sandbox.ID, func(secret string) bool { return same(token, secret) }) {
+			err = failf(unauthenticated, "the sandbox's access token (X-Access-Token) is wrong or missing")
+		}
 	}
 	if err != nil {
 		return err
 	}
 	// A pause that is under way must end before it can be woken from.
-	if err = c.Sandboxes.Ready(c.ctx, c.sandbox.ID); !api.Is(err, api.Conflict) {
+	err = c.Sandboxes.Ready(c.ctx, c.sandbox.ID)
+	if !api.Is(err, api.Conflict) {
 		return err
-	} else if err = c.Wake(c.ctx, c.sandbox.ID); err != nil {
-		return failf(unavailable, "the sandbox is paused, and could not be resumed: %v", err)
-	} else if c.Sandboxes.Ready(c.ctx, c.sandbox.ID) != nil {
-		return errNotRunning
+	} else {
+		err = c.Wake(c.ctx, c.sandbox.ID)
+		if err != nil {
+			return failf(unavailable, "the sandbox is paused, and could not be resumed: %v", err)
+		} else if c.Sandboxes.Ready(c.ctx, c.sandbox.ID) != nil {
+			return errNotRunning
+		}
 	}
 	return nil
 }
@@ -86,7 +94,8 @@ func (c *call) signer() (api.Sandbox, error) {
 			continue
 		}
 		// Signed URLs are made for browsers, and one is all the credential there is.
-		if c.w.Header().Set("Access-Control-Allow-Origin", "*"); expiry != "" && seconds < time.Now().Unix() {
+		c.w.Header().Set("Access-Control-Allow-Origin", "*")
+		if expiry != "" && seconds < time.Now().Unix() {
 			return api.Sandbox{}, failf(unauthenticated, "signature is already expired")
 		}
 		return info, nil

@@ -95,7 +95,8 @@ func streaming[Request any](answer func(*stream, Request) error) func(*call) err
 		}
 		c.w.Header().Set("Content-Type", mediaType)
 		s := &stream{call: c}
-		if s.idle, err = c.duration("Keepalive-Ping-Interval", time.Second); s.idle == 0 {
+		s.idle, err = c.duration("Keepalive-Ping-Interval", time.Second)
+		if s.idle == 0 {
 			s.idle = 90 * time.Second
 		}
 		if len(body) < headerSize || body[0] != 0 || int64(binary.BigEndian.Uint32(body[1:])) != int64(len(body)-headerSize) {
@@ -146,7 +147,8 @@ func (s *stream) frame(flag byte, message object) error {
 	if err == nil {
 		err = http.NewResponseController(s.w).Flush()
 	}
-	if s.err = err; err == nil && s.keepalive != nil {
+	s.err = err
+	if err == nil && s.keepalive != nil {
 		s.keepalive.Reset(s.idle)
 	}
 	return err
@@ -165,7 +167,8 @@ func (s *stream) end(err error) error {
 	if !gone {
 		err = s.frame(flagEnd, last)
 	}
-	if s.err = io.ErrClosedPipe; s.keepalive != nil {
+	s.err = io.ErrClosedPipe
+	if s.keepalive != nil {
 		s.keepalive.Stop()
 	}
 	return err

@@ -102,10 +102,13 @@ func eachFile(form *multipart.Reader, only string, visit func(name string, conte
 			return badBody(err)
 		} else if field != "file" {
 			continue
-		} else if files++; files > 1 && only != "" {
-			return failf(invalid, "the URL names one path, but the form has several files")
-		} else if err := visit(cmp.Or(only, name), part); err != nil {
-			return err
+		} else {
+			files++
+			if files > 1 && only != "" {
+				return failf(invalid, "the URL names one path, but the form has several files")
+			} else if err := visit(cmp.Or(only, name), part); err != nil {
+				return err
+			}
 		}
 	}
 	return failf(tooLarge, "the form has more than %d parts", maxParts)
@@ -153,7 +156,8 @@ func (c *call) attributes() (map[string]string, error) {
 			continue
 		}
 		unprintable := strings.ContainsFunc(values[0], func(r rune) bool { return r < ' ' || r > '~' })
-		if size += len(key) + len(values[0]); key == "" || len(metadataPrefix+key) > 255 || unprintable || size > maxMetadata {
+		size += len(key) + len(values[0])
+		if key == "" || len(metadataPrefix+key) > 255 || unprintable || size > maxMetadata {
 			return nil, failf(invalid, "metadata has keys of 1 to %d bytes, values in printable ASCII, and %d bytes in all", 255-len(metadataPrefix), maxMetadata)
 		}
 		attributes[metadataPrefix+key] = values[0]

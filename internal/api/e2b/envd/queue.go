@@ -30,7 +30,8 @@ func (qs *queues) do(ctx context.Context, key any, width int, act func() error) 
 	defer func() {
 		qs.mu.Lock()
 		defer qs.mu.Unlock()
-		if q.users--; q.users == 0 {
+		q.users--
+		if q.users == 0 {
 			delete(qs.all, key)
 		}
 	}()

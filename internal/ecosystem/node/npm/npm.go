@@ -49,7 +49,8 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if err != nil {
 		return nil, err
 	}
-	if recipe.Test.Command, err = node.TestCommand(ctx, project, root, workspaces, "npm test", "npm test --workspaces --if-present"); err != nil {
+	recipe.Test.Command, err = node.TestCommand(ctx, project, root, workspaces, "npm test", "npm test --workspaces --if-present")
+	if err != nil {
 		return nil, err
 	}
 	dirs := []string{root}
@@ -119,7 +120,8 @@ func spareLocalTarballs(ctx context.Context, recipe *ecosystem.Recipe, project e
 func findLockfile(ctx context.Context, project ecosystem.Project) (root string, lock *lockfile, err error) {
 	for root = project.Dir; ; root = path.Dir(root) {
 		if project.Head.Has(path.Join(root, "package.json")) || root == project.Dir {
-			if lock, err = readLockfile(ctx, project.Head, root); err != nil {
+			lock, err = readLockfile(ctx, project.Head, root)
+			if err != nil {
 				return "", nil, err
 			}
 			if lock != nil && (root == project.Dir || lock.has(strings.TrimPrefix(project.Dir, root+"/"))) {

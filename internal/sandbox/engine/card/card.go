@@ -27,13 +27,15 @@ func NoLinkLocal(name string) (hasIPv6 bool, err error) {
 func Configure(hasIPv6 bool) (err error) {
 	var card netlink.Link
 	for _, name := range []string{"lo", "eth0"} {
-		if card, err = netlink.LinkByName(name); err != nil {
+		card, err = netlink.LinkByName(name)
+		if err != nil {
 			return err
 		} else if err := netlink.LinkSetUp(card); err != nil {
 			return err
 		}
 	}
-	if err = address(card, wire.GuestIPv4, wire.GatewayIPv4); err == nil && hasIPv6 {
+	err = address(card, wire.GuestIPv4, wire.GatewayIPv4)
+	if err == nil && hasIPv6 {
 		err = address(card, wire.GuestIPv6, wire.GatewayIPv6)
 	}
 	return err

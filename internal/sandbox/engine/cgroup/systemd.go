@@ -43,7 +43,8 @@ func (g *Group) startScope(h hierarchy, pid int, name string) (string, error) {
 		return "", err
 	}
 	defer manager.Close()
-	if g.keeper, err = startIdler(); err != nil {
+	g.keeper, err = startIdler()
+	if err != nil {
 		return "", err
 	}
 	unit, done := name+".scope", make(chan string, 1)

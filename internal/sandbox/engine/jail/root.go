@@ -51,7 +51,8 @@ func enterRoot(config Config) error {
 			continue
 		}
 		var err error
-		if config.Mounts[i].FD, err = m.Detach(); err != nil {
+		config.Mounts[i].FD, err = m.Detach()
+		if err != nil {
 			return err
 		}
 	}

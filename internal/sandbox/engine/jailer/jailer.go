@@ -94,7 +94,8 @@ func (m *Jail) configure(config jail.Config) error {
 	}
 	oob := make([]byte, unix.CmsgSpace(4))
 	read, n, _, _, err := m.control.ReadMsgUnix(make([]byte, 1), oob)
-	if _ = m.control.SetDeadline(time.Time{}); err != nil || read == 0 {
+	_ = m.control.SetDeadline(time.Time{})
+	if err != nil || read == 0 {
 		return errors.Join(err, io.ErrUnexpectedEOF)
 	} else if !config.Link {
 		return nil

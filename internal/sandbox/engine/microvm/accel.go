@@ -61,7 +61,8 @@ func chooseAccel(asked string, cpu processor) (accel, why string, err error) {
 	} else if cpu.device != nil {
 		why = fmt.Sprintf("%s cannot be used (%v; load the kvm module, and join the device's group)", kvmDevice, cpu.device)
 	}
-	switch asked = strings.ToLower(asked); {
+	asked = strings.ToLower(asked)
+	switch {
 	case asked == Emulation:
 		return Emulation, "--accel asks for it", nil
 	case asked != "" && asked != "auto" && asked != KVM:

@@ -30,7 +30,8 @@ func (c *console) listen(from io.Reader) error {
 		if time.Since(since) > time.Minute {
 			printed, since = 0, time.Now()
 		}
-		if printed += n; printed > maxConsole {
+		printed += n
+		if printed > maxConsole {
 			return fmt.Errorf("the guest flooded its console with more than %d KiB in a minute", maxConsole>>10)
 		} else if ended != nil {
 			return nil //nolint:nilerr // The jail says why.
@@ -50,7 +51,8 @@ func (c console) tail() string {
 		reason, _, _ := bytes.Cut(c[at:], []byte("\n"))
 		c = c[:at+len(reason)]
 	}
-	if c = bytes.TrimSpace(c); len(c) == 0 {
+	c = bytes.TrimSpace(c)
+	if len(c) == 0 {
 		return "its console is empty"
 	}
 	return "its console ends: " + plain.Line(string(c[max(0, len(c)-consoleShown):]), consoleShown)

@@ -158,7 +158,8 @@ func writeFiles(to *os.File, spec engine.Spec) (err error) {
 			node.Mode, node.Target = unix.S_IFLNK|0o777, string(f.Data)
 		default:
 			node.Mode = unix.S_IFREG | uint16(f.Mode.Perm())
-			if node.Content, err = out.Store(bytes.NewReader(f.Data)); err != nil {
+			node.Content, err = out.Store(bytes.NewReader(f.Data))
+			if err != nil {
 				return err
 			}
 		}
@@ -167,7 +168,8 @@ func writeFiles(to *os.File, spec engine.Spec) (err error) {
 }
 
 func (d *disks) addWritable(ctx context.Context, mkfs string, spec engine.Spec) (err error) {
-	if d.writable, err = os.CreateTemp(spec.Scratch.Path(), "disk"); err != nil {
+	d.writable, err = os.CreateTemp(spec.Scratch.Path(), "disk")
+	if err != nil {
 		return err
 	}
 	d.open = append(d.open, d.writable)
@@ -183,7 +185,8 @@ func (d *disks) addWritable(ctx context.Context, mkfs string, spec engine.Spec) 
 		size, inodes := ext4Size(disk.MiB << 20)
 		part := order.Part{Writable: true, Offset: end + gap, Size: size, Path: disk.Path}
 		d.layout.Parts, end = append(d.layout.Parts, part), part.Offset+size
-		if err = d.writable.Truncate(end); err == nil && spec.RestoreFrom == "" {
+		err = d.writable.Truncate(end)
+		if err == nil && spec.RestoreFrom == "" {
 			err = format(ctx, mkfs, d.writable, part, inodes)
 		}
 		if err != nil {

@@ -40,7 +40,8 @@ func findKernel(named string) (k kernel, err error) {
 		}
 		named = found[0]
 	}
-	if k.image, err = engine.RealPath(named); err != nil {
+	k.image, err = engine.RealPath(named)
+	if err != nil {
 		return k, engine.Lack(fmt.Errorf("there is no kernel at %s", named), "correct --kernel, or leave it out")
 	}
 	if info, err := os.Stat(k.image); err != nil || !info.Mode().IsRegular() || info.Mode()&0o004 == 0 {
@@ -102,7 +103,8 @@ func (k kernel) writeInitrd(to io.Writer, agent string) error {
 	addModules = func(names []string) error {
 		for _, name := range names {
 			path := files[moduleName(name)]
-			if delete(files, moduleName(name)); path == "" {
+			delete(files, moduleName(name))
+			if path == "" {
 				continue
 			}
 			code, needs, err := readModule(path)

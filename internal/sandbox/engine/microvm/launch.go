@@ -32,14 +32,19 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 		}
 	}()
 	for fd := fdMonitor; fd <= fdLink; fd++ {
-		if m.sockets[fd], passed[fd], err = engine.SocketPair(fd == fdLink); err != nil {
+		m.sockets[fd], passed[fd], err = engine.SocketPair(fd == fdLink)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if m.memory, err = engine.MemoryFile("memory", guestMiB(s.spec.MemoryMiB)<<20); err != nil {
+	m.memory, err = engine.MemoryFile("memory", guestMiB(s.spec.MemoryMiB)<<20)
+	if err != nil {
 		return nil, err
-	} else if passed[fdInitrd], err = engine.MemoryFile("initrd", 0); err != nil {
-		return nil, err
+	} else {
+		passed[fdInitrd], err = engine.MemoryFile("initrd", 0)
+		if err != nil {
+			return nil, err
+		}
 	}
 	passed[fdMemory], passed[fdWritable] = m.memory, s.disks.writable
 	// The memory is filled while QEMU starts, which leaves it alone until it has the devices' state.
@@ -59,7 +64,8 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 	if s.accel == KVM && unix.Stat(kvmDevice, &device) == nil {
 		options.Group = int(device.Gid)
 	}
-	if m.Jail, err = jailer.Start(options); err != nil {
+	m.Jail, err = jailer.Start(options)
+	if err != nil {
 		return nil, err
 	}
 	for _, f := range passed[fdMonitor : fdLink+1] {
@@ -69,7 +75,8 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 
 	defer context.AfterFunc(ctx, func() { m.fail(context.Cause(ctx)) })()
 	defer time.AfterFunc(s.patience, func() { m.fail(fmt.Errorf("the guest did not boot within %v", s.patience)) }).Stop()
-	if err = m.monitor.greet(); err == nil && saved != nil {
+	err = m.monitor.greet()
+	if err == nil && saved != nil {
 		devices, unfit := restore()
 		if unfit != nil {
 			m.Destroy()

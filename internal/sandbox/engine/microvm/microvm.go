@@ -58,7 +58,8 @@ func (e Engine) Start(ctx context.Context, spec engine.Spec) (engine.Machine, er
 			return nil, err
 		}
 	}
-	if s.disks, err = openDisks(ctx, h, s.cache, spec); err != nil {
+	s.disks, err = openDisks(ctx, h, s.cache, spec)
+	if err != nil {
 		return nil, err
 	}
 	var m *machine
@@ -128,7 +129,8 @@ func (s *starter) copyBooted(ctx context.Context) (*machine, error) {
 		if os.MkdirAll(s.cache.Path, 0o700) == nil {
 			_, _ = turn.TryLockContext(waiting, 50*time.Millisecond)
 		}
-		if f, err = s.cache.Open(name); err != nil {
+		f, err = s.cache.Open(name)
+		if err != nil {
 			return s.bootAndKeep(ctx, name)
 		}
 		_ = turn.Close()

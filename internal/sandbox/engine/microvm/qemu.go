@@ -96,7 +96,8 @@ func (s *starter) jailConfig(cold bool) jail.Config {
 	}
 	shown := []string{"/usr", "/lib", "/lib64", "/bin", "/etc/ld.so.cache"}
 	if prefix := filepath.Dir(filepath.Dir(s.qemu)); !plain.Within(s.qemu, "/usr") {
-		if shown = append(shown, s.qemu); prefix != "/" && prefix != hostpath.Home() {
+		shown = append(shown, s.qemu)
+		if prefix != "/" && prefix != hostpath.Home() {
 			shown = append(shown, prefix+"/lib", prefix+"/share/qemu")
 		}
 	}

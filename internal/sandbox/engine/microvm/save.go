@@ -100,7 +100,8 @@ var zeros [runSize]byte
 func writeRuns(out io.Writer, f *os.File) error {
 	for buf, at := make([]byte, runSize), int64(0); f != nil; at += runSize {
 		var err error
-		if at, err = f.Seek(at, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) {
+		at, err = f.Seek(at, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
 			break
 		} else if err != nil {
 			return err
@@ -127,7 +128,8 @@ func (m *machine) readSaved(saved io.Reader, digest string) (devices []byte, err
 	} else if string(had) != digest {
 		return nil, engine.ErrOutdated
 	}
-	if _, devices, err = readRun(in, nil); err != nil {
+	_, devices, err = readRun(in, nil)
+	if err != nil {
 		return nil, err
 	}
 	buf := make([]byte, runSize)

@@ -49,7 +49,8 @@ func Serve(conn io.ReadWriteCloser, root wire.Root) error {
 
 	a := &agent{children: newReaper()}
 	var err error
-	if a.layers, err = assemble(root); err != nil {
+	a.layers, err = assemble(root)
+	if err != nil {
 		return fmt.Errorf("making the root file system: %w", err)
 	}
 	for input := wire.NewReader(conn); ; {
@@ -98,7 +99,8 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 	case req.Exec != nil:
 		reply, err = a.exec(req.Exec, stream)
 	case req.Unpack != nil:
-		if err = unpack(req.Unpack, stream); err == nil {
+		err = unpack(req.Unpack, stream)
+		if err == nil {
 			err = stream.Receive(io.Discard, &struct{}{})
 		}
 		reply.DiskFull = errors.Is(err, unix.ENOSPC)

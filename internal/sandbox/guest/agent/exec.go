@@ -59,7 +59,8 @@ func (a *agent) exec(req *wire.Exec, stream *wire.Stream) (reply wire.Reply, err
 	for done := false; !done; {
 		select {
 		case status := <-c.exited:
-			if done, reply.ExitCode = true, status.ExitStatus(); status.Signaled() {
+			done, reply.ExitCode = true, status.ExitStatus()
+			if status.Signaled() {
 				reply.Signal, reply.ExitCode = int(status.Signal()), 128+int(status.Signal())
 			}
 		case <-tick.C:
@@ -117,11 +118,13 @@ func (a *agent) start(req *wire.Exec) (c *command, err error) {
 		return nil, err
 	}
 	c = &command{replied: make(chan struct{})}
-	if c.stdio, err = newStdio(req, who); err != nil {
+	c.stdio, err = newStdio(req, who)
+	if err != nil {
 		return nil, err
 	}
 	defer c.stdio.closeTheirs()
-	if c.group, err = a.groups.add(req.ID); err != nil {
+	c.group, err = a.groups.add(req.ID)
+	if err != nil {
 		c.stdio.close()
 		return nil, err
 	}
@@ -148,14 +151,17 @@ func (a *agent) start(req *wire.Exec) (c *command, err error) {
 }
 
 func commandLine(req *wire.Exec) (program string, args []string, err error) {
-	if args = req.Args; len(args) == 0 {
+	args = req.Args
+	if len(args) == 0 {
 		// dash drops variables whose names it could not assign, such as npm's
 		// settings for a scope.
-		if args = []string{"/bin/bash", "-c", req.Line}; unix.Access(args[0], unix.X_OK) != nil {
+		args = []string{"/bin/bash", "-c", req.Line}
+		if unix.Access(args[0], unix.X_OK) != nil {
 			args[0] = "/bin/sh"
 		}
 	}
-	if program = findProgram(args[0], req); program == "" {
+	program = findProgram(args[0], req)
+	if program == "" {
 		return "", nil, notRunnable{fmt.Errorf("%s: %w", args[0], unix.ENOENT)}
 	} else if len(req.Rlimits) > 0 {
 		return limited(req.Rlimits, program, args)

@@ -75,7 +75,8 @@ func (e *exporter) folder(parents []source, name, path string, lower []string, o
 		// Linux renames a lower folder by noting its old name, for which a layer has no place.
 		if n, _ := unix.Fgetxattr(fd, "trusted.overlay.redirect", e.buf[:unix.PathMax]); n > 0 && parent.layer == 0 {
 			_ = unix.Close(fd)
-			if fd, err = unix.Open(path, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
+			fd, err = unix.Open(path, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+			if err != nil {
 				return fmt.Errorf("opening %s: %w", path, err)
 			}
 			parent.layer, opaque = merged, true
@@ -167,7 +168,8 @@ func (e *exporter) entry(dir source, name, path string) (isFolder bool, err erro
 		}
 		header.Typeflag, header.Linkname = tar.TypeSymlink, string(e.buf[:n])
 	case unix.S_IFREG:
-		if header.Linkname = e.linked[inode{dir.layer, stat.Dev, stat.Ino}]; header.Linkname != "" {
+		header.Linkname = e.linked[inode{dir.layer, stat.Dev, stat.Ino}]
+		if header.Linkname != "" {
 			header.Typeflag = tar.TypeLink
 			break
 		} else if stat.Nlink > 1 {
@@ -177,7 +179,8 @@ func (e *exporter) entry(dir source, name, path string) (isFolder bool, err erro
 	default:
 		return false, nil // A socket or a pipe means nothing without its process.
 	}
-	if err = e.archive.WriteHeader(header); err == nil && header.Size > 0 {
+	err = e.archive.WriteHeader(header)
+	if err == nil && header.Size > 0 {
 		err = e.content(dir.fd, name, header.Size)
 	}
 	if err != nil {

@@ -27,7 +27,8 @@ func pack(req *wire.Pack, w io.Writer) error {
 		case packed[path]:
 			return nil
 		}
-		if packed[path] = true; !entry.Type().IsRegular() {
+		packed[path] = true
+		if !entry.Type().IsRegular() {
 			return nil
 		}
 		return addFile(archive, path, &tar.Header{Name: strings.TrimPrefix(path, req.Dir+"/"), Mode: 0o644})

@@ -26,7 +26,8 @@ func assemble(root wire.Root) (l layers, err error) {
 		return l, err
 	}
 	for i, dir := range append([]string{upper}, root.Lower...) {
-		if dir, err = hold(dir); err != nil {
+		dir, err = hold(dir)
+		if err != nil {
 			return l, err
 		} else if i == 0 {
 			l.upper = dir

@@ -52,14 +52,16 @@ func (s *stdio) open(req *wire.Exec) (err error) {
 	if err == nil {
 		s.out, s.theirs[1], err = os.Pipe()
 	}
-	if s.theirs[2] = s.theirs[1]; err == nil && req.Split {
+	s.theirs[2] = s.theirs[1]
+	if err == nil && req.Split {
 		s.errs, s.theirs[2], err = os.Pipe()
 	}
 	return err
 }
 
 func (s *stdio) openTerminal(size wire.Terminal) (err error) {
-	if s.out, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+	s.out, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
 		return err
 	}
 	s.in = s.out
@@ -104,7 +106,8 @@ func (s *stdio) closeTheirs() {
 
 // connect makes a stream the source of the command's input, and the way out for its output.
 func (s *stdio) connect(stream *wire.Stream) {
-	if s.stream.Store(stream); s.in == nil {
+	s.stream.Store(stream)
+	if s.in == nil {
 		return
 	}
 	go func() {

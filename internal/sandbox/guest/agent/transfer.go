@@ -158,10 +158,12 @@ func replace(path string, mode fs.FileMode, owner account, attributes map[string
 		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)}
 	}
 	w := bufio.NewWriterSize(struct{ io.Writer }{f}, 64<<10)
-	if err = fill(w); err == nil {
+	err = fill(w)
+	if err == nil {
 		err = errors.Join(w.Flush(), setAttributes(f, attributes), f.Chown(owner.Uid, owner.Gid), f.Chmod(mode))
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

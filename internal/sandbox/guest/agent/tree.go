@@ -21,7 +21,8 @@ import (
 // resolveFolder is resolve for all of a path but its last name.
 func resolveFolder(path string) (string, error) {
 	dir, err := resolve(filepath.Dir(path))
-	if path = filepath.Join(dir, filepath.Base(path)); err == nil && ofTheKernel(path) {
+	path = filepath.Join(dir, filepath.Base(path))
+	if err == nil && ofTheKernel(path) {
 		return resolve(path) // Which refuses it.
 	}
 	return path, err
@@ -29,12 +30,19 @@ func resolveFolder(path string) (string, error) {
 
 // move returns where the file is now.
 func move(from, to string, owner account) (_ string, err error) {
-	if _, err = os.Lstat(from); err != nil {
+	_, err = os.Lstat(from)
+	if err != nil {
 		return "", err
-	} else if to, err = resolveFolder(to); err != nil {
-		return "", err
-	} else if err = makeFolders(filepath.Dir(to), owner); err != nil {
-		return "", err
+	} else {
+		to, err = resolveFolder(to)
+		if err != nil {
+			return "", err
+		} else {
+			err = makeFolders(filepath.Dir(to), owner)
+			if err != nil {
+				return "", err
+			}
+		}
 	}
 	return to, os.Rename(from, to)
 }
@@ -81,7 +89,8 @@ func walkFolder(root string, depth int, look describer, w io.Writer) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	lines, count := json.NewEncoder(buffered), 0
 	err := descend(root, depth, func(path string, _ fs.DirEntry) error {
-		if count++; count > wire.MaxEntries {
+		count++
+		if count > wire.MaxEntries {
 			return unfit("%s has more than %d entries; list a part of it", root, wire.MaxEntries)
 		} else if entry, err := look(path); err == nil {
 			entry.Name, _ = filepath.Rel(root, path)
@@ -114,12 +123,16 @@ func newDescriber(detailed bool) describer {
 		}
 		if entry.Mode.Type() != fs.ModeSymlink {
 			details.Attributes = attributesOf(path)
-		} else if details.End, err = resolve(path); err != nil || details.End == path {
-			if details.End = entry.Target; !filepath.IsAbs(details.End) {
-				details.End = filepath.Join(filepath.Dir(path), entry.Target)
+		} else {
+			details.End, err = resolve(path)
+			if err != nil || details.End == path {
+				details.End = entry.Target
+				if !filepath.IsAbs(details.End) {
+					details.End = filepath.Join(filepath.Dir(path), entry.Target)
+				}
+			} else if info, err := os.Lstat(details.End); err == nil {
+				details.EndMode = new(info.Mode())
 			}
-		} else if info, err := os.Lstat(details.End); err == nil {
-			details.EndMode = new(info.Mode())
 		}
 		entry.Details = details
 		return entry, nil

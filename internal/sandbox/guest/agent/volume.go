@@ -57,7 +57,8 @@ func (a *agent) volume(req *wire.Volume, stream *wire.Stream) (reply wire.Reply,
 	defer disks.Unlock()
 	d := disks.at[req.Path]
 	if d == nil {
-		if d, err = openDisk(req); err != nil {
+		d, err = openDisk(req)
+		if err != nil {
 			return reply, err
 		}
 		disks.at[req.Path] = d
@@ -68,7 +69,8 @@ func (a *agent) volume(req *wire.Volume, stream *wire.Stream) (reply wire.Reply,
 		// Frozen processes may never run again, to close what they have mapped.
 		a.freezer.mu.Lock()
 		frozen := len(a.freezer.stopped) > 0
-		if a.freezer.mu.Unlock(); frozen {
+		a.freezer.mu.Unlock()
+		if frozen {
 			d.mapped.doubt(d.agreed, true)
 		}
 		err = d.sendChanges(stream)
@@ -93,7 +95,8 @@ func openDisk(req *wire.Volume) (*disk, error) {
 	}
 	var system unix.Statfs_t
 	d := &disk{}
-	if d.top, err = unix.Open(req.Path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil || unix.Fstatfs(d.top, &system) != nil ||
+	d.top, err = unix.Open(req.Path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil || unix.Fstatfs(d.top, &system) != nil ||
 		(system.Type != unix.TMPFS_MAGIC && system.Type != unix.EXT4_SUPER_MAGIC) {
 		return nil, unfit("volumes: a link in the template keeps a volume from %s; choose another path", req.Path)
 	}
@@ -116,7 +119,8 @@ func (d *disk) at(name string) (dir int, base string, err error) {
 		dir = d.top
 		for part := range strings.SplitSeq(parent, "/") {
 			above := dir
-			if dir, err = unix.Openat(above, part, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); above != d.top {
+			dir, err = unix.Openat(above, part, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+			if above != d.top {
 				_ = unix.Close(above)
 			}
 			if err != nil {
@@ -164,7 +168,8 @@ func raced(err error) bool {
 
 func nodeOf(name string, stat *unix.Stat_t) node {
 	n := node{stamp: stamp{stat.Ino, stat.Ctim.Nano()}}
-	if n.Path, n.Attributes = name, (wire.Attributes{Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid, Modified: stat.Mtim.Nano()}); n.Kind() == wire.KindFile {
+	n.Path, n.Attributes = name, (wire.Attributes{Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid, Modified: stat.Mtim.Nano()})
+	if n.Kind() == wire.KindFile {
 		n.Size = stat.Size
 	}
 	return n
@@ -268,7 +273,8 @@ func (d *disk) sendChanges(stream io.Writer) error {
 	room := int64(system.Blocks) * system.Bsize
 	for name, n := range found {
 		// Holes and hard links take no room here, but would on the host.
-		if room -= n.Size; room < 0 {
+		room -= n.Size
+		if room < 0 {
 			return unix.ENOSPC
 		} else if d.changed(name, n) {
 			changed = append(changed, name)
@@ -279,7 +285,8 @@ func (d *disk) sendChanges(stream io.Writer) error {
 			removed = append(removed, name)
 		}
 	}
-	if d.sent = map[string]node{}; len(removed)+len(changed) == 0 {
+	d.sent = map[string]node{}
+	if len(removed)+len(changed) == 0 {
 		return nil
 	}
 	slices.Sort(removed)
@@ -288,7 +295,8 @@ func (d *disk) sendChanges(stream io.Writer) error {
 	w := bufio.NewWriterSize(stream, 256<<10)
 	for _, name := range append(removed, changed...) {
 		n := found[name]
-		if n.Path = name; n.Kind() == wire.KindFile {
+		n.Path = name
+		if n.Kind() == wire.KindFile {
 			err = d.sendFile(name, w)
 		} else {
 			d.sent[name], err = n, wire.WriteNode(w, n.Node)

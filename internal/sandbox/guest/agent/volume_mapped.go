@@ -30,7 +30,8 @@ func (m *mappedWrites) open() (err error) {
 func (m *mappedWrites) watch(fd int, folder node) (err error) {
 	watch, known := m.watches[folder.inode]
 	if !known {
-		if watch, err = unix.InotifyAddWatch(m.closes, fmt.Sprint("/proc/self/fd/", fd), unix.IN_CLOSE_WRITE); err != nil {
+		watch, err = unix.InotifyAddWatch(m.closes, fmt.Sprint("/proc/self/fd/", fd), unix.IN_CLOSE_WRITE)
+		if err != nil {
 			return fmt.Errorf("watching %.200q: %w", folder.Path, err)
 		}
 	}

@@ -94,7 +94,8 @@ func (d *disk) takeNode(n wire.Node, now node) error {
 	} else {
 		err = errors.Join(setOwnerAndMode(int(f.Fd()), n), f.Close())
 	}
-	if err = errors.Join(err, setTime(dir, base, n)); err == nil {
+	err = errors.Join(err, setTime(dir, base, n))
+	if err == nil {
 		d.agreed[n.Path] = node{Node: n}
 	}
 	return err

@@ -170,7 +170,8 @@ func (w *watch) next(events io.Reader) error {
 func (w *watch) tell(path string, kinds ...wire.ChangeKind) (err error) {
 	for _, kind := range kinds {
 		change := wire.Change{Kind: kind}
-		if change.Name, _ = filepath.Rel(w.root, path); w.Detailed && kind != wire.Removed && kind != wire.MovedAway {
+		change.Name, _ = filepath.Rel(w.root, path)
+		if w.Detailed && kind != wire.Removed && kind != wire.MovedAway {
 			change.Entry, _ = w.look(path)
 		}
 		err = errors.Join(err, w.lines.Encode(change))

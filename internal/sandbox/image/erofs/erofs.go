@@ -160,7 +160,8 @@ func number(root *Node) []*Node {
 		})
 		for _, name := range slices.Sorted(maps.Keys(dir.Children)) {
 			n := dir.Children[name]
-			if n.links++; n.number == 0 {
+			n.links++
+			if n.number == 0 {
 				nodes = append(nodes, n)
 				n.number, n.parent = uint32(len(nodes)), dir
 			}

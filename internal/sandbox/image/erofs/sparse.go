@@ -26,7 +26,8 @@ var hole [128 << 10]byte
 func (s *sparse) Write(p []byte) (int, error) {
 	for part := range slices.Chunk(p, len(hole)) {
 		if !bytes.Equal(part, hole[:len(part)]) {
-			if s.written += int64(len(part)); s.written > s.limit {
+			s.written += int64(len(part))
+			if s.written > s.limit {
 				return 0, fmt.Errorf("it is larger than %d MiB", s.limit>>20)
 			} else if _, err := s.file.WriteAt(part, s.at); err != nil {
 				return 0, err

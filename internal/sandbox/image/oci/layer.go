@@ -111,7 +111,8 @@ func (t *tree) add(entry *tar.Header, content io.Reader) error {
 		n.Mode |= syscall.S_IFREG
 		n.Content, err = t.out.Store(content)
 	case tar.TypeSymlink:
-		if n.Mode, n.Target = syscall.S_IFLNK|0o777, strings.Clone(entry.Linkname); n.Target == "" || len(n.Target) > maxPath {
+		n.Mode, n.Target = syscall.S_IFLNK|0o777, strings.Clone(entry.Linkname)
+		if n.Target == "" || len(n.Target) > maxPath {
 			err = unusable("the link %.200q has an impossible target", name)
 		}
 	case tar.TypeLink:

@@ -55,7 +55,8 @@ func (podman) Resolve(target authn.Resource) (authn.Authenticator, error) {
 		for key := repo; key != "." && key != "/"; key = path.Dir(key) {
 			login := saved.AuthConfigs[key]
 			if saved.CredentialHelpers[key] != "" {
-				if login, err = saved.GetAuthConfig(key); err != nil {
+				login, err = saved.GetAuthConfig(key)
+				if err != nil {
 					return nil, fmt.Errorf("asking the credential helper that %s names: %w", file, err)
 				}
 			}

@@ -62,7 +62,8 @@ func Resolve(ctx context.Context, reference string, publicOnly bool) (*Source, e
 		return nil, err
 	}
 	if pinned, ok := ref.(name.Digest); ok {
-		if s.Digest, err = v1.NewHash(pinned.DigestStr()); err != nil {
+		s.Digest, err = v1.NewHash(pinned.DigestStr())
+		if err != nil {
 			return nil, Unusable{err}
 		}
 		return s, nil
@@ -151,7 +152,8 @@ func (s *Source) describe(ctx context.Context) ([]v1.Descriptor, *v1.ConfigFile,
 		return nil, nil, s.explain(err)
 	}
 	if found.MediaType.IsIndex() {
-		if found, err = s.forPlatform(ctx, found); err != nil {
+		found, err = s.forPlatform(ctx, found)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

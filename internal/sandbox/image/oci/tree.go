@@ -98,7 +98,8 @@ func (t *tree) walk(name string, asFolder bool) (trail, error) {
 			at = at[:max(1, len(at)-1)]
 			continue
 		case next.Is(syscall.S_IFLNK):
-			if links++; links > maxLinks {
+			links++
+			if links > maxLinks {
 				return nil, unusable("%.200q leads through too many links", name)
 			}
 			if path.IsAbs(next.Target) {

@@ -31,15 +31,18 @@ func Run() (stream *os.File, root wire.Root, err error) {
 	if err != nil {
 		return nil, root, err
 	}
-	if stream, err = openPort(order.AgentPort); err != nil {
+	stream, err = openPort(order.AgentPort)
+	if err != nil {
 		return nil, root, err
 	}
 	var h host
-	if h.port, err = openPort(order.ControlPort); err != nil {
+	h.port, err = openPort(order.ControlPort)
+	if err != nil {
 		return nil, root, err
 	}
 	h.orders = json.NewDecoder(h.port)
-	if h.random, err = os.Open(ownDev + "/urandom"); err != nil {
+	h.random, err = os.Open(ownDev + "/urandom")
+	if err != nil {
 		return nil, root, err
 	}
 	if err := errors.Join(startNetwork(), tune(), makeDevices(), protectKernel(), confine()); err != nil {
@@ -107,7 +110,8 @@ func openPort(number int) (*os.File, error) {
 			continue
 		}
 		state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
-		if _, _ = unix.Poll(state, 0); state[0].Revents == unix.POLLOUT {
+		_, _ = unix.Poll(state, 0)
+		if state[0].Revents == unix.POLLOUT {
 			return os.NewFile(uintptr(fd), names[0]), nil
 		}
 		_ = unix.Close(fd)

@@ -73,8 +73,11 @@ func mountDisk(device string, parts []order.Part) error {
 		}
 		if source := fmt.Sprint(disk.Name(), i+1); !part.Writable {
 			err = mount(source, part.Path, "erofs", unix.MS_RDONLY|unix.MS_NODEV, "")
-		} else if err = mount(source, part.Path, "ext4", unix.MS_NOATIME|unix.MS_NODEV, "discard,noinit_itable,nobarrier"); err == nil {
-			err = errors.Join(os.Remove(part.Path+"/lost+found"), unix.Chmod(part.Path, 0o1777))
+		} else {
+			err = mount(source, part.Path, "ext4", unix.MS_NOATIME|unix.MS_NODEV, "discard,noinit_itable,nobarrier")
+			if err == nil {
+				err = errors.Join(os.Remove(part.Path+"/lost+found"), unix.Chmod(part.Path, 0o1777))
+			}
 		}
 	}
 	return err

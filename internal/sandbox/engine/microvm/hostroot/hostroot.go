@@ -92,7 +92,8 @@ func (t *Tree) ReadAt(p []byte, offset int64) (int, error) {
 			break
 		}
 		from, to := max(offset, f.Offset), min(end, f.Offset+f.Identity.Size)
-		if err = f.read(p[from-offset:to-offset], from-f.Offset); err != nil {
+		err = f.read(p[from-offset:to-offset], from-f.Offset)
+		if err != nil {
 			clear(p)
 			t.stale.Store(true)
 			_ = os.Remove(t.file.Name())

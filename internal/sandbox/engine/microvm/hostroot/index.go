@@ -108,7 +108,8 @@ func (w *walker) node(parent int, name string, at engine.Bind) (*erofs.Node, err
 		}
 		node.Target = string(target[:n])
 	case node.Is(unix.S_IFDIR):
-		if node.Children = map[string]*erofs.Node{}; stat.Mode&0o005 == 0o005 {
+		node.Children = map[string]*erofs.Node{}
+		if stat.Mode&0o005 == 0o005 {
 			return node, w.folder(parent, name, at, node)
 		}
 	case !node.Is(unix.S_IFREG):
@@ -120,7 +121,8 @@ func (w *walker) node(parent int, name string, at engine.Bind) (*erofs.Node, err
 		w.Stamps = append(w.Stamps, stamp{at.Host, stat.Ctim.Nano()})
 	default:
 		w.Files = append(w.Files, file{at.Host, w.out.Size(), id})
-		if node.Content = w.out.Reserve(id.Size); stat.Nlink > 1 {
+		node.Content = w.out.Reserve(id.Size)
+		if stat.Nlink > 1 {
 			w.linked[[2]uint64{stat.Dev, stat.Ino}] = node
 		}
 	}

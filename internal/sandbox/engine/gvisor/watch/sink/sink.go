@@ -102,7 +102,8 @@ func (s *sink) Execve(ctx context.Context, _ seccheck.FieldSet, info *pb.ExecveI
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	o := s.origins[pid]
-	if o.command = watch.Clip(strings.Join(info.GetArgv(), " ")); pkg != "" && !o.installed {
+	o.command = watch.Clip(strings.Join(info.GetArgv(), " "))
+	if pkg != "" && !o.installed {
 		o.pkg, o.installed = watch.Clip(pkg), installed
 	}
 	s.origins[pid] = o
@@ -199,7 +200,8 @@ func (s *sink) write(e watch.Event) {
 		return
 	}
 	line, _ := json.Marshal(e)
-	if line = append(line, '\n'); s.end+int64(len(line)) <= watch.Size {
+	line = append(line, '\n')
+	if s.end+int64(len(line)) <= watch.Size {
 		if n, _ := unix.Pwrite(s.log.FD(), line, s.end); n == len(line) {
 			s.end, s.logged[e] = s.end+int64(n), true
 			return
