@@ -3,6 +3,7 @@ package fleet
 import (
 	"encoding/base64"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -36,11 +37,17 @@ func (s *site) history(id string) string {
 }
 
 func (s *site) log(id, stage string) string {
-	body, err := s.CheckLog(s.T.Context(), id, "", stage)
+	req, err := http.NewRequestWithContext(s.T.Context(), http.MethodGet, s.url+"/v1/checks/"+id+"/logs/"+stage, nil)
 	must(s.T, err)
-	defer body.Close()
-	text, err := io.ReadAll(body)
+	req.Header.Set("Authorization", "Bearer "+key)
+	res, err := http.DefaultClient.Do(req)
 	must(s.T, err)
+	defer res.Body.Close()
+	text, err := io.ReadAll(res.Body)
+	must(s.T, err)
+	if res.StatusCode != http.StatusOK {
+		s.T.Fatalf("the log of %s answered %s: %s", stage, res.Status, text)
+	}
 	return string(text)
 }
 

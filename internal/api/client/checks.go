@@ -57,11 +57,6 @@ func (c *Client) FollowCheck(ctx context.Context, id string, output bool, visit 
 	return api.Check{}, err
 }
 
-// CheckLog opens what a stage has printed so far. job is empty unless the settings name jobs.
-func (c *Client) CheckLog(ctx context.Context, id, job, stage string) (io.ReadCloser, error) {
-	return c.open(ctx, http.MethodGet, checkRoute(id, "/logs/"+url.PathEscape(stage)+"?job="+url.QueryEscape(job)), nil)
-}
-
 // CheckArtifact opens an artifact, by its path in the report.
 func (c *Client) CheckArtifact(ctx context.Context, id, path string) (io.ReadCloser, error) {
 	return c.open(ctx, http.MethodGet, checkRoute(id, "/artifact?path="+url.QueryEscape(path)), nil)
