@@ -99,7 +99,7 @@ func TestDashboard(t *testing.T) {
 	v.signsIn("wrong")
 	v.sees("[role=alert]", "does not know this key")
 	v.inspects("sign-in")
-	v.signsIn(keyFor("reviewer", api.ScopeRead, api.ScopeChecks))
+	v.signsIn(keyFor("reviewer", api.ScopeRead, api.ScopeChecks, api.ScopePrivateNetwork))
 	v.sees("main", "No checks yet")
 
 	// A check that is running: 8 MiB of output, and then a last line.

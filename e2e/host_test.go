@@ -165,7 +165,7 @@ func TestGC(t *testing.T) {
 	left := func() string {
 		return strings.NewReplacer(image("1"), "1", image("2"), "2", image("3"), "3", image("4"), "4").Replace(strings.Join(filesUnder(t, home), " "))
 	}
-	gc("--max-size", "10").Want(2, "with its unit")
+	gc("--max-size", "10").Want(2, "needs its unit")
 	before := left()
 	gc("--max-size", "0", "--dry-run").Want(0, "would remove", image("4"), "in use")
 	equal(t, "after a dry run", strings.Replace(left(), " scratch-v1.lock", "", 1), before)

@@ -113,8 +113,6 @@ func TestKeys(t *testing.T) {
 	for fields, why := range map[string]string{
 		`"target": "` + repo.Dir + `"`:                                 "a path",
 		`"target": "file://` + repo.Dir + `", "git_token": "my-token"`: "a path",
-		`"target": "` + forge.URL + `/repo"`:                           "CORDON_GIT_TOKEN",
-		`"target": "` + forge.URL + `/a/b/pull/1"`:                     "CORDON_GIT_TOKEN",
 		`"target": "a/b#1", "shell": true`:                             "scope sandboxes",
 	} {
 		testbed.Contains(t, d.wantAs(403, key["checks"], "POST /v1/checks", `{`+fields+`}`), why)

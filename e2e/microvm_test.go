@@ -11,9 +11,10 @@ import (
 func TestSandboxesOnTheMicroVM(t *testing.T) {
 	w := world(t)
 	c := newConsole(w)
-	c.sh(`cordon volume create v; cordon run -d --name box --engine microvm --cpus 1 --memory 256M -v v:/data base -- \
-		sh -c 'word=kept; mkfifo /tmp/ask; echo file >f; echo stored >/data/f; while :; do echo $word >/tmp/ask; done'
-		cordon exec box -- sh -c 'until [ -s /data/f ]; do sleep 1; done'; cordon ls --json`).Want(0, "a weaker boundary", `"engine": "microvm"`, `"acceleration": "tcg"`)
+	c.sh(`cordon volume create v; cordon run --engine microvm --cpus 1 --memory 256M -v v:/data -- sh -c 'echo stored >/data/f'
+		cordon run -d --name box --engine microvm --cpus 1 --memory 256M -v v:/data:ro base -- \
+		sh -c 'word=kept; mkfifo /tmp/ask; echo file >f; while :; do echo $word >/tmp/ask; done'
+		cordon exec box -- sh -c 'until [ -s f ]; do sleep 1; done'; cordon ls --json`).Want(0, "a weaker boundary", `"engine": "microvm"`, `"acceleration": "tcg"`)
 	c.sh("cordon exec --user root box -- sh -c ': >>/proc/sysrq-trigger'").Want(2, "Read-only file system")
 	c.sh("cordon run --name box --engine gvisor -- true").Want(125, "on microvm and not on gvisor")
 

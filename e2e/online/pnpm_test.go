@@ -102,7 +102,7 @@ func TestPnpmSources(t *testing.T) {
 	repo.Commit(nil)
 
 	testbed.Contains(t, w.Check(report.Inconclusive, repo.Dir).Reason, "dep comes from git")
-	if r := w.Check(report.Passed, repo.Dir, "--allow", forge.Listener.Addr().String()); r.Tests == nil || r.Tests.Passed != 1 {
+	if r := w.Check(report.Passed, repo.Dir, "--trust", repo.Dir, "--allow", forge.Listener.Addr().String()); r.Tests == nil || r.Tests.Passed != 1 {
 		t.Errorf("tests %+v", r.Tests)
 	}
 }

@@ -19,7 +19,7 @@ type Inventory struct {
 	Registry func(ctx context.Context, m *mirror.Mirror) Registry
 }
 
-// Registry is where a project's packages come from, as the host and the base say.
+// Registry is where a project's packages come from, as the host and the base say. It must be comparable.
 type Registry interface {
 	// Private says why a package's name is not for public services, or is empty.
 	// It asks only where the package would be downloaded from.

@@ -28,7 +28,7 @@ func (l *layout) inventory(tree ecosystem.Tree, h *host) *ecosystem.Inventory {
 			return l.list(ctx, tree)
 		},
 		Registry: func(ctx context.Context, _ *mirror.Mirror) ecosystem.Registry {
-			return inquiry{h, sync.OnceValue(func() *host { return askHost(ctx, "GOENV=off", "GOPROXY=", "GOSUMDB=") })}
+			return &inquiry{h, sync.OnceValue(func() *host { return askHost(ctx, "GOENV=off", "GOPROXY=", "GOSUMDB=") })}
 		},
 	}
 }

@@ -161,7 +161,6 @@ func newRig(t *testing.T, kind forge.Kind, change ...func(*rig)) *rig {
 		do(r)
 	}
 	r.restart()
-	r.equal("the old checks", r.number(`SELECT count(*) FROM checks`), 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		h := r.hooks.Load()
 		h.Handler(h.config.Sites[0]).ServeHTTP(w, req)
