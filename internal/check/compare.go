@@ -101,7 +101,8 @@ func (x *comparison) runBase(ctx, mixing context.Context) (_ *compare.Result, er
 	x.earlier, err = x.before(fetching)
 	if err != nil {
 		return nil, err
-	} else if x.earlier == nil && x.repo.Base == nil {
+	}
+	if x.earlier == nil && x.repo.Base == nil {
 		return nil, errors.New("there is none; name one with --base")
 	} else if x.earlier == nil {
 		return nil, errors.New("it shares no history with the head; deepen a shallow clone")

@@ -34,7 +34,7 @@ func (c *checker) fetch(ctx context.Context, given *settings.Settings) error {
 	c.stage = report.Stage{Name: report.Fetch, Status: report.StageOK}
 	c.Observer.Started("", report.Fetch)
 	defer job.Finish(c.Observer, "", &c.stage, time.Now())
-	ctx, cancel := source.WithTimeout(ctx, cmp.Or(c.Settings.StageTime(), settings.Defaults().StageTime()))
+	ctx, cancel := source.WithTimeout(ctx, cmp.Or(c.StageTime(), settings.Defaults().StageTime()))
 	defer cancel()
 	err := c.fetchCommits(ctx)
 	// The settings come between, because they say what else may be fetched.

@@ -39,6 +39,6 @@ func (a *auditor) baseInstallsAlike(ctx context.Context, head *job.Plan) bool {
 	} else if before == a.commit {
 		return true
 	}
-	base, err := head.Job.Plan(ctx, before, a.repo.Base)
+	base, err := head.Plan(ctx, before, a.repo.Base)
 	return err == nil && len(head.Settings.AllowBuild) == 0 && head.InstallsAlike(ctx, base)
 }

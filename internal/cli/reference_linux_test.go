@@ -119,7 +119,7 @@ func reference() string {
 	for _, text := range rows {
 		names := users[text]
 		if others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(daggered, name) }); len(names)-len(others) == len(daggered) {
-			names = append(others, "every command marked †")
+			names = slices.Concat(others, []string{"every command marked †"})
 		}
 		heading := strings.Join(names, ", ")
 		if tables[heading] == "" {

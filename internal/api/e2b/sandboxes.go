@@ -93,11 +93,10 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, asked createRequ
 	req, err := asked.translate()
 	if err != nil {
 		return err
-	} else {
-		req.Template, err = s.template(r.Context(), asked.TemplateID)
-		if err != nil {
-			return err
-		}
+	}
+	req.Template, err = s.template(r.Context(), asked.TemplateID)
+	if err != nil {
+		return err
 	}
 	info, err := s.Sandboxes.Create(r.Context(), req)
 	if err != nil {

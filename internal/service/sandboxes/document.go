@@ -49,11 +49,10 @@ type document struct {
 func (b *box) capture(parts sandbox.Parts) (doc document, draft saved.Draft, err error) {
 	if b.adopted {
 		return doc, "", api.Errorf(api.Conflict, "the sandbox %s belongs to a check, and cannot be saved", b.id)
-	} else {
-		draft, err = b.service.Saved.NewDraft()
-		if err != nil {
-			return doc, "", b.explain(err)
-		}
+	}
+	draft, err = b.service.Saved.NewDraft()
+	if err != nil {
+		return doc, "", b.explain(err)
 	}
 	b.awaitCalls()
 	b.frozen.Store(true)

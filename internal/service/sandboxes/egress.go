@@ -39,11 +39,10 @@ func (r *registries) compile(ctx context.Context, prefix string, asked api.Egres
 	_, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Deny}).Compile(nil)
 	if err != nil && len(asked.Deny) > 0 {
 		return e, api.Errorf(api.Invalid, "%sdeny: %v", prefix, err)
-	} else {
-		e.rules, err = asked.Policy().Compile(presets)
-		if err != nil {
-			return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
-		}
+	}
+	e.rules, err = asked.Policy().Compile(presets)
+	if err != nil {
+		return e, api.Errorf(api.Invalid, "%sallow: %v", prefix, err)
 	}
 	return e.forCaller(ctx)
 }

@@ -45,13 +45,14 @@ func (m *machines) loadImage(ctx context.Context, template string) (*image.Image
 		return image.Base(m.Store.Home(), m.Store.ServiceFolder())
 	}
 	img, err := image.Load(ctx, template, m.Store, image.Options{PublicOnly: keys.PublicOnly(ctx)})
-	if _, bad := errors.AsType[*image.RefError](err); bad {
+	switch _, bad := errors.AsType[*image.RefError](err); {
+	case bad:
 		return nil, api.Errorf(api.Invalid, "template: %v", err)
-	} else if err != nil && (api.Is(err, api.DiskFull) || m.Store.Full()) {
+	case err != nil && (api.Is(err, api.DiskFull) || m.Store.Full()):
 		return nil, api.Errorf(api.DiskFull, "template: the host's disk is full: %v", err)
-	} else if err != nil && fitName.MatchString(template) {
+	case err != nil && fitName.MatchString(template):
 		return nil, api.Errorf(api.NotFound, "template: there is no snapshot %s, and %v", template, err)
-	} else if err != nil {
+	case err != nil:
 		return nil, api.Errorf(api.Upstream, "template: %v", err)
 	}
 	return img, nil

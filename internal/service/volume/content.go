@@ -102,11 +102,10 @@ func (v *Volume) List(ctx context.Context, name string, depth int) ([]api.Entry,
 		return t.nodes(`WHERE `+clause+` ORDER BY path`, []any{dir.Path}, func(r row) error {
 			if strings.Count(strings.TrimPrefix(r.Path, dir.Path+"/"), "/") >= max(1, depth) {
 				return nil
-			} else {
-				entries = append(entries, r.entry())
-				if len(entries) > wire.MaxEntries {
-					return api.Errorf(api.TooLarge, "%.200q has more than %d entries; list less of it", name, wire.MaxEntries)
-				}
+			}
+			entries = append(entries, r.entry())
+			if len(entries) > wire.MaxEntries {
+				return api.Errorf(api.TooLarge, "%.200q has more than %d entries; list less of it", name, wire.MaxEntries)
 			}
 			return nil
 		})

@@ -46,13 +46,12 @@ func (c *call) admit() (err error) {
 	err = c.Sandboxes.Ready(c.ctx, c.sandbox.ID)
 	if !api.Is(err, api.Conflict) {
 		return err
-	} else {
-		err = c.Wake(c.ctx, c.sandbox.ID)
-		if err != nil {
-			return failf(unavailable, "the sandbox is paused, and could not be resumed: %v", err)
-		} else if c.Sandboxes.Ready(c.ctx, c.sandbox.ID) != nil {
-			return errNotRunning
-		}
+	}
+	err = c.Wake(c.ctx, c.sandbox.ID)
+	if err != nil {
+		return failf(unavailable, "the sandbox is paused, and could not be resumed: %v", err)
+	} else if c.Sandboxes.Ready(c.ctx, c.sandbox.ID) != nil {
+		return errNotRunning
 	}
 	return nil
 }

@@ -102,13 +102,12 @@ func eachFile(form *multipart.Reader, only string, visit func(name string, conte
 			return badBody(err)
 		} else if field != "file" {
 			continue
-		} else {
-			files++
-			if files > 1 && only != "" {
-				return failf(invalid, "the URL names one path, but the form has several files")
-			} else if err := visit(cmp.Or(only, name), part); err != nil {
-				return err
-			}
+		}
+		files++
+		if files > 1 && only != "" {
+			return failf(invalid, "the URL names one path, but the form has several files")
+		} else if err := visit(cmp.Or(only, name), part); err != nil {
+			return err
 		}
 	}
 	return failf(tooLarge, "the form has more than %d parts", maxParts)

@@ -173,11 +173,10 @@ func (c *call) control(req selection, conflict error, act func(*sandboxes.Comman
 	cmd, err := c.process(req)
 	if err != nil {
 		return nil, err
-	} else {
-		err = act(cmd)
-		if api.Is(err, api.Conflict) && c.running() {
-			err = conflict
-		}
+	}
+	err = act(cmd)
+	if api.Is(err, api.Conflict) && c.running() {
+		err = conflict
 	}
 	return object{}, err
 }

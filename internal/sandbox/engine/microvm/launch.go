@@ -40,11 +40,10 @@ func (s *starter) launch(ctx context.Context, saved io.Reader, digest string, fi
 	m.memory, err = engine.MemoryFile("memory", guestMiB(s.spec.MemoryMiB)<<20)
 	if err != nil {
 		return nil, err
-	} else {
-		passed[fdInitrd], err = engine.MemoryFile("initrd", 0)
-		if err != nil {
-			return nil, err
-		}
+	}
+	passed[fdInitrd], err = engine.MemoryFile("initrd", 0)
+	if err != nil {
+		return nil, err
 	}
 	passed[fdMemory], passed[fdWritable] = m.memory, s.disks.writable
 	// The memory is filled while QEMU starts, which leaves it alone until it has the devices' state.

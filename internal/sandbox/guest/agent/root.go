@@ -29,7 +29,8 @@ func assemble(root wire.Root) (l layers, err error) {
 		dir, err = hold(dir)
 		if err != nil {
 			return l, err
-		} else if i == 0 {
+		}
+		if i == 0 {
 			l.upper = dir
 		} else {
 			l.lower = append(l.lower, dir)

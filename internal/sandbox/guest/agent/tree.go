@@ -33,16 +33,14 @@ func move(from, to string, owner account) (_ string, err error) {
 	_, err = os.Lstat(from)
 	if err != nil {
 		return "", err
-	} else {
-		to, err = resolveFolder(to)
-		if err != nil {
-			return "", err
-		} else {
-			err = makeFolders(filepath.Dir(to), owner)
-			if err != nil {
-				return "", err
-			}
-		}
+	}
+	to, err = resolveFolder(to)
+	if err != nil {
+		return "", err
+	}
+	err = makeFolders(filepath.Dir(to), owner)
+	if err != nil {
+		return "", err
 	}
 	return to, os.Rename(from, to)
 }
