@@ -20,9 +20,9 @@ import (
 
 // counts reads a test command's output as cordon does.
 func counts(out string) (*report.Tests, error) {
-	reader := testout.New()
+	reader := testout.New(testout.Layout{})
 	_, _ = io.WriteString(reader, out)
-	tests := reader.Result()
+	tests, _ := reader.End(true)
 	if tests == nil || tests.Passed == 0 {
 		return nil, fmt.Errorf("no test passed: %s", tail(out))
 	}

@@ -54,7 +54,7 @@ func (c *checker) runAndCompare(ctx context.Context, head *job.Plan, options job
 			stopMixtures(x.base.err)
 		}
 	})
-	options.NameTests, options.Cached, options.Retry = true, x.headCached.set, x.failsAnew
+	options.Cached, options.Retry = x.headCached.set, x.failsAnew
 	runs.Head = c.run(ctx, head, options)
 	x.headCached.set()
 	if again := runs.Head.Retry; again != nil {
@@ -204,7 +204,7 @@ func (x *comparison) runExtra(ctx context.Context, e *extra, options job.Options
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	options.NameTests, options.SkipRootSearch, options.Cached = true, true, e.cached.set
+	options.SkipRootSearch, options.Cached = true, e.cached.set
 	e.run = x.run(ctx, e.plan, options)
 	return e.assess()
 }

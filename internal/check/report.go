@@ -165,10 +165,12 @@ func addTests(sum *report.Tests, name string, one *report.Tests) *report.Tests {
 	if one == nil || name == "" {
 		return cmp.Or(one, sum)
 	}
-	t := cmp.Or(sum, &report.Tests{Failures: []report.Failure{}})
+	t := cmp.Or(sum, &report.Tests{Failures: []report.Failure{}, Structured: true})
+	t.Structured = t.Structured && one.Structured
 	t.Files, t.Passed, t.Failed, t.Skipped = t.Files+one.Files, t.Passed+one.Passed, t.Failed+one.Failed, t.Skipped+one.Skipped
 	for _, f := range one.Failures {
-		t.Failures = append(t.Failures, report.Failure{Name: name + ": " + f.Name, Message: f.Message})
+		f.Name = name + ": " + f.Name
+		t.Failures = append(t.Failures, f)
 	}
 	t.Runners = plain.Union(t.Runners, one.Runners)
 	return t

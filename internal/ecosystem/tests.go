@@ -26,7 +26,7 @@ type Test struct {
 	Displaced func(ctx context.Context) error
 	// Selective returns how to tell the files that a command can run alone, or nil.
 	Selective func(ctx context.Context, command string) *Suites
-	// Listers have runners that print too little name every test.
+	// Listers have the runners report every test.
 	Listers []func(ctx context.Context, run TestRun) Listing
 }
 
@@ -37,8 +37,7 @@ type TestRun struct {
 	Custom bool
 	// Dir is the guest's folder for the files of a Listing.
 	Dir string
-	// Packages names the dependencies.
-	Packages []string
+
 	// Only, if not nil, has the base names of the test files that need to run.
 	Only []string
 }
@@ -51,6 +50,11 @@ type Listing struct {
 	Words map[string]string
 	// Path, if not empty, goes first on PATH.
 	Path string
+	// GoEvents says that the output is that of `go test -json`.
+	GoEvents bool
+	// Modules and MayShedHook are as in testout.Layout.
+	Modules     map[string]string
+	MayShedHook bool
 }
 
 // Suites tells the files that hold tests and nothing for others.

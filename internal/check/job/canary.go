@@ -123,7 +123,7 @@ func (x *run) searchEnv(ctx context.Context, next sandbox.Command) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the shell did not answer"))
 	defer cancel()
 	// A builtin, so that nothing on the pull request's PATH can answer.
-	exit, err := x.runUntimed(ctx, next, newOutput(&env, 8<<20, false), "export -p")
+	exit, err := x.runUntimed(ctx, next, newOutput(&env, 8<<20), "export -p")
 	if err == nil && exit.Code != 0 {
 		err = fmt.Errorf("the shell exited with code %d", exit.Code)
 	}

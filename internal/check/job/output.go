@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"cordon/internal/check/decoy"
-	"cordon/internal/ecosystem/testout"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
@@ -29,18 +28,16 @@ type output struct {
 	cut  bool
 	// observer, tests and decoys may be nil.
 	observer *plain.Writer
-	tests    *testout.Reader
+	tests    *listening
 	decoys   *decoy.Scanner
 }
 
-func newOutput(observer io.Writer, limit int64, readTests bool) *output {
+func newOutput(observer io.Writer, limit int64) *output {
 	o := &output{left: limit}
 	if observer != nil {
 		o.observer = plain.NewWriter(observer)
 	}
-	if readTests {
-		o.tests = testout.New()
-	}
+
 	return o
 }
 

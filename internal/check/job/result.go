@@ -15,7 +15,7 @@ type Result struct {
 	Trouble Trouble
 	// TooLarge says that the install stage met its limit while the commit's files were copied in.
 	TooLarge bool
-	// Names is nil unless they were asked for, and the test command ran to its end.
+	// Names is nil unless the test command ran to its end.
 	Names *testout.Names
 	// Destinations are those that the run and its kept install tried, but for the mirror.
 	Destinations []report.Destination

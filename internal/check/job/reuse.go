@@ -131,7 +131,7 @@ func (r *Runner) ResultKey(ctx context.Context, p *Plan) (string, error) {
 	chosen := p.Settings
 	chosen.Jobs, chosen.FailOn, chosen.Compare, chosen.Artifacts = nil, nil, nil, nil
 	facts := []any{
-		resultVersion, testout.Hook, r.Engine.Name(), r.Engine.Acceleration().Name, build, r.NoDecoys,
+		resultVersion, testout.HookFiles(), r.Engine.Name(), r.Engine.Acceleration().Name, build, r.NoDecoys,
 		p.Image.Version(), p.Image.Env, p.Image.User, origin, chosen, chosen.Services, chosen.Limits(), p.Recipe.Guest.Files,
 	}
 	for _, step := range p.steps {

@@ -42,9 +42,8 @@ type Options struct {
 	Keep func(job, name string, content io.Reader) (string, error)
 	// Shell is given the sandbox of a stage that failed.
 	Shell Shell
-	// NameTests has the runners name every test. Only, if not nil, lists the test files that need to run.
-	NameTests bool
-	Only      []string
+	// Only, if not nil, lists the test files that need to run.
+	Only []string
 	// Afresh keeps the install from starting with that of another commit.
 	Afresh bool
 	// SkipRootSearch is for a run whose image and canary are those of another, which does search.
@@ -85,6 +84,8 @@ type run struct {
 	// dependencies are the commits of git dependencies, by their folders in the guest.
 	dependencies map[string]*source.Commit
 	decoys       *decoys
+	// try counts the earlier runs of the tests in this sandbox.
+	try int
 }
 
 // errStageFailed stops a run whose stage says what went wrong.
@@ -143,7 +144,7 @@ func (x *run) runStages(ctx context.Context) error {
 			continue
 		}
 		stage := x.begin(step)
-		err := x.attemptNaming(ctx, stage, step, "names")
+		err := x.attempt(ctx, stage, step)
 		stage.end()
 		if err != nil {
 			return err
@@ -157,9 +158,9 @@ func (x *run) runStages(ctx context.Context) error {
 
 // retry runs the tests once more, unobserved, in the sandbox as the first try left it.
 func (x *run) retry(ctx context.Context) *Result {
-	again := &run{Runner: x.Runner, Plan: x.Plan, Options: Options{NameTests: true}, result: NotRun(nil), sandbox: x.sandbox, mirror: x.mirror}
+	again := &run{Runner: x.Runner, Plan: x.Plan, try: 1, result: NotRun(nil), sandbox: x.sandbox, mirror: x.mirror}
 	again.decoys = again.newDecoys()
-	again.conclude(again.attemptNaming(ctx, again.begin(x.test()), x.test(), "names-again"))
+	again.conclude(again.attempt(ctx, again.begin(x.test()), x.test()))
 	x.Canary.SearchResult(again.result)
 	return again.result
 }

@@ -32,7 +32,7 @@ type service struct {
 // startServices starts each in turn, and waits for it to be ready.
 func (x *run) startServices(ctx context.Context, command sandbox.Command, running *services) error {
 	for _, spec := range x.Settings.Services {
-		s := &service{out: newOutput(nil, int64(x.Settings.OutputMiB)<<20, false), failed: make(chan struct{})}
+		s := &service{out: newOutput(nil, int64(x.Settings.OutputMiB)<<20), failed: make(chan struct{})}
 		*running = append(*running, s)
 		go func() {
 			exit, err := x.runUntimed(ctx, command, s.out, spec.Command)
@@ -59,7 +59,7 @@ func (x *run) awaitReady(ctx context.Context, command sandbox.Command, spec sett
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline.Add(10*time.Second), late)
 	defer cancel()
 	for {
-		out := newOutput(nil, int64(x.Settings.OutputMiB)<<20, false)
+		out := newOutput(nil, int64(x.Settings.OutputMiB)<<20)
 		exit, err := x.runUntimed(ctx, command, out, spec.Ready)
 		late.output = strings.TrimSpace(s.out.end() + "\n" + out.end())
 		if err != nil || exit.Code == 0 {

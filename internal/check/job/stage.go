@@ -76,12 +76,14 @@ func (x *run) attempt(ctx context.Context, stage *running, step step) error {
 	}
 
 	stage.Status = report.StageFailed
-	out := newOutput(stage.log, int64(x.Settings.OutputMiB)<<20, step.Name == report.Test)
+	out := newOutput(stage.log, int64(x.Settings.OutputMiB)<<20)
 	var started services
 	var exit sandbox.Exit
 	var err error
 	if step.Name == report.Test {
 		err = x.startServices(ctx, command, &started)
+		out.tests = x.listen(ctx, &step)
+		command.Env = step.env
 	}
 	if err == nil {
 		exit, err = x.runLines(ctx, command, out, step.lines...)
@@ -98,7 +100,7 @@ func (x *run) attempt(ctx context.Context, stage *running, step step) error {
 	x.recordNetwork(step.Name)
 	stage.OutputTail = out.end()
 	if out.tests != nil {
-		x.result.Tests = out.tests.Result()
+		x.readTests(ctx, out.tests, err == nil && (exit.Code == 0 || exit.Limit == ""), err == nil && exit.Code == 0)
 	}
 	return setStatus(stage.Stage, exit, err, x.result.Tests)
 }
@@ -140,6 +142,11 @@ func (x *run) runUntimed(ctx context.Context, command sandbox.Command, out *outp
 	defer out.overflow(nil)
 	x.decoys.scan(out)
 	command.Output = out
+	if out.tests != nil && out.tests.goEvents {
+		events := out.tests.DecodeGo(out)
+		defer func() { _ = events.Flush() }() // An overflow has ended the command already.
+		command.Output = events
+	}
 	for _, line := range lines {
 		// As in a CI job, a command of several lines runs under set -e.
 		command.Line = line

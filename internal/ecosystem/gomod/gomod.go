@@ -57,10 +57,8 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 			Env: map[string]string{"GOPROXY": "http://" + mirrorHost, "GONOPROXY": "none"}, Packages: len(l.dependencies()), Obstacles: l.obstacles(),
 		},
 	}
-	// The traced line tells the reader of the output that every test is listed.
-	// It would otherwise count a package whose TestMain runs none as a test.
-	recipe.Test.Command = "set -x; go test -v " + patterns
-	recipe.Test.Listers = append(recipe.Test.Listers, verbose)
+	recipe.Test.Command = "go test -json " + patterns
+	recipe.Test.Listers = append(recipe.Test.Listers, l.listTests)
 	l.noteUntested(recipe, project)
 	if l.unlisted {
 		recipe.Guest.Env["GOWORK"] = "off"
@@ -91,12 +89,13 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	return recipe, nil
 }
 
-// verbose has a command of the user's own list every test.
-func verbose(_ context.Context, run ecosystem.TestRun) (l ecosystem.Listing) {
-	if run.Custom {
-		l.Words = map[string]string{"GOFLAGS": "-test.v=true"} // Unlike -v, this means nothing to go build.
+// listTests has a command of the user's own print every test, unless it asks for events too.
+func (l *layout) listTests(_ context.Context, run ecosystem.TestRun) ecosystem.Listing {
+	listing := ecosystem.Listing{GoEvents: true, Modules: l.homes}
+	if run.Custom && !strings.Contains(run.Command, "-json") {
+		listing.Words = map[string]string{"GOFLAGS": "-test.v=true"} // Unlike -v, this means nothing to go build.
 	}
-	return l
+	return listing
 }
 
 func baseUses(ctx context.Context, project ecosystem.Project) (map[string]bool, error) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"regexp"
@@ -35,7 +36,9 @@ var Suites = &ecosystem.Suites{
 // it is, but a test command can reach a package.json's scripts regardless.
 func amend(recipe *ecosystem.Recipe, project ecosystem.Project) {
 	r, test := runners{project}, &recipe.Test
-	test.Listers = append(test.Listers, r.list)
+	if recipe.Ecosystem == nil || recipe.Ecosystem.Name == ecosystemName || project.Has("package.json") {
+		test.Listers = append(test.Listers, r.list)
+	}
 	if test.Expand == nil && test.Reconfigured == nil && test.Selective == nil {
 		test.Expand, test.Reconfigured, test.Selective = r.expand, r.reconfigured, r.selective
 	}
@@ -91,24 +94,34 @@ func (r runners) selective(ctx context.Context, command string) *ecosystem.Suite
 const nodeWithHook = `#!/bin/sh
 case $NODE_OPTIONS:$* in
 *%[1]s*) ;;
-*jest* | *vitest* | *mocha*) export NODE_OPTIONS="$NODE_OPTIONS %[1]s" ;;
+*jest* | *vitest* | *mocha* | *" --test"* | *:--test*) export NODE_OPTIONS="$NODE_OPTIONS %[1]s" ;;
 esac
 exec %[2]s "$@"
 `
 
-// list has Node's processes load the hook, if the script or a dependency names a runner that needs it.
-func (r runners) list(ctx context.Context, run ecosystem.TestRun) (l ecosystem.Listing) {
-	script, _ := r.expand(ctx, run.Command)
-	if !testout.NeedsHook(script) && !slices.ContainsFunc(run.Packages, testout.NeedsHook) {
-		return l
-	}
-	option := "--require=" + run.Dir + "/hook.cjs"
-	l.Files, l.Words = map[string][]byte{"hook.cjs": testout.Hook}, map[string]string{"NODE_OPTIONS": option}
-	if prefix, hasNode := r.Prefixes["node"]; hasNode && strings.Contains(script, "NODE_OPTIONS=") {
+// list has Node's processes load the hook.
+func (r runners) list(ctx context.Context, run ecosystem.TestRun) ecosystem.Listing {
+	option := "--require=" + path.Join(run.Dir, testout.HookModule)
+	l := ecosystem.Listing{Files: testout.HookFiles(), MayShedHook: r.setsNodeOptions(ctx, run.Command)}
+	// A task runner's cache would replay the text of a run that did not happen.
+	l.Words = map[string]string{"NODE_OPTIONS": option, "TURBO_FORCE": "true", "NX_SKIP_NX_CACHE": "true"}
+	if prefix, hasNode := r.Prefixes["node"]; hasNode && l.MayShedHook {
 		l.Files["bin/node"], l.Path = fmt.Appendf(nil, nodeWithHook, option, ecosystem.Quote(path.Join(prefix, "bin/node"))), run.Dir+"/bin"
 	}
 	if run.Only != nil {
 		l.Files[testout.HookOnly], _ = json.Marshal(run.Only)
 	}
 	return l
+}
+
+// setsNodeOptions reports whether the command, or a script of the project or its workspaces, does.
+func (r runners) setsNodeOptions(ctx context.Context, command string) bool {
+	lines := []string{command}
+	dirs, _ := Workspaces(ctx, r.Project, r.Dir) // Planning has refused a file that cannot be read.
+	for _, dir := range append(dirs, r.Dir) {
+		if manifest, _ := ReadManifest(ctx, r.Head, dir); manifest != nil {
+			lines = slices.AppendSeq(lines, maps.Values(manifest.Scripts))
+		}
+	}
+	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "NODE_OPTIONS=") })
 }

@@ -67,7 +67,7 @@ func (p *ava) read(l line) {
 func (p *ava) name(title string, status Status) {
 	title, _ = cutDuration(title)
 	c := Case{Name: title, Status: status}
-	if i := strings.LastIndex(title, " › "); i >= 0 && p.out.names != nil {
+	if i := strings.LastIndex(title, " › "); i >= 0 {
 		c.File, c.Name = strings.Clone(clip(title[:i], maxName)), title[i+len(" › "):]
 	}
 	if status == Failed && avaHook.MatchString(c.Name) {
@@ -97,6 +97,9 @@ func (p *ava) detail(l line) {
 	if p.message.empty() {
 		_, rest, numbered := cutNumber(l.text)
 		located := !strings.Contains(l.text, " ") && numberAfter(l.text, ":") > 0
+		if located {
+			p.message.locate(l.text)
+		}
 		if located || numbered && strings.HasPrefix(rest, ":") {
 			return
 		}

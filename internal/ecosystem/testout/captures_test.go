@@ -182,12 +182,22 @@ func capture(tb testing.TB, name string) string {
 	return string(b)
 }
 
-func parse(chunks ...string) *report.Tests {
-	r := New()
+// read returns the counts with the failures' places, which parse leaves out.
+func read(chunks ...string) *report.Tests {
+	r := New(Layout{Root: "/workspace"})
 	for _, c := range chunks {
 		_, _ = r.Write([]byte(c))
 	}
-	return r.Result()
+	tests, _ := r.End(false)
+	return tests
+}
+
+func parse(chunks ...string) *report.Tests {
+	tests := read(chunks...)
+	for i := 0; tests != nil && i < len(tests.Failures); i++ {
+		tests.Failures[i].File, tests.Failures[i].Line = "", 0
+	}
+	return tests
 }
 
 // labelled rewrites output as pnpm relays it.

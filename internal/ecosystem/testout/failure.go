@@ -43,14 +43,20 @@ type message struct {
 	lines  int
 	margin int
 	ended  bool
+	// file and line say where it happened, if that is known.
+	file string
+	line int
 }
 
 func (m *message) add(l line) {
-	if m == nil || m.ended || l.text == "" {
+	if m == nil || l.text == "" {
 		return
 	}
 	if isStack(l.text) {
-		m.ended = m.lines > 0
+		m.locate(l.text)
+		m.ended = m.ended || m.lines > 0
+		return
+	} else if m.ended {
 		return
 	}
 	if m.lines == 0 {

@@ -1,6 +1,9 @@
 package testout
 
-import "strings"
+import (
+	"path"
+	"strings"
+)
 
 const (
 	goRunner = "go test"
@@ -11,13 +14,11 @@ const (
 // goTest reads go test. The only summary is the line that ends each package, so
 // with -v the results above it are counted, subtests and their parents alike.
 // Without -v passing tests are not shown: each package then counts as one test,
-// and the runner's name says so. A package that ran no test looks the same, so
-// it counts as none only if the shell traced a command with -v.
+// and the runner's name says so.
 type goTest struct {
 	out *tally
 	pkg goPackage
-	// traced says that the last traced go test command had -v.
-	traced bool
+
 	// builds holds compiler output, which can come before other packages' results.
 	builds  map[string]*message
 	message *message
@@ -36,6 +37,8 @@ type goPackage struct {
 	roll  roll
 	// died says that a panic ended the package.
 	died bool
+	// saidFail is the last word of the test program, whose exit code a TestMain may change.
+	saidFail bool
 }
 
 func (p *goTest) read(l line) {
@@ -48,8 +51,7 @@ func (p *goTest) read(l line) {
 		if verb == "RUN" && !strings.Contains(name, "/") {
 			hold(&p.pkg.open, p.pkg.running, maxGoLogs)
 		}
-	case l.has(0, "+ go test "):
-		p.traced = strings.Contains(l.text+" ", " -v ")
+
 	case strings.HasPrefix(l.text, "--- ") && p.result(l):
 	case len(p.pkg.open) > 0 && l.indent < 4 && p.gluedResult(l.text):
 	case l.has(0, "ok  \t"), l.has(0, "FAIL\t"):
@@ -58,7 +60,7 @@ func (p *goTest) read(l line) {
 		l.has(0, "\t") && strings.HasSuffix(l.text, "\t\tcoverage: 0.0% of statements"):
 		p.out.add(goRunner, counts{})
 	case l.is(0, "FAIL"), l.is(0, "PASS"):
-		p.pkg.running, p.message = "", nil
+		p.pkg.running, p.message, p.pkg.saidFail = "", nil, l.text == "FAIL"
 	case l.has(0, "panic: "), l.has(0, "fatal error: "):
 		// A panic is printed after the result of the test that it ended.
 		p.pkg.died = true
@@ -70,9 +72,9 @@ func (p *goTest) read(l line) {
 	case p.pkg.running == "" && l.has(0, "# "):
 		p.compiling(l.text[2:])
 	case p.message == nil && p.pkg.running != "" && l.indent >= 4:
-		hold(&p.pkg.logs, p.pkg.running, maxGoLogs).add(l)
+		hold(&p.pkg.logs, p.pkg.running, maxGoLogs).addPlaced(l, "")
 	default:
-		p.message.add(l)
+		p.message.addPlaced(l, "")
 	}
 }
 
@@ -149,10 +151,10 @@ func (p *goTest) gluedResult(s string) bool {
 
 func (p *goTest) endPackage(s string) {
 	verdict, rest, _ := strings.Cut(s, "\t")
-	path, outcome, ran := strings.Cut(rest, "\t")
+	name, outcome, ran := strings.Cut(rest, "\t")
 	if !ran {
-		if path, why, _ := strings.Cut(rest, " "); why == "[build failed]" || why == "[setup failed]" {
-			p.unbuilt(path, why)
+		if name, why, _ := strings.Cut(rest, " "); why == "[build failed]" || why == "[setup failed]" {
+			p.unbuilt(name, why)
 		}
 		return
 	}
@@ -160,16 +162,17 @@ func (p *goTest) endPackage(s string) {
 	if _, _, timed := cutNumber(outcome); !timed && !strings.HasPrefix(outcome, "(cached)") {
 		return
 	}
-	pkg, failed := p.pkg, verdict == "FAIL"
+	pkg, failed := p.pkg, verdict == "FAIL" || p.pkg.saidFail && p.pkg.failed > 0
 	p.pkg, p.message = goPackage{}, nil
-	p.name(&pkg, path, failed, p.traced || strings.HasSuffix(outcome, "[no tests to run]"))
+	folder := p.out.folderOf(name)
+	p.name(&pkg, name, failed, strings.HasSuffix(outcome, "[no tests to run]"))
 	switch {
 	case strings.HasSuffix(outcome, "[no tests to run]"):
 		pkg.counts = counts{}
 	case failed && (pkg.verbose || pkg.failed == 0):
 	case failed:
 		pkg.counts, p.out.goPackages = counts{failed: 1}, true
-	case pkg.passed+pkg.skipped == 0 && !p.traced:
+	case pkg.passed+pkg.skipped == 0:
 		pkg.counts, p.out.goPackages = counts{passed: 1}, true
 	default:
 		pkg.failed = 0
@@ -178,24 +181,26 @@ func (p *goTest) endPackage(s string) {
 	if !failed {
 		return
 	}
+	for _, f := range pkg.found {
+		if m := f.message; m.file != "" && !path.IsAbs(m.file) {
+			m.file = path.Join(folder, m.file)
+		}
+	}
 	p.out.failures.add(pkg.found...)
 	// A timeout or an exit fails the package without failing any test.
 	if len(pkg.found) == 0 {
-		p.out.failures.add(failure{path, pkg.crash})
+		p.out.failures.add(failure{name, pkg.crash})
 	}
 }
 
 // name commits a package's tests. mayBeEmpty says that it would have shown them if it had any.
 func (p *goTest) name(pkg *goPackage, path string, failed, mayBeEmpty bool) {
 	names := p.out.names
-	if names == nil {
-		return
-	}
 	switch {
 	case failed && len(pkg.roll.cases)+len(pkg.open) == 0:
-		names.unloaded(path, path) // As by a panic in init.
+		names.unloaded(p.out.folderOf(path), path) // As by a panic in init.
 	case failed && (pkg.died || len(pkg.open) > 0 || pkg.failed == 0):
-		names.cut(path)
+		names.cut(p.out.folderOf(path))
 		if len(pkg.open) == 1 { // It hung, or ended the process.
 			for name := range pkg.open {
 				names.add(&pkg.roll, Case{Name: name, Status: Failed})
@@ -203,12 +208,12 @@ func (p *goTest) name(pkg *goPackage, path string, failed, mayBeEmpty bool) {
 		}
 	}
 	whole := pkg.verbose || mayBeEmpty || failed && len(pkg.roll.cases) == 0
-	pkg.roll.inPackage(path)
+	pkg.roll.inPackage(p.out.folderOf(path))
 	names.commit(&pkg.roll, "go test without -v", whole)
 }
 
 func (p *goTest) unbuilt(path, why string) {
-	p.out.names.unloaded(path, path)
+	p.out.names.unloaded(p.out.folderOf(path), path)
 	p.out.names.commit(new(roll), goRunner, true)
 	p.out.add(goRunner, counts{})
 	p.out.failures.add(failure{path + " " + why, p.builds[path]})

@@ -2,66 +2,97 @@ package testout
 
 import (
 	"bufio"
-	_ "embed" // for the hook
+	"cmp"
+	_ "embed"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
-// Hook is a module for `node --require`. It has Vitest, Jest and Mocha, which print
-// too little, list their tests in the file HookOutput beside it.
-//
-//go:embed hook.cjs
-var Hook []byte
+var (
+	//go:embed hook.cjs
+	hook []byte
+	//go:embed vitest.mjs
+	vitestReporter []byte
+)
 
-// NeedsHook reports whether a command or a package's name mentions one of those runners.
-func NeedsHook(text string) bool {
-	return strings.Contains(text, "vitest") || strings.Contains(text, "jest") || strings.Contains(text, "mocha")
+// The names of the files in the hook's folder.
+const (
+	// HookModule is for `node --require`. It has node:test, Vitest, Jest and Mocha report their runs in HookOutput.
+	HookModule = "hook.cjs"
+	HookOutput = "tests.jsonl"
+	// HookOnly, if it is there, lists in JSON the names of the only files that Vitest need run.
+	HookOnly = "only.json"
+)
+
+// HookFiles returns what the hook's folder starts with.
+func HookFiles() map[string][]byte {
+	return map[string][]byte{HookModule: hook, "vitest.mjs": vitestReporter}
 }
 
-// HookOutput is the name of the file that the Hook writes.
-const HookOutput = "tests.jsonl"
+// MaxHookOutput is how much of HookOutput is worth reading.
+const MaxHookOutput = 4 * maxNameBytes
 
-// HookOnly is the name of a file beside the Hook. If it is there, Vitest may run only the files whose names it lists in JSON.
-const HookOnly = "only.json"
-
-// MaxHookOutput is how much of that file is worth reading.
-const MaxHookOutput = 2 * maxNameBytes
-
-// hookLine is a test or, with the status "end", the end of a runner's list.
-type hookLine struct {
-	File, Name, Status string
-	// Counted is how many tests the runner's own summary has.
-	Counted int
+// hookEvent is a line of HookOutput. Runs that go on at once write to it in turn.
+type hookEvent struct {
+	Run, Event, Runner string
+	// Title is what the runner calls a test that fails, if that is not its Name.
+	File, Name, Title string
+	// Counts is how the runner counts the test, if not by its Status.
+	Status, Counts string
+	Message        *string
+	Line, Files    int
 }
 
-var hookStatuses = map[string]Status{"passed": Passed, "failed": Failed, "skipped": Skipped, "unloaded": Unloaded}
+var hookRunners = []string{nodeRunner, "vitest", "jest", "mocha"}
 
-// ReadHook adds what the Hook wrote to a Reader from NewNaming.
+var hookStatuses = map[string]Status{"passed": Passed, "failed": Failed, "skipped": Skipped, "group": Group, "unloaded": Unloaded}
+
+var hookCounts = map[string]counts{"passed": {passed: 1}, "failed": {failed: 1}, "skipped": {skipped: 1}}
+
+// ReadHook adds what the hook wrote.
 func (r *Reader) ReadHook(output io.Reader) {
-	n, lines := r.tally.names, bufio.NewScanner(output)
-	var listed roll
-	var file string
-	for n.left >= 0 && lines.Scan() {
-		var l hookLine
-		if json.Unmarshal(lines.Bytes(), &l) != nil {
-			break
+	open := map[string]*run{}
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		var e hookEvent
+		if json.Unmarshal(lines.Bytes(), &e) != nil {
+			continue
 		}
-		l.File = clip(strings.TrimPrefix(l.File, n.root), maxName)
-		if l.File != file {
-			file = strings.Clone(l.File) // The tests of a file share one copy.
-		}
-		switch status, isCase := hookStatuses[l.Status]; {
-		case isCase:
-			n.add(&listed, Case{File: file, Name: l.Name, Status: status})
-		case l.Status == "cut":
-			n.cut(file)
-		case l.Status == "end":
-			n.hooked = sum(n.hooked, min(max(l.Counted, 0), maxCount))
-			n.commit(&listed, "", true)
+		e.File = clip(strings.TrimPrefix(e.File, r.root), maxName)
+		switch run := open[e.Run]; {
+		case e.Event == "text":
+			r.printsOnly = true
+		case e.Event == "begin" && slices.Contains(hookRunners, e.Runner):
+			if begun := r.reported.begin(e.Runner); begun != nil {
+				open[clip(e.Run, maxName)] = begun
+			}
+		case run == nil:
+		case e.Event == "test":
+			r.reported.add(run, r.hookTest(e))
+		case e.Event == "cut":
+			r.reported.cut(run, e.File)
+		case e.Event == "end":
+			r.reported.end(run, min(max(e.Files, 0), maxCount))
+			delete(open, e.Run)
 		}
 	}
-	if len(listed.cases) > 0 {
-		n.gap("the list of the tests ends early")
+}
+
+func (r *Reader) hookTest(e hookEvent) test {
+	status, named := hookStatuses[e.Status]
+	t := test{
+		Case:  Case{File: e.File, Name: clip(strings.TrimPrefix(e.Name, r.root), maxName), Status: status},
+		named: named, counts: hookCounts[cmp.Or(e.Counts, e.Status)],
 	}
+	if e.Message != nil {
+		t.failure = &failure{cmp.Or(e.Title, t.Name), new(message)}
+		for text := range strings.Lines(ansi.Strip(*e.Message)) {
+			t.failure.message.add(newLine(strings.TrimRight(text, " \r\n")))
+		}
+		t.failure.message.file, t.failure.message.line = e.File, max(e.Line, 0)
+	}
+	return t
 }

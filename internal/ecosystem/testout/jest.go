@@ -52,6 +52,7 @@ func (p *jest) heading(name string) {
 }
 
 func (p *jest) summary(s string) {
+	p.out.names.unnamed("jest")
 	p.out.add("jest", counts{
 		files:   numberBefore(p.filesCounts, "total"),
 		passed:  numberBefore(s, "passed"),

@@ -46,6 +46,7 @@ func (p *mocha) numbered(n int, rest string) bool {
 	switch word, timed := cutDuration(rest); {
 	case timed && word == " passing":
 		*p = mocha{out: p.out, counting: true}
+		p.out.names.unnamed("mocha")
 		p.out.add("mocha", counts{passed: n})
 	case p.counting && rest == " pending":
 		p.out.add("mocha", counts{skipped: n})

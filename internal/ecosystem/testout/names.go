@@ -1,7 +1,6 @@
 package testout
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ const (
 
 // A Case is one test. Several may have one name.
 type Case struct {
-	// File is a path in the repository or a Go package, or empty if the runner does not say.
+	// File is a path in the repository, which for Go is the package's folder, or is empty if the runner does not say.
 	// For Unloaded it is empty if the runner does not say which tests are in it.
 	File string `json:"f,omitempty"`
 	// Name has its suites first, and no path or duration.
@@ -43,40 +42,22 @@ type Names struct {
 	Cut []string `json:"cut,omitempty"`
 	// Runs counts the runners, and Go's packages, that came to an end.
 	Runs int `json:"runs"`
+	// Structured says that the runners reported them in a form that no test can print.
+	Structured bool `json:"structured,omitempty"`
+	// Unfinished names a runner that began and never reported its end.
+	Unfinished string `json:"unfinished,omitempty"`
 }
 
-// NewNaming returns a Reader that also keeps the name of every test. root is the folder of the repository in paths.
-func NewNaming(root string) *Reader {
-	r := New()
-	r.tally.names = &naming{root: root + "/", left: maxNameBytes}
-	return r
-}
-
-// Names ends the output, and returns what a Reader from NewNaming has kept.
-func (r *Reader) Names() Names {
-	r.Result()
-	n := r.tally.names
-	switch {
-	case n.left < 0:
-		n.Gap = fmt.Sprintf("the names of the tests are past the limit of %d MiB", maxNameBytes>>20)
-	case n.Gap != "":
-	case n.hooked < n.unprinted:
-		n.Gap = n.quiet + " was started in a way that gives cordon no names"
-	case n.Runs == 0 && len(r.tally.runners) == 0:
-		n.Gap = "the test command printed no names that cordon can read"
-	}
-	return n.Names
-}
-
-// naming gathers the names of all streams. Its methods do nothing if it is nil.
+// naming gathers the names of all streams.
 type naming struct {
 	Names
 	root string
 	left int
-	// unprinted counts the tests of runners that print no names, the last of which is quiet,
-	// and hooked those that the hook has listed.
-	unprinted, hooked int
-	quiet             string
+}
+
+// unnamed notes the summary of a runner that prints no names.
+func (n *naming) unnamed(runner string) {
+	n.gap(runner + " was started in a way that gives cordon no names")
 }
 
 // A roll holds one parser's cases until a summary shows that the output was that parser's.
@@ -87,9 +68,6 @@ type roll struct {
 }
 
 func (n *naming) add(to *roll, c Case) {
-	if n == nil {
-		return
-	}
 	// A copy, or the name would hold on to its whole line.
 	c.Name = strings.Clone(clip(strings.TrimPrefix(c.Name, n.root), maxName))
 	n.left -= len(c.Name) + len(c.File) + caseOverhead
@@ -102,9 +80,6 @@ var scriptName = regexp.MustCompile(`^\S+\.[cm]?[jt]sx?$`)
 
 // point adds a node of a tree in which children come before their parent.
 func (n *naming) point(to *roll, depth int, name string, status Status) {
-	if n == nil {
-		return
-	}
 	c := Case{Name: name, Status: status}
 	switch {
 	case to.depth > depth && (status != Failed || to.failedAt > depth):
@@ -121,9 +96,6 @@ func (n *naming) point(to *roll, depth int, name string, status Status) {
 
 // commit takes a roll's cases. whole says that they agree with the runner's counts.
 func (n *naming) commit(from *roll, runner string, whole bool) {
-	if n == nil {
-		return
-	}
 	n.Cases, *from = append(n.Cases, from.cases...), roll{}
 	n.Runs++
 	if !whole {
@@ -132,15 +104,12 @@ func (n *naming) commit(from *roll, runner string, whole bool) {
 }
 
 func (n *naming) gap(why string) {
-	if n != nil && n.Gap == "" {
+	if n.Gap == "" {
 		n.Gap = why
 	}
 }
 
 func (n *naming) cut(file string) {
-	if n == nil {
-		return
-	}
 	n.left -= len(file) + caseOverhead
 	if n.left >= 0 {
 		n.Cut = append(n.Cut, file)
@@ -149,26 +118,14 @@ func (n *naming) cut(file string) {
 
 // unloaded records a file that a runner gave up on. scope is as Case.File.
 func (n *naming) unloaded(scope, name string) {
-	if n != nil {
-		var one roll
-		n.add(&one, Case{File: scope, Name: name, Status: Unloaded})
-		n.Cases = append(n.Cases, one.cases...)
-	}
-}
-
-// counted notes the summary of a runner whose names come from the hook.
-func (n *naming) counted(runner string, c counts) {
-	if n != nil && NeedsHook(runner) {
-		n.unprinted, n.quiet = sum(n.unprinted, sum(c.passed, sum(c.failed, c.skipped))), runner
-	}
+	var one roll
+	n.add(&one, Case{File: scope, Name: name, Status: Unloaded})
+	n.Cases = append(n.Cases, one.cases...)
 }
 
 // byFile moves the files that node-tap runs as its outermost tests out of the names.
 // A test that throws takes the rest of its assertions with it, so a file that fails is cut.
 func (n *naming) byFile(r *roll) {
-	if n == nil {
-		return
-	}
 	files := map[string]bool{}
 	for i, c := range r.cases {
 		if file, name, ok := strings.Cut(c.Name, " > "); ok && scriptName.MatchString(file) {

@@ -11,10 +11,14 @@ import (
 
 // named words the names of an output: a mark and a name for each case, then what is cut, then any gap.
 func named(output, hook string) string {
-	r := NewNaming("/workspace")
+	r := New(Layout{Root: "/workspace"})
 	_, _ = io.WriteString(r, output)
 	r.ReadHook(strings.NewReader(hook))
-	names := r.Names()
+	_, names := r.End(true)
+	return worded(names)
+}
+
+func worded(names Names) string {
 	var words []string
 	for _, c := range names.Cases {
 		words = append(words, strings.TrimSuffix(fmt.Sprintf("%c%s@%s", "+!-=?"[c.Status], c.Name, c.File), "@"))
@@ -53,7 +57,7 @@ func TestNames(t *testing.T) {
 		"mocha-load":  "?Exception during run, mocha stopped at a file that did not load",
 	} {
 		output := capture(t, name)
-		for _, form := range []string{output, strings.ReplaceAll(output, "\n", "\r\n"), labelled("packages/a test", output)} {
+		for _, form := range []string{output, strings.ReplaceAll(output, "\n", "\r\n"), labelled("packages/a test", output), labelled("@acme/a:test", output)} {
 			if diff := cmp.Diff(want, named(form, "")); diff != "" {
 				t.Errorf("%s (-want +got):\n%s", name, diff)
 				break
@@ -65,13 +69,14 @@ func TestNames(t *testing.T) {
 func TestNamesSayWhenTheyAreIncomplete(t *testing.T) {
 	const (
 		mocha = "  1 passing (1ms)\n"
-		test  = `{"file":"/workspace/a.js","name":"adds","status":"passed"}` + "\n"
-		end   = `{"status":"end","counted":1}` + "\n"
+		test  = `{"run":"1","event":"begin","runner":"mocha"}` + "\n" +
+			`{"run":"1","event":"test","file":"/workspace/a.js","name":"adds","status":"passed"}` + "\n"
+		end = `{"run":"1","event":"end"}` + "\n"
 	)
 	for _, c := range []struct{ output, hook, want string }{
 		{mocha, test + end, "+adds@a.js"},
-		{mocha + mocha, test + end, "+adds@a.js, mocha was started in a way that gives cordon no names"},
-		{mocha, test, "the list of the tests ends early"},
+		{mocha + mocha, test + end, "+adds@a.js"},
+		{mocha, test, "+adds@a.js, mocha began and never reported its end"},
 		{mocha, "{\x00", "mocha was started in a way that gives cordon no names"},
 		{"all fine\n", "", "the test command printed no names that cordon can read"},
 		{strings.Replace(capture(t, "node26-suite"), "✖ db", "", 1), "", "node:test did not name every test that it counted"},
@@ -83,10 +88,10 @@ func TestNamesSayWhenTheyAreIncomplete(t *testing.T) {
 }
 
 func TestNamesAreBounded(t *testing.T) {
-	r := NewNaming("/workspace")
-	r.tally.names.left = 100 * caseOverhead
+	r := New(Layout{})
+	r.printed.out.names.left = 100 * caseOverhead
 	_, _ = io.WriteString(r, strings.Repeat("--- PASS: T (0.00s)\n", 1000)+"ok  \tdemo\t0.1s\n")
-	if names := r.Names(); len(names.Cases) > 100 || !strings.Contains(names.Gap, "past the limit") {
+	if _, names := r.End(true); len(names.Cases) > 100 || !strings.Contains(names.Gap, "past the limit") {
 		t.Errorf("%d names, gap %q", len(names.Cases), names.Gap)
 	}
 }

@@ -107,9 +107,7 @@ func (p *nodeSpec) name(l line) {
 }
 
 func (p *nodeSpec) tree(l line) {
-	if p.out.names != nil {
-		p.name(l)
-	}
+	p.name(l)
 	switch {
 	case strings.HasPrefix(l.text, "▶ "):
 		p.suites.enter(l.indent/2, l.after(" "))

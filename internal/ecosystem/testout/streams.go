@@ -2,6 +2,7 @@ package testout
 
 import (
 	"container/list"
+	"regexp"
 	"strings"
 )
 
@@ -30,6 +31,9 @@ type stream struct {
 }
 
 func newStream(out *tally) *stream {
+	if out.printsOnly {
+		return &stream{out: out, parsers: []parser{&tap{out: out}, &ava{out: out}}}
+	}
 	// TAP is first because its summary can end on the next runner's first line.
 	return &stream{out: out, parsers: []parser{
 		&tap{out: out}, &nodeSpec{out: out}, &vitest{out: out}, &jest{out: out},
@@ -56,7 +60,7 @@ func (s *stream) read(l line) {
 func (s *stream) close() { s.read(line{}) }
 
 // streams untangles the scripts that pnpm runs at once. It announces each with
-// "packages/a test$ command" and labels its lines "packages/a test: ".
+// "packages/a test$ command" and labels its lines "packages/a test: ". Turbo labels them "a:test: ".
 type streams struct {
 	out      *tally
 	plain    *stream
@@ -74,7 +78,7 @@ func (ss *streams) read(text string) {
 	if e == nil {
 		// Two words and a colon also begin ordinary sentences.
 		folder, script, _ := strings.Cut(label, " ")
-		if mark != '$' && (!strings.Contains(folder, "/") || !strings.HasPrefix(script, "test")) {
+		if mark != '$' && !turboLabel.MatchString(label) && (!strings.Contains(folder, "/") || !strings.HasPrefix(script, "test")) {
 			ss.plain.read(newLine(text))
 			return
 		}
@@ -109,10 +113,15 @@ func (ss *streams) close() {
 	}
 }
 
+var turboLabel = regexp.MustCompile(`^[\w@./-]+:test(?::[\w-]+)*$`)
+
 // cutLabel splits "folder script: rest" or "folder script$ rest". The label is
 // empty if text has neither form.
 func cutLabel(text string) (label string, mark byte, rest string) {
 	folder, after, _ := strings.Cut(text, " ")
+	if label, ok := strings.CutSuffix(folder, ":"); ok && len(label) <= maxLabel && turboLabel.MatchString(label) {
+		return label, ':', after
+	}
 	script, rest, _ := strings.Cut(after, " ")
 	end := len(folder) + len(script)
 	if folder == "" || len(script) < 2 || end > maxLabel || text[end] != ':' && text[end] != '$' {

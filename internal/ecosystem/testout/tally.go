@@ -2,7 +2,9 @@ package testout
 
 import (
 	"slices"
+	"strings"
 
+	"cordon/internal/plain"
 	"cordon/internal/report"
 )
 
@@ -13,25 +15,30 @@ func sum(a, b int) int { return min(a+b, maxCount) }
 
 type counts struct{ files, passed, failed, skipped int }
 
+func (c counts) plus(d counts) counts {
+	return counts{sum(c.files, d.files), sum(c.passed, d.passed), sum(c.failed, d.failed), sum(c.skipped, d.skipped)}
+}
+
+func (c counts) tests() int { return sum(c.passed, sum(c.failed, c.skipped)) }
+
 // A tally adds up the summaries of all streams.
 type tally struct {
+	Layout
 	counts
 	failures  failures
 	runners   []string
 	summaries int
 	// goPackages is set once a Go package has been counted in place of its tests.
 	goPackages bool
-	// names is nil unless they are wanted.
-	names *naming
+	names      *naming
+	// printsOnly keeps to the runners that the hook does not follow.
+	printsOnly bool
 }
 
 // add records a summary, or one line of it.
 func (t *tally) add(runner string, c counts) {
 	t.summaries++
-	t.names.counted(runner, c)
-	t.counts = counts{
-		sum(t.files, c.files), sum(t.passed, c.passed), sum(t.failed, c.failed), sum(t.skipped, c.skipped),
-	}
+	t.counts = t.plus(c)
 	if !slices.Contains(t.runners, runner) {
 		t.runners = append(t.runners, runner)
 	}
@@ -43,13 +50,25 @@ func (t *tally) result() *report.Tests {
 	}
 	r := &report.Tests{
 		Files: t.files, Passed: t.passed, Failed: t.failed, Skipped: t.skipped,
-		Failures: make([]report.Failure, len(t.failures)), Runners: slices.Clone(t.runners),
+		Failures: make([]report.Failure, len(t.failures)), Runners: slices.Clone(t.runners), Structured: t.names.Structured,
 	}
 	for i, f := range t.failures {
 		r.Failures[i] = report.Failure{Name: clip(f.name, maxName), Message: f.message.String()}
+		if m := f.message; m != nil && m.file != "" {
+			r.Failures[i].File, r.Failures[i].Line = strings.TrimPrefix(m.file, t.Root+"/"), m.line
+		}
 	}
 	if t.goPackages {
 		r.Runners[slices.Index(r.Runners, goRunner)] += " (packages)"
 	}
 	return r
+}
+
+// join adds the runs of another.
+func (t *tally) join(other *tally) {
+	t.counts, t.runners = t.plus(other.counts), plain.Union(t.runners, other.runners)
+	t.failures.add(other.failures...)
+	t.names.Cases, t.names.Cut = append(t.names.Cases, other.names.Cases...), append(t.names.Cut, other.names.Cut...)
+	t.names.Runs, t.names.left = t.names.Runs+other.names.Runs, min(t.names.left, other.names.left)
+	t.names.gap(other.names.Gap)
 }

@@ -71,9 +71,7 @@ func (p *tap) read(l line) {
 
 // name reads a point for the list of all tests. tape has a point for each assertion, named after its test.
 func (p *tap) name(l line, status Status) {
-	if p.out.names == nil {
-		return
-	}
+
 	_, rest, numbered := cutNumber(l.after("ok "))
 	if !numbered {
 		return
@@ -130,6 +128,10 @@ func (p *tap) endPoint() {
 }
 
 func (p *tap) summary(runner string, c counts) {
+	defer func() { *p = tap{out: p.out} }()
+	if runner == nodeRunner && p.out.printsOnly {
+		return
+	}
 	p.out.add(runner, c)
 	whole := len(p.roll.cases) >= p.totals.points
 	if runner != nodeRunner {
@@ -143,5 +145,4 @@ func (p *tap) summary(runner string, c counts) {
 		// A suite that throws fails the run, but the totals count only tests.
 		p.out.failures.add(p.badSuites...)
 	}
-	*p = tap{out: p.out}
 }

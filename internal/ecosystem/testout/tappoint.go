@@ -12,6 +12,7 @@ type tapPoint struct {
 	open      bool
 	keyIndent int
 	quoting   bool // the current key's value belongs in the message
+	placing   bool // it may name a file and a line
 	explained bool // the block has an error, which makes its operands redundant
 	message   message
 	kind      string // node:test's failureType
@@ -33,6 +34,9 @@ func (pt *tapPoint) read(l line) bool {
 	case pt.quoting:
 		pt.message.add(l)
 	}
+	if pt.placing {
+		pt.message.locate(l.text)
+	}
 	return true
 }
 
@@ -40,7 +44,7 @@ func (pt *tapPoint) key(l line) {
 	key, _, _ := strings.Cut(l.text, ":")
 	value := unquote(l.after(":"))
 	block := value == "" || len(value) <= 2 && (value[0] == '|' || value[0] == '>')
-	pt.quoting = false
+	pt.quoting, pt.placing = false, key == "at" || key == "stack"
 	switch key {
 	case "error", "message", "diff", "details":
 		pt.quoting, pt.explained = block, true

@@ -88,7 +88,8 @@ func TestMemoryIsFlat(t *testing.T) {
 		"FAIL a\n  ● %d\n", "⎯ Failed Tests 1\n FAIL  %d\n", "p/%d test: not ok 1\n",
 		"=== RUN   Test%d\n    log\n", "--- FAIL: Test%d (0.00s)\n",
 	} {
-		output, r := []byte(numbered(format, 50_000)), New()
+		output, r := []byte(numbered(format, 50_000)), New(Layout{})
+		r.printed.out.names.left, r.unhooked.out.names.left = 0, 0 // The names have a limit of their own.
 		before := heap()
 		if n, err := r.Write(output); n != len(output) || err != nil {
 			t.Fatalf("Write = %d, %v", n, err)
@@ -137,7 +138,7 @@ func FuzzReader(f *testing.F) {
 		}
 		for _, f := range got.Failures {
 			if len(f.Name) > 300 || len(f.Message) > 1000 || !utf8.ValidString(f.Name) || !utf8.ValidString(f.Message) {
-				t.Fatalf("out of bounds: %q", f)
+				t.Fatalf("out of bounds: %+v", f)
 			}
 		}
 	})
@@ -155,7 +156,7 @@ func BenchmarkReader(b *testing.B) {
 		{"new labels", numbered("p/%d test: x\n", 1000)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			output, r := []byte(c.output), New()
+			output, r := []byte(c.output), New(Layout{})
 			b.SetBytes(int64(len(output)))
 			for b.Loop() {
 				_, _ = r.Write(output)

@@ -63,6 +63,7 @@ func (p *vitest) heading(name string) {
 }
 
 func (p *vitest) summary(s string) {
+	p.out.names.unnamed("vitest")
 	p.out.add("vitest", counts{
 		files: numberAfter(p.filesCounts, "("),
 		// Older versions count an expected failure among the passed.
