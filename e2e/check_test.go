@@ -225,7 +225,7 @@ func TestPlanRunsNothing(t *testing.T) {
 	testbed.Must(t, json.Unmarshal([]byte(result.Stdout), &plan))
 	equal(t, "steps", plan.Steps, []report.Step{
 		{Name: "install", Command: "npm ci --ignore-scripts", Egress: policy.Policy{Mode: policy.Allowlist, Allow: []string{"@npm"}}},
-		{Name: "build", Command: "npm run prepare", Egress: policy.Policy{Mode: policy.Deny}},
+		{Name: "build", Command: `NODE_OPTIONS="$NODE_OPTIONS -r /opt/cordon/scripts.js" npm install --foreground-scripts`, Egress: policy.Policy{Mode: policy.Deny}},
 		{Name: "test", Command: "npm test", Egress: policy.Policy{Mode: policy.Deny}},
 	})
 	equal(t, "variables", plan.Env, []string{"TOKEN"})

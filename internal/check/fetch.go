@@ -82,7 +82,9 @@ func (c *checker) fetchExtras(ctx context.Context) error {
 	obeyed, _ := c.trust().obeyed(c.file.Settings)
 	all := obeyed.Override(c.Settings)
 	c.extras = source.Extras{Permit: job.Permit(c.Network, all.Allow), Omit: all.Omits, History: all.WantsHistory()}
-	missing, err := c.repo.Complete(ctx, c.commit, c.extras)
+	ofHead := c.extras
+	ofHead.Base = c.repo.Base
+	missing, err := c.repo.Complete(ctx, c.commit, ofHead)
 	for i, m := range missing {
 		if i == report.MaxListed {
 			c.missing = append(c.missing, fmt.Sprintf("%d more paths are missing", len(missing)-i))

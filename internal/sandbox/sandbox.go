@@ -45,6 +45,8 @@ type Config struct {
 	Disks []engine.Disk
 	// Watched is as in engine.Spec.
 	Watched []string
+	// Siblings lets commands make folders beside the Workspace.
+	Siblings bool
 	// Keep, if set, lets the sandbox be saved and restored. It is a folder in which the
 	// sandbox makes one of its own. After a crash, emptying it is the caller's job.
 	Keep string
@@ -113,7 +115,7 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 		return err
 	}
 	options := gateway.Options{Network: c.Network, Services: c.Services}
-	setup := wire.Setup{Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User}
+	setup := wire.Setup{Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User, OpenRoot: c.Siblings}
 	if from != nil {
 		options.Known, setup.Folders = from.Names, nil
 	}

@@ -32,6 +32,7 @@ type traits struct {
 	sources, digests, algorithms map[string]bool
 	// These say that some entry is not the registry's, has no digest, or has no SHA-512.
 	foreign, bare, weak bool
+	direct              bool
 }
 
 func (s Side) histories() map[string]*history {
@@ -43,7 +44,7 @@ func (s Side) histories() map[string]*history {
 		h.scripted, h.unrecorded = h.scripted || d.Script == ecosystem.HasScript, h.unrecorded || d.Script == ecosystem.ScriptUnknown
 		t.sources[d.Source], t.foreign = true, t.foreign || d.Foreign != ""
 		t.weak = t.weak || !strings.Contains(d.Digest, "sha512-")
-		t.bare = t.bare || d.Digest == ""
+		t.bare, t.direct = t.bare || d.Digest == "", t.direct || d.Direct
 		for digest := range strings.FieldsSeq(d.Digest) {
 			algorithm, _, _ := strings.Cut(digest, "-")
 			t.digests[digest], t.algorithms[algorithm] = true, true
@@ -58,17 +59,8 @@ func Compare(head, base Side) (all []report.Dependency) {
 	now, before := head.histories(), base.histories()
 	// Another manager writes other addresses and digests for the same file.
 	sameFormat := head.Format == base.Format
-	gone := map[string][]string{}
-	for _, d := range base.Dependencies {
-		if name := base.Ecosystem + " " + d.Name; now[name] == nil || now[name].versions[d.Version] == nil {
-			gone[name] = append(gone[name], d.Version)
-		}
-	}
-	for name, versions := range gone {
-		slices.Sort(versions)
-		versions = slices.Compact(versions)
-		gone[name] = versions[:min(len(versions), maxPrevious)]
-	}
+	gone := base.versions(now, func(_ ecosystem.Dependency, kept *traits) bool { return kept == nil })
+	moved := base.versions(now, func(d ecosystem.Dependency, kept *traits) bool { return d.Direct && (kept == nil || !kept.direct) })
 	replaced := map[string]bool{}
 	for _, d := range head.Dependencies {
 		name, entry := head.Ecosystem+" "+d.Name, head.entry(d, report.Added)
@@ -78,6 +70,11 @@ func Compare(head, base Side) (all []report.Dependency) {
 			entry.Change, entry.Flags = report.Unchanged, same.flags(d, sameFormat)
 			if entry.Flags != nil {
 				entry.Change = report.Changed
+			}
+			// The lockfile had this version deeper down, and the project's own code now gets it.
+			if previous := moved[name]; d.Direct && !same.direct && len(previous) > 0 {
+				entry.Change, entry.Previous = report.Changed, slices.Clone(previous)
+				replaced[name] = replaced[name] || slices.Equal(previous, gone[name])
 			}
 		} else if len(gone[name]) > 0 {
 			entry.Change, entry.Previous, replaced[name] = report.Changed, slices.Clone(gone[name]), true
@@ -98,6 +95,22 @@ func Compare(head, base Side) (all []report.Dependency) {
 		}
 	}
 	return all
+}
+
+// versions lists, for each package, the first few that match. kept is what the other side has of one, or nil.
+func (s Side) versions(other map[string]*history, match func(d ecosystem.Dependency, kept *traits) bool) map[string][]string {
+	found := map[string][]string{}
+	for _, d := range s.Dependencies {
+		if name := s.Ecosystem + " " + d.Name; match(d, cmp.Or(other[name], &history{}).versions[d.Version]) {
+			found[name] = append(found[name], d.Version)
+		}
+	}
+	for name, versions := range found {
+		slices.Sort(versions)
+		versions = slices.Compact(versions)
+		found[name] = versions[:min(len(versions), maxPrevious)]
+	}
+	return found
 }
 
 func (s Side) entry(d ecosystem.Dependency, change report.Change) report.Dependency {

@@ -24,7 +24,7 @@ func (x *run) boot(ctx context.Context, layers ...*layer.Layer) (err error) {
 	x.discardSandbox()
 	config := sandbox.Config{Engine: x.Engine, Store: x.Store, Network: x.Network, Image: x.Image, Limits: x.Settings.Limits(), Presets: x.presets}
 	config.Services = x.handlers // Even over a kept install, allow_build may name the mirror.
-	config.Watched = x.decoys.paths
+	config.Watched, config.Siblings = x.decoys.paths, true
 	for _, l := range layers {
 		if l != nil {
 			config.Layers = append(config.Layers, l.Path)

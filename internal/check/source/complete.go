@@ -12,6 +12,7 @@ type Extras struct {
 	Permit  Permit
 	Omit    func(path string) bool // of a submodule or an LFS file, from the root; may be nil
 	History bool                   // add the commits and tags that lead up to the commit
+	Base    *Commit                // what the base branch is to point to; nil for the commit itself
 }
 
 // Missing is something that a developer's checkout would have, and cordon could not get.
@@ -32,6 +33,7 @@ type checkout struct {
 	modules  map[string]*Commit     // by the gitlink's path
 	replaced map[string]replacement // by path
 	history  *history
+	origin   *origin // nil unless the commit is one of the check's own repository
 	files    []Entry // the whole, with the modules' own
 	folders  []string
 }
@@ -58,6 +60,9 @@ type completion struct {
 func (r *Repo) Complete(ctx context.Context, c *Commit, extras Extras) ([]Missing, error) {
 	x := &completion{Repo: r, Extras: extras, whole: vetter{isFolder: map[string]bool{}}}
 	c.checkout = checkout{}
+	if c.from == nil {
+		c.checkout.origin = r.originOf(c, extras.Base)
+	}
 	var err error
 	if len(c.Submodules()) > 0 || len(c.attributeFiles()) > 0 {
 		base := func() *Commit { return r.Base }

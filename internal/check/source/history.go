@@ -17,6 +17,7 @@ type history struct {
 	pack    string // the path, without the extension, of the commits, their trees and the tags
 	tags    string // as in packed-refs
 	shallow string // the commits whose parents are unknown, one to a line
+	hasBase bool   // the base is among the commits
 }
 
 const refLine = "--format=%(objectname) %(refname)"
@@ -73,10 +74,10 @@ func (r *Repo) packHistory(ctx context.Context, c *Commit) (*history, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.packHistory(ctx, c.ID, shallow)
+	return s.packHistory(ctx, c.ID, c.checkout.origin.base, shallow)
 }
 
-func (s *store) packHistory(ctx context.Context, id string, shallow []string) (*history, error) {
+func (s *store) packHistory(ctx context.Context, id, base string, shallow []string) (*history, error) {
 	g := s.git()
 	tags, err := g.output(ctx, "", "for-each-ref", refLine, "--merged="+id, "refs/tags")
 	if err != nil {
@@ -94,6 +95,7 @@ func (s *store) packHistory(ctx context.Context, id string, shallow []string) (*
 	}
 	slices.Sort(shallow)
 	for object := range strings.SplitSeq(objects, "\n") {
+		h.hasBase = h.hasBase || object == base
 		if _, cut := slices.BinarySearch(shallow, object); cut {
 			h.shallow += object + "\n"
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -72,4 +73,14 @@ func (r *Repo) cutAbove(ctx context.Context, candidate string) (bool, error) {
 	}
 	ends, err := r.store.git().output(ctx, "", append(args, "--")...)
 	return slices.ContainsFunc(strings.Fields(ends), func(end string) bool { return slices.Contains(shallow, end) }), err
+}
+
+// Behind counts the base's commits that the head lacks. It is 0 if the history at hand does not tell.
+func (r *Repo) Behind(ctx context.Context) int {
+	if r.Base == nil || r.uploaded != nil {
+		return 0
+	}
+	text, _ := r.store.git().output(ctx, "", "rev-list", "--count", r.Base.ID, "^"+r.Head.ID, "--")
+	n, _ := strconv.Atoi(text)
+	return n
 }

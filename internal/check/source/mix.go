@@ -90,6 +90,6 @@ func (c *Commit) Fingerprint(ctx context.Context, w io.Writer) error {
 	if h := c.checkout.history; h != nil {
 		fmt.Fprintf(w, "%q %q ", h.tags, h.shallow)
 	}
-	fmt.Fprintln(w, c.ID)
+	fmt.Fprintln(w, c.ID, c.checkout.origin)
 	return stream(w, func(string) bool { return false }, func(out archive) error { return c.writePart(ctx, out) })
 }

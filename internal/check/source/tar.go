@@ -23,7 +23,7 @@ import (
 // read them; the commit's own date is the stranger's to choose.
 var modTime = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// WriteTar streams the commit's whole tree, byte for byte as committed, and a .git that knows only this commit.
+// WriteTar streams the commit's whole tree, byte for byte as committed, and a .git that knows only this commit and its base.
 // Folders come before their content, and a gitlink is an empty folder. What Complete has added comes too.
 func (c *Commit) WriteTar(ctx context.Context, w io.Writer) error {
 	return c.WriteRest(ctx, w, nil)
@@ -50,7 +50,7 @@ func (c *Commit) write(ctx context.Context, out archive) error {
 
 	var pack string
 	g, running := errgroup.WithContext(ctx)
-	g.Go(func() (err error) { pack, err = c.pack(running, scratch); return err })
+	g.Go(func() (err error) { pack, err = c.pack(running, scratch, c.otherCommits()...); return err })
 	g.Go(func() error { return c.writeTree(running, out) })
 	if err := g.Wait(); err != nil {
 		return err
@@ -122,7 +122,18 @@ func (c *Commit) writeGitDir(out archive, pack string) error {
 	if h := c.checkout.history; h != nil {
 		packs, shallow, tags = append(packs, h.pack+".pack", h.pack+".idx"), h.shallow, h.tags
 	}
-	for _, file := range [][2]string{{"HEAD", c.ID + "\n"}, {"config", config}, {"shallow", shallow}, {"packed-refs", tags}} {
+	head, originHead := c.ID+"\n", ""
+	if o := c.checkout.origin; o != nil {
+		head, originHead = "ref: refs/heads/"+o.branch+"\n", "ref: refs/remotes/origin/"+o.baseName+"\n"
+		config, tags = config+o.config(), o.refs(c.ID)+tags
+		if h := c.checkout.history; o.base != c.ID && (h == nil || !h.hasBase) {
+			shallow += o.base + "\n"
+		}
+		if err := out.folders(".git/refs/remotes", ".git/refs/remotes/origin"); err != nil {
+			return err
+		}
+	}
+	for _, file := range [][2]string{{"HEAD", head}, {"config", config}, {"shallow", shallow}, {"packed-refs", tags}, {"refs/remotes/origin/HEAD", originHead}} {
 		if file[1] == "" {
 			continue
 		}

@@ -95,7 +95,7 @@ func TestPlan(t *testing.T) {
 		if equal(t, name+": detected", recipe != nil, c.patterns != ""); recipe == nil {
 			continue
 		}
-		equal(t, name, []string{recipe.Install.Command, recipe.Test.Command}, []string{c.install, "go test -json  " + c.patterns})
+		equal(t, name, []string{recipe.Install.Command, recipe.Test.Command}, []string{c.install, "go test -json " + c.patterns})
 		said := strings.Join(slices.Concat(recipe.Install.Obstacles, recipe.Warnings), " ")
 		if off := recipe.Guest.Env["GOWORK"]; off != "" {
 			said += "GOWORK=" + off

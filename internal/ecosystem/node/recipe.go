@@ -42,11 +42,11 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	recipe := &ecosystem.Recipe{
 		Guest: ecosystem.Guest{Env: map[string]string{
 			"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
+			"npm_config_fetch_retries": "0", // The mirror retries, and the later stages have no network to wait for.
 		}},
 		Install: ecosystem.Install{Env: map[string]string{
 			"npm_config_registry": MirrorURL, "npm_config_replace_registry_host": "always",
 			"npm_config_ignore_scripts": "true", "npm_config_noproxy": MirrorHost,
-			"npm_config_fetch_retries": "0", // The mirror retries.
 		}},
 		Test: ecosystem.Test{Missing: "package.json has no test script"},
 	}
@@ -62,6 +62,9 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	chosen.tell(recipe)
 	if err := explainFailures(ctx, recipe, project, root, head); err != nil {
 		return nil, err
+	}
+	if manifest, _ := ReadManifest(ctx, project.Head, root); manifest != nil { // Any error has been returned.
+		fetchForNpx(recipe, project, root, manifest, head)
 	}
 	base, err := readBase(ctx, project, root, head, read)
 	if err := recipe.Tolerate(err, "A registry credential is sent only for trust_packages, because the base cannot be read"); err != nil {

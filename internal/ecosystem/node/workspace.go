@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -99,14 +100,32 @@ func ToRoot(project ecosystem.Project, root string) string {
 	return "cd " + strings.TrimSuffix(strings.Repeat("../", depth), "/")
 }
 
-// TestCommand returns own if the project's folder has a test script, every if it
-// is the root and one of its workspaces has, and otherwise nothing.
+// TestCommand returns own if the project's folder has a test script, every if it is the root and one of its
+// workspaces has, and otherwise nothing. A script that the base lacks does not displace the workspaces' tests,
+// and one that is removed is still asked for.
 func TestCommand(ctx context.Context, project ecosystem.Project, root string, workspaces []string, own, every string) (string, error) {
-	if has, err := AnyHasTest(ctx, project.Head, []string{project.Dir}); has || err != nil {
-		return own, err
+	if root != project.Dir {
+		workspaces = nil
 	}
-	if has, err := AnyHasTest(ctx, project.Head, workspaces); !has || root != project.Dir {
+	hasOwn, err := AnyHasTest(ctx, project.Head, []string{project.Dir})
+	if err != nil {
 		return "", err
 	}
-	return every, nil
+	// A base that cannot be read chooses nothing.
+	base := cmp.Or(project.Base, project.Head)
+	hadOwn, _ := AnyHasTest(ctx, base, []string{project.Dir})
+	if hasOwn && !hadOwn {
+		displaces, _ := AnyHasTest(ctx, base, workspaces)
+		hasOwn = !displaces
+	}
+	if hasOwn {
+		return own, nil
+	}
+	if has, err := AnyHasTest(ctx, project.Head, workspaces); has || err != nil {
+		return every, err
+	}
+	if hadOwn {
+		return own, nil
+	}
+	return "", nil
 }

@@ -72,6 +72,8 @@ type Setup struct {
 	// Folders are created for Owner.
 	Folders []string `json:"folders"`
 	Owner   User     `json:"owner"`
+	// OpenRoot lets anyone make a folder in /, as in /tmp.
+	OpenRoot bool `json:"open_root,omitempty"`
 }
 
 // Unpack extracts the tar stream that follows, in data frames, into Dir.

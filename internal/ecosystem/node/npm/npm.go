@@ -6,7 +6,6 @@ package npm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -83,7 +82,11 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	// Only a lockfile of version 2 or later says which packages have scripts, and
 	// not even that for the project's own folders.
 	unknown := (lock == nil && manifest.HasDependencies) || (lock != nil && lock.legacy) || len(folders) > 0
-	recipe.Build.Command, recipe.Build.Scripted = scripts(manifest, packages, unknown || project.Head.Has(path.Join(root, "binding.gyp")))
+	deferScripts(recipe, manifest, packages, unknown || project.Head.Has(path.Join(root, "binding.gyp")))
+	if len(folders) > 0 || manifest.Workspaces != "" {
+		// Before version 11, npm runs the prepare script of a linked folder even with scripts off.
+		recipe.Install.Env["npm_config_script_shell"] = "true"
+	}
 	prepareGitDependencies(recipe, packages)
 	if root != project.Dir {
 		recipe.Install.Command, recipe.Build.Command = node.ToRoot(project, root)+" && "+recipe.Install.Command, node.InRoot(project, root, recipe.Build.Command)
@@ -132,32 +135,4 @@ func findLockfile(ctx context.Context, project ecosystem.Project) (root string, 
 			return project.Dir, nil, nil
 		}
 	}
-}
-
-// scripts returns the command that runs what --ignore-scripts left out, and the
-// packages that it runs code of.
-func scripts(manifest *node.Manifest, packages []installed, rebuild bool) (string, []string) {
-	var steps, scripted []string
-	for _, p := range packages {
-		if !p.HasInstallScript || p.elsewhere {
-			continue
-		}
-		rebuild, scripted = true, append(scripted, p.Name+"@"+p.Version)
-		// An install drops an optional package that does not build. A rebuild would fail.
-		if p.Optional {
-			location := ecosystem.Quote("./" + p.location)
-			steps = append(steps, fmt.Sprintf("{ ! test -d %[1]s || npm rebuild %[1]s || rm -rf %[1]s; }", location))
-		}
-	}
-	has := func(script string) bool { return manifest.Scripts[script] != "" }
-	if rebuild || has("preinstall") || has("install") || has("postinstall") {
-		steps = append(steps, "npm rebuild --foreground-scripts")
-	}
-	for _, script := range []string{"prepublish", "prepare"} {
-		if has(script) {
-			steps = append(steps, "npm run "+script)
-		}
-	}
-	slices.Sort(scripted)
-	return strings.Join(steps, " && "), slices.Compact(scripted)
 }

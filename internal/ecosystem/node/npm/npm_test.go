@@ -2,9 +2,6 @@ package npm
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,7 +28,7 @@ const (
 func TestCommands(t *testing.T) {
 	const (
 		ci, install   = "npm ci --ignore-scripts", "npm install --ignore-scripts --no-package-lock"
-		rebuild, test = "npm rebuild --foreground-scripts", "npm test"
+		rebuild, test = scriptsCommand, "npm test"
 		unlocked      = `{"dependencies":{"a":"1"}}`
 	)
 	for name, c := range map[string]struct {
@@ -49,7 +46,7 @@ func TestCommands(t *testing.T) {
 		"own addon":          {locking("{}", "binding.gyp", ""), ".", summary{Install: ci, Scripts: rebuild, Test: test}},
 		"own scripts": {
 			locking("{}", "package.json", `{"scripts":{"postinstall":"x","prepare":"x"}}`), ".",
-			summary{Install: ci, Scripts: rebuild + " && npm run prepare"},
+			summary{Install: ci, Scripts: rebuild},
 		},
 		"packages' scripts": {
 			locking(`{"packages":{"node_modules/a":{"version":"1","hasInstallScript":true},
@@ -77,35 +74,6 @@ func TestCommands(t *testing.T) {
 	}
 	if recipe, err := plan(t.Context(), treeOf("go.mod", ""), "."); recipe != nil || err != nil {
 		t.Errorf("with no package.json: got %+v, %v", recipe, err)
-	}
-}
-
-func TestAnOptionalPackageThatDoesNotBuildIsDropped(t *testing.T) {
-	for _, name := range []string{"a", "a b", "a'; touch ran; '", "$(touch ran)", "`touch ran`", "*"} {
-		for _, builds := range []bool{true, false} {
-			recipe, err := plan(t.Context(), locking(fmt.Sprintf(
-				`{"packages":{"":{"optionalDependencies":{%q:"1"}},%q:{"optional":true,"hasInstallScript":true}}}`, name, "node_modules/"+name)), ".")
-			if err != nil {
-				t.Fatal(err)
-			}
-			dir := t.TempDir()
-			for _, folder := range []string{name, "other"} {
-				if err := os.MkdirAll(filepath.Join(dir, "node_modules", folder), 0o700); err != nil {
-					t.Fatal(err)
-				}
-			}
-			npm := fmt.Sprintf(`npm() { printf '<%%s>' "$@"; test "$2" = --foreground-scripts || %v; }; `, builds)
-			shell := exec.CommandContext(t.Context(), "sh", "-c", npm+recipe.Build.Command)
-			shell.Dir = dir
-			out, err := shell.Output()
-			exists := func(path string) bool { _, err := os.Stat(filepath.Join(dir, path)); return err == nil }
-			if err != nil || string(out) != "<rebuild><./node_modules/"+name+"><rebuild><--foreground-scripts>" {
-				t.Errorf("%q: npm was run as %s, %v", name, out, err)
-			}
-			if exists("node_modules/"+name) != builds || !exists("node_modules/other") || exists("ran") {
-				t.Errorf("%q, builds %v: the wrong files are left by %s", name, builds, recipe.Build.Command)
-			}
-		}
 	}
 }
 

@@ -21,15 +21,10 @@ var updateScript []byte
 
 // reusable is for a project with a lockfile, whose install command is already chosen.
 func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string, lock *lockfile, packages []installed) error {
-	_, folders := lock.contents()
-	for _, folder := range folders {
-		// Before version 11, npm runs this script of a linked folder even with scripts off.
-		if manifest, _ := node.ReadManifest(ctx, project.Head, path.Join(root, folder)); manifest != nil && manifest.Scripts["prepare"] != "" {
-			return nil
-		}
-	}
 	node.Reusable(recipe, project, root, locked(packages))
-	recipe.Reuse.Discard = []string{".npm"}
+	if !node.UsesNpxCache(recipe) {
+		recipe.Reuse.Discard = []string{".npm"}
+	}
 	npmrc, err := project.Head.ReadFile(ctx, path.Join(root, ".npmrc"), node.MaxLockfileSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -55,12 +55,3 @@ func TestOnlyPinnedPackagesGetAnAddress(t *testing.T) {
 		t.Error("npm is kept from the dates that its settings need")
 	}
 }
-
-func TestAWorkspacesPrepareScriptKeepsNothing(t *testing.T) {
-	const workspace = `"a": {"version": "1.0.0"}, "node_modules/a": {"link": true, "resolved": "a"}`
-	for script, kept := range map[string]bool{"build": true, "prepare": false} {
-		if reuse := reuseOf(t, workspace, "a/package.json", `{"scripts": {"`+script+`": "tsc"}}`); (reuse != nil) != kept {
-			t.Errorf("with a %s script: %+v", script, reuse)
-		}
-	}
-}

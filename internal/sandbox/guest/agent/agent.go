@@ -143,6 +143,11 @@ func (a *agent) setUp(req *wire.Setup) error {
 	if err := errors.Join(os.MkdirAll("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
 		return err
 	}
+	if req.OpenRoot {
+		if err := os.Chmod("/", 0o777|os.ModeSticky); err != nil {
+			return err
+		}
+	}
 	for _, dir := range req.Folders {
 		if err := makeFolder(dir, req.Owner); err != nil {
 			return err
