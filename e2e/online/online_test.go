@@ -74,7 +74,7 @@ func TestRealRunners(t *testing.T) {
 	})
 
 	// The head is its own base, so nothing more runs.
-	r := w.Check(report.Failed, repo.Dir, "--compare")
+	r := w.Check(report.Failed, repo.Dir)
 	if diff := cmp.Diff([]string{"fails in jest", "fails in mocha", "fails in node", "fails in vitest"}, r.Compare.AlreadyFailing); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -83,13 +83,13 @@ func TestRealRunners(t *testing.T) {
 		t.Fatalf("want one kept result, got %q", kept)
 	}
 	var want []testout.Case
-	for runner, file := range map[string]string{"node": "", "vitest": "vitest/a.test.mjs", "jest": "jest/a.test.js", "mocha": "mocha/a.js"} {
+	for runner, file := range map[string]string{"node": "node/a.js", "vitest": "vitest/a.test.mjs", "jest": "jest/a.test.js", "mocha": "mocha/a.js"} {
 		for name, status := range map[string]testout.Status{"one": testout.Passed, "two": testout.Passed, "later": testout.Skipped, "fails in " + runner: testout.Failed} {
 			want = append(want, testout.Case{File: file, Name: name, Status: status})
 		}
 	}
 	inAnyOrder := cmpopts.SortSlices(func(a, b testout.Case) bool { return a.File+a.Name < b.File+b.Name })
-	if diff := cmp.Diff(testout.Names{Cases: want, Runs: 4}, compare.Find(kept[0]).Names, inAnyOrder); diff != "" {
+	if diff := cmp.Diff(testout.Names{Cases: want, Runs: 4, Structured: true}, compare.Find(kept[0]).Names, inAnyOrder); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 
@@ -99,10 +99,11 @@ func TestRealRunners(t *testing.T) {
 		tests.Failures[i].Message = ""
 	}
 	if diff := cmp.Diff(&report.Tests{
-		Files: 2, Passed: 8, Failed: 4, Skipped: 4,
+		Structured: true, Files: 2, Passed: 8, Failed: 4, Skipped: 4,
 		Runners: []string{"node:test", "vitest", "jest", "mocha"},
 		Failures: []report.Failure{
-			{Name: "fails in node"}, {Name: "vitest/a.test.mjs > fails in vitest"}, {Name: "fails in jest"}, {Name: "fails in mocha"},
+			{Name: "fails in node", File: "node/a.js", Line: 3}, {Name: "vitest/a.test.mjs > fails in vitest", File: "vitest/a.test.mjs", Line: 3},
+			{Name: "fails in jest", File: "jest/a.test.js", Line: 3}, {Name: "fails in mocha", File: "mocha/a.js", Line: 3},
 		},
 	}, tests); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -30,6 +30,7 @@ type CheckSummary struct {
 	Target  string         `json:"target" doc:"Without any credential."`
 	PR      int            `json:"pr,omitempty"`
 	Head    string         `json:"head,omitempty" doc:"As asked for; once there is a report, the commit's ID."`
+	Advice  report.Advice  `json:"advice,omitempty" doc:"The report's: dangerous, broken, review, unknown or clear."`
 	Verdict report.Verdict `json:"verdict,omitempty" doc:"The report's."`
 	Error   *Error         `json:"error,omitempty" doc:"Why a check that is done has no report or plan. The code is invalid for bad input, and canceled after a cancel."`
 	// Attempts is above 1 if the service or a worker stopped while the check ran.
@@ -50,6 +51,7 @@ type Check struct {
 // CheckFilter chooses checks. An empty field lets all through.
 type CheckFilter struct {
 	Status  CheckStatus    `query:"status" enum:"queued,running,done"`
+	Advice  report.Advice  `query:"advice" enum:"dangerous,broken,review,unknown,clear"`
 	Verdict report.Verdict `query:"verdict" enum:"passed,failed,inconclusive"`
 	Target  string         `query:"target" maxLength:"4096" doc:"A part of the target, in any letter case."`
 }

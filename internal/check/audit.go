@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"cordon/internal/report"
 )
 
-// auditGrace is how long a finished check waits for look-ups that cannot change its verdict.
+// auditGrace is how long a finished check waits for look-ups when the pull request brings in no dependency.
 const auditGrace = 10 * time.Second
 
 // audited is what the audit leaves.
@@ -38,9 +39,14 @@ func (c *checker) startAudit(ctx context.Context) (end func() audited) {
 		defer stop(nil)
 		for _, t := range c.tasks {
 			close(t.served)
+			close(t.baseServed)
 		}
-		if !c.failsOn(settings.FailOnAdvisory) && c.Audit.Timeout == 0 && c.Audit.OfflineDir == "" {
-			defer time.AfterFunc(auditGrace, func() { stop(errors.New("the check ended")) }).Stop()
+		if c.Audit.Timeout == 0 && c.Audit.OfflineDir == "" {
+			defer time.AfterFunc(auditGrace, func() {
+				if a.bringsNothing.Load() {
+					stop(errors.New("the check ended"))
+				}
+			}).Stop()
 		}
 		<-done
 		return a.audited
@@ -60,6 +66,7 @@ func (a *auditor) audit(ctx context.Context) {
 func (a *auditor) examine(whole context.Context, chosen settings.Settings) {
 	began := time.Now()
 	a.dependencies = a.compare()
+	a.bringsNothing.Store(!slices.ContainsFunc(a.dependencies, report.Dependency.Introduced))
 	var sources []string
 	if a.NoAudit {
 		for i, d := range a.dependencies {
@@ -78,7 +85,7 @@ func (a *auditor) examine(whole context.Context, chosen settings.Settings) {
 		var learning sync.WaitGroup
 		learning.Go(func() {
 			for _, p := range a.projects {
-				a.learnScripts(p)
+				a.learnScripts(whole, p)
 			}
 		})
 		if options.OfflineDir == "" {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"cordon/internal/check/audit"
@@ -80,6 +81,7 @@ type checker struct {
 	Options
 	canary job.Canary
 	fetched
+	diff     func() diff
 	tasks    []*task
 	audited  audited
 	warnings []string
@@ -139,6 +141,7 @@ func (c *checker) gather(ctx context.Context) error {
 	endAudit := c.startAudit(ctx)
 	c.runTasks(ctx)
 	c.audited = endAudit()
+	c.diff() // The judge needs it, and the repository is about to go.
 	if err := <-tidied; err != nil {
 		c.warn("The caches were not bounded: %v.", err)
 	}
@@ -178,12 +181,13 @@ func (c *checker) prepare(ctx context.Context) error {
 	for _, missing := range c.missing {
 		c.Observer.Warned(report.Sentence("%s", missing))
 	}
+	c.diff = sync.OnceValue(func() diff { return c.readDiff(ctx) })
 	return c.planTasks(ctx)
 }
 
 func (c *checker) close() {
-	for _, t := range c.tasks {
-		if t.Image != nil {
+	for i, t := range c.tasks {
+		if t.Image != nil && (i == 0 || t.Image != c.tasks[i-1].Image) {
 			_ = t.Image.Close() // Only a lock is let go.
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"cordon/internal/check/compare"
 	"cordon/internal/check/job"
+	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/check/verdict"
 	"cordon/internal/report"
@@ -30,37 +31,41 @@ type comparison struct {
 	base, rerun, baseAlone *extra
 
 	// The rest may be read once the base is done. A mixture that could show nothing is nil.
-	earlier            *source.Commit
 	changes            compare.Changes
 	newTests, oldTests *extra
 	// same says that the commits have the same files, so that the head's run is the base's too.
 	same, reused bool
+	// absent says that the base has no such job.
+	absent bool
 	// cacheFile is where the base's result is kept, or is empty.
 	cacheFile string
 }
 
 // runAndCompare runs the head, with the base and the mixtures beside it. The lists are as yet neither counted nor bounded.
-func (c *checker) runAndCompare(ctx context.Context, head *job.Plan, options job.Options) (runs verdict.Job, compared *report.Compare) {
+func (c *checker) runAndCompare(ctx context.Context, t *task, options job.Options) (runs verdict.Job, compared *report.Compare) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	mixing, stopMixtures := context.WithCancelCause(ctx)
 	x := &comparison{
-		checker: c, head: head, headCached: newEvent(), base: newExtra("the base"),
+		checker: c, head: t.plan, headCached: newEvent(), base: newExtra("the base"),
 		slots: make(chan struct{}, max(2, runtime.NumCPU()/2)), stopMixtures: stopMixtures,
 	}
 	x.working.Go(func() {
 		x.base.end(x.runBase(ctx, mixing))
 		if x.base.err != nil {
 			stopMixtures(x.base.err)
+		} else if x.base.tests != nil {
+			t.baseServed <- x.base.tests.Served
 		}
 	})
 	options.Cached, options.Retry = x.headCached.set, x.failsAnew
-	runs.Head = c.run(ctx, head, options)
+	runs.Head = c.run(ctx, x.head, options)
 	x.headCached.set()
 	if again := runs.Head.Retry; again != nil {
 		x.rerun = newExtra("the head's tests once more")
-		x.rerun.run = c.evidence(ctx, head, again)
+		x.rerun.run = c.evidence(ctx, x.head, again)
 		x.rerun.end(x.rerun.assess())
+		runs.Retry = &x.rerun.run
 	}
 	ran := runs.Head.Started() && !verdict.OfRun(runs.Head).Breach && len(c.missing) == 0
 	if !ran {
@@ -68,56 +73,79 @@ func (c *checker) runAndCompare(ctx context.Context, head *job.Plan, options job
 	} else if runs.Head.Names == nil {
 		stopMixtures(errors.New("the head's tests did not run to their end"))
 	}
-
-	stage, began := report.Stage{Name: report.CompareStage, Status: report.StageOK}, time.Now()
-	c.Observer.Started(head.Name, stage.Name)
-	x.working.Wait()
-	x.keepFailingBase(ctx)
-	compared = report.NewCompare(report.Unavailable, "the head could not be run")
+	x.await(ctx, runs.Head)
+	base := &verdict.Base{Compared: report.NewCompare(report.Unavailable, "the head could not be run")}
 	if ran {
-		compared = x.conclude(ctx, runs.Head)
+		base = x.conclude(ctx, runs.Head)
+		if !c.alone() {
+			runs.Base = base
+		}
 	}
-	if ran && x.earlier != nil {
-		compared.Base, compared.BaseReused = x.earlier.ID, x.reused
+	if earlier := c.diff().earlier; ran && earlier != nil {
+		base.Compared.Base, base.Compared.BaseReused = earlier.ID, x.reused
 	}
-	if compared.State == report.Unavailable {
-		stage.Status = report.StageSkipped
-	}
-	job.Finish(c.Observer, head.Name, &stage, began)
-
 	for _, e := range []*extra{x.base, x.newTests, x.oldTests, x.rerun, x.baseAlone} {
 		if e != nil && e.run.Result != nil {
 			runs.Others = append(runs.Others, verdict.Other{Title: e.title, Result: e.run.Result})
 		}
 	}
-	return runs, compared
+	return runs, base.Compared
+}
+
+// await waits for the other runs, as a stage of its own if there is a pull request.
+func (x *comparison) await(ctx context.Context, head verdict.Run) {
+	stage := report.Stage{Name: report.CompareStage, Status: report.StageOK}
+	if !x.alone() {
+		x.Observer.Started(x.head.Name, stage.Name)
+		defer job.Finish(x.Observer, x.head.Name, &stage, time.Now())
+	}
+	x.working.Wait()
+	x.refreshBase(ctx, head)
+	x.keepFailingBase(ctx)
+	if x.base.err != nil {
+		stage.Status = report.StageSkipped
+	}
+}
+
+// freshFor is how long a kept result can show a pull request to be at fault. A test may depend on the date.
+const freshFor = time.Hour
+
+// refreshBase runs the base again before an old result of it is held against the head.
+func (x *comparison) refreshBase(ctx context.Context, head verdict.Run) {
+	if !x.reused || time.Since(x.base.tests.Made) < freshFor || verdict.OfRun(head).Verdict != report.Failed {
+		return
+	}
+	x.reused = false
+	x.base.end(x.runAndKeep(ctx))
+}
+
+func (x *comparison) runAndKeep(ctx context.Context) (*compare.Result, error) {
+	tests, err := x.runExtra(ctx, x.base, job.Options{Afresh: true})
+	if err == nil && !tests.Failed {
+		x.keep(ctx, x.base.run, tests)
+	}
+	return tests, err
 }
 
 // runBase starts the mixtures, and finds or makes the base's result.
 func (x *comparison) runBase(ctx, mixing context.Context) (_ *compare.Result, err error) {
-	head, base := x.head, x.base
-	fetching, cancel := source.WithTimeout(ctx, head.Settings.StageTime())
-	defer cancel()
-	x.earlier, err = x.before(fetching)
-	if err != nil {
+	head, base, d := x.head, x.base, x.diff()
+	if d.err != nil {
+		return nil, d.err
+	}
+	x.changes, x.same = d.changesOf(head), len(d.changes) == 0
+	base.plan, err = x.planExtra(ctx, head.Job, d.earlier.Copy())
+	if errors.Is(err, job.ErrNoTests) {
+		x.absent = true
+		return new(compare.Result), nil
+	} else if err != nil {
 		return nil, err
 	}
-	if x.earlier == nil && x.repo.Base == nil {
-		return nil, errors.New("there is none; name one with --base")
-	} else if x.earlier == nil {
-		return nil, errors.New("it shares no history with the head; deepen a shallow clone")
+	if x.mixes() && x.changes.NeedsNewTests() {
+		x.newTests = x.startMixture(mixing, "the base's code with the head's tests", d.earlier, head.Commit, base.cached)
 	}
-	base.plan, err = x.planExtra(ctx, head.Job, x.earlier.Copy())
-	if err != nil {
-		return nil, err
-	}
-	changes := head.Commit.ChangesSince(x.earlier)
-	x.changes, x.same = compare.Sort(changes, base.plan.Commit.Files(), head.Settings.Workdir), len(changes) == 0
-	if x.changes.NeedsNewTests() {
-		x.newTests = x.startMixture(mixing, "the base's code with the head's tests", x.earlier, head.Commit, base.cached)
-	}
-	if x.changes.NeedsOldTests() {
-		x.oldTests = x.startMixture(mixing, "the head's code with the base's tests", head.Commit, x.earlier)
+	if x.mixes() && x.changes.NeedsOldTests() {
+		x.oldTests = x.startMixture(mixing, "the head's code with the base's tests", head.Commit, d.earlier)
 	}
 	if key, err := x.runner().ResultKey(ctx, base.plan); err == nil && !x.NoCache {
 		x.cacheFile = x.Store.BaseResult(key)
@@ -128,11 +156,11 @@ func (x *comparison) runBase(ctx, mixing context.Context) (_ *compare.Result, er
 		x.reused = true
 		return kept, nil
 	}
-	tests, err := x.runExtra(ctx, base, job.Options{Afresh: true})
-	if err == nil && !tests.Failed {
-		x.keep(ctx, base.run, tests)
-	}
-	return tests, err
+	return x.runAndKeep(ctx)
+}
+
+func (x *comparison) mixes() bool {
+	return !x.NoCompare && x.file.Override(x.Settings).WantsMixtures() || settings.FailsOn(x.FailOn, report.KindBrokenByChange)
 }
 
 // keepFailingBase runs the base again, now that the pull request's code has ended, and keeps that result.
@@ -154,6 +182,7 @@ func (x *comparison) keep(ctx context.Context, run verdict.Run, tests *compare.R
 	if run.Updated || x.cacheFile == "" || ctx.Err() != nil || verdict.OfRun(run).Verdict == report.Inconclusive {
 		return
 	}
+	tests.Made = time.Now()
 	// A failure or a gap may be an accident, and what no lockfile fixes may be another download tomorrow.
 	if p := x.base.plan; tests.Failed || tests.Names.Gap != "" || p.Recipe.Reuse == nil || p.Settings.Install != nil || len(p.Settings.AllowBuild) > 0 {
 		tests.Expires = time.Now().Add(24 * time.Hour)
@@ -163,6 +192,7 @@ func (x *comparison) keep(ctx context.Context, run verdict.Run, tests *compare.R
 
 func (x *comparison) startMixture(ctx context.Context, title string, code, tests *source.Commit, after ...event) *extra {
 	e := newExtra(title)
+	e.mixed = true
 	x.working.Go(func() {
 		result, err := x.runMixture(ctx, e, code, tests, after)
 		if ctx.Err() != nil {
@@ -217,17 +247,23 @@ func (x *comparison) failsAnew(result *job.Result) bool {
 	}
 	<-x.base.done.happened
 	base := x.base.tests
-	return base != nil && (!base.Failed || len(compare.New(base, summarize(head), x.changes).NewlyFailing) > 0)
+	return base != nil && (!base.Failed || head.WorseThan(base) || len(compare.New(base, verdict.Summarize(head), x.changes).NewlyFailing) > 0)
 }
 
 // conclude puts the results together.
-func (x *comparison) conclude(ctx context.Context, head verdict.Run) *report.Compare {
-	if x.base.err != nil {
-		return report.NewCompare(report.Unavailable, "the base could not be tested: "+x.base.err.Error())
+func (x *comparison) conclude(ctx context.Context, head verdict.Run) *verdict.Base {
+	base := &verdict.Base{Result: x.base.tests, Err: x.base.err, Absent: x.absent}
+	if base.Err != nil {
+		if run := x.base.run; run.Result != nil {
+			base.Result, base.Excused = verdict.Summarize(run), verdict.OfRun(run).Verdict != report.Failed
+		}
+		base.Compared = report.NewCompare(report.Unavailable, "the base could not be tested: "+base.Err.Error())
+		return base
 	} else if x.same {
-		return x.concludeSame(ctx, head)
+		base.Result, base.Compared = verdict.Summarize(head), x.concludeSame(ctx, head)
+		return base
 	}
-	sum := compare.New(x.base.tests, summarize(head), x.changes)
+	sum := compare.New(x.base.tests, verdict.Summarize(head), x.changes)
 	sum.Rerun.Reason = "no test newly fails"
 	for _, question := range []struct {
 		*extra
@@ -243,33 +279,30 @@ func (x *comparison) conclude(ctx context.Context, head verdict.Run) *report.Com
 	if head.Names == nil {
 		sum.Rerun = sum.Tests
 	}
-	sum.CompleteMixtures()
-	sum.ChangedTestSetup = x.changedSetup(ctx)
+	if x.mixes() && !x.absent {
+		sum.CompleteMixtures()
+	} else {
+		sum.NewTests.Reason, sum.OldTests.Reason = noMixtures, noMixtures
+	}
 	for i := range sum.Destinations {
 		sum.Destinations[i].Job = x.head.Name
 	}
-	return sum.Compare
+	base.Compared, base.Lost = sum.Compare, sum.Lost(func(file string) string {
+		text, _ := x.diff().earlier.ReadFile(ctx, file, maxTestFile) // Without it, its tests count as silently stopped.
+		return string(text)
+	})
+	return base
 }
+
+const noMixtures = "the mixtures are run only with --compare, and for a job that the base has"
 
 // concludeSame is for a head that changes nothing. If it is the base, later pull requests can use its result.
 func (x *comparison) concludeSame(ctx context.Context, head verdict.Run) *report.Compare {
-	tests := summarize(head)
-	if x.earlier.ID == x.head.Commit.ID && len(tests.Names.Cases) > 0 {
+	tests := verdict.Summarize(head)
+	if x.diff().earlier.ID == x.head.Commit.ID && head.Names != nil {
 		x.keep(ctx, head, tests)
 	}
 	compared := report.NewCompare(report.NotNeeded, "the head does not differ from the base")
 	compared.AlreadyFailing = compare.New(tests, tests, x.changes).AlreadyFailing
 	return compared
-}
-
-// changedSetup names what the head has changed of how its tests are run. What cannot be compared counts as changed.
-func (x *comparison) changedSetup(ctx context.Context) []string {
-	changed := x.changes.Configs()
-	if differs, err := x.head.TestChanged(ctx, x.earlier); differs || err != nil {
-		changed = append(changed, "the test script")
-	}
-	if reconfigured := x.head.Recipe.Test.Reconfigured; reconfigured != nil {
-		changed = append(changed, reconfigured(ctx, x.earlier)...)
-	}
-	return changed
 }

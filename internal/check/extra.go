@@ -28,6 +28,8 @@ func newEvent() event {
 // extra is a run that a comparison adds. It has the head's settings and isolation, and nobody sees its output.
 type extra struct {
 	title string
+	// mixed says that its commit is a mixture.
+	mixed bool
 	// cached happens once the run has kept whatever install it will. The rest may be read once done has.
 	cached, done event
 	plan         *job.Plan
@@ -55,8 +57,6 @@ func (c *checker) planExtra(ctx context.Context, j job.Job, commit *source.Commi
 		return nil, err
 	} else if len(missing) > 0 {
 		return nil, fmt.Errorf("%s is missing: %s", missing[0].Path, missing[0].Reason)
-	} else if dir := j.Settings.Workdir; dir != "." && !commit.Has(dir) {
-		return nil, fmt.Errorf("it has no folder %q", dir)
 	}
 	return j.Plan(ctx, commit, c.repo.Base)
 }
@@ -68,20 +68,9 @@ func (e *extra) assess() (*compare.Result, error) {
 	}
 	outcome, names := verdict.OfRun(e.run), e.run.Names
 	// A failure with no test to show for it, or a doubt, says nothing of the tests.
-	if names == nil || outcome.Verdict == report.Failed && e.run.Tests == nil && len(names.Cases) == 0 ||
+	if names == nil || e.mixed && outcome.Verdict == report.Failed && e.run.Tests == nil && len(names.Cases) == 0 ||
 		outcome.Verdict == report.Inconclusive && !outcome.NoTests {
 		return nil, errors.New(cmp.Or(outcome.Reason, "no test ran"))
 	}
-	return summarize(e.run), nil
-}
-
-// summarize takes from a run what a comparison needs.
-func summarize(run verdict.Run) *compare.Result {
-	outcome := verdict.OfRun(run)
-	result := &compare.Result{Failed: outcome.Verdict != report.Passed, Destinations: run.Destinations, Dropped: run.NetworkDropped > 0}
-	result.Names.Gap = fmt.Sprintf("the tests did not run to their end (%s)", outcome.Reason)
-	if run.Names != nil {
-		result.Names = *run.Names
-	}
-	return result
+	return verdict.Summarize(e.run), nil
 }

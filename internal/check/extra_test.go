@@ -36,9 +36,10 @@ func TestABreachInAnExtraRunGetsOut(t *testing.T) {
 			t.Errorf("want %q, got %v, %v", want, result, err)
 		}
 		// No finding turns it into the pull request's fault.
+		head := passingRun()
+		head.Decoys = []report.Decoy{{Path: "/a"}}
 		got := verdict.Judge(verdict.Evidence{
-			Jobs:   []verdict.Job{{Head: passingRun(), Others: []verdict.Other{{Title: e.title, Result: e.run.Result}}}},
-			FailOn: []string{"decoy"}, Findings: verdict.Findings{Decoys: []report.Decoy{{Path: "/a"}}},
+			Jobs: []verdict.Job{{Head: head, Others: []verdict.Other{{Title: e.title, Result: e.run.Result}}}},
 		})
 		if (got.Verdict == report.Failed) != (want == "") || got.Breach != (want != "") || !strings.Contains(got.Reason, want) {
 			t.Errorf("%q with a finding: %+v", want, got)

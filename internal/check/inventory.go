@@ -9,12 +9,12 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"cordon/internal/check/audit"
-	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
@@ -35,8 +35,10 @@ const (
 type auditor struct {
 	*checker
 	audited
+
 	// lookups ends when nobody is to wait any longer for an outside answer.
-	lookups context.Context
+	lookups       context.Context
+	bringsNothing atomic.Bool
 	// anonymous sends no credential.
 	anonymous *mirror.Mirror
 	// registries holds where each package comes from, in each project that has it.
@@ -118,7 +120,7 @@ func (a *auditor) list(ctx context.Context, t *task, recipe *ecosystem.Recipe) (
 	if err != nil {
 		return nil, err
 	}
-	base, err := a.baseSide(ctx, t.Job, recipe.Ecosystem, head)
+	base, err := a.baseSide(ctx, t, recipe.Ecosystem, head)
 	if err != nil && len(head.Dependencies) > 0 {
 		a.caveats = plain.Union(a.caveats, []string{fmt.Sprintf("Every dependency in %s counts as added, because %v.", cmp.Or(head.File, "the install"), err)})
 	}
@@ -143,34 +145,46 @@ func (a *auditor) compare() []report.Dependency {
 }
 
 // baseSide plans the earlier commit in its own right, since it may use another manager.
-func (a *auditor) baseSide(ctx context.Context, j job.Job, e *ecosystem.Ecosystem, head audit.Side) (audit.Side, error) {
-	ctx, cancel := source.WithTimeout(ctx, j.Settings.StageTime())
-	defer cancel()
-	before, err := a.before(ctx)
+func (a *auditor) baseSide(ctx context.Context, t *task, e *ecosystem.Ecosystem, head audit.Side) (audit.Side, error) {
+	d := a.diff()
 	switch {
-	case err != nil:
-		return audit.Side{}, err
-	case before == nil:
+	case a.repo.Base == nil:
 		return audit.Side{}, errors.New("there is no base to compare with")
-	case before == a.commit:
+	case d.err != nil:
+		return audit.Side{}, d.err
+	case d.earlier == a.commit:
 		return head, nil
 	}
+	recipe, err := e.Plan(ctx, t.Project(d.earlier, nil))
+	var served []mirror.Download
+	if err == nil && !hasLockfile(recipe) {
+		if head.File == "" && e.InstallReads != nil && !slices.ContainsFunc(d.changes, func(change source.Change) bool { return e.InstallReads.MatchString(change.Path) }) {
+			return head, nil // The base would get the same today.
+		}
+		installed := false
+		if recipe != nil && t.plan.Recipe.Ecosystem == e {
+			served, installed = <-t.baseServed
+		}
+		if !installed {
+			return audit.Side{}, errors.New("the base has no lockfile")
+		}
+	}
 	var base audit.Side
-	recipe, err := e.Plan(ctx, j.Project(before, nil))
-	if hasLockfile(recipe) {
-		base, err = sideOf(ctx, recipe, nil)
-	} else if err == nil {
-		return base, errors.New("the base has no lockfile")
+	if err == nil {
+		base, err = sideOf(ctx, recipe, served)
 	}
 	if err != nil {
 		return base, fmt.Errorf("the base cannot be read: %w", err)
+	}
+	if !hasLockfile(recipe) {
+		base.Format = ""
 	}
 	return base, nil
 }
 
 // learnScripts asks the registry about the packages with a new version. A lockfile
 // may not record install scripts, and one that does is the pull request's to edit.
-func (a *auditor) learnScripts(p *project) {
+func (a *auditor) learnScripts(ctx context.Context, p *project) {
 	registry, scripted := p.registry.(ecosystem.ScriptRegistry)
 	if !scripted {
 		return
@@ -186,7 +200,7 @@ func (a *auditor) learnScripts(p *project) {
 		}
 	}
 	names := slices.Sorted(maps.Keys(unrecorded))
-	ctx, cancel := a.Audit.WithTimeout(a.lookups)
+	ctx, cancel := a.Audit.WithTimeout(ctx)
 	defer cancel()
 	answers := make([]map[string]ecosystem.Script, len(names))
 	inParallel(min(len(names), maxScriptLookups), func(i int) { answers[i] = registry.Scripts(ctx, names[i]) })

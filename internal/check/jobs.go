@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/verdict"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 	"cordon/internal/report"
@@ -24,10 +26,16 @@ type task struct {
 	err  error
 	// served gets what the mirror served, if the install succeeds. It is closed when all tasks have ended.
 	served chan []mirror.Download
+	// baseServed is the same for the base's run.
+	baseServed chan []mirror.Download
 
 	// runs has no result if the task was not reached, and compared is nil if the base was not to be run.
 	runs     verdict.Job
 	compared *report.Compare
+}
+
+func newTask() *task {
+	return &task{served: make(chan []mirror.Download, 1), baseServed: make(chan []mirror.Download, 1)}
 }
 
 // planTasks plans every job before any runs, so that bad input costs no waiting.
@@ -40,29 +48,78 @@ func (c *checker) planTasks(ctx context.Context) error {
 	file, withheld := trust.obeyed(c.file.Settings)
 	shared := settings.Defaults().Override(file).Override(settings.Settings{Workdir: c.repo.Subdir})
 	for _, named := range wanted {
-		t := &task{served: make(chan []mirror.Download, 1)}
+		t := newTask()
 		own, more := trust.obeyed(named.Settings)
 		t.Job = job.Job{Name: named.Name, Settings: shared.Override(own).Override(c.Settings), Access: trust.access}
 		// The user's own image takes the place of the file's, whether or not that was withheld.
 		t.WithheldKeys = slices.DeleteFunc(plain.Union(slices.Clone(withheld), more), func(key string) bool { return key == "image" && c.Image != "" })
 		c.tasks = append(c.tasks, t)
 		t.err = c.planTask(ctx, t)
-		if isInputError(asInputError(t.err)) {
+		if t.runs.Dropped == nil && isInputError(asInputError(t.err)) {
 			return InputError{inJob(t.Name, t.err)}
 		}
 	}
 	return nil
 }
 
+// planTask plans the head as the kind of project that the base is.
 func (c *checker) planTask(ctx context.Context, t *task) (err error) {
-	if dir := t.Settings.Workdir; dir != "." && !c.commit.Has(dir) {
+	dir := t.Settings.Workdir
+	if dir != "." && !c.commit.Has(dir) && (c.repo.Base == nil || !c.repo.Base.Has(dir)) {
 		return badInput("the workdir %q is not in commit %.12s", dir, c.repo.Head.ID)
 	}
 	t.Image, t.fetch, err = c.fetchImage(ctx, t.Job)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	t.plan, err = t.Plan(ctx, c.commit, c.repo.Base)
+	if c.repo.Base == nil || c.repo.Base == c.commit {
+		return err
+	}
+	if err == nil && catalog.SameClaims(ctx, t.Project(c.commit, nil), t.Project(c.repo.Base, nil)) {
+		return nil
+	}
+	base, unplanned := t.Plan(ctx, c.repo.Base, c.repo.Base)
+	if unplanned != nil {
+		return err
+	}
+	own := t.plan
+	if e := base.Recipe.Ecosystem; e != nil && (own == nil || own.Recipe.Ecosystem != e) {
+		t.Ecosystem = e
 		t.plan, err = t.Plan(ctx, c.commit, c.repo.Base)
+		c.addTask(t, own)
+	}
+	if errors.Is(err, job.ErrNoTests) {
+		return c.dropped(ctx, t, err)
 	}
 	return err
+}
+
+// addTask gives the project that the pull request brings a job of its own, beside the base's, unless the settings choose.
+func (c *checker) addTask(beside *task, plan *job.Plan) {
+	if plan == nil || plan.Recipe.Ecosystem == nil || beside.Name != "" || beside.Settings.Test != nil {
+		return
+	}
+	beside.Name, plan.Name, plan.Ecosystem = beside.Ecosystem.Name, plan.Recipe.Ecosystem.Name, plan.Recipe.Ecosystem
+	if beside.plan != nil {
+		beside.plan.Name = beside.Name
+	}
+	t := newTask()
+	t.Job, t.plan, t.fetch = plan.Job, plan, beside.fetch
+	c.tasks = append(c.tasks, t)
+}
+
+// dropped is for a job that the base has and the head has not. The pull request may only be older than it.
+func (c *checker) dropped(ctx context.Context, t *task, cause error) error {
+	earlier := c.diff().earlier
+	if earlier == nil || c.alone() {
+		return cause
+	}
+	if _, err := t.Plan(ctx, earlier, c.repo.Base); err != nil {
+		return errors.New("the pull request is older than the base's tests; --merge checks the merge of the two")
+	}
+	t.runs.Dropped = fmt.Errorf("this pull request removes the project whose tests the base runs in %q", t.Settings.Workdir)
+	return t.runs.Dropped
 }
 
 func selectJobs(all []settings.Job, names []string) ([]settings.Job, error) {
@@ -96,11 +153,19 @@ func (c *checker) runTasks(ctx context.Context) {
 		case t.err != nil:
 			t.runs.Head.Result = job.NotRun(t.err)
 		case c.compares():
-			t.runs, t.compared = c.runAndCompare(ctx, t.plan, options)
+			t.runs, t.compared = c.runAndCompare(ctx, t, options)
 		default:
 			t.runs.Head = c.run(ctx, t.plan, options)
 		}
 		t.runs.Name = t.Name
+		if t.plan != nil && (t.runs.Base == nil || !t.runs.Base.Absent) {
+			t.runs.Diff = c.diff().forJob(ctx, t.plan)
+		}
+		for _, setup := range t.runs.Diff.Setup {
+			if t.compared != nil {
+				t.compared.ChangedTestSetup = append(t.compared.ChangedTestSetup, setup.Name)
+			}
+		}
 		if ctx.Err() != nil || verdict.OfJob(t.runs).Breach {
 			return
 		}
@@ -108,54 +173,9 @@ func (c *checker) runTasks(ctx context.Context) {
 }
 
 func (c *checker) compares() bool {
-	return c.file.Override(c.Settings).WantsComparison() || c.gatesOnComparison()
+	return c.gatesOnComparison() || !c.NoCompare && !c.file.Override(c.Settings).SkipsBase()
 }
 
 func (c *checker) runner() *job.Runner {
 	return &job.Runner{Engine: c.Engine, Store: c.Store, Network: c.Network, Repo: c.repo, Canary: c.canary, NoCache: c.NoCache, NoDecoys: c.NoDecoys}
-}
-
-// run runs a plan, and returns the result with all that the judge asks of it.
-func (c *checker) run(ctx context.Context, plan *job.Plan, options job.Options) verdict.Run {
-	return c.evidence(ctx, plan, c.runner().Run(ctx, plan, options))
-}
-
-// evidence looks at the test script only where that can matter, since the merge base may take a fetch.
-func (c *checker) evidence(ctx context.Context, plan *job.Plan, result *job.Result) verdict.Run {
-	run := verdict.Run{Result: result, Settings: plan.Settings, Withheld: c.withheld(plan)}
-	switch script := &run.Script; {
-	case result.Stage(report.Test).Status != report.StageOK:
-	case result.Tests == nil && c.repo.Base != c.repo.Head:
-		before, err := c.before(ctx)
-		if err == nil {
-			script.Changed, err = plan.TestChanged(ctx, before)
-		}
-		script.NoBase, script.Err = before == nil, err
-	case result.Tests != nil && plan.Settings.Test == nil:
-		if displaced := plan.Recipe.Test.Displaced; displaced != nil {
-			script.Displaced = displaced(ctx)
-		}
-		script.Displaced = cmp.Or(script.Displaced, c.omitted(ctx, plan))
-	}
-	return run
-}
-
-// omitted returns an error if the pull request changes a folder whose tests no job runs.
-func (c *checker) omitted(ctx context.Context, plan *job.Plan) error {
-	dirs := slices.DeleteFunc(slices.Clone(plan.Recipe.Test.Omits), func(dir string) bool {
-		return slices.ContainsFunc(c.file.Jobs, func(j settings.Job) bool { return plain.Within(j.Settings.Workdir, dir) })
-	})
-	if len(dirs) == 0 || plan.Commit != c.commit {
-		return nil
-	}
-	before, err := c.before(ctx)
-	if before == nil {
-		return err
-	}
-	for _, change := range c.commit.ChangesSince(before) {
-		if i := slices.IndexFunc(dirs, func(dir string) bool { return plain.Within(change.Path, dir) }); i >= 0 {
-			return fmt.Errorf("this pull request changes %s, a project of its own whose tests did not run; check it with --workdir, or give it a job", dirs[i])
-		}
-	}
-	return nil
 }

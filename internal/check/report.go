@@ -16,17 +16,11 @@ import (
 // report has the check judged, and builds its report. early is why no job was run, if none was.
 func (c *checker) report(early error) *report.Report {
 	ran := slices.DeleteFunc(slices.Clone(c.tasks), func(t *task) bool { return t.runs.Head.Result == nil })
+	decision := c.judge(early, ran)
 	all, compared := sumRuns(ran), c.sumComparisons(ran)
 	if c.NoDecoys {
 		all.DecoyWatch.State = report.WatchOff
 	}
-	evidence := verdict.Evidence{Err: early, Missing: c.missing, FailOn: c.FailOn, Findings: verdict.Findings{
-		Decoys: all.Decoys, DecoyWatch: all.DecoyWatch, Compare: compared, Dependencies: c.audited.dependencies, AuditGaps: c.audited.gaps,
-	}}
-	for _, t := range ran {
-		evidence.Jobs = append(evidence.Jobs, t.runs)
-	}
-	decision := verdict.Judge(evidence)
 
 	var jobs []report.Job
 	for i, t := range ran {
@@ -40,7 +34,8 @@ func (c *checker) report(early error) *report.Report {
 		jobs = nil
 	}
 	r := &report.Report{
-		Schema: report.Schema, Verdict: decision.Verdict, Reason: report.Sentence("%s", decision.Reason),
+		Schema: report.Schema, Verdict: decision.Verdict, Advice: decision.Advice,
+		Reason: report.Sentence("%s", decision.Reason), Findings: orEmpty(decision.Findings),
 		Source: c.sourceReport(), Settings: c.settingsReport(), Engine: deciding.Engine, Stages: slices.Clone(deciding.Stages), Jobs: jobs,
 		Durations: all.Durations, Packages: all.packages, InstallScripts: orEmpty(all.scripted), Tests: all.Tests,
 		Network: orEmpty(all.Network), NetworkDropped: all.NetworkDropped, Decoys: orEmpty(all.Decoys), DecoyWatch: all.DecoyWatch,
@@ -59,6 +54,20 @@ func (c *checker) report(early error) *report.Report {
 	return r
 }
 
+func (c *checker) judge(early error, ran []*task) verdict.Decision {
+	evidence := verdict.Evidence{
+		Err: early, Missing: c.missing, FailOn: c.FailOn,
+		Audit: verdict.Audit{Dependencies: c.audited.dependencies, Gaps: c.audited.gaps, Off: c.NoAudit},
+	}
+	for _, t := range ran {
+		d := c.diff()
+		evidence.Jobs, evidence.Accept = append(evidence.Jobs, t.runs), t.Settings.Accept
+		evidence.Alone, evidence.NoBase, evidence.BehindBy = c.alone(), c.repo.Base == nil, d.behind
+		evidence.Behind = d.earlier != nil && d.earlier != c.repo.Base
+	}
+	return verdict.Judge(evidence)
+}
+
 // sanitize makes all the report's text plain, and then searches it for the canary.
 func (c *checker) sanitize(r *report.Report) {
 	report.MapStrings(r, plain.Text)
@@ -69,7 +78,7 @@ func (c *checker) sanitize(r *report.Report) {
 	r.Canary = r.Canary.With(search)
 	if search.Found {
 		leak := verdict.Leak(r.Canary)
-		r.Verdict, r.Reason = leak.Verdict, report.Sentence("%s", leak.Reason)
+		r.Verdict, r.Advice, r.Reason = leak.Verdict, report.Unknown, report.Sentence("%s", leak.Reason)
 	}
 }
 
@@ -145,7 +154,11 @@ func sumRuns(tasks []*task) (all total) {
 		one := t.runs.Head.Result
 		all.Tests = addTests(all.Tests, t.Name, one.Tests)
 		all.Network, all.NetworkDropped = append(all.Network, one.Network...), all.NetworkDropped+one.NetworkDropped
-		all.Decoys, all.DecoyWatch = append(all.Decoys, one.Decoys...), job.WorseWatch(all.DecoyWatch, one.DecoyWatch)
+		all.DecoyWatch = job.WorseWatch(all.DecoyWatch, one.DecoyWatch)
+		for _, sign := range one.Decoys {
+			sign.InBase = t.runs.Inherited(sign)
+			all.Decoys = append(all.Decoys, sign)
+		}
 		all.Warnings, all.Artifacts = plain.Union(all.Warnings, one.Warnings), append(all.Artifacts, one.Artifacts...)
 		all.Durations.Create += one.Durations.Create
 		all.Durations.Reuse += one.Durations.Reuse
@@ -176,7 +189,7 @@ func addTests(sum *report.Tests, name string, one *report.Tests) *report.Tests {
 	return t
 }
 
-// sumComparisons returns nil unless one was asked for. A check that ended early then says that it has none.
+// sumComparisons returns nil if the base was not to be run. A check that ended early says that it has none.
 func (c *checker) sumComparisons(tasks []*task) (sum *report.Compare) {
 	if !c.compares() {
 		return nil

@@ -15,6 +15,8 @@ type Ecosystem struct {
 	Name string
 	// Manifest is the file that marks a folder as a project.
 	Manifest string
+	// InstallReads, if not nil, matches the paths of all the files that can bear on what an install with no lockfile downloads.
+	InstallReads *regexp.Regexp
 	// Claim ranks it against other ecosystems that could take the same folder.
 	Claim func(ctx context.Context, project Project) (Claim, error)
 	// Managers are tried in order.

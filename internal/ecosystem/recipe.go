@@ -107,6 +107,8 @@ type Mirror struct {
 	Host string
 	// BaseUses holds the names of the base's packages.
 	BaseUses map[string]bool
+	// BaseLocks holds the versions that its lockfile names.
+	BaseLocks map[mirror.Download]bool
 	// Provided lists the packages of the manager that cordon fetches. A version may be only a major.
 	Provided []mirror.Download
 	// Origin stands for the registries behind it. It is only compared, and may be nil if there is no Reuse.

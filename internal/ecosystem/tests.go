@@ -22,8 +22,6 @@ type Test struct {
 	Changed func(ctx context.Context, before Tree, command string) (bool, error)
 	// Reconfigured names the runners' settings that differ from an earlier tree's, outside their own files.
 	Reconfigured func(ctx context.Context, before Tree) []string
-	// Displaced returns an error if Command runs in place of tests of another kind that the base has.
-	Displaced func(ctx context.Context) error
 	// Selective returns how to tell the files that a command can run alone, or nil.
 	Selective func(ctx context.Context, command string) *Suites
 	// Listers have the runners report every test.
@@ -119,4 +117,9 @@ func IsTest(ecosystems []*Ecosystem, file string) bool {
 		above = folder
 	}
 	return expectedOutput.MatchString(name)
+}
+
+// IsSource reports whether a file is code in the language of one of the ecosystems.
+func IsSource(ecosystems []*Ecosystem, file string) bool {
+	return slices.ContainsFunc(ecosystems, func(e *Ecosystem) bool { return matches(e.Tests.Source, path.Base(file)) })
 }

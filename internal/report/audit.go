@@ -100,9 +100,9 @@ type Audit struct {
 // Introduced reports whether the pull request brings this version in.
 func (d Dependency) Introduced() bool { return d.Change == Added || d.Change == Changed }
 
-// Findings returns what every output leads with: the dependencies that the pull
-// request brings in with an advisory, or that have a flag.
-func (r *Report) Findings() (found []Dependency) {
+// SuspectDependencies returns those that the pull request
+// brings in with an advisory, or that have a flag.
+func (r *Report) SuspectDependencies() (found []Dependency) {
 	for _, d := range r.Dependencies {
 		if (d.Introduced() && len(d.Advisories) > 0) || len(d.Flags) > 0 {
 			found = append(found, d)

@@ -16,6 +16,8 @@ type Decoy struct {
 	Host string `json:"host,omitempty"`
 	// Job is empty unless the settings name jobs.
 	Job string `json:"job,omitempty"`
+	// InBase says that the base gives the same sign, so that it is not the pull request's doing.
+	InBase bool `json:"in_base,omitempty"`
 }
 
 // DecoySign is how a decoy gave its thief away.

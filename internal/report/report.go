@@ -29,8 +29,11 @@ const (
 type Report struct {
 	Schema  int     `json:"schema"`
 	Verdict Verdict `json:"verdict"`
-	// Reason says why the verdict is not Passed.
-	Reason    string    `json:"reason"`
+	Advice  Advice  `json:"advice,omitempty"`
+	// Reason says why the advice is not Clear.
+	Reason string `json:"reason"`
+	// Findings come in the order of their levels.
+	Findings  []Finding `json:"findings"`
 	Source    Source    `json:"source"`
 	Settings  Settings  `json:"settings"`
 	Engine    Engine    `json:"engine"`
@@ -49,7 +52,7 @@ type Report struct {
 	NetworkDropped int      `json:"network_dropped"`
 	Canary         Canary   `json:"canary"`
 	Warnings       []string `json:"warnings"`
-	// Compare is nil unless the check was asked to compare the head with its base.
+	// Compare is nil if the check was asked not to run the base.
 	Compare *Compare `json:"compare,omitempty"`
 	// Decoys lists what touched the decoy credentials, and DecoyWatch says how well that could be seen.
 	Decoys     []Decoy    `json:"decoys"`

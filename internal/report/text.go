@@ -25,3 +25,16 @@ func List(items []string) string {
 	}
 	return strings.Join(items, "; ")
 }
+
+// Quote sets a name from the pull request apart from cordon's own words.
+func Quote(name string) string {
+	return `"` + strings.ReplaceAll(plain.Line(name, 120), `"`, `'`) + `"`
+}
+
+// Count gives a number with its noun.
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

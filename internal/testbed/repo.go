@@ -46,10 +46,18 @@ func (r *Repo) Git(args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
+// Deleted is the content of a file that Commit is to remove.
+const Deleted = "\x00deleted"
+
 // Commit commits the files to the current branch, and returns the commit.
 func (r *Repo) Commit(files Files) string {
 	r.t.Helper()
 	files.Write(r.t, r.Dir)
+	for name, content := range files {
+		if content == Deleted {
+			Must(r.t, os.Remove(filepath.Join(r.Dir, name)))
+		}
+	}
 	r.Git("add", "-A")
 	r.Git("commit", "-q", "--allow-empty", "-m", "change")
 	return r.Git("rev-parse", "HEAD")

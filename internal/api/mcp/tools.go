@@ -108,6 +108,6 @@ func (s *Server) addTools() {
 		})
 	add(s, "check_pr", hints("Check a pull request", changes|reachesOut),
 		"Fetch a pull request or commit, install it with only the registry in reach, run its tests offline and audit its dependencies. "+
-			"Needs only target, and may take minutes. Read verdict (passed, failed or inconclusive), report.reason and report.note. Only committed files count.",
+			"Needs only target, and may take minutes. Read advice (dangerous, broken, review, unknown or clear), then report.reason and report.findings. Only committed files count.",
 		s.checkPR, "upload", "shell")
 }

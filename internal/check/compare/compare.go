@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/ecosystem/testout"
 	"cordon/internal/report"
 )
@@ -23,6 +24,17 @@ type Result struct {
 	// Destinations leaves out cordon's own mirror. Dropped says that there were more.
 	Destinations []report.Destination `json:"destinations"`
 	Dropped      bool                 `json:"dropped"`
+	// Decoys are the signs that it gave, and Served is what the mirror gave it.
+	Decoys []report.Decoy    `json:"decoys,omitempty"`
+	Served []mirror.Download `json:"served,omitempty"`
+	// Stage is the last that it began, Limit any that this ran into, and Reason why the run did not pass.
+	Stage  string       `json:"stage"`
+	Limit  report.Limit `json:"limit,omitempty"`
+	Reason string       `json:"reason,omitempty"`
+	// Counts is nil if the runner gave none. It has no failures.
+	Counts *report.Tests `json:"counts,omitempty"`
+	// Made is when it ran.
+	Made time.Time `json:"made"`
 	// Narrowed says that a mixture may have run only the test files that changed.
 	Narrowed bool `json:"-"`
 	// Expires, if not zero, is when a kept result stops being found.
@@ -32,6 +44,7 @@ type Result struct {
 // Comparison fills in a report, one question at a time.
 type Comparison struct {
 	*report.Compare
+
 	changes    Changes
 	base, head *side
 	slots      []*slot
@@ -46,6 +59,8 @@ type slot struct {
 	newlyFailing, addedPassing, stillPassing int
 	// dropped passed on the base, and are removed or skipped.
 	dropped int
+	// removed and skipped ran on the base, whatever came of them. added did not.
+	removed, skipped, added int
 }
 
 // New compares the head with the base. The other questions are as yet not needed.
@@ -101,7 +116,8 @@ func (c *Comparison) match(s *slot) {
 	s.newlyFailing = take(&was.passed, &is.failed) + take(&was.skipped, &is.failed) + take(&was.groups, &is.failed)
 	s.list(&c.Fixed, take(&was.failed, &is.passed))
 	s.dropped = take(&was.passed, &is.skipped)
-	s.list(&c.NewlySkipped, s.dropped+take(&was.failed, &is.skipped))
+	s.skipped = s.dropped + take(&was.failed, &is.skipped)
+	s.list(&c.NewlySkipped, s.skipped)
 	take(&was.skipped, &is.passed)
 	// A group's children say what changed. And node:test takes a file for a test while it has none.
 	if was.groups+is.groups == 0 && !c.changes.editsTest(s.is.name) {
@@ -119,6 +135,7 @@ func (c *Comparison) matchFile(s *slot, is tally) {
 		s.list(&c.NewlyFailing, 1)
 	case is.unloaded > 0, c.head.Names.Gap != "", c.head.files[s.was.file] && s.was.file != "":
 	case s.was.file != "" || c.changes.of(s.was.name).Deleted:
+		s.removed++
 		s.list(&c.Removed, 1)
 	default:
 		s.list(&c.Fixed, 1)
@@ -134,6 +151,7 @@ func (c *Comparison) onlyInHead(s *slot, is tally) {
 		s.newlyFailing += is.failed
 	case why == gone:
 		s.list(&c.Added, is.total())
+		s.added = is.passed + is.failed
 		s.addedPassing, s.newlyFailing = is.passed, s.newlyFailing+is.failed
 	case why == skippedAbove:
 		s.newlyFailing += is.failed
@@ -153,8 +171,10 @@ func (c *Comparison) onlyInBase(s *slot, was tally) {
 	case why == gone && c.base.standIns[s.was]:
 	case why == gone:
 		s.list(&c.Removed, was.total())
+		s.removed = was.passed + was.failed
 		s.dropped += was.passed
 	case why == skippedAbove:
+		s.skipped += was.passed + was.failed
 		s.list(&c.NewlySkipped, was.passed+was.failed)
 		s.dropped += was.passed
 	default:

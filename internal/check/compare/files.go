@@ -10,6 +10,7 @@ import (
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/testout"
+	"cordon/internal/plain"
 	"cordon/internal/report"
 )
 
@@ -27,7 +28,8 @@ type Changes struct {
 
 	workdir string
 	changed map[string]source.Change
-	base    func(file string) bool
+	// base and folder report whether the base has such a one.
+	base, folder func(path string) bool
 }
 
 // Sort tells the tests among some changes from the code. files are those of the base.
@@ -42,9 +44,16 @@ func Sort(changes []source.Change, files []source.Entry, workdir string) Changes
 		}
 	}
 	c.Separable = len(c.Tests) > 0 || slices.ContainsFunc(files, func(e source.Entry) bool { return IsTest(e.Path, workdir) })
+	search := func(name string) (int, bool) {
+		return slices.BinarySearchFunc(files, name, func(e source.Entry, p string) int { return strings.Compare(e.Path, p) })
+	}
 	c.base = func(file string) bool {
-		_, found := slices.BinarySearchFunc(files, file, func(e source.Entry, p string) int { return strings.Compare(e.Path, p) })
+		_, found := search(file)
 		return found
+	}
+	c.folder = func(dir string) bool {
+		i, _ := search(dir + "/")
+		return dir == "." || i < len(files) && strings.HasPrefix(files[i].Path, dir+"/")
 	}
 	return c
 }
@@ -120,4 +129,15 @@ func (c *Comparison) CompleteMixtures() {
 		c.NewTests = part("tests and code cannot be separated: " + doubt)
 		c.OldTests = c.NewTests
 	}
+}
+
+// Untested lists the files of source code that changed, if no test file did.
+func (c Changes) Untested() (files []string) {
+	for _, change := range c.Code {
+		config, _ := ecosystem.IsRunnerConfig(catalog.All, change.Path)
+		if len(c.Tests) == 0 && !config && !change.Deleted && plain.Within(change.Path, c.workdir) && ecosystem.IsSource(catalog.All, change.Path) {
+			files = append(files, change.Path)
+		}
+	}
+	return files
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,6 +28,8 @@ type Job struct {
 	// WithheldKeys names those that the repository's file has and may not choose.
 	WithheldKeys []string
 	Image        *image.Image
+	// Ecosystem, if not nil, is the only one that a commit is taken for.
+	Ecosystem *ecosystem.Ecosystem
 	Access
 }
 
@@ -62,9 +65,15 @@ type InputError struct{ error }
 
 func (e InputError) Unwrap() error { return e.error }
 
+// ErrNoTests is the InputError of a commit in which the job has nothing to run.
+var ErrNoTests = errors.New("no test command")
+
 // Plan reads a commit. Its registries are those that base names, which may be nil.
 func (j Job) Plan(ctx context.Context, commit, base *source.Commit) (*Plan, error) {
-	recipe, err := catalog.Detect(ctx, j.Project(commit, base))
+	if dir := j.Settings.Workdir; dir != "." && !commit.Has(dir) {
+		return nil, InputError{fmt.Errorf("%w: there is no folder %q", ErrNoTests, dir)}
+	}
+	recipe, err := catalog.Detect(ctx, j.Project(commit, base), j.Ecosystem)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +92,7 @@ func (p *Plan) makeSteps() error {
 	test := *cmp.Or(s.Test, &recipe.Test.Command)
 	if test == "" {
 		cause := cmp.Or(recipe.Test.Missing, "there is no "+catalog.Manifests())
-		return fmt.Errorf("no test command: %s in %q; name one with --test, or with `test:` in the base's %s", cause, s.Workdir, settings.FileName)
+		return fmt.Errorf("%w: %s in %q; name one with --test, or with `test:` in the base's %s", ErrNoTests, cause, s.Workdir, settings.FileName)
 	}
 	build := *cmp.Or(s.Build, new(""))
 

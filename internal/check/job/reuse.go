@@ -118,7 +118,7 @@ func (x *run) keptBase(ctx context.Context, head *keyed) (*keyed, *layer.Layer) 
 }
 
 // resultVersion rises with the rules for reading and keeping a result.
-const resultVersion = 1
+const resultVersion = 2
 
 // ResultKey is the digest of all that a run of the plan is given, so whoever chooses
 // a commit can fill only that commit's entry in a cache.
@@ -129,7 +129,7 @@ func (r *Runner) ResultKey(ctx context.Context, p *Plan) (string, error) {
 		origin, err = m.Origin()
 	}
 	chosen := p.Settings
-	chosen.Jobs, chosen.FailOn, chosen.Compare, chosen.Artifacts = nil, nil, nil, nil
+	chosen.Jobs, chosen.FailOn, chosen.Compare, chosen.Artifacts, chosen.Accept = nil, nil, nil, nil, nil
 	facts := []any{
 		resultVersion, testout.HookFiles(), r.Engine.Name(), r.Engine.Acceleration().Name, build, r.NoDecoys,
 		p.Image.Version(), p.Image.Env, p.Image.User, origin, chosen, chosen.Services, chosen.Limits(), p.Recipe.Guest.Files,

@@ -45,8 +45,9 @@ type Settings struct {
 
 	Omit            []string `json:"omit,omitempty" scope:"check" arg:"PATTERN" parse:"pattern" maxItems:"1024" doc:"Submodules and LFS files to check without."`
 	History         *bool    `json:"history,omitempty" scope:"check" doc:"Give the sandbox the commits and tags that git describe needs."`
-	Compare         *bool    `json:"compare,omitempty" scope:"check" doc:"Run the base too, and report what the pull request changes."`
-	FailOn          []string `json:"fail_on,omitempty" scope:"check" arg:"KIND" parse:"finding" split:"," maxItems:"16" doc:"The kinds of finding that fail the check: advisory, decoy, new-network, removed-tests."`
+	Compare         *bool    `json:"compare,omitempty" scope:"check" doc:"Also run each commit's code with the other's tests. With false, the base is not run at all."`
+	FailOn          []string `json:"fail_on,omitempty" scope:"check" arg:"KIND" parse:"finding" split:"," maxItems:"64" doc:"The kinds of finding that fail the check, such as advisory, new-network or removed-tests."`
+	Accept          []string `json:"accept,omitempty" trust:"needed" scope:"check" arg:"KIND[:WHAT]" parse:"acceptance" maxItems:"1024" doc:"A kind of finding to lower to info, or only those about one package, path or host."`
 	PrivatePackages []string `json:"private_packages,omitempty" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*) never to name to deps.dev or OSV."`
 	PublicPackages  []string `json:"public_packages,omitempty" trust:"needed" scope:"check" arg:"PACKAGE" parse:"entry" maxItems:"1024" doc:"Packages (or @scope/*, or *) to look up, though their registry makes them seem private."`
 
@@ -139,11 +140,6 @@ func Covers(list []string, name string) bool {
 	})
 }
 
-// FailsOn reports whether a fail_on list has a kind of finding, in any spelling.
-func FailsOn(list []string, kind string) bool {
-	return slices.ContainsFunc(list, func(given string) bool { return KindOfFinding(given) == kind })
-}
-
 // Omits reports whether omit covers a path, or a folder above it.
 func (s Settings) Omits(name string) bool {
 	return slices.ContainsFunc(s.Omit, func(pattern string) bool {
@@ -154,5 +150,8 @@ func (s Settings) Omits(name string) bool {
 // WantsHistory reports whether the sandbox's repository is to have commits and tags.
 func (s Settings) WantsHistory() bool { return s.History != nil && *s.History }
 
-// WantsComparison reports whether the base is to be run too.
-func (s Settings) WantsComparison() bool { return s.Compare != nil && *s.Compare }
+// SkipsBase reports whether the base is not to be run.
+func (s Settings) SkipsBase() bool { return s.Compare != nil && !*s.Compare }
+
+// WantsMixtures reports whether each commit's code is also to be run with the other's tests.
+func (s Settings) WantsMixtures() bool { return s.Compare != nil && *s.Compare }

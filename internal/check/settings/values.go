@@ -19,7 +19,7 @@ import (
 
 var parsers = map[string]Parser{
 	"command": command, "entry": entry, "destination": destination, "word": word, "folder": folder, "pattern": pattern,
-	"finding": func(kind string) (string, error) { return KindOfFinding(kind), CheckFailOn(kind) },
+	"finding": ParseKind, "acceptance": acceptance,
 }
 
 func command(value string) (string, error) {

@@ -61,7 +61,7 @@ func (r *Repo) Complete(ctx context.Context, c *Commit, extras Extras) ([]Missin
 	x := &completion{Repo: r, Extras: extras, whole: vetter{isFolder: map[string]bool{}}}
 	c.checkout = checkout{}
 	if c.from == nil {
-		c.checkout.origin = r.originOf(c, extras.Base)
+		c.checkout.origin = x.originOf(c, extras.Base)
 	}
 	var err error
 	if len(c.Submodules()) > 0 || len(c.attributeFiles()) > 0 {

@@ -25,12 +25,12 @@ var (
 )
 
 // originOf returns the origin of a checkout of c. base is the commit that c is to be merged into, or nil if c stands for that.
-func (r *Repo) originOf(c, base *Commit) *origin {
+func (x *completion) originOf(c, base *Commit) *origin {
 	o := &origin{url: noRemote, base: cmp.Or(base, c).ID, baseName: "main"}
-	if address := displayURL(r.address()); plainRemote.MatchString(address) {
+	if address := displayURL(x.address()); plainRemote.MatchString(address) {
 		o.url = address
 	}
-	name := strings.TrimPrefix(r.BaseRef, "origin/")
+	name := strings.TrimPrefix(x.BaseRef, "origin/")
 	if plainBranch.MatchString(name) && !isHex(name) && name != "HEAD" && !strings.HasSuffix(name, ".lock") && !strings.HasPrefix(name, headBranch) {
 		o.baseName = name
 	}
@@ -44,18 +44,18 @@ func (r *Repo) originOf(c, base *Commit) *origin {
 const headBranch = "pull-request"
 
 // address is where the repository is cloned from, if that is known.
-func (r *Repo) address() string {
+func (x *completion) address() string {
 	switch {
-	case r.folder != nil:
-		for _, s := range r.folder.own {
+	case x.folder != nil:
+		for _, s := range x.folder.own {
 			if s.key == "remote.origin.url" {
 				return s.value
 			}
 		}
-	case r.remote != nil:
-		return r.remote.address
+	case x.remote != nil:
+		return x.remote.address
 	}
-	return r.req.Target
+	return x.req.Target
 }
 
 // config is the origin's part of .git/config.

@@ -20,6 +20,8 @@ type Run struct {
 	Settings settings.Settings
 	Script   Script
 	Withheld Withheld
+	// EngineGap is a way in which the engine differs from Linux, if the failing tests seem to meet it.
+	EngineGap string
 }
 
 // Script says whether the test command is still the one that the base has. It
@@ -29,8 +31,8 @@ type Script struct {
 	Changed, NoBase bool
 	// Err is why the two could not be compared.
 	Err error
-	// Displaced says that it runs in the place of another language's tests, or leaves out those of what has changed.
-	Displaced error
+	// Omitted says that it leaves out the tests of something that has changed.
+	Omitted error
 }
 
 // OfRun judges one run. Only a test command that ran under a good proof and exited with code 0 can pass.
@@ -80,6 +82,9 @@ func (r Run) byTests(code int, missingTool string) Outcome {
 	case tests == nil:
 	case tests.Failed > 0:
 		return failed("%d of %d tests failed", tests.Failed, tests.Failed+tests.Passed)
+	case r.Names != nil && r.Names.Unfinished != "" && len(tests.Failures) == 0 && code == 0:
+		return unknown("%s began and never reported its end, though the test command exited with code 0", r.Names.Unfinished)
+	case r.Names != nil && r.Names.Unfinished != "" && code != 0:
 	case tests.Passed == 0 && len(tests.Failures) == 0:
 		return Outcome{Verdict: report.Inconclusive, Reason: "no test ran", NoTests: true}
 	case code != 0:
@@ -87,8 +92,10 @@ func (r Run) byTests(code int, missingTool string) Outcome {
 		return unknown("no test ran, and the test runner reported errors")
 	case len(tests.Failures) > 0:
 		return failed("the test runner reported an error in %s", tests.Failures[0].Name)
-	case r.Script.Displaced != nil:
-		return unknown("%v", r.Script.Displaced)
+	case r.Script.Changed && !r.Script.NoBase && !tests.Structured && r.Names != nil && len(r.Names.Cases) == 0:
+		return unknown("the test command printed counts that no runner reported, and this pull request changed the test script")
+	case r.Script.Omitted != nil:
+		return unknown("%v", r.Script.Omitted)
 	default:
 		return passed
 	}

@@ -19,29 +19,51 @@ type Evidence struct {
 	Jobs []Job
 	// Missing says what of the commit could not be fetched.
 	Missing []string
-	// FailOn lists the kinds of finding that fail the check.
-	FailOn []string
-	Findings
+	// FailOn and Accept are the settings of those names.
+	FailOn, Accept []string
+	Audit          Audit
+	// Alone says that there is no pull request: the head is the base, or there is NoBase.
+	Alone, NoBase bool
+	// Behind says that the base has commits that the head lacks, and BehindBy how many, if that is known.
+	Behind   bool
+	BehindBy int
 }
 
-// Findings are what the looks beside the tests found, over all jobs.
-type Findings struct {
-	Decoys     []report.Decoy
-	DecoyWatch report.DecoyWatch
-	// Compare is nil unless a comparison was asked for.
-	Compare      *report.Compare
+// Audit is what was learnt of the dependencies, over all jobs.
+type Audit struct {
 	Dependencies []report.Dependency
-	// AuditGaps say why dependencies may be missing from the list.
-	AuditGaps []string
+	// Gaps say why dependencies may be missing from the list.
+	Gaps []string
+	// Off says that no look-up was asked for.
+	Off bool
 }
 
 // Job is the runs of one job.
 type Job struct {
 	Name string
 	Head Run
+	// Retry is the second try of the head's tests, or is nil.
+	Retry *Run
+	// Base is nil if there is none to compare with, or it was not to be run.
+	Base *Base
+	Diff Diff
+	// Dropped says what the head has removed that the base's job needs, or is nil.
+	Dropped error
 	// Others are those that a comparison added.
 	Others []Other
 }
+
+// Diff is what the files of the two commits show of a job.
+type Diff struct {
+	Setup []Setup
+	// Untested lists the source files that changed while no test did.
+	Untested []string
+	// EditsTests says that a test file of the base was edited or deleted.
+	EditsTests bool
+}
+
+// Setup is a test script or a runner's setting that changed. File may be empty.
+type Setup struct{ Name, File string }
 
 // Other is a run that is not the head's. Only a breach in it bears on the verdict.
 type Other struct {
@@ -55,6 +77,8 @@ type Outcome struct {
 	Reason  string
 	// NoTests says that the test command worked, and found nothing to run.
 	NoTests bool
+	// Stopped says that the test command succeeded without tests that the base runs.
+	Stopped bool
 	// Doubt says that the isolation was not shown to hold, and Breach that it was seen not to.
 	Doubt, Breach bool
 }
@@ -73,6 +97,8 @@ func unknown(format string, args ...any) Outcome {
 // Decision is the outcome of a check.
 type Decision struct {
 	Outcome
+	Advice   report.Advice
+	Findings []report.Finding
 	// Jobs has the outcome of each, and Deciding is the index of the one that the check's comes from.
 	Jobs     []Outcome
 	Deciding int
@@ -81,30 +107,69 @@ type Decision struct {
 // Judge decides a check.
 func Judge(e Evidence) Decision {
 	if len(e.Jobs) == 0 {
-		return Decision{Outcome: unknown("%v", cmp.Or(e.Err, errNothingRan))}
+		return Decision{Outcome: unknown("%v", cmp.Or(e.Err, errNothingRan)), Advice: report.Unknown}
 	}
 	var d Decision
+	f := &finder{Evidence: e}
+	f.inDependencies()
 	for i, j := range e.Jobs {
-		outcome := j.Head.Withheld.explain(unlessIncomplete(OfJob(j), e.Missing))
+		outcome := j.Head.Withheld.explain(unlessIncomplete(f.inJob(j, OfJob(j)), e.Missing))
 		d.Jobs = append(d.Jobs, outcome)
 		if weight(outcome) > weight(d.Jobs[d.Deciding]) {
 			d.Deciding = i
 		}
 	}
+	f.inHistory()
 	d.Outcome = d.Jobs[d.Deciding]
 	if name := e.Jobs[d.Deciding].Name; name != "" && d.Verdict != report.Passed {
 		d.Reason = "job " + name + ": " + d.Reason
 	}
-	d.Outcome = gate(d.Outcome, e.FailOn, e.Findings)
+	d.Findings = f.sorted()
+	d.advise(f)
 	return d
+}
+
+// advise lets the findings bear on the outcome of the tests.
+func (d *Decision) advise(f *finder) {
+	d.Advice = map[report.Verdict]report.Advice{report.Passed: report.Clear, report.Failed: report.Broken, report.Inconclusive: report.Unknown}[d.Verdict]
+	dangers, doubts := f.briefs(report.LevelDanger), f.briefs(report.LevelReview)
+	switch {
+	case d.Breach:
+		return
+	case len(dangers) > 0:
+		d.Outcome, d.Advice = failed("%s%s", report.List(dangers), also(d.Outcome)), report.Dangerous
+		return
+	case d.Stopped:
+		d.Advice = report.Review
+	}
+	tested := d.Verdict
+	d.Outcome = f.gate(d.Outcome)
+	switch {
+	case d.Verdict == report.Failed && tested != report.Failed:
+		d.Advice = report.Review
+	case d.Verdict != report.Passed && tested == report.Passed:
+		d.Advice = report.Unknown
+	case d.Verdict == report.Passed && len(doubts) > 0:
+		d.Advice, d.Reason = report.Review, "the tests pass, but "+report.List(doubts)
+	}
+}
+
+// also ends a reason with that of an outcome which it overrules.
+func also(o Outcome) string {
+	if o.Verdict == report.Passed {
+		return ""
+	}
+	return "; also, " + o.Reason
 }
 
 // weight ranks outcomes. A failure in one job is certain whatever is unknown of another, unless the isolation broke.
 func weight(o Outcome) int {
 	switch {
 	case o.Breach:
-		return 3
+		return 4
 	case o.Verdict == report.Failed:
+		return 3
+	case o.Stopped:
 		return 2
 	case o.Verdict != report.Passed:
 		return 1
@@ -119,7 +184,14 @@ func OfJob(j Job) Outcome {
 			return outcome
 		}
 	}
-	return OfRun(j.Head)
+	if j.Dropped != nil {
+		return failed("%v", j.Dropped)
+	}
+	outcome := OfRun(j.Head)
+	if outcome.Verdict == report.Failed {
+		return j.blame(outcome)
+	}
+	return outcome
 }
 
 // Breach returns the zero Outcome unless the run found the canary or an open proof.

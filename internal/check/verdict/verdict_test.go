@@ -96,7 +96,11 @@ func TestOneRun(t *testing.T) {
 		"no counts and no base":           {ran(noCounts, script(Script{Changed: true, NoBase: true})), doubt, "there is no base"},
 		"no counts and no comparison":     {ran(noCounts, script(Script{Err: errors.New("x")})), doubt, "could not be compared"},
 		"counts and a new script":         {ran(script(Script{Changed: true})), pass, ""},
-		"another language's tests":        {ran(script(Script{Displaced: errors.New("the base is Go")})), doubt, "the base is Go"},
+		"a module that is left out":       {ran(script(Script{Omitted: errors.New("sub did not run")})), doubt, "sub did not run"},
+		"a summary from a new script":     {ran(named(), printed, script(Script{Changed: true})), doubt, "no runner reported"},
+		"a summary from the old script":   {ran(named(), printed), pass, ""},
+		"a run with no end":               {ran(named("+a"), unfinished), doubt, "jest began and never reported its end"},
+		"a run with no end, which fails":  {ran(named(), unfinished, exits(test, 1, "")), fail, "exited with code 1"},
 		"no test runner":                  {ran(noCounts, exits(test, 127, noTool)), doubt, "needs cmake"},
 		"a test prints that there's none": {ran(noCounts, exits(test, 1, noTool)), fail, "exited with code 1"},
 		"the build fails":                 {ran(exits(build, 2, "")), fail, "the build command exited with code 2"},
@@ -153,44 +157,6 @@ func TestSeveralJobs(t *testing.T) {
 		if want(t, name, got.Outcome, c.verdict, c.reason); got.Deciding != c.deciding || len(got.Jobs) != len(c.runs) {
 			t.Errorf("%s: job %d of %d decided", name, got.Deciding, len(got.Jobs))
 		}
-	}
-}
-
-func TestGates(t *testing.T) {
-	full, sign := report.DecoyWatch{State: report.WatchFull}, []report.Decoy{{Path: "/a"}}
-	dependency := func(change report.Change, lookup report.Lookup, advisories ...report.Advisory) Findings {
-		return Findings{Dependencies: []report.Dependency{{Name: "a", Version: "1", Change: change, Lookup: lookup, Advisories: advisories}}}
-	}
-	compared, removed, called := report.NewCompare(report.Told, ""), report.NewCompare(report.Told, ""), report.NewCompare(report.Told, "")
-	removed.NewlySkipped, called.NewDestinations = []string{"adds"}, []string{"a.test"}
-	for name, c := range map[string]struct {
-		failOn   string
-		findings Findings
-		run      Run
-		verdict  report.Verdict
-		reason   string
-	}{
-		"no sign":                 {" Decoy", Findings{DecoyWatch: full}, ran(), pass, ""},
-		"a sign":                  {" Decoy", Findings{DecoyWatch: full, Decoys: sign}, ran(), fail, "decoy credential (--fail-on): /a"},
-		"a sign and no such gate": {"advisory", Findings{DecoyWatch: full, Decoys: sign}, ran(), pass, ""},
-		"a sign and no tests":     {" Decoy", Findings{DecoyWatch: full, Decoys: sign}, ran(counts(0, 0)), fail, "/a; also, no test ran"},
-		"a sign and a dead link":  {"decoy", Findings{DecoyWatch: full, Decoys: sign}, ran(proof(report.ProofInconclusive)), doubt, "its proof"},
-		"a partial watch":         {"decoy", Findings{DecoyWatch: report.DecoyWatch{State: report.WatchPartial}}, ran(), doubt, "could not see all"},
-		"dropped events":          {"decoy", Findings{DecoyWatch: report.DecoyWatch{State: report.WatchFull, Dropped: 1}}, ran(), doubt, "1 events were dropped"},
-		"no watch and a failure":  {"decoy", Findings{}, ran(oneFails), fail, "1 of 3"},
-		"a new advisory":          {"advisory", dependency(report.Added, report.LookupOK, report.Advisory{ID: "X"}), ran(), fail, "a@1 (X)"},
-		"an old advisory":         {"advisory", dependency(report.Unchanged, report.LookupOK, report.Advisory{ID: "X"}), ran(), pass, ""},
-		"no advisory":             {"advisory", dependency(report.Added, report.LookupOK), ran(), pass, ""},
-		"a failed look-up":        {"advisory", dependency(report.Added, report.LookupFailed), ran(), doubt, "could not look up"},
-		"an unread lockfile":      {"advisory", Findings{AuditGaps: []string{"no lockfile"}}, ran(), doubt, "no lockfile"},
-		"a skipped test":          {"removed-tests", Findings{Compare: removed}, ran(), fail, "adds"},
-		"no skipped test":         {"removed-tests", Findings{Compare: called}, ran(), pass, ""},
-		"a new destination":       {"new-network", Findings{Compare: called}, ran(), fail, "a.test"},
-		"no new destination":      {"new-network", Findings{Compare: compared}, ran(), pass, ""},
-		"no comparison":           {"new-network", Findings{}, ran(), doubt, "could not tell"},
-	} {
-		got := Judge(Evidence{Jobs: []Job{{Head: c.run}}, FailOn: []string{c.failOn}, Findings: c.findings})
-		want(t, name, got.Outcome, c.verdict, c.reason)
 	}
 }
 

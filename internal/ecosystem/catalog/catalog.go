@@ -44,7 +44,8 @@ func Manifests() string {
 }
 
 // Detect plans a project. The recipe for one of no known kind has no commands.
-func Detect(ctx context.Context, project ecosystem.Project) (recipe *ecosystem.Recipe, err error) {
+// only, if not nil, is the one ecosystem to try.
+func Detect(ctx context.Context, project ecosystem.Project, only *ecosystem.Ecosystem) (recipe *ecosystem.Recipe, err error) {
 	claims := map[*ecosystem.Ecosystem]ecosystem.Claim{}
 	for _, e := range All {
 		claims[e], err = e.Claim(ctx, project)
@@ -53,6 +54,9 @@ func Detect(ctx context.Context, project ecosystem.Project) (recipe *ecosystem.R
 		}
 	}
 	for _, e := range slices.SortedStableFunc(slices.Values(All), func(a, b *ecosystem.Ecosystem) int { return cmp.Compare(claims[b], claims[a]) }) {
+		if only != nil && e != only {
+			continue
+		}
 		recipe, err = e.Plan(ctx, project)
 		if err != nil {
 			return nil, err
@@ -67,6 +71,15 @@ func Detect(ctx context.Context, project ecosystem.Project) (recipe *ecosystem.R
 		}
 	}
 	return recipe, nil
+}
+
+// SameClaims reports whether every ecosystem has the same claim to two projects, so that Detect takes them for one kind.
+func SameClaims(ctx context.Context, a, b ecosystem.Project) bool {
+	return !slices.ContainsFunc(All, func(e *ecosystem.Ecosystem) bool {
+		toA, errA := e.Claim(ctx, a)
+		toB, errB := e.Claim(ctx, b)
+		return toA != toB || errA != nil || errB != nil || a.Has(e.Manifest) != b.Has(e.Manifest)
+	})
 }
 
 // CAEnv has the programs that keep their own list of certificates trust a file of them.

@@ -70,7 +70,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		return nil, err
 	}
 
-	uses, err := baseUses(ctx, project)
+	uses, locks, err := baseUses(ctx, project)
 	if err := recipe.Tolerate(err, "A credential is sent only for trust_packages, because the base cannot be read"); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	recipe.Explain = func(_, output string) string { return explain(output, shortfall) }
 
 	recipe.Inventory = l.inventory(project.Head, h)
-	recipe.Mirror = &ecosystem.Mirror{Host: mirrorHost, BaseUses: map[string]bool{sumDBName: true}}
+	recipe.Mirror = &ecosystem.Mirror{Host: mirrorHost, BaseUses: map[string]bool{sumDBName: true}, BaseLocks: locks}
 	maps.Copy(recipe.Mirror.BaseUses, uses)
 	recipe.Mirror.Origin = h.origin
 	recipe.Mirror.Handler = func(_ context.Context, m *mirror.Mirror) http.Handler {
@@ -98,15 +98,21 @@ func (l *layout) listTests(_ context.Context, run ecosystem.TestRun) ecosystem.L
 	return listing
 }
 
-func baseUses(ctx context.Context, project ecosystem.Project) (map[string]bool, error) {
+// baseUses returns the names of the base's modules, and the versions that it requires.
+func baseUses(ctx context.Context, project ecosystem.Project) (map[string]bool, map[mirror.Download]bool, error) {
 	if project.Base == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	l, err := readLayout(ctx, project.Base, project.Dir)
 	if l == nil || err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return l.uses(ctx, project.Base)
+	locks := map[mirror.Download]bool{}
+	for _, required := range l.requires {
+		locks[mirror.Download{Name: required.Mod.Path, Version: required.Mod.Version}] = true
+	}
+	names, err := l.uses(ctx, project.Base)
+	return names, locks, err
 }
 
 // tests reports whether a check of dir covers the whole of a member.

@@ -84,7 +84,7 @@ func (p *proxy) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	response, err := p.fetch(r.Context(), req) //nolint:bodyclose // answer closes it.
-	p.answer(w, r, req.name, response, err)
+	p.answer(w, r, req.name, response, p.mirror.Lost(mirror.Download{Name: req.name, Version: req.version}, err))
 }
 
 func (p *proxy) answer(w http.ResponseWriter, r *http.Request, name string, response *http.Response, err error) {

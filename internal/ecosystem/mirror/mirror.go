@@ -29,6 +29,7 @@ type Mirror struct {
 	stored atomic.Int64
 	claims sync.Map
 	missed atomic.Bool
+	ofBase map[Download]bool
 
 	mu       sync.Mutex
 	problems []string
@@ -74,21 +75,48 @@ func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
 	m.mu.Lock()
 	m.asked[&req] = time.Now()
 	m.mu.Unlock()
-	defer func() {
+	answered := func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(m.asked, &req)
-	}()
+	}
 	response, err := m.send(ctx, req)
 	if err != nil {
+		answered()
 		return nil, fmt.Errorf("asking %s: %w", req.Registry.Host, discreet(err))
 	}
+	response.Body = awaited{response.Body, answered}
 	if response.StatusCode != http.StatusOK {
 		_ = response.Body.Close()
 		return nil, m.refusal(req, response.Request.URL, response.StatusCode)
 	}
 	return response, nil
 }
+
+// awaited is a body that counts as unanswered until it is closed, since it may trickle.
+type awaited struct {
+	io.ReadCloser
+	done func()
+}
+
+func (a awaited) Close() error {
+	a.done()
+	return a.ReadCloser.Close()
+}
+
+// ErrLost takes the place of ErrNotFound for what the registry is known to have had. That is no fault of a pull request.
+var ErrLost = errors.New("the registry no longer serves it")
+
+// Lost returns ErrLost for a download that was not found though the base has it, and otherwise err.
+func (m *Mirror) Lost(d Download, err error) error {
+	if errors.Is(err, ErrNotFound) && m.ofBase[d] {
+		return fmt.Errorf("the base needs version %s too, and %w", d.Version, ErrLost)
+	}
+	return err
+}
+
+// Expect names the downloads that the base needs, before any is asked for.
+func (m *Mirror) Expect(ofBase map[Download]bool) { m.ofBase = ofBase }
 
 func (m *Mirror) refusal(req Request, last *url.URL, status int) error {
 	// Registries answer 404 too for what the asker may not see.
@@ -114,7 +142,7 @@ func (m *Mirror) Relay(w http.ResponseWriter, r *http.Request, pkg string, respo
 		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
 	}
 	if _, err := io.Copy(w, response.Body); err != nil {
-		m.note(r.Context(), pkg, fmt.Errorf("the download was cut short: %w", discreet(err)))
+		m.note(r.Context(), pkg, fmt.Errorf("the download was cut short by the registry: %w", discreet(err)))
 		panic(http.ErrAbortHandler) // A short body must not look whole.
 	}
 }

@@ -15,7 +15,7 @@ const ecosystemName = "npm"
 // Ecosystem describes Node.js, with these package managers.
 func Ecosystem(managers ...ecosystem.Planner) *ecosystem.Ecosystem {
 	return &ecosystem.Ecosystem{
-		Name: ecosystemName, Manifest: "package.json", Claim: claim, Managers: managers, Amend: amend,
+		Name: ecosystemName, Manifest: "package.json", InstallReads: readByInstalls, Claim: claim, Managers: managers, Amend: amend,
 		OSV: "npm", Versions: ecosystem.SemVer,
 		Tests: testFiles, CAVariable: "NODE_EXTRA_CA_CERTS",
 		Tools: []ecosystem.Tool{

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/mirror"
 )
 
 // Locked is one entry of a lockfile, whichever manager wrote it.
@@ -89,7 +90,7 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 			strings.Join(slices.Sorted(maps.Keys(newHosts)), ", "))
 	}
 
-	recipe.Mirror = &ecosystem.Mirror{Host: MirrorHost, BaseUses: base.names}
+	recipe.Mirror = &ecosystem.Mirror{Host: MirrorHost, BaseUses: base.names, BaseLocks: base.locks}
 	recipe.Inventory = newInventory(project, root, chosen.Name, head)
 	registries, err := chooseRegistries(ctx, project, root, yarn)
 	if err := recipe.Tolerate(err, "Some registries that the base names were not used"); err != nil {
@@ -112,13 +113,14 @@ type baseFacts struct {
 	names, hosts map[string]bool
 	// repositories holds the addresses of its git dependencies.
 	repositories map[string]bool
+	locks        map[mirror.Download]bool
 }
 
 func readBase(ctx context.Context, project ecosystem.Project, root string, entries []Locked, read ReadLock) (baseFacts, error) {
 	if project.Base == nil {
 		return baseFacts{}, nil
 	}
-	var facts baseFacts
+	facts := baseFacts{locks: map[mirror.Download]bool{}}
 	if project.Base != project.Head {
 		var err error
 		entries, err = read(ctx, project.Base)
@@ -145,7 +147,7 @@ func readBase(ctx context.Context, project ecosystem.Project, root string, entri
 			facts.repositories[git.URL] = true
 		}
 		if fromRegistry || entry.Source == "" {
-			facts.names[entry.Name] = true
+			facts.names[entry.Name], facts.locks[mirror.Download(entry.Package)] = true, true
 		}
 	}
 	return facts, nil

@@ -53,7 +53,7 @@ func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
 	case pkg.Valid():
 		if response, err := g.cachedTarball(r.Context(), pkg); err != nil { //nolint:bodyclose // Relay closes it.
 			g.mirror.Miss()
-			g.mirror.Fail(w, r, pkg.Name, err)
+			g.mirror.Fail(w, r, pkg.Name, g.mirror.Lost(mirror.Download(pkg), err))
 		} else {
 			g.mirror.Record(mirror.Download(pkg))
 			g.mirror.Relay(w, r, pkg.Name, response)
@@ -131,7 +131,11 @@ func (g *registry) findTarball(ctx context.Context, pkg Package) (*http.Response
 	case address == "":
 		return nil, mirror.ErrNotFound
 	}
-	return g.get(ctx, pkg.Name, address, "")
+	response, err = g.get(ctx, pkg.Name, address, "")
+	if errors.Is(err, mirror.ErrNotFound) {
+		err = fmt.Errorf("version %s is listed, but %w", pkg.Version, mirror.ErrLost)
+	}
+	return response, err
 }
 
 const abbreviated = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -32,43 +31,41 @@ var Suites = &ecosystem.Suites{
 	Source: testFiles.Source,
 }
 
-// amend completes a recipe of any kind. The head decides what kind of project
-// it is, but a test command can reach a package.json's scripts regardless.
+// amend completes a recipe of any kind. Whatever the project's language,
+// a test command can reach a package.json's scripts.
 func amend(recipe *ecosystem.Recipe, project ecosystem.Project) {
-	r, test := runners{project}, &recipe.Test
-	if recipe.Ecosystem == nil || recipe.Ecosystem.Name == ecosystemName || project.Has("package.json") {
-		test.Listers = append(test.Listers, r.list)
+	r, test := runners{Project: project}, &recipe.Test
+	if recipe.Ecosystem != nil && recipe.Ecosystem.Name != ecosystemName {
+		r.foreign = test.Command
 	}
+	test.Listers = append(test.Listers, r.list)
 	if test.Expand == nil && test.Reconfigured == nil && test.Selective == nil {
 		test.Expand, test.Reconfigured, test.Selective = r.expand, r.reconfigured, r.selective
 	}
 	if test.Changed == nil {
 		test.Changed = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
+			if command == r.foreign {
+				return false, nil
+			}
 			return TestChanged(ctx, project.Head, before, []string{project.Dir}, command)
 		}
 	}
-	if test.Displaced == nil && (recipe.Ecosystem == nil || recipe.Ecosystem.Name != ecosystemName) {
-		test.Displaced = r.displaced
-	}
+
 }
 
 // runners is what a project's package.json says of its test runners.
-type runners struct{ ecosystem.Project }
-
-func (r runners) expand(ctx context.Context, command string) (string, error) {
-	manifest, err := ReadManifest(ctx, r.Head, r.Dir)
-	return command + " " + cmp.Or(manifest, &Manifest{}).Scripts["test"], err
+type runners struct {
+	ecosystem.Project
+	// foreign is the test command of another language, which reaches none of them.
+	foreign string
 }
 
-func (r runners) displaced(ctx context.Context) error {
-	if r.Base == nil {
-		return nil
+func (r runners) expand(ctx context.Context, command string) (string, error) {
+	if command == r.foreign {
+		return command, nil
 	}
-	base, err := ReadManifest(ctx, r.Base, r.Dir)
-	if base != nil && base.HasTest() {
-		return errors.New("the base has a test script in package.json, and this commit runs other tests in its place; name the command with --test")
-	}
-	return err
+	manifest, err := ReadManifest(ctx, r.Head, r.Dir)
+	return command + " " + cmp.Or(manifest, &Manifest{}).Scripts["test"], err
 }
 
 func (r runners) reconfigured(ctx context.Context, before ecosystem.Tree) (keys []string) {
@@ -101,6 +98,9 @@ exec %[2]s "$@"
 
 // list has Node's processes load the hook.
 func (r runners) list(ctx context.Context, run ecosystem.TestRun) ecosystem.Listing {
+	if run.Command == r.foreign {
+		return ecosystem.Listing{}
+	}
 	option := "--require=" + path.Join(run.Dir, testout.HookModule)
 	l := ecosystem.Listing{Files: testout.HookFiles(), MayShedHook: r.setsNodeOptions(ctx, run.Command)}
 	// A task runner's cache would replay the text of a run that did not happen.

@@ -205,7 +205,8 @@ function awaitJest() {
 /** Adds cordon's reporter to Vitest's flags and, unless they may choose among the files too, the names in only.json. */
 function joinVitest() {
   const args = process.argv.slice(2)
-  const added = [`--reporter=${__dirname}/vitest.mjs`]
+  // Vite may refuse to read a file outside the project, but leaves such an address to Node.
+  const added = [`--reporter=data:text/javascript,export{default}from${encodeURIComponent(`"file://${__dirname}/vitest.mjs"`)}`]
   const hasReporter = args.some((arg) => /^--reporters?\b/.test(arg))
   if (args.every((arg) => /^(run|--(run|coverage|globals|silent)|--(reporter|config|coverage\.\w+)=.*)$/.test(arg))) {
     try {

@@ -18,7 +18,7 @@ async function restoreReporters(vitest) {
   const { test, configFile } = (vitest.vite || vitest.server).config
   let configured = test.reporters
   // From version 5, only the file still has them.
-  if ([configured].flat(2).some((entry) => typeof entry === 'string' && entry.endsWith('/vitest.mjs'))) {
+  if ([configured].flat(2).some((entry) => typeof entry === 'string' && entry.startsWith('data:'))) {
     if (!configFile || !readFileSync(configFile, 'utf8').includes('reporters')) return
     configured = (await (await own('vite')).loadConfigFromFile({ mode: 'test', command: 'serve' }, configFile)).config.test?.reporters
   }

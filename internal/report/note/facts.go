@@ -15,6 +15,10 @@ type facts struct {
 	Decoys  *decoyFacts    `json:"decoy_credentials,omitempty"`
 	Compare *compareFacts  `json:"comparison_with_the_base,omitempty"`
 	Verdict report.Verdict `json:"verdict"`
+	// advice is put before a model's note, and not left to it.
+	advice report.Advice
+	// alone says that there is no pull request to compare.
+	alone bool
 	// Stopped is the stage that did not succeed.
 	Stopped   string        `json:"stage_that_did_not_succeed,omitempty"`
 	Limit     report.Limit  `json:"limit_hit,omitempty"`
@@ -103,6 +107,7 @@ func gather(r *report.Report) facts {
 			f.RefusedIn = append(f.RefusedIn, name)
 		}
 	}
+	f.advice, f.alone = r.Advised(), r.Advice != "" && r.Source.Base == ""
 	f.gatherIsolation(r)
 	f.gatherAudit(r)
 	f.gatherLeads(r)

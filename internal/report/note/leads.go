@@ -27,6 +27,10 @@ func (f *facts) gatherLeads(r *report.Report) {
 	}
 	counted := map[report.Decoy]bool{}
 	for _, d := range r.Decoys {
+		if d.InBase {
+			f.Decoys.Complete = false // So that a note calls them neither touched nor untouched.
+			continue
+		}
 		if name := stageName(d.Stage); !slices.Contains(f.Decoys.During, name) {
 			f.Decoys.During = append(f.Decoys.During, name)
 		}
@@ -49,9 +53,12 @@ func (f *facts) gatherLeads(r *report.Report) {
 
 func (f facts) tripped() bool { return f.Decoys != nil && len(f.Decoys.During) > 0 }
 
-// lead is what the decoys and the comparison found, or is empty.
+// lead is the advice, with what the decoys and the comparison found, or is empty.
 func (f facts) lead() string {
 	var leads, parts []string
+	if f.advice != "" {
+		leads = []string{"the advice is " + string(f.advice)}
+	}
 	say := func(n int, one, many string) {
 		if n > 0 {
 			parts = append(parts, count(n, one, many))
@@ -85,7 +92,7 @@ func (f facts) lead() string {
 
 // compareGap ends a sentence with what the comparison left open, if anything.
 func (f facts) compareGap() string {
-	if f.Compare == nil {
+	if f.Compare == nil || f.alone {
 		return ""
 	}
 	return map[report.CompareState]string{

@@ -103,13 +103,7 @@ func (o Options) Send(ctx context.Context, pull forge.Ref, r *report.Report) (do
 
 // StatusOf holds none of the pull request's text.
 func (o Options) StatusOf(r *report.Report) forge.Status {
-	state, text := "error", "Inconclusive"
-	switch r.Verdict {
-	case report.Passed:
-		state, text = "success", "Passed"
-	case report.Failed:
-		state, text = "failure", "Failed"
-	}
+	state, text := cmp.Or(map[report.Verdict]string{report.Passed: "success", report.Failed: "failure"}[r.Verdict], "error"), render.Title(r)
 	if o.fromFork {
 		text += ", says the fork's own run"
 	}
@@ -119,7 +113,7 @@ func (o Options) StatusOf(r *report.Report) forge.Status {
 	if headline := render.Headline(r); headline != "" {
 		text += "; " + headline
 	}
-	if n := len(r.Findings()); n > 0 {
+	if n := len(r.SuspectDependencies()); n > 0 && r.Advice == "" {
 		text += fmt.Sprintf("; dependencies that need a look: %d", n)
 	}
 	if t := r.Tests; t != nil {

@@ -37,13 +37,6 @@ type answer struct {
 	remark
 }
 
-func quantity(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
-
 func spaced[T ~string](identifier T) string { return strings.ReplaceAll(string(identifier), "_", " ") }
 
 func verdictRemark(v report.Verdict) remark {
@@ -90,9 +83,13 @@ func (f facts) Runs() []report.Job {
 
 // Answers is what a maintainer asks first.
 func (f facts) Answers() []answer {
+	isolation, decoys := f.isolation(), f.decoys()
+	if line := f.allWell(); line != "" {
+		isolation.Text, decoys.Text = strings.ToUpper(line[:1])+line[1:]+".", ""
+	}
 	return slices.DeleteFunc([]answer{
-		{"Tests", f.tests()}, {"Network", f.network()}, {"Dependencies", f.dependencies()}, {"Isolation", f.isolation()},
-		{"Comparison", f.comparison()}, {"Decoys", f.decoys()},
+		{"Tests", f.tests()}, {"Comparison", f.comparison()}, {"Dependencies", f.dependencies()}, {"Network", f.network()},
+		{"Isolation", isolation}, {"Decoys", decoys},
 	}, func(a answer) bool { return a.Text == "" })
 }
 
@@ -121,7 +118,7 @@ func (f facts) network() remark {
 	}
 	said := remark{"Nothing was refused.", toneGood}
 	if len(hosts) > 0 {
-		said = remark{fmt.Sprintf("Tried to reach %s, and was refused: %s", quantity(len(hosts), "host", "hosts"), firstFew(hosts, 3)), toneUnsure}
+		said = remark{fmt.Sprintf("Tried to reach %s, and was refused: %s", report.Count(len(hosts), "host", "hosts"), firstFew(hosts, 3)), toneUnsure}
 	} else if len(f.proofs()) == 0 {
 		said = remark{"Nothing ran in a sandbox.", toneNeutral}
 	}
@@ -187,7 +184,7 @@ func (f facts) AuditGap() string {
 	case report.AuditComplete:
 		return ""
 	case report.AuditPartial:
-		gap = "The audit is incomplete, with " + quantity(f.Audit.Unchecked, "package", "packages") + " not checked"
+		gap = "The audit is incomplete, with " + report.Count(f.Audit.Unchecked, "package", "packages") + " not checked"
 	case report.AuditSkipped, "":
 		gap = "Advisories were not checked"
 	default:
@@ -222,21 +219,21 @@ func (f facts) dependencies() remark {
 		say("None added, changed or removed.")
 	}
 	if advised > 0 {
-		say("Brings in %s with an advisory.", quantity(advised, "package", "packages"))
+		say("Brings in %s with an advisory.", report.Count(advised, "package", "packages"))
 	}
 	if unchecked > 0 && gap == "" {
-		say("Brings in %s that could not be checked.", quantity(unchecked, "package", "packages"))
+		say("Brings in %s that could not be checked.", report.Count(unchecked, "package", "packages"))
 	}
 	if introduced > 0 && advised+unchecked == 0 && gap == "" {
 		say("No known advisory on what it brings in.")
 	}
 	inherited := len(f.Inherited())
 	if inherited > 0 {
-		say("%s an advisory.", quantity(inherited, "unchanged package has", "unchanged packages have"))
+		say("%s an advisory.", report.Count(inherited, "unchanged package has", "unchanged packages have"))
 	}
 	said := remark{strings.TrimSpace(strings.Join(parts, " ") + " " + gap), toneGood}
 	switch {
-	case len(f.Findings()) > 0:
+	case len(f.SuspectDependencies()) > 0:
 		said.Tone = toneBad
 	case gap != "" || unchecked > 0:
 		said.Tone = toneUnsure

@@ -20,6 +20,8 @@ var (
 	mdTicks = regexp.MustCompile("`+")
 	// mdWord matches what means nothing to any forge: a word, a small number or a time.
 	mdWord = regexp.MustCompile(`^\(?(?:[A-Za-z]+(?:'[a-z]+)?|\d{1,6}(?:\.\ds)?)\)?[,.;:]?$`)
+	// mdNumbered matches what would start a list.
+	mdNumbered = regexp.MustCompile(`^\d+[.)][,.;:]?`)
 	// mdLinked matches the words that may still be taken for a commit or an address.
 	mdLinked = regexp.MustCompile(`(?i)[a-f]{7}|www`)
 )
@@ -105,4 +107,22 @@ func mdRow(cells ...string) string {
 
 func mdHeader(titles ...string) string {
 	return mdRow(titles...) + strings.Repeat("|---", len(titles)) + "|\n"
+}
+
+// mdSentence is mdProse for a finding's message, in which names stand in double quotes. It may start a list's item.
+func mdSentence(text string) string {
+	var out strings.Builder
+	for i, part := range strings.Split(plain.Line(text, mdMostRunes), `"`) {
+		// With a space on either side, two spans of code cannot run into one.
+		if i%2 == 1 {
+			part = " " + mdCode(part)
+		} else if mark := strings.TrimLeft(part, ",.;:"); i > 0 && len(part)-len(mark) == 1 {
+			part = part[:1] + " " + mdProse(mark)
+		} else {
+			part = " " + mdProse(part)
+		}
+		out.WriteString(strings.TrimRight(part, " "))
+	}
+	sentence := strings.TrimSpace(out.String())
+	return mdNumbered.ReplaceAllString(sentence, "`$0`")
 }

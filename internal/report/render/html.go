@@ -31,8 +31,8 @@ var htmlTemplate = sync.OnceValue(func() *template.Template {
 		"dependency": func(d report.Dependency) dependencyFacts { return dependencyFacts{d} },
 		"verdict":    verdictRemark, "stage": stageRemark, "attempt": attemptRemark, "port": attemptPort,
 		"rank": advisoryRank, "flag": flagMeaning, "timeline": timelineOf, "last": lastStage,
-		"seconds": seconds, "counts": counts, "limits": limits, "engine": engineName, "qualified": Qualified, "quantity": quantity,
-		"join": strings.Join, "spaced": spaced[string],
+		"seconds": seconds, "counts": counts, "limits": limits, "engine": engineName, "qualified": Qualified, "quantity": report.Count,
+		"place": report.Place, "join": strings.Join, "spaced": spaced[string],
 		"fold": func(most int, all []report.Dependency) folded {
 			return folded{all[:min(most, len(all))], all[min(most, len(all)):]}
 		},

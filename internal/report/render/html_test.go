@@ -16,8 +16,8 @@ import (
 func TestHTML(t *testing.T) {
 	r := fullReport()
 	wantAll(t, rendered(t, HTML, r), "default-src &#39;none&#39;", "<h1>Failed</h1>", "2 of 5 tests failed", "risky@1.0.0", "GHSA-2222-3333-4444",
-		"Fixed in 1.0.1", "new install script", "3 passed", "Mind this.", `<rect x="0.0%" width="25.6%"`, `<rect x="24.8%" width="75.2%"`,
-		"claimed by the code under test", "got 3\nwant 4", "And 1 more", "home.test", "allowed.test", "gone@4.0.0", "MAL-2000-1", "Before test", "One. Two. Three.")
+		"Fixed in 1.0.1", "new install script", "got 3\nwant 4", "And 1 more", "3 passed", "Mind this.", `<rect x="0.0%" width="25.6%"`, `<rect x="24.8%" width="75.2%"`,
+		"claimed by the code under test", "home.test", "allowed.test", "gone@4.0.0", "MAL-2000-1", "Before test", "One. Two. Three.")
 
 	r.Jobs = []report.Job{{Name: "api", Verdict: report.Passed}, {Name: "web", Verdict: report.Failed, Stages: r.Stages}}
 	r.Audit, r.Dependencies = report.Audit{State: report.AuditFailed, Reason: "OSV answered 500"}, []report.Dependency{{Change: report.Added, Lookup: report.LookupFailed}}

@@ -41,6 +41,8 @@ type junitSuite struct {
 type junitCase struct {
 	Name    string       `xml:"name,attr"`
 	Class   string       `xml:"classname,attr"`
+	File    string       `xml:"file,attr,omitempty"`
+	Line    int          `xml:"line,attr,omitempty"`
 	Failure *junitDetail `xml:"failure"`
 	Error   *junitDetail `xml:"error"`
 	Skipped *junitDetail `xml:"skipped"`
@@ -71,7 +73,7 @@ func JUnit(w io.Writer, r *report.Report) error {
 	first := file.Suites[0]
 	file.showVerdict(first, file.junitTotals, report.Job{Verdict: r.Verdict, Reason: r.Reason})
 	first.Output = junitText(f.digest())
-	file.addLeads(f.Leads())
+	file.addLeads(f)
 	text, err := xml.MarshalIndent(file, "", " ")
 	if err == nil {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
@@ -81,9 +83,12 @@ func JUnit(w io.Writer, r *report.Report) error {
 
 // addLeads puts a suite before the others. Its cases are skipped ones, which a test view
 // lists without turning red: whether a finding fails the check is for --fail-on to say.
-func (file *junitFile) addLeads(leads []lead) {
+func (file *junitFile) addLeads(f facts) {
 	suite := &junitSuite{junitTotals: junitTotals{Name: "cordon findings", Time: junitTime(0)}}
-	for _, l := range leads {
+	if advice := f.Advised(); advice != "" && advice != report.Clear {
+		file.add(suite, 1, junitCase{Name: "Advice: " + f.Advice().Text, Skipped: &junitDetail{f.Meaning(), junitLine(f.Why())}})
+	}
+	for _, l := range f.Leads() {
 		if l.Alarming() {
 			detail := &junitDetail{junitLine(l.line(1, phrase.String)), junitText(l.line(report.MaxCompared, phrase.String))}
 			file.add(suite, 1, junitCase{Name: l.Title, Skipped: detail})
@@ -110,7 +115,7 @@ func (file *junitFile) addJob(job report.Job) {
 				name = fmt.Sprintf("%s (%d)", name, seen[name])
 			}
 			first, _, _ := strings.Cut(strings.TrimSpace(failure.Message), "\n")
-			file.add(suite, 1, junitCase{Name: name, Failure: &junitDetail{junitLine(first), junitText(failure.Message)}})
+			file.add(suite, 1, junitCase{Name: name, File: junitLine(failure.File), Line: max(failure.Line, 0), Failure: &junitDetail{junitLine(first), junitText(failure.Message)}})
 		}
 		file.addUnnamed(suite, max(t.Failed, 0)-len(t.Failures), junitCase{Name: "failed", Failure: &junitDetail{Message: "The stage's log has the name and the cause."}})
 		file.addUnnamed(suite, t.Skipped, junitCase{Name: "skipped", Skipped: &junitDetail{}})
@@ -169,11 +174,14 @@ func (file *junitFile) add(suite *junitSuite, n int, c junitCase) {
 func (f facts) digest() string {
 	var out strings.Builder
 	line := func(topic, text string) { fmt.Fprintf(&out, "%s: %s\n", topic, plain.Line(text, 1000)) }
+	if f.Advised() != "" {
+		line("Advice", f.Advice().Text+". "+f.Meaning())
+	}
 	line("Verdict", verdictRemark(f.Verdict).Text+". "+f.Reason)
 	for _, l := range f.Leads() {
 		line("Finding", l.line(mostLeadItems, phrase.String))
 	}
-	for _, found := range f.Findings() {
+	for _, found := range f.SuspectDependencies() {
 		d := dependencyFacts{found}
 		line("Finding", d.ID()+" "+d.How()+": "+d.stateText())
 	}

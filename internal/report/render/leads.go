@@ -10,7 +10,7 @@ import (
 	"cordon/internal/report"
 )
 
-// A lead is a finding of the decoys or of the comparison. Every output starts with them.
+// A lead is the findings of one kind, or one list of the comparison.
 type lead struct {
 	// Key names it in JSON and SARIF, and Label in a terminal.
 	Key, Label string
@@ -28,21 +28,26 @@ type phrase []piece
 type piece struct {
 	Text   string
 	Quoted bool
+	// Mixed text is a sentence that may hold both.
+	Mixed bool
 }
 
-func (p phrase) say(text string) phrase { return append(p, piece{text, false}) }
+func (p phrase) say(text string) phrase { return append(p, piece{Text: text}) }
 
 // quote never adds nothing: an empty item would make a heading of the Markdown line above it.
 func (p phrase) quote(text string) phrase {
-	return append(p, piece{cmp.Or(plain.Line(text, 200), "?"), true})
+	return append(p, piece{Text: cmp.Or(plain.Line(text, 200), "?"), Quoted: true})
 }
 
-func (p phrase) join(quote func(string) string) string {
+func (p phrase) join(quote, mixed func(string) string) string {
 	var out strings.Builder
 	for _, part := range p {
-		if part.Quoted {
+		switch {
+		case part.Quoted:
 			out.WriteString(quote(part.Text))
-		} else {
+		case part.Mixed:
+			out.WriteString(mixed(part.Text))
+		default:
 			out.WriteString(part.Text)
 		}
 	}
@@ -50,10 +55,10 @@ func (p phrase) join(quote func(string) string) string {
 }
 
 func (p phrase) String() string {
-	return p.join(func(text string) string { return `"` + strings.ReplaceAll(text, `"`, `'`) + `"` })
+	return p.join(func(text string) string { return `"` + strings.ReplaceAll(text, `"`, `'`) + `"` }, strings.TrimSpace)
 }
 
-func (p phrase) markdown() string { return p.join(mdCode) }
+func (p phrase) markdown() string { return p.join(mdCode, mdSentence) }
 
 // during names a stage, in cordon's own voice if it is one of cordon's.
 func (p phrase) during(job, stage string) phrase {
@@ -65,6 +70,13 @@ func (p phrase) during(job, stage string) phrase {
 
 // Alarming tells a lead that asks for a look from one that only informs.
 func (l lead) Alarming() bool { return l.Tone == toneBad || l.Tone == toneUnsure }
+
+// Claimed reports whether it rests on the word of the code under test.
+func (l lead) Claimed() bool {
+	_, compared := compareWords[l.Key]
+	return compared && l.Key != "new_destinations" && l.Key != "changed_test_setup" ||
+		slices.Contains([]report.Kind{report.KindRemovedTests, report.KindBrokenByChange, report.KindFlaky}, report.Kind(l.Key))
+}
 
 // First is the lead with at most so many items.
 func (l lead) First(most int) lead {
@@ -88,8 +100,13 @@ func (l lead) line(most int, word func(phrase) string) string {
 	return l.Title + ": " + strings.Join(items, "; ")
 }
 
-// Leads lists the findings, the gravest first.
-func (f facts) Leads() []lead { return append(f.decoyLeads(), f.compareLeads()...) }
+// Leads lists the findings, the gravest first. A report with no advice has none, and gives its decoys and comparison instead.
+func (f facts) Leads() []lead {
+	if f.Advised() != "" {
+		return f.findingLeads()
+	}
+	return append(f.decoyLeads(), f.compareLeads()...)
+}
 
 // Headline sums up the findings that ask for a look, in a few words that hold none of
 // the pull request's text. It is empty if there are none.
@@ -99,7 +116,7 @@ func Headline(r *report.Report) string {
 		if l.Key == decoyKey {
 			parts = append(parts, "decoy credentials touched")
 		} else if l.Alarming() {
-			parts = append(parts, fmt.Sprintf("%s: %d", compareWords[l.Key].short, l.Total))
+			parts = append(parts, fmt.Sprintf("%s: %d", cmp.Or(compareWords[l.Key].short, strings.ToLower(l.Title)), l.Total))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -156,8 +173,12 @@ func (f facts) decoys() remark {
 	w := f.DecoyWatch
 	said := remark{"None was seen to be touched.", toneGood}
 	switch {
-	case len(f.Decoys) > 0:
+	case slices.ContainsFunc(f.Decoys, func(d report.Decoy) bool { return !d.InBase }):
 		said = remark{"TOUCHED.", toneBad}
+	case len(f.Decoys) > 0 && w.State == report.WatchFull && w.Dropped == 0:
+		said = remark{"Touched only as the base does too.", toneNeutral}
+	case len(f.Decoys) > 0:
+		said = remark{"Touched as the base does too.", toneUnsure}
 	case w.State == "":
 		return remark{}
 	case w.State == report.WatchOff:
@@ -176,7 +197,7 @@ func (f facts) decoyGaps() (gaps []string) {
 		gaps = append(gaps, "Reads may have gone unseen"+prefixed(", because ", plain.Line(w.Reason, 300))+".")
 	}
 	if w.Dropped != 0 {
-		gaps = append(gaps, quantity(w.Dropped, "event was", "events were")+" dropped.")
+		gaps = append(gaps, report.Count(w.Dropped, "event was", "events were")+" dropped.")
 	}
 	return gaps
 }
@@ -213,7 +234,7 @@ func (f facts) compareLeads() (leads []lead) {
 		if n == 0 || list.Key == "added" && n == c.Counts.FailOnBase+c.Counts.PassOnBase {
 			continue
 		}
-		l := lead{Key: list.Key, Label: words.label, Title: quantity(n, words.one, words.many), Tone: words.tone, Total: n}
+		l := lead{Key: list.Key, Label: words.label, Title: report.Count(n, words.one, words.many), Tone: words.tone, Total: n}
 		tried := map[string][]report.Destination{}
 		if list.Names == &c.NewDestinations {
 			for _, d := range c.Destinations {
@@ -236,7 +257,7 @@ func (f facts) compareLeads() (leads []lead) {
 func (f facts) comparison() remark {
 	c := f.Compare
 	switch {
-	case c == nil:
+	case c == nil || f.Source.Base == f.Source.Head && f.Advised() != "":
 		return remark{}
 	case c.State == report.NotNeeded:
 		return remark{"Nothing to compare" + prefixed(": ", c.Reason), toneNeutral}

@@ -1,9 +1,11 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"cordon/internal/plain"
 	"cordon/internal/report"
 )
 
@@ -29,7 +31,7 @@ func mdFolded(title, header string, items []string) mdSection {
 // cut last. Any string in the report may hold anything.
 func Markdown(r *report.Report, limit int) string {
 	f := facts{r}
-	verdict := verdictRemark(r.Verdict)
+	verdict := f.Advice()
 	title := fmt.Sprintf("## %s cordon: %s\n\n", verdict.Tone.icon(), verdict.Text)
 	sections := f.markdown()
 	whole := title + mdJoin(sections, -1)
@@ -67,11 +69,15 @@ func (t tone) icon() string {
 
 func (f facts) markdown() []mdSection {
 	var findings, answers, warnings, attempts, note []string
-	for _, d := range f.Findings() {
+	for _, d := range f.SuspectDependencies() {
 		findings = append(findings, mdFinding(dependencyFacts{d}))
 	}
+	var why []string
+	if meaning := f.Meaning(); meaning != "" {
+		why = append(why, "**"+meaning+"**\n\n")
+	}
 	if f.Reason != "" {
-		answers = append(answers, "- **Reason:** "+mdProse(f.Reason)+"\n")
+		why = append(why, "**Reason:** "+mdSentence(f.Reason)+"\n\n")
 	}
 	for _, a := range f.Answers() {
 		answers = append(answers, fmt.Sprintf("- %s **%s:** %s\n", a.Tone.icon(), a.Topic, mdProse(a.Text)))
@@ -90,27 +96,39 @@ func (f facts) markdown() []mdSection {
 		note = append(note, fmt.Sprintf("**Note** (by %s): %s\n\n", mdProse(f.Note.By), mdProse(f.Note.Text)))
 	}
 	shown, warned := min(len(findings), mdOnScreen), min(len(warnings), mdOnScreen)
+	if f.Advised() != "" {
+		shown = 0
+	} // The findings have said it.
 	changes, inherited := f.Changes(), f.Inherited()
 	packages := mdHeader("Package", "Change", "Licence", "Audit")
-	leads, rest := f.mdLeads()
+	leads, rest := mdLeads(f.Leads())
+	differences, more := mdLeads(f.Differences())
+	checked := fmt.Sprintf("Checked %s (%s) in %s. The verdict is **%s**.\n\n", mdCode(f.Subject()), mdProse(f.Commits()), seconds(f.Durations.Total), strings.ToLower(verdictRemark(f.Verdict).Text))
+	folded := report.Count(len(findings)-shown, "more dependency needs", "more dependencies need") + " a look"
+	if shown == 0 {
+		folded = "The advisories and flags in full"
+	}
 	return []mdSection{
+		{"", why, ""},
 		{"", leads, "\n"},
-		{"**" + quantity(len(findings), "dependency needs", "dependencies need") + " a look**\n\n", findings[:shown], "\n"},
-		{fmt.Sprintf("Checked %s (%s) in %s.\n\n", mdCode(f.Subject()), mdProse(f.Commits()), seconds(f.Durations.Total)), append(answers, warnings[:warned]...), "\n"},
-		mdFolded(quantity(len(findings)-shown, "more dependency needs", "more dependencies need")+" a look", "", findings[shown:]),
+		{"**Failing tests**\n\n", f.mdFailing(), "\n"},
+		{"**Against the base**\n\n", differences, "\n"},
+		{"**" + report.Count(len(findings), "dependency needs", "dependencies need") + " a look**\n\n", findings[:shown], "\n"},
+		{checked, append(answers, warnings[:warned]...), "\n"},
+		mdFolded(folded, "", findings[shown:]),
 		{"", note, ""},
 		mdFolded("Failures, as claimed by the code under test", "", f.mdFailures()),
-		mdFolded(quantity(len(warnings)-warned, "more warning", "more warnings"), "", warnings[warned:]),
-		mdFolded("The longer lists of findings", "", rest),
+		mdFolded(report.Count(len(warnings)-warned, "more warning", "more warnings"), "", warnings[warned:]),
+		mdFolded("The longer lists of findings", "", append(rest, more...)),
 		mdFolded("Stages", mdHeader("Stage", "Result", "Time", "Proof", "Command"), f.mdStages()),
-		mdFolded(quantity(len(attempts), "network destination", "network destinations"), mdHeader("Host", "Port", "Stage", "Decision", "Times"), attempts),
-		mdFolded(quantity(len(changes), "dependency change", "dependency changes"), packages, mdPackages(changes)),
-		mdFolded(quantity(len(inherited), "unchanged package", "unchanged packages")+" with an advisory", packages, mdPackages(inherited)),
+		mdFolded(report.Count(len(attempts), "network destination", "network destinations"), mdHeader("Host", "Port", "Stage", "Decision", "Times"), attempts),
+		mdFolded(report.Count(len(changes), "dependency change", "dependency changes"), packages, mdPackages(changes)),
+		mdFolded(report.Count(len(inherited), "unchanged package", "unchanged packages")+" with an advisory", packages, mdPackages(inherited)),
 	}
 }
 
 // mdLeads shows the start of each lead, and gives more of the long ones for a fold.
-func (f facts) mdLeads() (shown, folded []string) {
+func mdLeads(leads []lead) (shown, folded []string) {
 	list := func(l lead) string {
 		var out strings.Builder
 		fmt.Fprintf(&out, "- %s **%s**\n", l.Tone.icon(), l.Title)
@@ -122,7 +140,7 @@ func (f facts) mdLeads() (shown, folded []string) {
 		}
 		return out.String()
 	}
-	for _, l := range f.Leads() {
+	for _, l := range leads {
 		shown = append(shown, list(l.First(mostLeadItems)))
 		if len(l.Items) > mostLeadItems {
 			folded = append(folded, list(l.First(5*mdOnScreen)))
@@ -176,6 +194,20 @@ func (f facts) mdStages() (rows []string) {
 		}
 	}
 	return rows
+}
+
+// mdFailing names the first failing tests, with their places. A fold has their messages.
+func (f facts) mdFailing() (items []string) {
+	if f.Tests == nil {
+		return nil
+	}
+	for _, failure := range f.Tests.Failures[:min(len(f.Tests.Failures), mostLeadItems)] {
+		items = append(items, "- "+mdCode(cmp.Or(plain.Line(failure.Name, 300), "?"))+prefixed(" at ", mdCode(report.Place(failure.File, failure.Line)))+"\n")
+	}
+	if more := max(f.Tests.Failed, len(f.Tests.Failures)) - len(items); more > 0 && len(items) > 0 {
+		items = append(items, fmt.Sprintf("- and %d more\n", more))
+	}
+	return items
 }
 
 // mdFailures shows each job's failed tests or, if it names none, its last output.

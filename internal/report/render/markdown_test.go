@@ -19,7 +19,7 @@ var (
 	gfmParser = goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footnote), goldmark.WithRendererOptions(goldhtml.WithUnsafe()))
 	gfmCode   = regexp.MustCompile(`(?s)<code(?: class="language-text")?>[^<]*</code>`)
 	gfmOwn    = regexp.MustCompile(`^<h2>[^<]*</h2>|</?(?:p|ul|li|pre|table|thead|tbody|tr|th|td|details|summary)>` +
-		`|<strong>(?:\w+:|Job|Note|Cut to fit\.|\d+ \w+ needs? a look|Something went looking for credentials|\d+ [a-z ,]+)</strong>|<a href="https://osv.dev/vulnerability/[\w-]+"> </a>`)
+		`|<strong>(?:\w+:|Job|Note|passed|failed|inconclusive|[A-Z][a-z ,]+\.?|cordon could not[a-z ]+\.|Cut to fit\.|\d+ \w+ needs? a look|Something went looking for credentials|\d+ [a-z ,]+)</strong>|<a href="https://osv.dev/vulnerability/[\w-]+"> </a>`)
 	// What a forge acts on outside code, and what is left of broken markup.
 	gfmLive    = regexp.MustCompile("[<>@#$`|*_~&\\[\\]\\\\/]|:\\w+:|\\w-\\d|[0-9a-f]{7}|www")
 	gfmCommand = regexp.MustCompile(`(?m)^\s*::|##\[|[\x00-\x08\x0b-\x1f\x{202e}]`)
@@ -43,10 +43,10 @@ func gfmFault(markdown string) string {
 
 func TestMarkdown(t *testing.T) {
 	got := Markdown(fullReport(), 0)
-	wantAll(t, got, "## ❌ cordon: Failed\n", "2 dependencies need a look", "`risky@1.0.0` added (direct)",
+	wantAll(t, got, "## ❌ cordon: Failed\n", "2 of 5 tests failed", "2 dependencies need a look", "`risky@1.0.0` added (direct)",
 		"(high) [`GHSA-2222-3333-4444`](https://osv.dev/vulnerability/GHSA-2222-3333-4444) Prototype pollution (fixed in `1.0.1`)",
-		"`addon@2.0.0` changed from `1.0.0` with source `https://elsewhere.test/a.tgz`", "runs a script", "`acme/widget#7`", "2 of 5 tests failed",
-		"3 passed, 2 failed, 1 skipped, as claimed", "refused: `home.test`", "1 added, 1 changed, 1 removed.", "Proved before each stage",
+		"`addon@2.0.0` changed from `1.0.0` with source `https://elsewhere.test/a.tgz`", "runs a script", "`acme/widget#7`",
+		"3 passed, 2 failed, 1 skipped, as claimed", "1 added, 1 changed, 1 removed.", "refused: `home.test`", "Proved before each stage",
 		"Mind this.", "One. Two. Three.", "<details>", "`adds`\n\n```text\ngot 3\nwant 4\n```", "And 1 more.",
 		"| test | failed (exit code 1) | 3.0s | filtered | `npm test` |", "| `home.test` | name lookup | test | refused: no network | 2 |",
 		"| `gone@4.0.0` | removed |", "| `old@3.0.0` | unchanged |  | malware `MAL-2000-1` |")

@@ -70,6 +70,9 @@ func hostileReport(t *rapid.T) *report.Report {
 	if rapid.Bool().Draw(t, "leads") {
 		withLeads(r)
 	}
+	if rapid.Bool().Draw(t, "advice") {
+		withFindings(r)
+	}
 	r.Canary.Found = rapid.Bool().Draw(t, "canary")
 	pieces := rapid.SliceOfN(rapid.SampledFrom(hostilePieces), 0, 6)
 	report.MapStrings(r, func(old string) string {

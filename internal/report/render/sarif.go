@@ -42,34 +42,40 @@ type sarifRule struct{ id, summary, severity string }
 func SARIF(w io.Writer, r *report.Report) error {
 	f := facts{r}
 	run := &sarifRun{rules: []sarifObject{}, results: []sarifObject{}, known: map[string]bool{}}
+	for _, found := range r.Findings {
+		run.addFinding(found, f)
+	}
 	for _, l := range f.Leads() {
-		if l.Alarming() {
+		if l.Alarming() && f.Advised() == "" {
 			run.addLead(l, f.manifest())
 		}
 	}
 	inherited := slices.DeleteFunc(f.Inherited(), func(d report.Dependency) bool { return len(d.Flags) > 0 })
-	for _, found := range slices.Concat(r.Findings(), inherited) {
+	for _, found := range slices.Concat(r.SuspectDependencies(), inherited) {
 		d, file := dependencyFacts{found}, f.sarifFile(found.File)
 		for _, a := range d.Advisories {
 			text := fmt.Sprintf("Package %s is %s, and has advisory %s (%s).", d.ID(), d.How(), a.ID, advisoryRank(a))
 			if a.Fixed != "" {
 				text += " It is fixed in " + a.Fixed + "."
 			}
-			run.add(d, file, sarifRule{a.ID, cmp.Or(a.Summary, a.ID), advisoryRank(a)}, text, d.Introduced())
+			run.add(d, file, sarifRule{a.ID, cmp.Or(a.Summary, a.ID), advisoryRank(a)}, text, d.Introduced() && !f.accepted(d.Name, a.ID))
 		}
 		for _, flag := range d.Flags {
 			text := fmt.Sprintf("Package %s needs a look. %s", d.ID(), flagMeaning(flag))
-			run.add(d, file, sarifRule{string(flag), flagMeaning(flag), "medium"}, text, true)
+			run.add(d, file, sarifRule{string(flag), flagMeaning(flag), "medium"}, text, !f.accepted(d.Name, ""))
 		}
 	}
 	notices := []sarifObject{}
 	notify := func(level, text string) {
 		notices = append(notices, sarifObject{"level": level, "message": sarifMessage(text)})
 	}
+	if f.Advised() != "" {
+		notify("note", strings.TrimSpace(f.Advice().Text+". "+f.Meaning()+" "+f.Why()))
+	}
 	if gap := f.AuditGap(); gap != "" {
 		notify("error", gap)
 	} else if r.Audit.Unchecked > 0 {
-		notify("warning", "The audit left out "+quantity(r.Audit.Unchecked, "package.", "packages."))
+		notify("warning", "The audit left out "+report.Count(r.Audit.Unchecked, "package.", "packages."))
 	}
 	for _, gap := range f.decoyGaps() {
 		notify("warning", "The decoys were not fully watched. "+gap)
@@ -84,7 +90,7 @@ func SARIF(w io.Writer, r *report.Report) error {
 	whole := sarifObject{
 		"tool":        sarifObject{"driver": sarifObject{"name": "cordon", "rules": run.rules}},
 		"invocations": []sarifObject{{"executionSuccessful": complete, "toolExecutionNotifications": notices}},
-		"properties":  sarifObject{"verdict": strings.ToLower(verdictRemark(r.Verdict).Text)},
+		"properties":  sarifObject{"advice": f.Advised(), "verdict": strings.ToLower(verdictRemark(r.Verdict).Text)},
 		"results":     run.results,
 	}
 	if !complete {
@@ -109,7 +115,47 @@ func (run *sarifRun) add(d dependencyFacts, file string, rule sarifRule, text st
 	} else if rule.severity == "medium" || rule.severity == "low" {
 		level = "warning"
 	}
-	run.result(id, level, sarifMessage(text), file, d.ID())
+	run.result(id, level, sarifMessage(text), file, d.ID(), 1)
+}
+
+// ofDependencies lists the kinds whose results have the advisory or the flag for their rule.
+var ofDependencies = []report.Kind{report.KindMalware, report.KindAdvisory, report.KindTamperedLockfile, report.KindInstallScript}
+
+// accepted reports whether the settings accept all the findings about a package's advisory or, if that is empty, its flags.
+func (f facts) accepted(pkg, advisory string) (accepted bool) {
+	for _, found := range f.Findings {
+		flagged := found.Kind == report.KindTamperedLockfile || found.Kind == report.KindInstallScript
+		if found.Package != pkg || flagged != (advisory == "") || !strings.Contains(found.Message, advisory) {
+			continue
+		}
+		if !found.Accepted {
+			return false
+		}
+		accepted = true
+	}
+	return accepted
+}
+
+func (run *sarifRun) addFinding(found report.Finding, f facts) {
+	if found.Level == report.LevelInfo || slices.Contains(ofDependencies, found.Kind) || len(run.results) == sarifMostResults {
+		return
+	}
+	id := cmp.Or(url.QueryEscape(plain.Line(string(found.Kind), 60)), "unnamed")
+	if !run.known[id] {
+		described := sarifRule{id, kindTitle(found.Kind), "critical"}.describe(id)
+		if found.Kind != report.KindDecoy {
+			delete(described, "properties")
+		} // It is no security alert.
+		run.known[id], run.rules = true, append(run.rules, described)
+	}
+	file, level := f.manifest(), "error"
+	if found.File != "" {
+		file = f.sarifFile(found.File)
+	}
+	if found.Level == report.LevelReview {
+		level = "warning"
+	}
+	run.result(id, level, sarifObject{"text": sarifEscapes.Replace(mdSentence(found.Message))}, file, found.Message, max(found.Line, 1))
 }
 
 // addLead makes one result of a whole list, so that a deleted file of tests is one alert.
@@ -127,7 +173,7 @@ func (run *sarifRun) addLead(l lead, file string) {
 		delete(described, "properties") // It is no security alert.
 	}
 	run.known[l.Key], run.rules = true, append(run.rules, described)
-	run.result(l.Key, level, sarifObject{"text": sarifEscapes.Replace(text)}, file, "")
+	run.result(l.Key, level, sarifObject{"text": sarifEscapes.Replace(text)}, file, "", 1)
 }
 
 // manifest is where a result goes that is about no one file.
@@ -138,13 +184,13 @@ func (f facts) manifest() string {
 	return f.sarifFile("")
 }
 
-func (run *sarifRun) result(id, level string, message sarifObject, file, subject string) {
+func (run *sarifRun) result(id, level string, message sarifObject, file, subject string, line int) {
 	run.results = append(run.results, sarifObject{
 		"ruleId": id, "level": level, "message": message,
-		// A report has no line numbers, so the fingerprint is what tells results apart.
+		// Most findings have no line, so the fingerprint is what tells results apart.
 		"locations": []sarifObject{{"physicalLocation": sarifObject{
 			"artifactLocation": sarifObject{"uri": file},
-			"region":           sarifObject{"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1},
+			"region":           sarifObject{"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1},
 		}}},
 		"partialFingerprints": sarifObject{"primaryLocationLineHash": fmt.Sprintf("%.8x:1", sha256.Sum256([]byte(id+" "+file+" "+subject)))},
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,14 +101,20 @@ func (p *page) warnings(warnings []string) {
 // Text writes the report for a person.
 func Text(w io.Writer, r *report.Report, style Style) error {
 	p := &page{Style: style}
-	p.leads(r)
-	p.findings(r)
-	p.failures(r)
-	colour := map[report.Verdict]string{report.Passed: green, report.Failed: red, report.Inconclusive: yellow}[r.Verdict]
-	p.line("\n%s in %s", p.paint(colour, strings.ToUpper(string(r.Verdict))), seconds(r.Durations.Total))
+	f := facts{r}
+	colour := map[tone]string{toneGood: green, toneBad: red, toneUnsure: yellow}[f.Advice().Tone]
+	p.line("\n%s", strings.TrimSpace(p.paint(colour, fmt.Sprintf("%-9s", strings.ToUpper(f.Advice().Text)))+" "+f.Meaning()))
 	if r.Reason != "" {
 		p.row("reason", "%s", r.Reason)
 	}
+	p.leads(f.Leads())
+	if f.Advised() == "" {
+		p.findings(r)
+	}
+	p.failures(r)
+	p.leads(f.Differences())
+	p.line("")
+	p.row("verdict", "%s in %s", strings.ToUpper(verdictRemark(r.Verdict).Text), seconds(r.Durations.Total))
 	p.source(r.Source, r.Settings)
 	for _, job := range r.Jobs {
 		p.row("job", "%s %s: %s", job.Name, job.Verdict, cmp.Or(job.Reason, counts(job.Tests)))
@@ -133,8 +140,8 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	return err
 }
 
-func (p *page) leads(r *report.Report) {
-	for i, l := range (facts{r}).Leads() {
+func (p *page) leads(leads []lead) {
+	for i, l := range leads {
 		if i == 0 {
 			p.line("")
 		}
@@ -170,7 +177,7 @@ func (p *page) failures(r *report.Report) {
 	if r.Tests != nil && len(r.Tests.Failures) > 0 {
 		p.line("")
 		for _, f := range r.Tests.Failures[:min(len(r.Tests.Failures), mostFailures)] {
-			p.row("failure", "%s", f.Name)
+			p.row("failure", "%s%s", f.Name, prefixed(" at ", report.Place(f.File, f.Line)))
 			p.quote(f.Message, tailLines)
 		}
 		if more := max(r.Tests.Failed, len(r.Tests.Failures)) - min(len(r.Tests.Failures), mostFailures); more > 0 {
@@ -203,6 +210,14 @@ func (p *page) network(r *report.Report) {
 }
 
 func (p *page) isolation(r *report.Report) {
+	if line := (facts{r}).allWell(); line != "" && !slices.ContainsFunc(r.Stages, func(s report.Stage) bool { return s.Limit != "" }) {
+		image := ""
+		if r.Engine.Image != "base" {
+			image = prefixed(" on image ", r.Engine.Image)
+		}
+		p.row("sandbox", "%s%s: %s", engineName(r.Engine), image, line)
+		return
+	}
 	var filtered []string
 	for _, s := range r.Stages {
 		if s.Proof != nil && s.Proof.State == report.Filtered {

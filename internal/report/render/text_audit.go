@@ -18,7 +18,7 @@ const (
 
 // findings shows what the pull request brings in that deserves a look.
 func (p *page) findings(r *report.Report) {
-	found, rows := r.Findings(), 0
+	found, rows := r.SuspectDependencies(), 0
 	for i, d := range found {
 		if i == 0 {
 			p.line("")

@@ -46,6 +46,9 @@ func text(t *testing.T, r *report.Report) string {
 
 func TestText(t *testing.T) {
 	if diff := cmp.Diff(`
+FAILED
+reason    1 of 3 tests failed
+
 MALWARE   evil@1.0.0, added (indirect): MAL-1; also GHSA-1
 finding   addon@1.0.0, changed from 0.9.0: a new install script
 
@@ -53,8 +56,7 @@ failure   adds
   │ got 3
   │ want 4
 
-FAILED in 4.2s
-reason    1 of 3 tests failed
+verdict   FAILED in 4.2s
 source    acme/widget#7 at aaaaaaaaaaaa, base bbbbbbbbbbbb
 settings  the base's cordon.yaml
 tests     2 passed, 1 failed, 0 skipped (as claimed by jest)

@@ -6,7 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,11 +18,17 @@ import (
 	_ "modernc.org/sqlite" // The driver.
 )
 
-// version is the schema's user_version. A change of the schema needs a new one, and a migration from this.
-const version = 5
+// version is the schema's user_version, and oldest is that of the first release.
+const version, oldest = 6, 5
 
-//go:embed schema.sql
-var schema string
+var (
+	// schema is the oldest version's. Each migration is named for the version that it leads to.
+	//
+	//go:embed schema.sql
+	schema string
+	//go:embed migrations
+	migrations embed.FS
+)
 
 // UserData returns the path within a service's folder of one of its volumes, snapshots or paused sandboxes, or "".
 func UserData(folder string) string {
@@ -61,17 +67,32 @@ func Open(path string) (*sql.DB, error) {
 	case err != nil, found == version:
 	case found > version:
 		err = fmt.Errorf("a newer cordon wrote it (version %d, and this one knows %d); upgrade, or set CORDON_HOME to another folder", found, version)
+	case found >= oldest:
+		err = migrate(db, "", found)
 	case found > 0:
 		err = fmt.Errorf("no release of cordon wrote it (version %d); set CORDON_HOME to another folder", found)
 	case lost != nil:
 		err = lost
 	default:
-		_, err = db.Exec(fmt.Sprintf("BEGIN; %s PRAGMA user_version = %d; COMMIT", schema, version))
+		err = migrate(db, schema, oldest)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
 	return db, nil
+}
+
+// migrate runs some statements, and then the migrations past a version, all or none.
+func migrate(db *sql.DB, statements string, from int) error {
+	for next := from + 1; next <= version; next++ {
+		text, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", next))
+		if err != nil {
+			return err
+		}
+		statements += string(text)
+	}
+	_, err := db.Exec(fmt.Sprintf("BEGIN; %s PRAGMA user_version = %d; COMMIT", statements, version))
+	return err
 }
 
 // Connect returns a handle on any SQLite file, and does not look at its schema. mode is ro, rw or rwc.

@@ -11,7 +11,7 @@ import (
 )
 
 func TestOnlyTheKnownVersionOpens(t *testing.T) {
-	for found, why := range map[int]string{version: "<nil>", version + 1: "newer cordon", version - 1: "no release"} {
+	for found, why := range map[int]string{version: "<nil>", version + 1: "newer cordon", oldest - 1: "no release"} {
 		path := filepath.Join(t.TempDir(), "a ?#% b.db")
 		db, err := Open(path)
 		testbed.Must(t, err)

@@ -76,13 +76,14 @@ type result struct {
 	document []byte
 	head     string
 	verdict  report.Verdict
+	advice   report.Advice
 	failure  api.Error
 }
 
 func resultOf(outcome api.Outcome) (r result, err error) {
 	switch {
 	case outcome.Report != nil:
-		r.head, r.verdict = outcome.Report.Source.Head, outcome.Report.Verdict
+		r.head, r.verdict, r.advice = outcome.Report.Source.Head, outcome.Report.Verdict, outcome.Report.Advised()
 		r.document, err = json.Marshal(outcome.Report)
 	case outcome.Plan != nil:
 		r.head = outcome.Plan.Source.Head
@@ -104,14 +105,14 @@ func diskUse(dir string) (total int64) {
 	return total
 }
 
-const summaryColumns = `id, status, target, pr, head, verdict, error_code, error_message, attempts, worker, created_at, started_at, finished_at`
+const summaryColumns = `id, status, target, pr, head, verdict, advice, error_code, error_message, attempts, worker, created_at, started_at, finished_at`
 
 // scanSummary reads summaryColumns, and then more.
 func scanSummary(row interface{ Scan(...any) error }, more ...any) (s api.CheckSummary, err error) {
 	var failure api.Error
 	var created int64
 	var started, finished *int64
-	err = row.Scan(append([]any{&s.ID, &s.Status, &s.Target, &s.PR, &s.Head, &s.Verdict, &failure.Code, &failure.Message,
+	err = row.Scan(append([]any{&s.ID, &s.Status, &s.Target, &s.PR, &s.Head, &s.Verdict, &s.Advice, &failure.Code, &failure.Message,
 		&s.Attempts, &s.Worker, &created, &started, &finished}, more...)...)
 	s.CreatedAt, s.StartedAt, s.FinishedAt = *timeOf(&created), timeOf(started), timeOf(finished)
 	if failure.Code != "" {
@@ -168,7 +169,7 @@ func (r records) List(filter api.CheckFilter, cursor string, limit int) (_ api.C
 	for err == nil && before > 0 && page.Next == "" {
 		var from int64
 		// No index serves these, so they are read a stretch at a time, and other queries get the connection in between.
-		if filter.Verdict != "" || filter.Target != "" {
+		if filter.Verdict != "" || filter.Advice != "" || filter.Target != "" {
 			err = r.db.QueryRow(`SELECT coalesce(max(seq) - ?, 0) FROM checks WHERE seq < ?`, stretch, before).Scan(&from)
 		}
 		if err == nil {
@@ -194,8 +195,8 @@ func (r records) extend(page *listing, filter api.CheckFilter, from, before int6
 		only = `?2 = ''`
 	}
 	rows, err := r.db.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND seq >= ?6 AND `+only+`
-		AND ?4 IN ('', verdict) AND (?5 = '' OR instr(lower(target), lower(?5))) ORDER BY seq DESC LIMIT ?3`,
-		before, filter.Status, limit+1, filter.Verdict, filter.Target, from)
+		AND ?4 IN ('', verdict) AND ?7 IN ('', advice) AND (?5 = '' OR instr(lower(target), lower(?5))) ORDER BY seq DESC LIMIT ?3`,
+		before, filter.Status, limit+1, filter.Verdict, filter.Target, from, filter.Advice)
 	if err != nil {
 		return err
 	}

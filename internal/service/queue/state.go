@@ -102,8 +102,8 @@ func (q *Queue) end(j *job, outcome api.Outcome) error {
 	if err != nil {
 		return err
 	}
-	err = q.apply(j, ended, `finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?, error_code = ?, error_message = ?, bytes = ?, result = ?`,
-		time.Now().UnixMilli(), r.head, r.verdict, r.failure.Code, r.failure.Message, int64(len(r.document))+diskUse(string(j.dir)), r.document)
+	err = q.apply(j, ended, `finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?, advice = ?, error_code = ?, error_message = ?, bytes = ?, result = ?`,
+		time.Now().UnixMilli(), r.head, r.verdict, r.advice, r.failure.Code, r.failure.Message, int64(len(r.document))+diskUse(string(j.dir)), r.document)
 	if err != nil {
 		return err
 	}

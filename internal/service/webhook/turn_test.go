@@ -252,7 +252,7 @@ func TestChecksThatFail(t *testing.T) {
 
 		r.push(7, pullAt{Head: headB})
 		_, _ = r.checks.end(r.check(1+maxRetries).ID, nil, &api.Error{Code: api.Invalid, Message: "no manifest"})
-		r.shows("a:Checking a:Inconclusive b:Checking b:Inconclusive", 2+maxRetries)
+		r.shows("a:Checking a:Inconclusive b:Checking b:Unknown", 2+maxRetries)
 		r.equal("its state", r.Statuses()[3].State, r.word("error", "failed"))
 		r.says("no manifest", headB[:7])
 

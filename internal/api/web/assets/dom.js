@@ -45,6 +45,7 @@ export const link = (page, id, ...children) => h('a', { href: `#/${page}/${encod
 /** @type {Record<string, string>} */
 const tones = {
   passed: 'good', ok: 'good', allowed: 'good', ready: 'good', failed: 'bad', timed_out: 'bad', refused: 'bad', running: 'busy',
+  clear: 'good', dangerous: 'bad', broken: 'bad', review: 'unsure', unknown: 'unsure',
   inconclusive: 'unsure', error: 'unsure', unreachable: 'unsure', draining: 'unsure',
 }
 

@@ -4,7 +4,7 @@ export interface Key { name: string; scopes: string[] }
 export interface List<T> { items: T[]; next?: string; dropped?: number }
 
 export interface Check {
-  id: string; status: 'queued' | 'running' | 'done'; target: string; pr?: number; head?: string; verdict?: string
+  id: string; status: 'queued' | 'running' | 'done'; target: string; pr?: number; head?: string; advice?: string; verdict?: string
   error?: { code: string; message: string }; attempts: number; worker?: string
   created_at: string; started_at?: string; finished_at?: string
   report?: { artifacts: string[] | null }; plan?: object

@@ -67,7 +67,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	}
 	notePnpmfile(recipe, project, root)
 	node.AddExplanation(recipe, func(_, output string) string { return unprepared(recipe.Install.Git, output) })
-	return recipe, addScripts(ctx, recipe, project, root)
+	return recipe, addScripts(ctx, recipe, project, root, len(recipe.Install.Git) == 0 && lock.forSandbox() == string(lock.text))
 }
 
 // reusable lets the install be kept, with the store, which the rebuild reads.
@@ -80,8 +80,8 @@ func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.P
 	}
 }
 
-// addScripts sets the commands that run the project's code.
-func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string) error {
+// addScripts sets the commands that run the project's code. repeatable says that the install can be made again offline.
+func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string, repeatable bool) error {
 	top, err := node.ReadManifest(ctx, project.Head, root)
 	if err != nil {
 		return err
@@ -94,12 +94,14 @@ func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem
 	if cmp.Or(top, &node.Manifest{}).Scripts["pnpm:devPreinstall"] != "" {
 		rebuild = "pnpm run pnpm:devPreinstall && " + rebuild
 	}
-	recipe.Build.Command = node.InRoot(project, root, rebuild)
-
 	members, err := node.Workspaces(ctx, project, root)
 	if err != nil {
 		return err
 	}
+	if repeatable && slices.ContainsFunc(append([]string{root}, members...), func(dir string) bool { return rebuildDiffers(ctx, project, dir) }) {
+		rebuild = "rm -rf node_modules && pnpm install --frozen-lockfile --offline --ignore-pnpmfile"
+	}
+	recipe.Build.Command = node.InRoot(project, root, rebuild)
 	recipe.Test.Changed = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
 		changed, err := node.TestChanged(ctx, project.Head, before, append([]string{root}, members...), command)
 		if changed || err != nil || before == nil {
@@ -113,6 +115,12 @@ func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem
 	// One at a time, so that their outputs do not mix.
 	recipe.Test.Command, err = node.TestCommand(ctx, project, root, members, "pnpm test", "pnpm --recursive --no-bail --workspace-concurrency=1 run test")
 	return err
+}
+
+// rebuildDiffers reports whether a folder has a script that only one of pnpm's install and its rebuild runs.
+func rebuildDiffers(ctx context.Context, project ecosystem.Project, dir string) bool {
+	manifest, _ := node.ReadManifest(ctx, project.Head, dir) // pnpm will say what is wrong with it.
+	return manifest != nil && manifest.Scripts["prepublish"]+manifest.Scripts["preprepare"]+manifest.Scripts["postprepare"] != ""
 }
 
 // unresolved matches the errors that a hook which edits manifests would have prevented.

@@ -50,6 +50,9 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	// Yarn 1 has no rebuild. Without that file it takes every package for new, and
 	// runs the scripts of a first install, in their order.
 	recipe.Build.Command = node.InRoot(project, yarn.Root, "rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile --offline")
+	if node.UsesNpxCache(recipe) {
+		recipe.Guest.Env["YARN_REGISTRY"] = node.MirrorURL // Yarn tells its scripts' npx of its own.
+	}
 	yarn.Reusable(recipe, packages)
 	if recipe.Reuse != nil {
 		inputs := recipe.Reuse.Inputs

@@ -1,0 +1,91 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/report"
+)
+
+func (f *finder) inDependencies() {
+	unseen := slices.Clone(f.Audit.Gaps)
+	var down []string
+	for _, d := range f.Audit.Dependencies {
+		if d.Change == report.Removed {
+			continue
+		}
+		f.inAdvisories(d)
+		f.inFlags(d)
+		switch {
+		case d.Lookup == report.LookupOK || d.LookupReason == ecosystem.FromFolder:
+		case d.Introduced():
+			unseen = append(unseen, fmt.Sprintf("%s (%s)", report.Quote(d.Name+"@"+d.Version), d.LookupReason))
+		case d.Lookup == report.LookupFailed:
+			down = append(down, d.LookupReason)
+		}
+	}
+	switch {
+	case f.Audit.Off:
+	case len(unseen) > 0:
+		f.add(unchecked("audit", report.KindMalware, report.KindAdvisory), "the audit could not look up all that this pull request brings in: %s", report.List(unseen))
+	case len(down) > 0:
+		f.add(unchecked("audit"), "the audit could not look up %s: %s", report.Count(len(down), "dependency", "dependencies"), down[0])
+	}
+}
+
+func aboutDependency(kind report.Kind, d report.Dependency) (one finding, name string) {
+	one = about(kind, report.LevelReview)
+	one.File, one.Package, one.subjects = d.File, d.Name, []string{d.Name + "@" + d.Version}
+	return one, report.Quote(d.Name + "@" + d.Version)
+}
+
+func (f *finder) inAdvisories(d report.Dependency) {
+	for _, a := range d.Advisories {
+		one, name := aboutDependency(report.KindAdvisory, d)
+		one.subjects = slices.Concat(one.subjects, []string{a.ID}, a.Aliases)
+		switch {
+		case a.Malware && d.Introduced():
+			one.Kind, one.Level = report.KindMalware, report.LevelDanger
+			f.add(one, "this pull request brings in %s, which is reported as malware (%s)", name, a.ID)
+		case a.Malware && f.Alone:
+			one.Kind = report.KindMalware
+			f.add(one, "the project depends on %s, which is reported as malware (%s)", name, a.ID)
+		case a.Malware:
+			one.Kind, one.Level, one.inherited = report.KindMalware, report.LevelInfo, true
+			f.add(one, "the base already depends on %s, which is reported as malware (%s)", name, a.ID)
+		case d.Introduced():
+			one.brief = fmt.Sprintf("this pull request brings in %s, which has the advisory %s", name, a.ID)
+			f.add(one, "%s%s", one.brief, details(a))
+		}
+	}
+}
+
+func details(a report.Advisory) (text string) {
+	facts := []string{cmp.Or(a.Severity, "unrated")}
+	if a.Fixed != "" {
+		facts = append(facts, "fixed in "+a.Fixed)
+	}
+	text = " (" + strings.Join(facts, ", ") + ")"
+	if a.Summary != "" {
+		text += ": " + report.Quote(a.Summary)
+	}
+	return text
+}
+
+func (f *finder) inFlags(d report.Dependency) {
+	for _, flag := range d.Flags {
+		one, name := aboutDependency(report.KindTamperedLockfile, d)
+		switch flag {
+		case report.NewInstallScript:
+			one.Kind = report.KindInstallScript
+			f.add(one, "the package %s runs a script at install that the base does not run", name)
+		case report.SourceChanged:
+			f.add(one, "the same version of %s now comes from another source, %s", name, report.Quote(cmp.Or(d.Source, "the registry")))
+		case report.DigestChanged:
+			f.add(one, "the same version of %s now has another digest, so its content may differ", name)
+		}
+	}
+}
