@@ -155,7 +155,7 @@ func (run *sarifRun) addFinding(found report.Finding, f facts) {
 	if found.Level == report.LevelReview {
 		level = "warning"
 	}
-	run.result(id, level, sarifObject{"text": sarifEscapes.Replace(mdSentence(found.Message))}, file, found.Message, max(found.Line, 1))
+	run.result(id, level, sarifObject{"text": sarifEscapes.Replace(cmp.Or(mdSentence(found.Message), kindTitle(found.Kind)))}, file, found.Message, max(found.Line, 1))
 }
 
 // addLead makes one result of a whole list, so that a deleted file of tests is one alert.
