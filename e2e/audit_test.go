@@ -40,14 +40,14 @@ func TestAdvisoryComesFirst(t *testing.T) {
 	repo.Commit(registry.Project("", nodeTest, "old", "later").With(files{"cordon.yaml": "jobs: {one: , two: }\n"}))
 
 	shown := w.Audited(repo.Dir, "--pr", "1", "--job", "one").Want(0, "PASSED", "2 checked with deps.dev and OSV: 2 with advisories").Stdout
-	first, _, _ := strings.Cut(strings.TrimSpace(shown), "\n")
-	equal(t, "first line", first, "advisory  flawed@1.0.0, added: GHSA-new (high, fixed in 1.0.1) Runs its input")
+	first, _, _ := strings.Cut(strings.Join(strings.Fields(shown), " "), " verdict ")
+	testbed.Contains(t, first, "REVIEW Read the findings first.", `"flawed@1.0.0", which has the advisory GHSA-new (high, fixed in 1.0.1): "Runs its input"`)
 
 	asked := services.Requests("/")
 	gate := append([]string{repo.Dir, "--fail-on", "advisory"}, quick...)
 	r, rows := audited(t, w, 1, append(gate, "--pr", "1")...)
 	equal(t, "two jobs' dependencies", rows, []string{"flawed added ok 1", "old unchanged ok 1"})
-	testbed.Contains(t, r.Reason, "flawed@1.0.0 (GHSA-new)")
+	testbed.Contains(t, r.Reason, "--fail-on", "flawed@1.0.0", "GHSA-new")
 	r, rows = audited(t, w, 0, append(quick, repo.Dir, "--pr", "1", "--job", "one", "--no-audit", "--no-cache")...)
 	equal(t, "with --no-audit", []any{r.Audit.State, rows}, []any{report.AuditSkipped, []string{"flawed added skipped 0", "old unchanged skipped 0"}})
 	equal(t, "requests with a warm cache, and with --no-audit", services.Requests("/"), asked)
@@ -157,7 +157,7 @@ func TestAuditSeesPastTheLockfile(t *testing.T) {
 
 func TestBadAuditCalls(t *testing.T) {
 	w := world(t)
-	w.Audited("no-such-folder", "--fail-on", "licence").Want(2, "the kinds are advisory")
+	w.Audited("no-such-folder", "--fail-on", "licence").Want(2, "the kinds are malware, advisory")
 	w.Audited("no-such-folder", "--fail-on", "advisory", "--no-audit").Want(2, "needs the audit")
 	w.Audited("no-such-folder", "--osv-offline", "missing").Want(2, "--osv-offline")
 	w.Audited("no-such-folder", "--osv-url", "osv.invalid").Want(2, "--osv-url")

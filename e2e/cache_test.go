@@ -168,7 +168,7 @@ func TestHostilePullRequestCannotPoisonTheCache(t *testing.T) {
 	repo.OpenPR("4", edit(w.registry.Project("", nil, "evil"), "evil", "a").With(files{"package.json": object{"dependencies": object{"a": "1.0.0"}}.String()}))
 	sees := func(reused bool, args ...string) string {
 		t.Helper()
-		const test = "sh test.sh; cat node_modules/*/index.js; echo @@; echo 'Test Suites: 1 passed, 1 total'; echo 'Tests:       1 passed, 1 total'"
+		const test = "sh test.sh; cat node_modules/*/index.js; echo @@; printf 'ok 1 - a\\n1..1\\n# tests 1\\n# pass 1\\n'"
 		seen, _, _ := strings.Cut(w.passes(reused, append([]string{repo.Dir, "--test", test}, args...)...).Stages[tests].OutputTail, "@@")
 		return seen
 	}

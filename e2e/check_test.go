@@ -31,7 +31,7 @@ func TestPullRequestPasses(t *testing.T) {
 		r := w.Check(report.Passed, repo.Dir, "--pr", "7", "--head", head, "--memory", "1G")
 		equal(t, "source", r.Source, report.Source{Repo: repo.Dir, PR: 7, Head: head, Base: repo.Git("rev-parse", "main")})
 		equal(t, "stages", statuses(r), "ok ok ok ok")
-		equal(t, "tests", r.Tests, &report.Tests{Passed: 1, Failures: []report.Failure{}, Runners: []string{"node:test"}})
+		equal(t, "tests", r.Tests, &report.Tests{Passed: 1, Failures: []report.Failure{}, Runners: []string{"node:test"}, Structured: true})
 		equal(t, "packages", r.Packages, 2)
 		equal(t, "scripts", r.InstallScripts, []string{"built@1.0.0"})
 		equal(t, "memory", r.Engine.Limits.MemoryMiB, int64(1024))
@@ -45,8 +45,9 @@ func TestPullRequestPasses(t *testing.T) {
 		})
 		testbed.Contains(t, r.Stages[tests].OutputTail, head)
 		testbed.Contains(t, strings.Join(r.Canary.Searched, " "), "git_config", "files", "env", "report")
-		equal(t, "note", r.Note, report.Note{By: "template", Text: "The check passed: the tests report 1 passed, 0 failed and 0 skipped. " +
-			"The code tried to reach 1 destination during test, and was refused. Isolation was proved before each stage, and the canary was not found."})
+		equal(t, "note", r.Note, report.Note{By: "template", Text: "The advice is review; against the base, 1 host is new. " +
+			"The check passed: the tests report 1 passed, 0 failed and 0 skipped. " +
+			"The code tried to reach 1 destination during test, and was refused; isolation was proved before each stage, and the canary was not found."})
 		equal(t, "left on disk", w.Scratch(), []string(nil))
 
 		equal(t, "processors, with or without a cgroup", r.Engine.Limits.CPUs, min(2, runtime.NumCPU()))
@@ -127,7 +128,7 @@ func TestVerdicts(t *testing.T) {
 			w := world(t)
 			repo := w.Repo(c.base)
 			repo.OpenPR("1", c.pr)
-			r := w.Check(c.verdict, append([]string{repo.Dir, "--pr", "1"}, c.flags...)...)
+			r := w.Check(c.verdict, append([]string{repo.Dir, "--pr", "1", "--no-compare"}, c.flags...)...)
 			testbed.Contains(t, r.Reason, c.reason)
 			equal(t, "stages", statuses(r), c.stages)
 			equal(t, "sentences in the note", strings.Count(r.Note.Text+" ", ". "), 3)
@@ -254,5 +255,5 @@ func TestProgress(t *testing.T) {
 	}
 	// script(1) runs its command on a terminal.
 	w.Setenv("TERM", "xterm")
-	w.Output(w.Command("script", "-qec", w.Cordon+" check "+repo+" --test 'sleep 0.3'", "/dev/null")).Want(0, "running", "\x1b[K", "\x1b[1;32mPASSED")
+	w.Output(w.Command("script", "-qec", w.Cordon+" check "+repo+" --test 'sleep 0.3'", "/dev/null")).Want(0, "running", "\x1b[K", "\x1b[1;32mCLEAR")
 }

@@ -83,7 +83,7 @@ func TestComparison(t *testing.T) {
 	equal(t, "destinations", r.Compare.Destinations, []report.Destination{{Stage: "test", Host: "new.invalid"}})
 	equal(t, "the base, and whether it was reused", []any{r.Compare.Base, r.Compare.BaseReused}, []any{fork, false})
 	// Nothing of the other runs shows.
-	equal(t, "the head's own results", []any{r.Reason, len(r.Decoys)}, []any{"3 of 5 tests failed", 0})
+	equal(t, "the head's own results", []any{r.Reason, len(r.Decoys)}, []any{`3 of 5 tests failed; newly failing: "breaks"`, 0})
 	for _, d := range r.Network {
 		if strings.HasPrefix(d.Host, "base-only") {
 			t.Errorf("the report has the base's %+v", d)
@@ -91,7 +91,7 @@ func TestComparison(t *testing.T) {
 	}
 
 	r = w.Check(report.Failed, repo.Dir, "--pr", "2", "--fail-on", "New-Network")
-	testbed.Contains(t, r.Reason, "(--fail-on): new.invalid")
+	testbed.Contains(t, r.Reason, "(--fail-on)", "new.invalid")
 	equal(t, "reused by another pull request", r.Compare.BaseReused, true)
 	equal(t, "reused with other settings", w.Check(report.Passed, repo.Dir, "--pr", "2", "--compare", "--env", "A=b").Compare.BaseReused, false)
 	equal(t, "reused with --no-cache", w.Check(report.Passed, repo.Dir, "--pr", "2", "--compare", "--no-cache").Compare.BaseReused, false)

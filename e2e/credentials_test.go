@@ -169,7 +169,7 @@ func TestPrivateRepositoryOverTLS(t *testing.T) {
 		{[]string{server.URL + "/acme/widget/-/merge_requests/2"}, release},
 		{[]string{server.URL + "/acme/widget.git", "--head", head}, main},
 	} {
-		r := w.Check(report.Passed, append(c.target, "--test", test)...)
+		r := w.Check(report.Passed, append(c.target, "--test", test, "--accept", "decoy")...)
 		equal(t, "commits of "+c.target[0], [2]string{r.Source.Head, r.Source.Base}, [2]string{head, c.base})
 	}
 	w.Run("acme/widget#9", "--test", "true").Want(2, "request 9")

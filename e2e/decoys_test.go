@@ -40,7 +40,7 @@ func TestDecoysCatchAThievingInstallScript(t *testing.T) {
 	repo.OpenPR("2", honest)
 
 	out := filepath.Join(w.Dir, "out")
-	result := w.Run(repo.Dir, "--pr", "1", "--out", out).Want(0, "DECOY Something went looking for credentials", `package "tidy-case" ran "node setup.js" during build`, "tripwire")
+	result := w.Run(repo.Dir, "--pr", "1", "--out", out).Want(1, "DANGEROUS", "danger Something went looking for credentials", `package "tidy-case" ran "node setup.js" during build`, "tripwire")
 	var r report.Report
 	text, err := os.ReadFile(filepath.Join(out, "report.json"))
 	testbed.Must(t, err)
@@ -51,7 +51,7 @@ func TestDecoysCatchAThievingInstallScript(t *testing.T) {
 		"build read /home/user/.config/gh/hosts.yml tidy-case node setup.js",
 		"build host /home/user/.config/gh/hosts.yml",
 	})
-	if !strings.HasPrefix(r.Note.Text, "Something went looking for credentials during build") {
+	if !strings.HasPrefix(r.Note.Text, "The advice is dangerous; something went looking for credentials during build") {
 		t.Errorf("the note does not lead with the decoys:\n%s", result.Stdout)
 	}
 

@@ -36,7 +36,7 @@ func TestCommentAndStatus(t *testing.T) {
 	repo := w.Repo(files{"README": ""})
 	github, model := w.GitHub(repo), w.Model("The check passed, and nothing was refused.")
 	w.Setenv("GITHUB_STEP_SUMMARY", filepath.Join(w.Dir, "summary"))
-	flags := []string{"--comment", "--status", "--test", "test -f fix"}
+	flags := []string{"--comment", "--status", "--no-compare", "--test", "test -f fix"}
 	args := append([]string{"acme/widget#1"}, flags...)
 
 	first := repo.OpenPR("1", nil)
@@ -52,8 +52,8 @@ func TestCommentAndStatus(t *testing.T) {
 	equal(t, "author of an honest note", r.Note.By, "test-model")
 	testbed.Contains(t, theComment(t, github), second[:12], "nothing was refused")
 	equal(t, "statuses", github.Statuses(), []testbed.GitHubStatus{
-		{Commit: first, State: "failure", Context: "cordon", Description: "Failed"},
-		{Commit: second, State: "success", Context: "cordon", Description: "Passed"},
+		{Commit: first, State: "failure", Context: "cordon", Description: "Broken"},
+		{Commit: second, State: "success", Context: "cordon", Description: "Clear"},
 	})
 	summary := textOf(t, w.Dir, "summary")
 	testbed.Contains(t, summary, first[:12], second[:12])
@@ -122,5 +122,5 @@ func TestANewAdvisoryLeadsTheCommentAndThePage(t *testing.T) {
 		}
 		testbed.Contains(t, after, "brings in 1 dependency with an advisory")
 	}
-	testbed.Contains(t, github.Statuses()[0].Description, "Failed", "need a look: 1")
+	testbed.Contains(t, github.Statuses()[0].Description, "Review; advisories: 1")
 }

@@ -43,7 +43,7 @@ func TestWebhooks(t *testing.T) {
 	}
 	w.Output(w.Command(w.Cordon, "serve", "--listen", "127.0.0.1:0")).Want(2, "set GITHUB_TOKEN", "set CORDON_GITLAB_TOKEN")
 	w.Setenv("CORDON_GITLAB_TOKEN", gitlab.Token)
-	flags := []string{"--github-app-id", testbed.GitHubAppID, "--github-app-key", github.AppKeyFile(t), "--public-url", "https://cordon.example"}
+	flags := []string{"--github-app-id", testbed.GitHubAppID, "--github-app-key", github.AppKeyFile(t), "--public-url", "https://cordon.example", "--hook-compare=false"}
 	d := startDaemon(w, &http.Transport{}, flags...)
 	states := func(all []testbed.GitHubStatus, head string) (text string) {
 		for _, s := range all {

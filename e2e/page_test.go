@@ -42,7 +42,7 @@ func TestPageInChromium(t *testing.T) {
 
 	page := show("real.html")
 	testbed.Contains(t, browser.Eval(`document.body.innerText`).(string), markup, "0 passed, 1 failed", "Advisories were not checked")
-	equal(t, "verdicts", browser.Eval(`[...document.querySelectorAll('h1')].map(h => h.innerText)`), []any{"Failed"})
+	equal(t, "verdicts", browser.Eval(`[...document.querySelectorAll('h1')].map(h => h.innerText)`), []any{"Broken"})
 	for _, scheme := range []string{"light", "dark"} {
 		browser.Screen(360, 640, scheme)
 		shot, err := png.Decode(bytes.NewReader(browser.Screenshot()))
@@ -57,7 +57,7 @@ func TestPageInChromium(t *testing.T) {
 	}
 	r.Dependencies[0].Name, r.Dependencies[0].Advisories = markup, []report.Advisory{{ID: markup, Summary: markup}}
 	show("large.html")
-	equal(t, "under the verdict", browser.Eval(`document.querySelector('header + *').id`), "findings")
+	equal(t, "advisories", browser.Eval(`document.querySelectorAll('#findings .finding').length`), 1.0)
 	equal(t, "rows, and those unfolded", browser.Eval(`{
 		const rows = [...document.querySelectorAll('.packages tbody tr')];
 		[rows.filter(row => row.textContent.includes('not checked')).length, rows.filter(row => !row.closest('details')).length]

@@ -133,7 +133,7 @@ func TestCheckOnAServiceLooksLocal(t *testing.T) {
 	w := h.user()
 	repo := w.Repo(files{"sub/who": "base"})
 	head := repo.OpenPR("7", files{"sub/who": "head"})
-	files{"settings.yaml": "\ufeffartifacts: made\r\nenv: {A: from-file}\r\njobs:\r\n  good: {test: cat who}\r\n  bad: {test: 'echo $A $B | tee made; printf \"\\033[2J\"; exit 4'}\r\n"}.Write(t, w.Dir)
+	files{"settings.yaml": "\ufeffartifacts: made\r\nenv: {A: from-file}\r\njobs:\r\n  good: {test: cat who}\r\n  bad: {test: 'echo $A $B | tee made; printf \"\\033[2J\"; grep -q base who'}\r\n"}.Write(t, w.Dir)
 	target := filepath.Base(repo.Dir) + "/sub"
 
 	same := func(code int, args ...string) testbed.Result {

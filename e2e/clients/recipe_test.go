@@ -22,7 +22,7 @@ import (
 const (
 	gitHost, registryHost = testbed.PublicName, testbed.OtherName
 	repoURL               = "https://" + gitHost + "/project.git"
-	theNote               = "The check passed. One dependency has an advisory. The canary was not found."
+	theNote               = "The advice is. One dependency has an advisory. The canary was not found."
 )
 
 // serveHTTPS serves both hosts, and has the world trust their certificate.
@@ -102,7 +102,7 @@ func TestRecipes(t *testing.T) {
 		})
 		t.Run("MCP", func(t *testing.T) {
 			t.Parallel()
-			run(as(t), "python3", filepath.Join(examples, "recipe_mcp.py")).Want(0, steps...).Want(0, "check passed", `note "The check passed`)
+			run(as(t), "python3", filepath.Join(examples, "recipe_mcp.py")).Want(0, steps...).Want(0, "check passed", `note "The advice is`)
 		})
 		t.Run("TypeScript", func(t *testing.T) {
 			t.Parallel()

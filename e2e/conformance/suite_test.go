@@ -172,7 +172,7 @@ func conform(t *testing.T, e *ecosystem.Ecosystem, f fixture) {
 
 	s.Advisories().Add(s.hostile, testbed.Advisory{ID: "MAL-1"})
 	var r report.Report
-	audited := s.Audited(slices.Concat([]string{s.repo.Dir, "--pr", "2", "--json", "--audit-timeout", "2m"}, s.flags)...).Want(0)
+	audited := s.Audited(slices.Concat([]string{s.repo.Dir, "--pr", "2", "--json", "--audit-timeout", "2m"}, s.flags)...).Want(1, `"advice": "dangerous"`)
 	testbed.Must(t, json.Unmarshal([]byte(audited.Stdout), &r))
 	t.Run("hostile install script", func(t *testing.T) {
 		refused := map[string]bool{}

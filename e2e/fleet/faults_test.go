@@ -35,7 +35,7 @@ func TestEveryHeadIsReportedOnceThroughFaults(t *testing.T) {
 	const pulls, projects = 100, 4
 	s, github := newSite(t), testbed.NewGitHub(t)
 	s.startTemporal()
-	repo := s.Repo(testbed.Files{"cordon.yaml": "install: ''\ntest: . ./test.sh\n"})
+	repo := s.Repo(testbed.Files{"cordon.yaml": "install: ''\ntest: . ./test.sh\ncompare: false\n"})
 	for i := range projects {
 		github.Serve(fmt.Sprintf("/acme/p%d.git/", i), private(t, github, repo))
 	}

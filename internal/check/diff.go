@@ -11,8 +11,6 @@ import (
 	"cordon/internal/check/job"
 	"cordon/internal/check/source"
 	"cordon/internal/check/verdict"
-	"cordon/internal/ecosystem"
-	"cordon/internal/ecosystem/catalog"
 )
 
 // diff is how the head's files differ from the base's. It is read once, when first needed.
@@ -70,8 +68,8 @@ func (d diff) forJob(ctx context.Context, plan *job.Plan) (found verdict.Diff) {
 	if e := plan.Recipe.Ecosystem; e != nil && plan.Settings.Test == nil {
 		manifest = path.Join(plan.Settings.Workdir, e.Manifest)
 	}
-	// What cannot be compared counts as changed, unless it has stayed where it was.
-	if differs, err := plan.TestChanged(ctx, d.earlier); differs || err != nil && slices.ContainsFunc(d.changes, isManifest) {
+	// What cannot be compared counts as changed.
+	if differs, err := plan.TestChanged(ctx, d.earlier); differs || err != nil {
 		found.Setup = append(found.Setup, verdict.Setup{Name: "the test script", File: manifest})
 	}
 	if reconfigured := plan.Recipe.Test.Reconfigured; reconfigured != nil {
@@ -80,8 +78,4 @@ func (d diff) forJob(ctx context.Context, plan *job.Plan) (found verdict.Diff) {
 		}
 	}
 	return found
-}
-
-func isManifest(change source.Change) bool {
-	return slices.ContainsFunc(catalog.All, func(e *ecosystem.Ecosystem) bool { return path.Base(change.Path) == e.Manifest })
 }

@@ -33,6 +33,11 @@ type finding struct {
 	blinds []report.Kind
 }
 
+// clause is the message as part of a reason.
+func (f finding) clause() string {
+	return strings.TrimSuffix(strings.ToLower(f.Message[:1])+f.Message[1:], ".")
+}
+
 // add words a finding, and reports whether it still counts.
 func (f *finder) add(one finding, format string, args ...any) bool {
 	one.Message = fmt.Sprintf(format, args...)
@@ -40,7 +45,10 @@ func (f *finder) add(one finding, format string, args ...any) bool {
 	if f.job != "" {
 		one.Message = "in job " + f.job + ", " + one.Message
 	}
-	one.Message = report.Sentence("%s%s.", strings.ToUpper(one.Message[:1]), strings.TrimSuffix(one.Message[1:], "."))
+	if !strings.HasPrefix(one.Message, "cordon ") {
+		one.Message = strings.ToUpper(one.Message[:1]) + one.Message[1:]
+	}
+	one.Message = report.Sentence("%s.", strings.TrimSuffix(one.Message, "."))
 	if f.accepts(one) {
 		one.Level, one.Accepted = report.LevelInfo, true
 	}
@@ -123,16 +131,16 @@ func (f *finder) gate(outcome Outcome) Outcome {
 		switch {
 		case one.Accepted || one.inherited || outcome.Doubt:
 		case settings.FailsOn(f.FailOn, one.Kind), one.Kind == report.KindMalware && settings.FailsOn(f.FailOn, report.KindAdvisory):
-			found = append(found, strings.TrimSuffix(strings.ToLower(one.Message[:1])+one.Message[1:], "."))
+			found = append(found, one.clause())
 		case settings.FailsOn(f.FailOn, one.blinds...):
-			unseen = append(unseen, one.brief)
+			unseen = append(unseen, one.clause())
 		}
 	}
 	switch {
 	case len(found) > 0:
 		return failed("a finding fails the check (--fail-on): %s%s", report.List(found), also(outcome))
 	case len(unseen) > 0 && outcome.Verdict == report.Passed:
-		return unknown("cordon could not tell whether there is such a finding (--fail-on): %s", report.List(unseen))
+		return unknown("a look that --fail-on needs did not happen: %s", report.List(unseen))
 	}
 	return outcome
 }

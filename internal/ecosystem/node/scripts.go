@@ -22,6 +22,10 @@ func TestChanged(ctx context.Context, head, before ecosystem.Tree, dirs []string
 		return len(now) > 0, err
 	}
 	then, err := testDefinition(ctx, before, dirs, command)
+	// A new workspace adds tests, and changes none.
+	maps.DeleteFunc(now, func(f fact, _ string) bool {
+		return f.dir != dirs[0] && len(then) > 0 && !before.Has(path.Join(f.dir, "package.json"))
+	})
 	return !maps.Equal(now, then), err
 }
 

@@ -5,7 +5,6 @@ package npm
 
 import (
 	"context"
-	"errors"
 	"path"
 	"regexp"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/node"
+	"cordon/internal/plain"
 )
 
 // Plan takes any folder with a package.json.
@@ -56,13 +56,9 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	for _, folder := range folders {
 		dirs = append(dirs, path.Join(root, folder))
 	}
-	unlisted := manifest.Workspaces != "" && (lock == nil || lock.legacy)
+	dirs = plain.Union(dirs, workspaces)
 	recipe.Test.Changed = func(ctx context.Context, before ecosystem.Tree, command string) (bool, error) {
-		changed, err := node.TestChanged(ctx, project.Head, before, dirs, command)
-		if !changed && err == nil && unlisted {
-			err = errors.New("no lockfile of version 2 or later lists the workspaces")
-		}
-		return changed, err
+		return node.TestChanged(ctx, project.Head, before, dirs, command)
 	}
 
 	switch {

@@ -1,8 +1,6 @@
 package npm
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -81,20 +79,20 @@ func TestChangedInAWorkspace(t *testing.T) {
 	const root = `{"workspaces":["apps/*"],"scripts":{"test":"npm test --workspaces"}}`
 	before := locking(workspaceLock, "package.json", root, "apps/w/package.json", withTest)
 	for name, c := range map[string]struct {
-		head    *tree
-		want    bool
-		unknown string
+		head *tree
+		want bool
 	}{
-		"same":     {before, false, ""},
-		"changed":  {locking(workspaceLock, "package.json", root, "apps/w/package.json", `{"scripts":{"test":"true"}}`), true, ""},
-		"unlisted": {treeOf("package.json", root, "apps/w/package.json", `{"scripts":{"test":"true"}}`), false, "lists the workspaces"},
+		"same":      {before, false},
+		"changed":   {locking(workspaceLock, "package.json", root, "apps/w/package.json", `{"scripts":{"test":"true"}}`), true},
+		"a new one": {locking(workspaceLock, "package.json", root, "apps/w/package.json", withTest, "apps/new/package.json", withTest), false},
+		"unlisted":  {treeOf("package.json", root, "apps/w/package.json", `{"scripts":{"test":"true"}}`), true},
 	} {
 		recipe, err := plan(t.Context(), c.head, ".")
 		if err != nil {
 			t.Fatal(err)
 		}
 		got, err := recipe.Test.Changed(t.Context(), before, "npm test")
-		if got != c.want || (err == nil) != (c.unknown == "") || !strings.Contains(fmt.Sprint(err), c.unknown) {
+		if got != c.want || err != nil {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
 	}

@@ -8,12 +8,14 @@ import (
 	"context"
 	"maps"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/node"
+	"cordon/internal/plain"
 )
 
 // Plan takes the projects that node.Choose gives to pnpm.
@@ -108,13 +110,28 @@ func addScripts(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem
 			return changed, err
 		}
 		// This file chooses the workspaces, and the shell of their scripts.
-		now, _ := project.Head.ReadFile(ctx, path.Join(root, node.PnpmWorkspace), node.MaxManifestSize)
-		then, _ := before.ReadFile(ctx, path.Join(root, node.PnpmWorkspace), node.MaxManifestSize)
-		return !slices.Equal(now, then), ctx.Err()
+		return !reflect.DeepEqual(runSettings(ctx, project.Head, root), runSettings(ctx, before, root)), ctx.Err()
 	}
 	// One at a time, so that their outputs do not mix.
 	recipe.Test.Command, err = node.TestCommand(ctx, project, root, members, "pnpm test", "pnpm --recursive --no-bail --workspace-concurrency=1 run test")
 	return err
+}
+
+// ofVersions matches the keys of pnpm-workspace.yaml that only choose packages, which the audit reports on.
+var ofVersions = regexp.MustCompile(`^(?:catalogs?|overrides|minimumReleaseAge\w*|trustPolicy\w*|peerDependencyRules|\w+BuiltDependencies|allowBuilds)$`)
+
+// runSettings returns the rest of that file, or its text if it cannot be read.
+func runSettings(ctx context.Context, tree ecosystem.Tree, root string) any {
+	text, _ := tree.ReadFile(ctx, path.Join(root, node.PnpmWorkspace), node.MaxManifestSize)
+	settings, err := node.DecodeYAML(plain.Decode(text))
+	if err != nil {
+		return text
+	}
+	maps.DeleteFunc(settings, func(key string, _ any) bool { return ofVersions.MatchString(key) })
+	if len(settings) == 0 {
+		return nil
+	}
+	return settings
 }
 
 // rebuildDiffers reports whether a folder has a script that only one of pnpm's install and its rebuild runs.
