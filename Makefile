@@ -57,7 +57,7 @@ lint: tools $(LINT) $(TSC) $(E2B) $(ACTIONLINT)
 	go vet ./...
 	$(LINT) run ./...
 	$(TSC) --project tsconfig.json
-	mypy --strict --cache-dir=/dev/null examples/service
+	mypy --strict --cache-dir=/dev/null examples/service internal/ecosystem/python
 	shellcheck .ci/run scripts/*.sh examples/compare/run.sh internal/sandbox/engine/microvm/setup.sh packaging/post* examples/service/*.sh
 	scripts/lint-workflows.sh $(ACTIONLINT)
 

@@ -27,7 +27,7 @@ need npm npm
 if [ "${1:-test}" = test ]; then
 	for pair in curl:curl script:bsdutils gcc:gcc g++:g++ git-lfs:git-lfs openssl:openssl dbus-daemon:dbus-daemon \
 		dpkg-deb:dpkg unshare:util-linux pgrep:procps shellcheck:shellcheck chromium:chromium jq:jq mypy:mypy \
-		fsck.erofs:erofs-utils; do
+		fsck.erofs:erofs-utils javac:default-jdk-headless mvn:maven cargo:cargo; do
 		need "${pair#*:}" "${pair%%:*}"
 	done
 	# A sandbox sees these only under /usr.

@@ -48,12 +48,13 @@ func goWorkspace(s *site, hostile string) project {
 		// The standard library is compiled as cheaply as Go allows.
 		flags: []string{"--env", "GOFLAGS=-vet=off '-gcflags=all=-N -l -dwarf=false' -ldflags=-s", "--env", "GOMAXPROCS=1"},
 		more: func(t *testing.T, base *report.Report) {
-			testbed.Equal(t, "tests", base.Tests, &report.Tests{Passed: 2, Skipped: 1, Failures: []report.Failure{}, Runners: []string{"go test"}})
+			testbed.Equal(t, "tests", base.Tests, &report.Tests{Passed: 2, Skipped: 1, Failures: []report.Failure{}, Runners: []string{"go test"}, Structured: true})
 			testbed.Equal(t, "packages", base.Packages, 1)
 			testbed.Contains(t, proxy.Asked(), "/sumdb/sum.test/lookup/dep.test/!answer@v1.0.0")
 			testbed.Contains(t, strings.Join(base.Warnings, " "), "are not tested; check each with --workdir: apart.")
 
 			again := s.check(t, report.Passed, "--test", testbed.GoTraced+" ./... './c go/...'")
+			again.Tests.Structured = true // That command prints text.
 			testbed.Equal(t, "cached, and the tests again", []any{*again.Stages[install].Cached, again.Tests}, []any{true, base.Tests})
 			output := again.Stages[tests].OutputTail
 			testbed.Contains(t, output, "compiled: app.test/app app.test/app/off app.test/c local.test/l main vetted: 0.")

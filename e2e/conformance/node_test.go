@@ -1,6 +1,8 @@
 package conformance
 
 import (
+	"cordon/internal/ecosystem/node"
+
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ func init() {
 		nodeManager{"yarn", "1.22.22", "yarn", "bin/yarn.js", "yarn.lock", "install --ignore-scripts"}.fixture(),
 		nodeManager{"yarn", "4.9.4", "@yarnpkg/cli-dist", "bin/yarn.js", "yarn.lock", "install --mode=update-lockfile"}.fixture(),
 		nodeManager{"pnpm", "10.33.0", "pnpm", "bin/pnpm.cjs", "pnpm-lock.yaml", "install --lockfile-only --ignore-scripts"}.fixture(),
+		nodeManager{"bun", "1.5.0", "@oven/bun-linux-" + strings.Replace(node.Arch, "arm64", "aarch64", 1), "bin/bun", "bun.lock", "install --lockfile-only --ignore-scripts"}.fixture(),
 		nodeManager{name: "npm", lockfile: "package-lock.json", lock: "install --package-lock-only --ignore-scripts"}.fixture(),
 	}
 }
@@ -37,6 +40,10 @@ func (m nodeManager) fixture() fixture {
 		if m.version != "" {
 			manifest["packageManager"] = m.name + "@" + m.version
 			command = []string{"node", filepath.Join(registry.Copy(m.pkg, m.version), m.program)}
+		}
+		if m.name == "bun" {
+			command, manifest["trustedDependencies"], manifest["scripts"] = command[1:], []string{"hostile"}, object{"test": "bun test --pass-with-no-tests"}
+			testbed.Must(s.T, os.Chmod(command[0], 0o700))
 		}
 		dir := s.T.TempDir()
 		locked := func(dependencies object) files {

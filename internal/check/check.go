@@ -16,6 +16,7 @@ import (
 	"cordon/internal/check/request"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/toolchain"
 	"cordon/internal/host/hostnet"
 	"cordon/internal/host/store"
 	"cordon/internal/report"
@@ -81,17 +82,28 @@ type checker struct {
 	Options
 	canary job.Canary
 	fetched
-	diff     func() diff
-	tasks    []*task
-	audited  audited
-	warnings []string
+	diff       func() diff
+	toolchains *toolchain.Finder
+	tasks      []*task
+	audited    audited
+	warnings   []string
 }
 
 func newChecker(options Options) *checker {
 	if options.Observer == nil {
 		options.Observer = unobserved{}
 	}
-	return &checker{Options: options, canary: job.NewCanary()}
+	toolchains := &toolchain.Finder{Store: options.Store, Prefix: image.ToolPrefix, DryRun: options.Plan}
+	toolchains.Downloading = func(what string) (io.Writer, func(error)) {
+		stage, began := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: what}, time.Now()
+		return options.Observer.Started("", stage.Name), func(err error) {
+			if err != nil {
+				stage.Status = report.StageFailed
+			}
+			job.Finish(options.Observer, "", &stage, began)
+		}
+	}
+	return &checker{Options: options, canary: job.NewCanary(), toolchains: toolchains}
 }
 
 // Run checks a commit. It returns an error, and no report, only for an
@@ -153,6 +165,7 @@ func Plan(ctx context.Context, options Options) (*report.Plan, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
+	options.Plan = true
 	c := newChecker(options)
 	defer c.close()
 	if err := c.prepare(ctx); err != nil {
@@ -186,8 +199,9 @@ func (c *checker) prepare(ctx context.Context) error {
 }
 
 func (c *checker) close() {
-	for i, t := range c.tasks {
-		if t.Image != nil && (i == 0 || t.Image != c.tasks[i-1].Image) {
+	c.toolchains.Close()
+	for _, t := range c.tasks {
+		if t.Image != nil {
 			_ = t.Image.Close() // Only a lock is let go.
 		}
 	}

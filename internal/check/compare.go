@@ -184,7 +184,7 @@ func (x *comparison) keep(ctx context.Context, run verdict.Run, tests *compare.R
 	}
 	tests.Made = time.Now()
 	// A failure or a gap may be an accident, and what no lockfile fixes may be another download tomorrow.
-	if p := x.base.plan; tests.Failed || tests.Names.Gap != "" || p.Recipe.Reuse == nil || p.Settings.Install != nil || len(p.Settings.AllowBuild) > 0 {
+	if p := x.base.plan; tests.Failed || tests.Names.Gap != "" || p.Recipe.Reuse == nil || run.Unpinned || p.Settings.Install != nil || len(p.Settings.AllowBuild) > 0 {
 		tests.Expires = time.Now().Add(24 * time.Hour)
 	}
 	_ = compare.Keep(x.cacheFile, tests) // Or the next check runs the base again.

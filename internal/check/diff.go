@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path"
 	"slices"
 
 	"cordon/internal/check/compare"
@@ -66,7 +65,7 @@ func (d diff) forJob(ctx context.Context, plan *job.Plan) (found verdict.Diff) {
 	}
 	manifest := ""
 	if e := plan.Recipe.Ecosystem; e != nil && plan.Settings.Test == nil {
-		manifest = path.Join(plan.Settings.Workdir, e.Manifest)
+		manifest = e.Marker(plan.Commit, plan.Settings.Workdir)
 	}
 	// What cannot be compared counts as changed.
 	if differs, err := plan.TestChanged(ctx, d.earlier); differs || err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -79,7 +78,7 @@ func (a *auditor) inventory(ctx context.Context) {
 // not install them, but whoever merges the pull request will.
 func (a *auditor) listOthers(ctx context.Context, t *task) (gap error) {
 	for _, e := range catalog.All {
-		if e == t.plan.Recipe.Ecosystem || !a.commit.Has(path.Join(t.Settings.Workdir, e.Manifest)) {
+		if e == t.plan.Recipe.Ecosystem || e.Marker(a.commit, t.Settings.Workdir) == "" {
 			continue
 		}
 		recipe, err := e.Plan(ctx, t.Project(a.commit, a.repo.Base))

@@ -11,7 +11,6 @@ import (
 	"cordon/internal/check/job"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/verdict"
-	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
 	"cordon/internal/report"
@@ -40,17 +39,25 @@ func newTask() *task {
 
 // planTasks plans every job before any runs, so that bad input costs no waiting.
 func (c *checker) planTasks(ctx context.Context) error {
-	wanted, err := selectJobs(c.file.Jobs, c.Job)
-	if err != nil {
-		return err
-	}
 	trust := c.trust()
 	file, withheld := trust.obeyed(c.file.Settings)
 	shared := settings.Defaults().Override(file).Override(settings.Settings{Workdir: c.repo.Subdir})
+	all := c.file.Jobs
+	if len(all) == 0 {
+		all = discover(ctx, shared.Override(c.Settings), c.commit, c.repo.Base)
+	}
+	wanted, err := selectJobs(all, c.Job)
+	if err != nil {
+		return err
+	}
 	for _, named := range wanted {
 		t := newTask()
 		own, more := trust.obeyed(named.Settings)
-		t.Job = job.Job{Name: named.Name, Settings: shared.Override(own).Override(c.Settings), Access: trust.access}
+		t.Job = job.Job{Name: named.Name, Settings: shared.Override(own).Override(c.Settings), Access: trust.access, Toolchains: c.toolchains}
+		if len(c.file.Jobs) == 0 {
+			t.Settings = t.Settings.Override(own)
+		} // What was discovered lies within the workdir that was given.
+		t.Settings.Ecosystem = kindOfBase(ctx, t.Job, c.repo.Base)
 		// The user's own image takes the place of the file's, whether or not that was withheld.
 		t.WithheldKeys = slices.DeleteFunc(plain.Union(slices.Clone(withheld), more), func(key string) bool { return key == "image" && c.Image != "" })
 		c.tasks = append(c.tasks, t)
@@ -73,40 +80,12 @@ func (c *checker) planTask(ctx context.Context, t *task) (err error) {
 		return err
 	}
 	t.plan, err = t.Plan(ctx, c.commit, c.repo.Base)
-	if c.repo.Base == nil || c.repo.Base == c.commit {
-		return err
-	}
-	if err == nil && catalog.SameClaims(ctx, t.Project(c.commit, nil), t.Project(c.repo.Base, nil)) {
-		return nil
-	}
-	base, unplanned := t.Plan(ctx, c.repo.Base, c.repo.Base)
-	if unplanned != nil {
-		return err
-	}
-	own := t.plan
-	if e := base.Recipe.Ecosystem; e != nil && (own == nil || own.Recipe.Ecosystem != e) {
-		t.Ecosystem = e
-		t.plan, err = t.Plan(ctx, c.commit, c.repo.Base)
-		c.addTask(t, own)
-	}
-	if errors.Is(err, job.ErrNoTests) {
-		return c.dropped(ctx, t, err)
+	if errors.Is(err, job.ErrNoTests) && c.repo.Base != nil && c.repo.Base != c.commit {
+		if _, unplanned := t.Plan(ctx, c.repo.Base, c.repo.Base); unplanned == nil {
+			return c.dropped(ctx, t, err)
+		}
 	}
 	return err
-}
-
-// addTask gives the project that the pull request brings a job of its own, beside the base's, unless the settings choose.
-func (c *checker) addTask(beside *task, plan *job.Plan) {
-	if plan == nil || plan.Recipe.Ecosystem == nil || beside.Name != "" || beside.Settings.Test != nil {
-		return
-	}
-	beside.Name, plan.Name, plan.Ecosystem = beside.Ecosystem.Name, plan.Recipe.Ecosystem.Name, plan.Recipe.Ecosystem
-	if beside.plan != nil {
-		beside.plan.Name = beside.Name
-	}
-	t := newTask()
-	t.Job, t.plan, t.fetch = plan.Job, plan, beside.fetch
-	c.tasks = append(c.tasks, t)
 }
 
 // dropped is for a job that the base has and the head has not. The pull request may only be older than it.
@@ -125,16 +104,16 @@ func (c *checker) dropped(ctx context.Context, t *task, cause error) error {
 func selectJobs(all []settings.Job, names []string) ([]settings.Job, error) {
 	var known []string
 	for _, j := range all {
-		known = append(known, j.Name)
+		if j.Name != "" {
+			known = append(known, j.Name)
+		}
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return nil, badInput("there is no job %q; the settings name %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
-	if len(all) == 0 {
-		return []settings.Job{{}}, nil
-	}
+
 	return slices.DeleteFunc(slices.Clone(all), func(j settings.Job) bool { return len(names) > 0 && !slices.Contains(names, j.Name) }), nil
 }
 

@@ -44,7 +44,8 @@ func (c *checker) report(early error) *report.Report {
 		Artifacts: orEmpty(all.Artifacts), Canary: all.Canary, SandboxDeleted: !all.sandboxLeft,
 	}
 	if len(c.tasks) > 0 && c.tasks[0].plan != nil && c.tasks[0].plan.Recipe.Ecosystem != nil {
-		r.Manifest = path.Join(c.tasks[0].Settings.Workdir, c.tasks[0].plan.Recipe.Ecosystem.Manifest)
+		e, dir := c.tasks[0].plan.Recipe.Ecosystem, c.tasks[0].Settings.Workdir
+		r.Manifest = cmp.Or(e.Marker(c.commit, dir), path.Join(dir, e.Manifest))
 	}
 	r.Durations.Audit = c.audited.took.Milliseconds()
 	if r.Audit.State == "" {
@@ -131,7 +132,7 @@ func (c *checker) jobReport(t *task, outcome verdict.Outcome) report.Job {
 		j.Engine.ImageDigest = t.Image.Digest()
 	}
 	if t.plan != nil {
-		j.Packages = t.plan.Recipe.Install.Packages
+		j.Packages, j.Engine.Toolchains = t.plan.Recipe.Install.Packages, t.plan.Versions()
 	}
 	return j
 }

@@ -70,7 +70,7 @@ func newRoot(p Process) *cobra.Command {
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(newCheckCommand(p), newPublishCommand(p), newMCPCommand(p), &cobra.Command{
+	root.AddCommand(newCheckCommand(p), newInitCommand(p), newPublishCommand(p), newMCPCommand(p), &cobra.Command{
 		Use: "version", Short: "Print cordon's version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(p.Stdout, "cordon", p.Version) },
 	})

@@ -5,16 +5,21 @@ package ecosystem
 
 import (
 	"context"
+	"iter"
 	"path"
 	"regexp"
+	"strings"
+
+	"cordon/internal/ecosystem/mirror"
 )
 
 // Ecosystem describes a language's projects, and the registry of their packages.
 type Ecosystem struct {
 	// Name is its word in reports, in deps.dev's API, and after the @ of its policy preset.
 	Name string
-	// Manifest is the file that marks a folder as a project.
+	// Manifest is the file that marks a folder as a project, and Markers are others that may.
 	Manifest string
+	Markers  []string
 	// InstallReads, if not nil, matches the paths of all the files that can bear on what an install with no lockfile downloads.
 	InstallReads *regexp.Regexp
 	// Claim ranks it against other ecosystems that could take the same folder.
@@ -22,13 +27,14 @@ type Ecosystem struct {
 	// Managers are tried in order.
 	Managers []Planner
 	// Amend, if not nil, completes the recipe of every project, whatever its ecosystem.
-	Amend func(recipe *Recipe, project Project)
+	Amend func(ctx context.Context, recipe *Recipe, project Project)
 
 	// OSV is its name in OSV's records, and Versions is how their ranges are read.
 	OSV      string
 	Versions Versions
-
-	Tests TestFiles
+	// Normalize, if not nil, spells a name of OSV's as a Dependency has it.
+	Normalize func(name string) string
+	Tests     TestFiles
 	// Tools are the programs that its projects need, which `cordon doctor` tries.
 	Tools []Tool
 	// MissingTool, if not nil, matches how its build tools say that a program is not there. The groups hold the name.
@@ -38,9 +44,9 @@ type Ecosystem struct {
 	// FileVariables lists the other variables of the host's that it reads and that name a file.
 	FileVariables []string
 
-	// HostRegistry returns the registry that this machine is set to. Outside a check
-	// the preset leads there, and RegistryEnv points a sandbox's programs at it.
-	HostRegistry func(ctx context.Context) (address string, err error)
+	// HostRegistry returns the registry that this machine is set to, and then any other address from which
+	// that sends files. Outside a check the preset leads there, and RegistryEnv points a sandbox's programs at the first.
+	HostRegistry func(ctx context.Context, m *mirror.Mirror) (addresses []string, err error)
 	RegistryEnv  func(address string) map[string]string
 }
 
@@ -52,6 +58,16 @@ type Tool struct {
 	Users string
 	// These name its package.
 	Apt, Dnf, Pacman string
+}
+
+// Marker returns the file that makes a folder of a tree one of its projects, or nothing.
+func (e *Ecosystem) Marker(tree Tree, dir string) string {
+	for _, name := range append([]string{e.Manifest}, e.Markers...) {
+		if tree.Has(path.Join(dir, name)) {
+			return path.Join(dir, name)
+		}
+	}
+	return ""
 }
 
 // Preset is the policy entry that allows the registry.
@@ -104,12 +120,27 @@ type Project struct {
 	// BaseChoosesRegistry lets the base's files say where packages come from.
 	BaseChoosesRegistry bool
 	Dir                 string
-	// Paths lists the head's files, sorted.
-	Paths []string
+	// Paths lists the head's files, sorted, and BasePaths those of the base or, with none, the same.
+	Paths, BasePaths []string
 	// Prefixes maps the programs of toolchains to where the guest finds them, if it does.
 	Prefixes map[string]string
 	// Versions maps the same names to versions such as "20.11.1", where known.
 	Versions map[string]string
+	// Provide adds a toolchain to them. It is nil if the image has its own, or if the plan will not be run.
+	Provide func(ctx context.Context, need Need) (Provided, error)
+	// OwnInstall and OwnBuild say that the settings have such a command.
+	OwnInstall, OwnBuild bool
+}
+
+// Files lists those in the project's folder and beneath it, by their paths from there.
+func (p Project) Files() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, file := range p.Paths {
+			if name, within := strings.CutPrefix(file, p.Dir+"/"); (within || p.Dir == ".") && !yield(name) {
+				return
+			}
+		}
+	}
 }
 
 // Has reports whether the head has a file in the project's folder.

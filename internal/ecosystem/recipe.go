@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/report"
 )
 
 // Recipe is how to check a project. Commands run in the project's folder. Only
@@ -30,7 +31,9 @@ type Recipe struct {
 
 	// Explain, if not nil, is asked about a stage that failed, with the end of its
 	// output. It returns why that was no fault of the pull request, or "".
-	Explain  func(stage, output string) string
+	Explain func(stage, output string) string
+	// Choices say where the versions and the commands came from.
+	Choices  []report.Choice
 	Warnings []string
 	// Withheld names each registry that the base's files choose and that is not used,
 	// in words such as "the registry registry.example.com for @acme".
@@ -40,6 +43,11 @@ type Recipe struct {
 // Warn adds a sentence to the warnings.
 func (r *Recipe) Warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Choose notes a choice, and what it came from.
+func (r *Recipe) Choose(what, value, from string) {
+	r.Choices = append(r.Choices, report.Choice{What: what, Value: value, From: from})
 }
 
 // Tolerate turns a FileError into a warning that starts with consequence. It returns any other error.

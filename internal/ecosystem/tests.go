@@ -11,6 +11,8 @@ import (
 // Test runs the tests. Each of its functions may be nil.
 type Test struct {
 	Command string
+	// From says what chose the Command, if not the manager's conventions.
+	From string
 	// Missing says why there is no Command, in words such as "the manifest has no test script".
 	Missing string
 	// Omits lists the folders with tests of their own, which Command does not run.
@@ -46,10 +48,17 @@ type Listing struct {
 	Files map[string][]byte
 	// Words holds a word to add to each of these variables.
 	Words map[string]string
+	// Lists holds an entry to put first in each of these variables, with the separator after it.
+	Lists map[string]string
 	// Path, if not empty, goes first on PATH.
 	Path string
 	// GoEvents says that the output is that of `go test -json`.
 	GoEvents bool
+	// Results has patterns, from the project's folder, of the JUnit XML that Runner writes.
+	Results []string
+	Runner  string
+	// Certain says that no test has run if there is none.
+	Certain bool
 	// Modules and MayShedHook are as in testout.Layout.
 	Modules     map[string]string
 	MayShedHook bool
@@ -68,6 +77,8 @@ type TestFiles struct {
 	Name *regexp.Regexp
 	// Folder matches those that hold tests, but for a file that is another ecosystem's Source.
 	Folder, Source *regexp.Regexp
+	// Inline says that a Source file may hold tests too.
+	Inline bool
 	// Config matches a runner's settings, which count as tests because they choose
 	// them. SharedConfig matches those that a runner reads and that count as code.
 	Config, SharedConfig *regexp.Regexp
@@ -122,4 +133,9 @@ func IsTest(ecosystems []*Ecosystem, file string) bool {
 // IsSource reports whether a file is code in the language of one of the ecosystems.
 func IsSource(ecosystems []*Ecosystem, file string) bool {
 	return slices.ContainsFunc(ecosystems, func(e *Ecosystem) bool { return matches(e.Tests.Source, path.Base(file)) })
+}
+
+// HoldsTests reports whether a file of code may hold tests too.
+func HoldsTests(ecosystems []*Ecosystem, file string) bool {
+	return slices.ContainsFunc(ecosystems, func(e *Ecosystem) bool { return e.Tests.Inline && matches(e.Tests.Source, path.Base(file)) })
 }

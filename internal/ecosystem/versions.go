@@ -3,6 +3,7 @@ package ecosystem
 import (
 	"strings"
 
+	depsdev "deps.dev/util/semver"
 	"golang.org/x/mod/semver"
 )
 
@@ -19,6 +20,17 @@ type Versions struct {
 var SemVer = Versions{
 	Valid:   func(version string) bool { return semver.IsValid(WithV(version)) },
 	Compare: func(a, b string) int { return semver.Compare(WithV(a), WithV(b)) },
+}
+
+// OfSystem is the order that deps.dev keeps for an ecosystem.
+func OfSystem(system depsdev.System) Versions {
+	return Versions{
+		Valid: func(version string) bool {
+			v, err := system.Parse(version)
+			return err == nil && !v.IsWildcard()
+		},
+		Compare: system.Compare,
+	}
 }
 
 // WithV gives a version a leading v, unless it has one.

@@ -27,6 +27,16 @@ type JobPlan struct {
 	// Env names the variables that the settings add. Their values may be secret.
 	Env      []string `json:"env"`
 	Services []string `json:"services"`
+	// Ecosystem is the value of the setting that would choose this kind of project.
+	Ecosystem string   `json:"ecosystem,omitempty"`
+	Choices   []Choice `json:"choices,omitempty"`
+}
+
+// Choice is something that cordon chose, such as a toolchain's version, with what it went by.
+type Choice struct {
+	What  string `json:"what"`
+	Value string `json:"value"`
+	From  string `json:"from"`
 }
 
 // Step is a stage as planned. One with no command is skipped.

@@ -119,6 +119,8 @@ type Engine struct {
 	// ImageDigest is what an OCI reference resolved to.
 	ImageDigest string `json:"image_digest,omitempty"`
 	Limits      Limits `json:"limits"`
+	// Toolchains names those that the project uses, each with its version, as in "python 3.12.1".
+	Toolchains []string `json:"toolchains,omitempty"`
 }
 
 // The stages, in order.

@@ -315,7 +315,7 @@ func (a *Advisories) queryBatch(r *http.Request) (any, int) {
 	for _, q := range batch.Queries {
 		if q.Package.Ecosystem == "Go" {
 			q.Version = "v" + strings.TrimPrefix(q.Version, "v")
-		} else if q.Package.Ecosystem != "npm" {
+		} else if !slices.Contains([]string{"npm", "PyPI", "crates.io", "Maven"}, q.Package.Ecosystem) {
 			return nil, http.StatusBadRequest
 		}
 		var vulns []Object

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -46,7 +47,8 @@ func NewWorld(t *testing.T) *World {
 		"CORDON_SPARES=0",  // Or a test could not tell what has been left behind.
 		"npm_config_audit=false", "npm_config_update_notifier=false",
 		"GITHUB_API_URL=" + nowhere, "GITHUB_SERVER_URL=" + nowhere, "CORDON_DEPSDEV_URL=" + nowhere, "CORDON_OSV_URL=" + nowhere,
-		"CORDON_OSV_EXPORT_URL=" + nowhere,
+		"CORDON_OSV_EXPORT_URL=" + nowhere, "CONDA_CHANNEL_ALIAS=" + nowhere, "MAMBA_REMOTE_MAX_RETRIES=0",
+		"UV_DEFAULT_INDEX=" + nowhere, "CARGO_HOME=" + filepath.Join(dir, ".cargo"),
 	}
 	return w
 }
@@ -79,6 +81,11 @@ func (*sharedPrograms) dir() string { return filepath.Join(os.TempDir(), "bin") 
 
 // Setenv sets a variable for later commands.
 func (w *World) Setenv(name, value string) { w.Env = append(w.Env, name+"="+value) }
+
+// CondaForge lets cordon download toolchains, as this machine's micromamba would.
+func (w *World) CondaForge() {
+	w.Env = slices.DeleteFunc(w.Env, func(pair string) bool { return strings.HasPrefix(pair, "CONDA_CHANNEL_ALIAS=") })
+}
 
 // Repo makes a repository in the user's home.
 func (w *World) Repo(files Files) *Repo {

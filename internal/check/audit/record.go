@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	cvss40 "github.com/pandatix/go-cvss/40"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 )
@@ -38,6 +40,18 @@ type affected struct {
 	Package  osvPackage     `json:"package"`
 	Versions []string       `json:"versions,omitempty"`
 	Ranges   []versionRange `json:"ranges,omitempty"`
+}
+
+// UnmarshalJSON gives the package the name that a lockfile has for it.
+func (a *affected) UnmarshalJSON(text []byte) error {
+	type fields affected
+	err := json.Unmarshal(text, (*fields)(a))
+	for _, e := range catalog.All {
+		if e.OSV == a.Package.Ecosystem && e.Normalize != nil {
+			a.Package.Name = e.Normalize(a.Package.Name)
+		}
+	}
+	return err
 }
 
 type versionRange struct {

@@ -135,7 +135,7 @@ func (c *Comparison) CompleteMixtures() {
 func (c Changes) Untested() (files []string) {
 	for _, change := range c.Code {
 		config, _ := ecosystem.IsRunnerConfig(catalog.All, change.Path)
-		if len(c.Tests) == 0 && !config && !change.Deleted && plain.Within(change.Path, c.workdir) && ecosystem.IsSource(catalog.All, change.Path) {
+		if len(c.Tests) == 0 && !config && !change.Deleted && plain.Within(change.Path, c.workdir) && ecosystem.IsSource(catalog.All, change.Path) && !ecosystem.HoldsTests(catalog.All, change.Path) {
 			files = append(files, change.Path)
 		}
 	}

@@ -73,6 +73,8 @@ type editedTests struct {
 	// fixtures has the base names of the deleted files, which a test may be named after.
 	fixtures []string
 	edited   int
+	// unread says that some of the files were not searched.
+	unread bool
 }
 
 var word = regexp.MustCompile(`[\pL\pN_]+`)
@@ -83,6 +85,13 @@ func (c *Comparison) testFiles(read func(file string) string) editedTests {
 		return change.Added || config
 	})
 	e := editedTests{Changes: c.changes, edited: len(edited)}
+	// Some languages keep tests among the code.
+	for _, change := range c.changes.Code {
+		if !change.Added && ecosystem.HoldsTests(catalog.All, change.Path) {
+			edited = append(edited, change)
+		}
+	}
+	e.unread = len(edited) > maxRead
 	edited = edited[:min(len(edited), maxRead)]
 	for _, change := range edited {
 		if name := strings.TrimSuffix(path.Base(change.Path), path.Ext(change.Path)); change.Deleted && name != "" {
@@ -93,7 +102,7 @@ func (c *Comparison) testFiles(read func(file string) string) editedTests {
 		words := map[key]string{}
 		for _, change := range edited {
 			for _, w := range word.FindAllString(read(change.Path), -1) {
-				words[key{path.Dir(change.Path), w}] = change.Path
+				words[key{path.Dir(change.Path), w}], words[key{name: w}] = change.Path, change.Path
 			}
 		}
 		return words
@@ -107,11 +116,15 @@ func (e editedTests) holding(k key) (file string, touched bool) {
 	if e.base(k.file) {
 		return k.file, !e.leaves(k.file) || fromFixture
 	}
-	if !e.folder(k.file) {
+	if leaf := k.name[strings.LastIndexByte(k.name, ':')+1:]; k.file != "" && !e.folder(k.file) && word.FindString(leaf) == leaf {
+		// The runner names a program, and the test is a function of that name.
+		file = e.words()[key{name: leaf}]
+		return file, file != "" || e.unread
+	} else if !e.folder(k.file) {
 		return "", e.edited > 0
 	}
 	if file := e.words()[key{k.file, outermost(k.name)}]; file != "" {
 		return file, true
 	}
-	return k.file, fromFixture || e.edited > maxRead
+	return k.file, fromFixture || e.unread
 }

@@ -61,6 +61,7 @@ func Run(ctx context.Context, o Options) *Report {
 	state := r.checkState(o.Home)
 	canBoot := !r.failed()
 	r.checkGit(ctx)
+	r.checkMicromamba()
 	r.checkCgroups(state)
 	if !canBoot || !r.checkSandbox(ctx, o, state) {
 		r.skip("sandbox")

@@ -26,7 +26,6 @@ func tools() (all []ecosystem.Tool) {
 	return append(all, []ecosystem.Tool{
 		{Name: "compiler", Line: "echo '#include <cstdio>' | c++ -xc++ -fsyntax-only - && c++ --version", Users: users, Apt: "g++", Dnf: "gcc-c++", Pacman: "gcc"},
 		{Name: "make", Line: "make --version", Users: users, Apt: "make", Dnf: "make", Pacman: "make"},
-		{Name: "python", Line: "python3 --version", Users: users, Apt: "python3", Dnf: "python3", Pacman: "python"},
 	}...)
 }
 

@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"cordon/internal/ecosystem/toolchain"
+
 	"context"
 	"errors"
 	"fmt"
@@ -96,4 +98,13 @@ func install(apt, dnf, pacman string) string {
 		}
 	}
 	return "install " + apt + " with your package manager"
+}
+
+func (r *Report) checkMicromamba() {
+	if found := toolchain.OnPath("micromamba"); len(found) > 0 {
+		r.add("micromamba", OK, "toolchains that this machine lacks can be downloaded from conda-forge", "")
+	} else {
+		r.add("micromamba", Warning, "without it, a project that asks for a toolchain that this machine lacks gets another version, or none",
+			"put micromamba on PATH, as https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html describes")
+	}
 }

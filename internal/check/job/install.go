@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/guest"
@@ -77,7 +78,10 @@ func (x *run) install(ctx context.Context) error {
 // runsOn notes the layers of the sandbox that gets the commit.
 func (x *run) runsOn(top, parent *layer.Layer) {
 	if top != nil {
-		x.result.Destinations = slices.Clone(top.Tried)
+		x.result.Destinations, x.result.Unpinned = slices.Clone(top.Tried), len(top.Served) > 0
+		for _, pkg := range top.Served {
+			x.mirror.Record(mirror.Download{Name: pkg[0], Version: pkg[1]})
+		} // For the audit.
 	}
 	if top != nil && parent != nil {
 		x.result.Destinations, x.result.Updated = slices.Concat(top.Tried, parent.Tried), true
@@ -143,6 +147,12 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 		skip = append(skip, path.Join(sandbox.Workspace, file))
 	}
 	record := layer.Record{Key: key, Private: x.mirror.Private(), Tried: x.destinations(x.result.Network[decisions:])}
+	if !x.allListed(ctx) {
+		record.Key = today(key)
+		for _, d := range x.mirror.Served() {
+			record.Served = append(record.Served, [2]string{d.Name, d.Version})
+		}
+	}
 	made, err := layer.Make(x.Store, record, 2*int64(x.Settings.DiskMiB)<<20, func(w io.Writer) error {
 		return x.sandbox.Export(ctx, w, skip...)
 	})
@@ -152,7 +162,7 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 		return nil, nil
 	}
 	x.held = append(x.held, made)
-	if !x.decoys.touched(x.sandbox) && complete && !x.mirror.Missed() && x.allListed(ctx) {
+	if !x.decoys.touched(x.sandbox) && complete && !x.mirror.Missed() {
 		if err := made.Keep(ctx, x.Store); err != nil {
 			x.warn("The install could not be kept for later checks: %v.", err)
 		}

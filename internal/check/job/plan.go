@@ -14,6 +14,7 @@ import (
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/ecosystem/toolchain"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox/image"
@@ -28,8 +29,8 @@ type Job struct {
 	// WithheldKeys names those that the repository's file has and may not choose.
 	WithheldKeys []string
 	Image        *image.Image
-	// Ecosystem, if not nil, is the only one that a commit is taken for.
-	Ecosystem *ecosystem.Ecosystem
+	// Toolchains, if not nil, supplies those that a commit asks for and the Image lacks.
+	Toolchains *toolchain.Finder
 	Access
 }
 
@@ -46,6 +47,8 @@ type Access struct {
 // Plan is a job made ready for one commit: everything that is decided before a sandbox starts.
 type Plan struct {
 	Job
+	// Image is the job's, with the commit's toolchains.
+	Image   *image.Image
 	Commit  *source.Commit
 	Recipe  *ecosystem.Recipe
 	presets policy.Presets
@@ -73,11 +76,15 @@ func (j Job) Plan(ctx context.Context, commit, base *source.Commit) (*Plan, erro
 	if dir := j.Settings.Workdir; dir != "." && !commit.Has(dir) {
 		return nil, InputError{fmt.Errorf("%w: there is no folder %q", ErrNoTests, dir)}
 	}
-	recipe, err := catalog.Detect(ctx, j.Project(commit, base), j.Ecosystem)
+	p := &Plan{Job: j, Image: j.Image, Commit: commit}
+	recipe, err := catalog.Detect(ctx, p.project(base), catalog.Named(j.Settings.Ecosystem))
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Job: j, Commit: commit, Recipe: recipe}
+	p.Recipe = recipe
+	if test := j.Settings.Test; test != nil && *test != "" && *test == recipe.Test.Command {
+		p.Settings.Test = nil
+	} // As `cordon init` writes it.
 	if err := p.makeSteps(); err != nil {
 		return nil, InputError{err}
 	}
@@ -173,13 +180,29 @@ func (p *Plan) Warnings() []string {
 	return warnings
 }
 
+func (p *Plan) lockfile() string {
+	if p.Recipe.Inventory == nil {
+		return ""
+	}
+	return p.Recipe.Inventory.File
+}
+
 // Describe says what a run would do.
 func (p *Plan) Describe() report.JobPlan {
 	described := report.JobPlan{
 		Name: p.Name, Manager: p.Recipe.Manager, Packages: p.Recipe.Install.Packages,
 		Image: p.Settings.Image, Workdir: p.Settings.Workdir, Limits: p.Settings.Limits(),
-		Env: append([]string{}, slices.Sorted(maps.Keys(p.Settings.Env))...), Services: []string{},
+		Env: append([]string{}, slices.Sorted(maps.Keys(p.Settings.Env))...), Services: []string{}, Choices: slices.Clone(p.Recipe.Choices),
 	}
+	if e := p.Recipe.Ecosystem; e != nil {
+		described.Ecosystem = e.Name
+		described.Choices = slices.Insert(described.Choices, 0, report.Choice{What: "manager", Value: p.Recipe.Manager, From: cmp.Or(p.lockfile(), e.Marker(p.Commit, p.Settings.Workdir), "a folder above")})
+	}
+	from := "the settings"
+	if p.Settings.Test == nil {
+		from = cmp.Or(p.Recipe.Test.From, "the conventions of "+p.Recipe.Manager)
+	}
+	described.Choices = append(described.Choices, report.Choice{What: "test", Value: p.TestCommand(), From: from})
 	for _, step := range p.steps {
 		described.Steps = append(described.Steps, step.Step)
 	}

@@ -21,6 +21,8 @@ type Result struct {
 	Destinations []report.Destination
 	// Updated says that the install was made over that of another commit.
 	Updated bool
+	// Unpinned says that a kept install has packages that no lockfile pins.
+	Unpinned bool
 	// Downloads is what the mirror served in all the stages.
 	Downloads []mirror.Download
 	// Withheld lists the packages that it refused, because they would take the user's credentials.

@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"cordon/internal/ecosystem/testout"
 	"cordon/internal/sandbox/layer"
 )
 
 // keyVersion rises with the rules for keeping an install, so that none kept under older ones is used.
-const keyVersion = 3
+const keyVersion = 4
 
 // keyed is an install that can be kept, with the key of all that goes into it.
 type keyed struct {
@@ -80,9 +81,17 @@ func (k *keyed) over(parent *layer.Layer) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(k.key+parent.Key+parent.Sum)))
 }
 
+// today is the key of an install with packages that no lockfile pins, which may be others tomorrow.
+func today(key string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(key+time.Now().UTC().Format(time.DateOnly))))
+}
+
 // find returns a kept layer, unless it holds a private package that this check could not have fetched.
 func (x *run) find(ctx context.Context, key string) *layer.Layer {
 	found := layer.Find(ctx, x.Store, key)
+	if found == nil {
+		found = layer.Find(ctx, x.Store, today(key))
+	}
 	if found == nil {
 		return nil
 	}
@@ -114,7 +123,11 @@ func (x *run) keptBase(ctx context.Context, head *keyed) (*keyed, *layer.Layer) 
 			return nil, nil
 		}
 	}
-	return base, x.find(ctx, base.key)
+	kept := x.find(ctx, base.key)
+	if kept != nil && len(kept.Served) > 0 {
+		return nil, nil
+	} // An update would keep those packages, and not download them again for the audit.
+	return base, kept
 }
 
 // resultVersion rises with the rules for reading and keeping a result.

@@ -112,9 +112,7 @@ func (x *run) inSandbox(ctx context.Context) {
 		x.mirror.CacheIn(x.Store.ArchiveCache())
 	}
 	if m := x.Recipe.Mirror; m != nil {
-		if x.Repo.Base != x.Repo.Head {
-			x.mirror.Expect(m.BaseLocks)
-		}
+		x.mirror.Expect(m.BaseLocks)
 		x.handlers = map[string]http.Handler{m.Host: m.Handler(ctx, x.mirror)}
 	}
 	x.decoys = x.newDecoys()

@@ -12,22 +12,29 @@ import (
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/testout"
 	"cordon/internal/plain"
+	"cordon/internal/report"
 	"cordon/internal/sandbox"
 )
 
 // listening is how one try of the tests is read.
 type listening struct {
 	*testout.Reader
+	run      *run
 	goEvents bool
 	// hookOutput is the guest's file in which runners report, or is empty.
 	hookOutput string
+	// results has the patterns of the JUnit XML that runner writes.
+	results []string
+	runner  string
+	// certain says that the command writes such files if it runs any test.
+	certain bool
 }
 
 // listen gives the test step what its runners need to report every test.
 func (x *run) listen(ctx context.Context, step *step) *listening {
 	folder := path.Join(ecosystem.ToolDir, "results-"+strconv.Itoa(x.try))
 	run := ecosystem.TestRun{Command: step.Command, Custom: x.Settings.Test != nil, Dir: folder, Only: x.Only}
-	l, layout := new(listening), testout.Layout{Root: sandbox.Workspace}
+	l, layout := &listening{run: x}, testout.Layout{Root: sandbox.Workspace}
 	step.env = plain.Merge(step.env)
 	value := func(name string) string { return cmp.Or(step.env[name], x.Image.Env[name]) }
 	for _, list := range x.Recipe.Test.Listers {
@@ -43,12 +50,21 @@ func (x *run) listen(ctx context.Context, step *step) *listening {
 				step.env[name] = strings.TrimSpace(value(name) + " " + word)
 			}
 		}
+		for name, entry := range listing.Lists {
+			step.env[name] = strings.TrimSuffix(entry+value(name), entry[len(entry)-1:])
+		}
+		l.results, l.runner = append(l.results, listing.Results...), cmp.Or(l.runner, listing.Runner)
+		l.certain = l.certain || listing.Certain
 		if listing.Path != "" {
 			step.env["PATH"] = listing.Path + ":" + value("PATH")
 		}
 		l.goEvents = l.goEvents || listing.GoEvents
 		layout.Modules, layout.MayShedHook = plain.Merge(layout.Modules, listing.Modules), layout.MayShedHook || listing.MayShedHook
 	}
+	if own := x.Settings.Results; len(own) > 0 {
+		l.results, l.runner, l.hookOutput, l.certain = own, "JUnit XML", "", true
+	}
+	l.clearResults(ctx)
 	l.Reader = testout.New(layout)
 	return l
 }
@@ -58,7 +74,12 @@ func (x *run) readTests(ctx context.Context, l *listening, whole, succeeded bool
 	if l.hookOutput != "" {
 		x.readHook(ctx, l)
 	}
+	l.readResults(ctx)
 	tests, names := l.End(succeeded)
+	if l.certain && succeeded && (tests == nil || !tests.Structured) {
+		x.warn("The test command wrote no results to %s.", report.List(l.results))
+		tests, names = &report.Tests{Failures: []report.Failure{}, Runners: []string{l.runner}, Structured: true}, testout.Names{Structured: true}
+	}
 	x.result.Tests = tests
 	if whole {
 		x.result.Names = &names

@@ -39,8 +39,7 @@ func (p *Plan) Unlisted(listed []ecosystem.Dependency, served []mirror.Download)
 	return more
 }
 
-// allListed reports whether the lockfile names all that has been served. Only such
-// an install may be kept, since a later check's audit does not see its downloads.
+// allListed reports whether the lockfile names all that has been served.
 func (x *run) allListed(ctx context.Context) bool {
 	served := x.mirror.Served()
 	if len(served) == 0 {

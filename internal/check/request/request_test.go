@@ -21,7 +21,7 @@ func decode(text []byte) (r Request, err error) {
 func TestEveryOptionReachesTheService(t *testing.T) {
 	for _, option := range Options {
 		tried := 0
-		for _, value := range []string{"", "100", "1.5G", "1m30.5s", "no", "yes", "A=b=c", "cdn.test", "Decoy,advisory", "acme/*", "Decoy: ~/.ssh/*"} {
+		for _, value := range []string{"", "100", "1.5G", "1m30.5s", "no", "yes", "A=b=c", "cdn.test", "Decoy,advisory", "acme/*", "go", "Decoy: ~/.ssh/*"} {
 			var want Request
 			if option.Set(&want, value) != nil {
 				continue

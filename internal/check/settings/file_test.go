@@ -39,6 +39,8 @@ artifacts: coverage
 omit: [docs]
 history: yes
 compare: true
+ecosystem: Go
+results: out/*.xml
 fail_on: advisory
 accept: [flaky, "new-network:a.test"]
 private_packages: [acme-*]
@@ -51,7 +53,7 @@ var everything = Settings{
 	Allow: []string{"@npm", "cdn.test"}, AllowBuild: []string{"*.files.test"}, TrustPackages: []string{"@corp/*"},
 	CPUs: 2, MemoryMiB: 1024, DiskMiB: 3072, Processes: 100, OutputMiB: 8, Timeout: Duration(10 * time.Minute),
 	Image: "node:22", Artifacts: []string{"coverage"}, Omit: []string{"docs"}, History: new(true), Compare: new(true),
-	FailOn: []string{"advisory"}, Accept: []string{"flaky", "new-network:a.test"}, PrivatePackages: []string{"acme-*"}, PublicPackages: []string{"*"},
+	Ecosystem: "go", Results: []string{"out/*.xml"}, FailOn: []string{"advisory"}, Accept: []string{"flaky", "new-network:a.test"}, PrivatePackages: []string{"acme-*"}, PublicPackages: []string{"*"},
 }
 
 func inUTF16(order binary.AppendByteOrder, text string) string {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,13 +14,14 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/plain"
 	"cordon/internal/sandbox/policy"
 )
 
 var parsers = map[string]Parser{
 	"command": command, "entry": entry, "destination": destination, "word": word, "folder": folder, "pattern": pattern,
-	"finding": ParseKind, "acceptance": acceptance,
+	"ecosystem": ecosystemName, "finding": ParseKind, "acceptance": acceptance,
 }
 
 func command(value string) (string, error) {
@@ -153,4 +155,16 @@ func duration(field *time.Duration, value string) (err error) {
 		return fmt.Errorf("%q is not a length of time; write it with its unit, as in 90s or 10m", value)
 	}
 	return nil
+}
+
+func ecosystemName(value string) (string, error) {
+	var names []string
+	for _, e := range catalog.All {
+		names = append(names, e.Name)
+	}
+	value = strings.ToLower(strings.TrimSpace(value))
+	if !slices.Contains(names, value) {
+		return "", fmt.Errorf("%.60q is no kind of project; the kinds are %s", value, strings.Join(names, ", "))
+	}
+	return value, nil
 }

@@ -27,7 +27,8 @@ type Base struct {
 // Summarize takes from a run what a comparison needs.
 func Summarize(run Run) *compare.Result {
 	outcome := OfRun(run)
-	result := &compare.Result{Failed: outcome.Verdict != report.Passed, Destinations: run.Destinations, Dropped: run.NetworkDropped > 0}
+	empty := outcome.NoTests && run.FailedStage() == nil
+	result := &compare.Result{Failed: outcome.Verdict != report.Passed && !empty, Destinations: run.Destinations, Dropped: run.NetworkDropped > 0}
 	result.Decoys, result.Reason = run.Decoys, outcome.Reason
 	for _, stage := range run.Stages {
 		if stage.Status != report.StageSkipped {

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -51,6 +52,8 @@ func (r Run) projectsNeed(stage *report.Stage) string {
 	switch {
 	case stage.Limit != "":
 		return ""
+	case missingLibrary(stage) != "":
+		return fmt.Sprintf("the %s stage needs the system library %s, which the sandbox does not have", stage.Name, missingLibrary(stage))
 	case len(r.Trouble.DeadServices) > 0:
 		return report.List(r.Trouble.DeadServices)
 	case !r.Settings.WantsHistory() && strings.Contains(stage.OutputTail, "fatal: No names found, cannot describe anything"):
@@ -72,4 +75,16 @@ func (r Run) hosts(match func(report.Decision) bool) string {
 		}
 	}
 	return report.List(hosts)
+}
+
+// libraryMissing matches how the loader, the linker, a C compiler and pkg-config say that a library is not there.
+var libraryMissing = regexp.MustCompile(`(lib[\w.+-]{1,60}\.so[\d.]*): cannot open shared object file|(?:cannot find|unable to find library) -l([\w.+-]{1,60})|` +
+	`fatal error: ([\w./+-]{1,60}\.h(?:pp)?): No such file[^\n]*\n[^\n]*#\s*include <|Package '?([\w.+-]{1,60})'?,? (?:was not found in the pkg-config|required by '[^']*', not found)|` +
+	"The system library `([\\w.+-]{1,60})` required by crate|(pg_config|mysql_config|mariadb_config)(?: executable)? not found")
+
+func missingLibrary(stage *report.Stage) string {
+	if match := libraryMissing.FindStringSubmatch(stage.OutputTail); match != nil {
+		return strings.Join(match[1:], "")
+	}
+	return ""
 }

@@ -10,18 +10,25 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/cargo"
 	"cordon/internal/ecosystem/gomod"
+	"cordon/internal/ecosystem/maven"
 	"cordon/internal/ecosystem/node"
 	"cordon/internal/ecosystem/node/berry"
+	"cordon/internal/ecosystem/node/bun"
 	"cordon/internal/ecosystem/node/npm"
 	"cordon/internal/ecosystem/node/pnpm"
 	"cordon/internal/ecosystem/node/yarn1"
+	"cordon/internal/ecosystem/python"
 )
 
 // All lists every ecosystem. Of two with the same claim to a folder, the earlier wins.
 var All = []*ecosystem.Ecosystem{
-	node.Ecosystem(yarn1.Plan, berry.Plan, pnpm.Plan, npm.Plan),
+	node.Ecosystem(yarn1.Plan, berry.Plan, pnpm.Plan, bun.Plan, npm.Plan),
 	gomod.Ecosystem,
+	python.Ecosystem,
+	cargo.Ecosystem,
+	maven.Ecosystem,
 }
 
 // Named returns nil if there is no such ecosystem.
@@ -40,7 +47,7 @@ func Manifests() string {
 	for _, e := range All {
 		names = append(names, e.Manifest)
 	}
-	return strings.Join(names, " or ")
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }
 
 // Detect plans a project. The recipe for one of no known kind has no commands.
@@ -67,19 +74,10 @@ func Detect(ctx context.Context, project ecosystem.Project, only *ecosystem.Ecos
 	recipe = cmp.Or(recipe, &ecosystem.Recipe{})
 	for _, e := range All {
 		if e.Amend != nil {
-			e.Amend(recipe, project)
+			e.Amend(ctx, recipe, project)
 		}
 	}
 	return recipe, nil
-}
-
-// SameClaims reports whether every ecosystem has the same claim to two projects, so that Detect takes them for one kind.
-func SameClaims(ctx context.Context, a, b ecosystem.Project) bool {
-	return !slices.ContainsFunc(All, func(e *ecosystem.Ecosystem) bool {
-		toA, errA := e.Claim(ctx, a)
-		toB, errB := e.Claim(ctx, b)
-		return toA != toB || errA != nil || errB != nil || a.Has(e.Manifest) != b.Has(e.Manifest)
-	})
 }
 
 // CAEnv has the programs that keep their own list of certificates trust a file of them.

@@ -20,7 +20,7 @@ func TestNoOtherPackageNamesAnEcosystem(t *testing.T) {
 	for _, e := range All {
 		words = append(words, e.Name, e.OSV, e.Manifest, e.Preset())
 	}
-	shared, read := []string{"catalog", "mirror", "testout"}, 0
+	shared, read := []string{"catalog", "mirror", "testout", "toolchain"}, 0
 	for _, dir := range []string{"api", "check", "cli", "server", "service", "sandbox/policy"} {
 		testbed.Must(t, filepath.WalkDir(filepath.Join("../..", dir), func(name string, _ fs.DirEntry, err error) error {
 			// That file lists deps.dev's systems, which are more than cordon's.

@@ -18,20 +18,21 @@ import (
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/ecosystem/toolchain"
 	"cordon/internal/plain"
 )
 
 // Ecosystem describes Go.
 var Ecosystem = &ecosystem.Ecosystem{
-	Name: "go", Manifest: "go.mod", Claim: claim, Managers: []ecosystem.Planner{Plan},
+	Name: "go", Manifest: "go.mod", Markers: []string{"go.work"}, Claim: claim, Managers: []ecosystem.Planner{Plan},
 	OSV: "Go", Versions: ecosystem.Versions{Valid: ecosystem.SemVer.Valid, Compare: ecosystem.SemVer.Compare, Spell: ecosystem.WithV},
 	// A package may well be called spec or fixtures, so no other ecosystem's folders count for a source file.
 	Tests:         ecosystem.TestFiles{Name: regexp.MustCompile(`(?i)_test\.go$`), Source: regexp.MustCompile(`\.go$`)},
 	Tools:         []ecosystem.Tool{{Name: "go", Line: "go version", Users: "Go projects", Apt: "golang-go", Dnf: "golang", Pacman: "go"}},
 	FileVariables: []string{"NETRC"},
-	HostRegistry: func(ctx context.Context) (string, error) {
+	HostRegistry: func(ctx context.Context, _ *mirror.Mirror) ([]string, error) {
 		h := askHost(ctx)
-		return h.firstProxy(), h.err
+		return []string{h.firstProxy()}, h.err
 	},
 	RegistryEnv: func(address string) map[string]string { return map[string]string{"GOPROXY": address} },
 }
@@ -66,6 +67,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if _, ok := project.Prefixes["go"]; !ok {
 		recipe.Install.Obstruct("this is a Go project, and the sandbox has no go; put one on this machine's PATH")
 	}
+	recipe.Choose("go", project.Versions["go"], toolchain.ThisMachine)
 	if err := l.planInstall(ctx, project, recipe, patterns); err != nil {
 		return nil, err
 	}

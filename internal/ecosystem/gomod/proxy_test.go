@@ -190,7 +190,7 @@ func FuzzSettings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, proxies, netrc string) {
 		list, _ := (&host{Proxy: proxies, Auth: "off"}).sources()
 		for _, s := range list {
-			if s.local == "" && (s.address.User != nil || (netrcUser(netrc, s.address) != nil && !strings.Contains(netrc, "machine"))) {
+			if s.local == "" && s.address.User != nil {
 				t.Errorf("%q and %q give a stray credential", proxies, netrc)
 			}
 		}

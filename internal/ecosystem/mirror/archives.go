@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -26,9 +25,17 @@ const (
 type Archive struct {
 	Registry string
 	Download
-	SHA512 [sha512.Size]byte
+	// Digest holds the bytes of a SHA-256 or a SHA-512.
+	Digest string
 	// Private is as in Request.
 	Private bool
+}
+
+func (a Archive) hash() hash.Hash {
+	if len(a.Digest) == sha256.Size {
+		return sha256.New()
+	}
+	return sha512.New()
 }
 
 // Fetch downloads an archive by way of Get.
@@ -122,7 +129,7 @@ func (m *Mirror) visible(a Archive) (copies []bool) {
 }
 
 func (m *Mirror) file(a Archive, private bool) string {
-	name := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x %t", a.Registry, a.Name, a.Version, a.SHA512, private))
+	name := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x %t", a.Registry, a.Name, a.Version, a.Digest, private))
 	return filepath.Join(m.dir, fmt.Sprintf("%x", name))
 }
 
@@ -132,12 +139,12 @@ func openArchive(file string, a Archive) *http.Response {
 	if err != nil {
 		return nil
 	}
-	sum := sha512.New()
+	sum := a.hash()
 	size, err := io.Copy(sum, f)
 	if err == nil {
 		_, err = f.Seek(0, io.SeekStart)
 	}
-	if err != nil || !bytes.Equal(sum.Sum(nil), a.SHA512[:]) {
+	if err != nil || string(sum.Sum(nil)) != a.Digest {
 		_, _ = f.Close(), os.Remove(file)
 		return nil
 	}
@@ -160,7 +167,7 @@ type keeper struct {
 func (m *Mirror) keep(a Archive, body io.ReadCloser, done func(sound bool)) *keeper {
 	_ = os.MkdirAll(m.dir, 0o700)
 	f, _ := os.CreateTemp(m.dir, filepath.Base(m.file(a, false))+".new")
-	return &keeper{ReadCloser: body, mirror: m, archive: a, sum: sha512.New(), copy: f, done: done}
+	return &keeper{ReadCloser: body, mirror: m, archive: a, sum: a.hash(), copy: f, done: done}
 }
 
 func (k *keeper) Read(p []byte) (int, error) {
@@ -181,7 +188,7 @@ func (k *keeper) drop() {
 }
 
 func (k *keeper) Close() error {
-	sound := bytes.Equal(k.sum.Sum(nil), k.archive.SHA512[:])
+	sound := string(k.sum.Sum(nil)) == k.archive.Digest
 	defer k.done(sound)
 	if k.copy != nil {
 		file := k.mirror.file(k.archive, k.mirror.isPrivate(k.archive.Name))

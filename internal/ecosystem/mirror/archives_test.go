@@ -13,7 +13,7 @@ import (
 
 func TestArchiveCache(t *testing.T) {
 	dir := t.TempDir()
-	pinned := Archive{"registry", Download{"a", "1"}, sha512.Sum512([]byte("content")), false}
+	pinned := Archive{"registry", Download{"a", "1"}, string(new(sha512.Sum512([]byte("content")))[:]), false}
 	open := func(trusted bool) *Mirror {
 		m := New(nil, func(string) bool { return trusted })
 		m.CacheIn(dir)
@@ -55,10 +55,10 @@ func TestArchiveCache(t *testing.T) {
 
 	open(false).Prefetch(t.Context(), pinned, sends("content"))
 	expect("public", open(false), pinned, "content")
-	expect("kept before its scope was private", open(false), Archive{"registry", pinned.Download, pinned.SHA512, true}, fresh)
-	expect("another registry", open(true), Archive{"other", pinned.Download, pinned.SHA512, false}, fresh)
-	expect("another name", open(true), Archive{"registry", Download{"b", "1"}, pinned.SHA512, false}, fresh)
-	expect("another version", open(true), Archive{"registry", Download{"a", "2"}, pinned.SHA512, false}, fresh)
+	expect("kept before its scope was private", open(false), Archive{"registry", pinned.Download, pinned.Digest, true}, fresh)
+	expect("another registry", open(true), Archive{"other", pinned.Download, pinned.Digest, false}, fresh)
+	expect("another name", open(true), Archive{"registry", Download{"b", "1"}, pinned.Digest, false}, fresh)
+	expect("another version", open(true), Archive{"registry", Download{"a", "2"}, pinned.Digest, false}, fresh)
 	if err := os.Truncate(m.file(pinned, false), 3); err != nil {
 		t.Fatal(err)
 	}

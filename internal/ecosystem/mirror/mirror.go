@@ -110,7 +110,7 @@ var ErrLost = errors.New("the registry no longer serves it")
 // Lost returns ErrLost for a download that was not found though the base has it, and otherwise err.
 func (m *Mirror) Lost(d Download, err error) error {
 	if errors.Is(err, ErrNotFound) && m.ofBase[d] {
-		return fmt.Errorf("the base needs version %s too, and %w", d.Version, ErrLost)
+		return fmt.Errorf("the base needs version %s, and %w", d.Version, ErrLost)
 	}
 	return err
 }

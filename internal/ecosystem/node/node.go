@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/mirror"
 )
 
 const ecosystemName = "npm"
@@ -25,9 +26,9 @@ func Ecosystem(managers ...ecosystem.Planner) *ecosystem.Ecosystem {
 		},
 		MissingTool: regexp.MustCompile(`gyp ERR! stack Error: (?:not found: (\w+)|Could not find any (Python))` +
 			`|(?s:GetCompilerPredefines.*\nFileNotFoundError: [^\n]*'([\w./+-]{1,80})')`),
-		HostRegistry: func(ctx context.Context) (string, error) {
+		HostRegistry: func(ctx context.Context, _ *mirror.Mirror) ([]string, error) {
 			rc, err := hostConfig(ctx, nil)
-			return rc["registry"], err
+			return []string{rc["registry"]}, err
 		},
 		RegistryEnv: func(address string) map[string]string {
 			return map[string]string{"npm_config_registry": address, "npm_config_replace_registry_host": "always"}
@@ -38,10 +39,17 @@ func Ecosystem(managers ...ecosystem.Planner) *ecosystem.Ecosystem {
 func claim(ctx context.Context, project ecosystem.Project) (ecosystem.Claim, error) {
 	manifest, err := ReadManifest(ctx, project.Head, project.Dir)
 	switch {
-	case manifest == nil:
+	case err != nil || manifest == nil && !project.Has(PnpmWorkspace):
 		return ecosystem.NoClaim, err
-	case manifest.HasTest():
+	case manifest != nil && manifest.HasTest():
 		return ecosystem.Declared, nil
+	}
+	members, _ := Workspaces(ctx, project, project.Dir) // Planning will say what is wrong.
+	if tested, _ := AnyHasTest(ctx, project.Head, members); tested {
+		return ecosystem.Declared, nil
+	}
+	if chosen, _ := Choose(ctx, project); chosen.Name == "bun" && HasTestFile(project) {
+		return ecosystem.Conventional, nil
 	}
 	return ecosystem.Untested, nil
 }

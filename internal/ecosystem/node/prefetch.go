@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/sha512"
 	"encoding/base64"
 	"net/http"
 	"strings"
@@ -40,8 +41,8 @@ func (g *registry) archive(pkg Package) (mirror.Archive, bool) {
 	a.Registry, a.Private = base.String(), up.private(pkg.Name)
 	for digest := range strings.FieldsSeq(g.digests[a.Download]) {
 		text, ok := strings.CutPrefix(digest, "sha512-")
-		if sum, err := base64.StdEncoding.DecodeString(text); ok && err == nil && len(sum) == len(a.SHA512) {
-			copy(a.SHA512[:], sum)
+		if sum, err := base64.StdEncoding.DecodeString(text); ok && err == nil && len(sum) == sha512.Size {
+			a.Digest = string(sum)
 			return a, true
 		}
 	}

@@ -67,6 +67,7 @@ async function provide() {
     fs.renameSync(path.join(home, 'native/pnpm'), path.join(home, 'pnpm'))
   }
   fs.mkdirSync(bin, { recursive: true })
+  if (name.startsWith('@oven/')) manifest.bin = { bun: 'bin/bun', bunx: 'bin/bun' } // It goes by the name that it is called by.
   const commands = typeof manifest.bin === 'string' ? { [path.basename(name)]: manifest.bin } : manifest.bin
   for (const [command, file] of Object.entries(commands)) {
     fs.chmodSync(path.join(home, file), 0o755)

@@ -51,9 +51,12 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 		}},
 		Test: ecosystem.Test{Missing: "package.json has no test script"},
 	}
+	if err := useNode(ctx, recipe, project, root); err != nil {
+		return nil, err
+	}
 	if prefix, ok := project.Prefixes["node"]; ok {
 		recipe.Guest.Env["npm_config_nodedir"] = prefix // Or node-gyp would download the headers.
-	} else {
+	} else if len(recipe.Install.Obstacles) == 0 {
 		recipe.Install.Obstruct("this is a Node.js project, and there is no node on this machine's PATH")
 	}
 	chosen, err := Choose(ctx, project)

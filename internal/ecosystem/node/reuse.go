@@ -18,7 +18,7 @@ import (
 var (
 	// readByInstalls matches more than any one manager reads, which costs only a needless install.
 	readByInstalls = regexp.MustCompile(`(^|/)(package\.json|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|` +
-		`\.npmrc|\.yarnrc(\.yml)?|\.yarnclean|\.env\.yarn|\.pnp\.[\w.]+|binding\.gyp)$|(^|/)(node_modules|\.yarn)(/|$)|\.(patch|diff)$`)
+		`bun\.lockb?|bunfig\.toml|\.npmrc|\.yarnrc(\.yml)?|\.yarnclean|\.env\.yarn|\.pnp\.[\w.]+|binding\.gyp)$|(^|/)(node_modules|\.yarn)(/|$)|\.(patch|diff)$`)
 	// unusual matches the settings that move what an install reads or writes, or bring code into it.
 	unusual = regexp.MustCompile(`(?i)(modules|store|cache|global|lockfile|state|data|unplugged|virtual)[-_]?(dir|folder|path|filename)|` +
 		`offline-mirror|install[-_]links|--cwd|immutablePatterns|config-?Dependencies|node[-_]?options|onload-script`)

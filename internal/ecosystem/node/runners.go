@@ -20,7 +20,7 @@ var testFiles = ecosystem.TestFiles{
 	Name:         regexp.MustCompile(`(?i)(?:(?:^|[._-])(?:tests?|spec|test-d)|^test[._-].*)\.[cm]?[jt]sx?$`),
 	Folder:       regexp.MustCompile(`(?i)^(?:specs?|e2e|fixtures|test-d|tap-snapshots|__(?:tests?|snapshots|mocks|fixtures)__)$`),
 	Source:       regexp.MustCompile(`\.[cm]?[jt]sx?$`),
-	Config:       regexp.MustCompile(`^(?:(?:vitest|jest|ava)[.-](?:.*\.)?(?:config|workspace|projects|setup)\..+|\.mocharc(?:\..+)?|mocha\.opts|\.taprc|node\.config\.json)$`),
+	Config:       regexp.MustCompile(`^(?:(?:vitest|jest|ava)[.-](?:.*\.)?(?:config|workspace|projects|setup)\..+|\.mocharc(?:\..+)?|mocha\.opts|\.taprc|node\.config\.json|bunfig\.toml)$`),
 	SharedConfig: regexp.MustCompile(`^vite\.config\.`), // Vitest reads Vite's if it has none.
 }
 
@@ -33,10 +33,12 @@ var Suites = &ecosystem.Suites{
 
 // amend completes a recipe of any kind. Whatever the project's language,
 // a test command can reach a package.json's scripts.
-func amend(recipe *ecosystem.Recipe, project ecosystem.Project) {
+func amend(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project) {
 	r, test := runners{Project: project}, &recipe.Test
 	if recipe.Ecosystem != nil && recipe.Ecosystem.Name != ecosystemName {
 		r.foreign = test.Command
+	} else if recipe.Ecosystem != nil {
+		learnFromCI(ctx, recipe, project)
 	}
 	test.Listers = append(test.Listers, r.list)
 	if test.Expand == nil && test.Reconfigured == nil && test.Selective == nil {
@@ -124,4 +126,14 @@ func (r runners) setsNodeOptions(ctx context.Context, command string) bool {
 		}
 	}
 	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "NODE_OPTIONS=") })
+}
+
+// HasTestFile reports whether a file in the project's folder is named as a runner would find it.
+func HasTestFile(project ecosystem.Project) bool {
+	for file := range project.Files() {
+		if testFiles.Name.MatchString(path.Base(file)) {
+			return true
+		}
+	}
+	return false
 }

@@ -47,7 +47,7 @@ type hookEvent struct {
 	Line, Files    int
 }
 
-var hookRunners = []string{nodeRunner, "vitest", "jest", "mocha"}
+var hookRunners = []string{nodeRunner, "vitest", "jest", "mocha", "pytest", "unittest"}
 
 var hookStatuses = map[string]Status{"passed": Passed, "failed": Failed, "skipped": Skipped, "group": Group, "unloaded": Unloaded}
 

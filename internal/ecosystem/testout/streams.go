@@ -37,7 +37,7 @@ func newStream(out *tally) *stream {
 	// TAP is first because its summary can end on the next runner's first line.
 	return &stream{out: out, parsers: []parser{
 		&tap{out: out}, &nodeSpec{out: out}, &vitest{out: out}, &jest{out: out},
-		&mocha{out: out}, &ava{out: out}, &goTest{out: out},
+		&mocha{out: out}, &ava{out: out}, &goTest{out: out}, &libtest{out: out},
 	}}
 }
 

@@ -28,6 +28,8 @@ type Reader struct {
 	root     string
 	partial  []byte
 	reported reported
+	// junit is the run of all the files of results, if there is one.
+	junit *run
 	// printed reads the text of every runner, and unhooked that of those that give nothing else.
 	printed, unhooked *streams
 	// printsOnly says that such a runner was seen to start.

@@ -26,7 +26,7 @@ func Restrict() error {
 }
 
 // clonedTools are installed with git clone, and so look like checkouts.
-var clonedTools = []string{"nvm", "asdf", "asdf-vm", "nodenv", "goenv", "gvm", "nvs", "gotip", "linuxbrew"}
+var clonedTools = []string{"nvm", "asdf", "asdf-vm", "nodenv", "goenv", "gvm", "nvs", "gotip", "linuxbrew", "pyenv", "jenv", "sdkman"}
 
 // InCheckout reports whether a path leads into a git work tree, where a pull
 // request may be checked out. A home folder kept in git does not count.

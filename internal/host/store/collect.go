@@ -64,6 +64,7 @@ var caches = []struct {
 	{archiveFolder, regexp.MustCompile(`^([0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
 	{resultFolder, regexp.MustCompile(`^([0-9a-f]{64}(?:\.new\d+)?)(?:\.gone)?$`), false},
 	{"microvm-v1", regexp.MustCompile(`^((?:root|machine)-[0-9a-f]{64})(?:\.gone)?$`), false},
+	{toolchainFolder, regexp.MustCompile(`^([0-9a-f]{64})(?:\.gone|\.lock)?$`), true},
 	{layerFolder, regexp.MustCompile(`^([0-9a-f]{64})(?:\.gone|\.lock)?$`), true},
 }
 

@@ -46,3 +46,8 @@ func (s *Store) Layer(key string) string { return filepath.Join(s.home, layerFol
 
 // DefaultBounds are the bounds of `cordon gc`, to which a check also holds the caches.
 var DefaultBounds = Bounds{MaxBytes: 10 << 30, MaxAge: 30 * 24 * time.Hour}
+
+const toolchainFolder = "toolchains-v1"
+
+// Toolchains is the folder for those that cordon has downloaded, each named by 64 hexadecimal digits. It may not exist yet.
+func (s *Store) Toolchains() string { return filepath.Join(s.home, toolchainFolder) }

@@ -106,3 +106,13 @@ func (f facts) allWell() string {
 	}
 	return text + ", no decoy touched"
 }
+
+// Toolchains names those of all the jobs, with their versions.
+func (f facts) Toolchains() string {
+	var all []string
+	for _, job := range f.Runs() {
+		all = plain.Union(all, job.Engine.Toolchains)
+	}
+
+	return strings.Join(all, ", ")
+}

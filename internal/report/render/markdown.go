@@ -82,6 +82,9 @@ func (f facts) markdown() []mdSection {
 	for _, a := range f.Answers() {
 		answers = append(answers, fmt.Sprintf("- %s **%s:** %s\n", a.Tone.icon(), a.Topic, mdProse(a.Text)))
 	}
+	if used := f.Toolchains(); used != "" {
+		answers = append(answers, "- "+toneNeutral.icon()+" **Toolchains:** "+mdProse(used)+"\n")
+	}
 	for _, job := range f.Jobs[:min(len(f.Jobs), 5*mdOnScreen)] {
 		v := verdictRemark(job.Verdict)
 		answers = append(answers, fmt.Sprintf("- %s **Job** %s: %s\n", v.Tone.icon(), mdCode(job.Name), mdProse(v.Text+". "+job.Reason)))

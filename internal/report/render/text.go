@@ -122,6 +122,9 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	if t := r.Tests; t != nil {
 		p.row("tests", "%s (as claimed by %s)", counts(t), strings.Join(t.Runners, ", "))
 	}
+	if used := (facts{r}).Toolchains(); used != "" {
+		p.row("tools", "%s", used)
+	}
 	p.remark("compare", facts{r}.comparison())
 	if len(r.InstallScripts) > 0 {
 		p.row("packages", "%d; install scripts put off until the build: %s", r.Packages, strings.Join(r.InstallScripts, ", "))

@@ -48,7 +48,8 @@ var harmless = []string{
 	"debian_version", "lsb-release", "redhat-release", "alpine-release",
 	"fonts/fonts.conf", "fonts/conf.d/*.conf",
 	"java-*/jvm-*.cfg", "java-*/logging.properties", "java-*/security/*.policy", "java-*/security/java.security",
-	"java-*/security/policy/*/*.policy",
+	"java-*/security/policy/*/*.policy", "java-*/*.properties", "java-*/security/blocked.certs", "java-*/security/public_suffix_list.dat",
+	"maven/m2.conf", "maven/logging/*.properties",
 }
 
 // copyPublic copies a file if every user of the host may read it.

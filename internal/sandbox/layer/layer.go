@@ -42,6 +42,8 @@ type Record struct {
 	Private []string `json:"private"`
 	// Tried lists where its install tried to go, which a check that reuses it does not see.
 	Tried []report.Destination `json:"tried,omitempty"`
+	// Served has the name and the version of each package in it, unless a lockfile pins them all.
+	Served [][2]string `json:"served,omitempty"`
 }
 
 // Close lets the cache give the layer up.
@@ -76,7 +78,7 @@ func (l *Layer) sum() (string, error) {
 	}
 	defer f.Close()
 	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	fmt.Fprintf(sum, "%q", l.Private)
+	fmt.Fprintf(sum, "%q %q", l.Private, l.Served)
 	size, err := io.CopyBuffer(sum, struct{ io.Reader }{f}, make([]byte, 256<<10))
 	return fmt.Sprintf("%d-%x", size, sum.Sum32()), err
 }

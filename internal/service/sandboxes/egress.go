@@ -32,7 +32,7 @@ func (r *registries) compile(ctx context.Context, prefix string, asked api.Egres
 		if err != nil {
 			return e, api.Errorf(api.Invalid, "%sallow: cannot tell where %s leads on the service's host: %v", prefix, name, err)
 		} else if found != nil {
-			presets[name] = []string{found.entry}
+			presets[name] = found.entries
 			maps.Copy(e.env, found.env)
 		}
 	}

@@ -12,14 +12,17 @@ import (
 	"time"
 
 	"cordon/internal/ecosystem/catalog"
+	"cordon/internal/ecosystem/mirror"
+	"cordon/internal/host/hostnet"
+	"cordon/internal/plain"
 	"cordon/internal/sandbox/policy"
 )
 
 // registry is where a preset leads outside a check: the host's own registry, with no mirror.
 type registry struct {
-	entry string
-	env   map[string]string
-	asked time.Time
+	entries []string
+	env     map[string]string
+	asked   time.Time
 }
 
 // registries remembers the answers for a minute, since each costs a program's start.
@@ -39,23 +42,32 @@ func (r *registries) find(ctx context.Context, name string) (*registry, error) {
 	if known := r.known[name]; known != nil && time.Since(known.asked) < time.Minute {
 		return known, nil
 	}
-	address, err := e.HostRegistry(ctx)
+	anonymous := mirror.New(hostnet.System{}, nil)
+	defer anonymous.Close()
+	addresses, err := e.HostRegistry(ctx, anonymous)
 	if err != nil {
 		return nil, err
 	}
-	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, errors.New("its registry is not an http or https address")
+	found := &registry{asked: time.Now()}
+	for _, address := range addresses {
+		u, err := url.Parse(address)
+		if err != nil || (u.Scheme != "http" && u.Scheme != "https") {
+			return nil, errors.New("its registry is not an http or https address")
+		}
+		host, port := u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+		if addr, _ := netip.ParseAddr(host); addr.IsLoopback() || host == "localhost" {
+			host = policy.HostLoopback
+			u.Host = net.JoinHostPort(host, port)
+		}
+		u.User, u.RawQuery = nil, ""
+		if found.entries == nil {
+			found.env = e.RegistryEnv(u.String())
+		}
+		found.entries = plain.Union(found.entries, []string{net.JoinHostPort(host, port)})
 	}
-	host, port := u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	if addr, _ := netip.ParseAddr(host); addr.IsLoopback() || host == "localhost" {
-		host = policy.HostLoopback
-		u.Host = net.JoinHostPort(host, port)
-	}
-	u.User, u.RawQuery = nil, ""
 	if r.known == nil {
 		r.known = map[string]*registry{}
 	}
-	r.known[name] = &registry{entry: net.JoinHostPort(host, port), env: e.RegistryEnv(u.String()), asked: time.Now()}
-	return r.known[name], nil
+	r.known[name] = found
+	return found, nil
 }

@@ -258,7 +258,7 @@ func TestChecksThatFail(t *testing.T) {
 
 		r.push(7, pullAt{Head: strings.Repeat("c", 40)})
 		_, _ = r.checks.end(r.check(2+maxRetries).ID, check.Abandoned(anyEngine{}, source.Request{}, errors.New("3 workers were lost")), nil)
-		r.shows("a:Checking a:Inconclusive b:Checking b:Inconclusive c:Checking c:Inconclusive", 3+maxRetries)
+		r.shows("a:Checking a:Inconclusive b:Checking b:Unknown c:Checking c:Unknown", 3+maxRetries)
 		r.says("3 workers were lost")
 	}, func(r *rig) { r.config.beat = 100 * time.Microsecond })
 }

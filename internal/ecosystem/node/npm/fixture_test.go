@@ -2,6 +2,8 @@ package npm
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/treetest"
@@ -12,7 +14,7 @@ type tree = treetest.Tree
 var treeOf = treetest.Of
 
 func plan(ctx context.Context, head *tree, dir string) (*ecosystem.Recipe, error) {
-	return Plan(ctx, ecosystem.Project{Head: head, Base: head, Dir: dir, Prefixes: map[string]string{"node": "/node"}})
+	return Plan(ctx, ecosystem.Project{Head: head, Base: head, Dir: dir, Paths: slices.Sorted(maps.Keys(head.Files)), Prefixes: map[string]string{"node": "/node"}})
 }
 
 // locking is a project with that lockfile.

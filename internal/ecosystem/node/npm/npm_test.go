@@ -38,7 +38,7 @@ func TestCommands(t *testing.T) {
 		"no scripts":         {locking("{" + byLocation + "}"), ".", summary{Install: ci, Test: test}},
 		"version 1":          {locking("{" + byName + "}"), ".", summary{Install: ci, Scripts: rebuild, Test: test}},
 		"no lockfile":        {treeOf("package.json", unlocked), ".", summary{Install: install, Scripts: rebuild, Warnings: 1}},
-		"another manager":    {treeOf("package.json", unlocked, "bun.lock", ""), ".", summary{Install: install, Scripts: rebuild, Warnings: 1, Obstacles: 1}},
+		"another manager":    {treeOf("package.json", `{"dependencies":{"a":"1"},"packageManager":"deno@2"}`), ".", summary{Install: install, Scripts: rebuild, Warnings: 1, Obstacles: 1}},
 		"both lockfiles":     {locking("{}", "yarn.lock", ""), ".", summary{Install: ci, Test: test, Warnings: 1}},
 		"shrinkwrap first":   {locking("broken", "npm-shrinkwrap.json", "{}"), ".", summary{Install: ci, Test: test}},
 		"own addon":          {locking("{}", "binding.gyp", ""), ".", summary{Install: ci, Scripts: rebuild, Test: test}},

@@ -1,0 +1,133 @@
+// Package maven plans the check of a Java project that Maven builds, and serves it a repository. It trusts the
+// host's settings to say where artifacts come from, the base to say which of them the host's passwords may
+// fetch, and the pull request with no more than choosing what the sandbox runs.
+package maven
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	depsdev "deps.dev/util/semver"
+
+	"cordon/internal/ecosystem"
+)
+
+// Ecosystem describes Java.
+var Ecosystem = &ecosystem.Ecosystem{
+	Name: "maven", Manifest: "pom.xml", Markers: gradleFiles, Claim: claim, Managers: []ecosystem.Planner{Plan}, InstallReads: installReads,
+	OSV: "Maven", Versions: ecosystem.OfSystem(depsdev.Maven),
+	Tests:        ecosystem.TestFiles{Source: regexp.MustCompile(`\.(?:java|kt|scala|groovy)$`), SharedConfig: regexp.MustCompile(`^maven\.config$`)},
+	HostRegistry: hostRegistry, RegistryEnv: func(string) map[string]string { return nil },
+}
+
+var (
+	gradleFiles  = []string{"build.gradle", "build.gradle.kts"}
+	installReads = regexp.MustCompile(`(?:^|/)(?:pom\.xml|\.mvn/[^/]+\.(?:xml|config))$`)
+)
+
+func claim(_ context.Context, project ecosystem.Project) (ecosystem.Claim, error) {
+	switch {
+	case project.Has("pom.xml"):
+		return ecosystem.Conventional, nil
+	case slices.ContainsFunc(gradleFiles, project.Has):
+		return ecosystem.Untested, nil
+	}
+	return ecosystem.NoClaim, nil
+}
+
+// The guest's folder for artifacts, and its file of settings.
+const (
+	repository   = ecosystem.ToolDir + "/m2"
+	settingsFile = ecosystem.ToolDir + "/settings.xml"
+)
+
+// mvn is a program of that name which adds cordon's settings, so that a command of the user's own has them too.
+const mvn = "#!/bin/sh\nPATH=${PATH#*" + ecosystem.ToolDir + "/mvn:}\nexec mvn --batch-mode --settings " + settingsFile + " $CORDON_MAVEN_FLAGS \"$@\"\n"
+
+// Plan takes a folder with a pom.xml. For Gradle it only says what is lacking.
+func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+	if !project.Has("pom.xml") {
+		return planGradle(project), nil
+	}
+	b, err := readBuild(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	recipe := &ecosystem.Recipe{
+		Manager: "maven",
+		Guest: ecosystem.Guest{
+
+			Env:   map[string]string{"CORDON_MAVEN_FLAGS": "--offline"},
+			Path:  []string{ecosystem.ToolDir + "/mvn"},
+			Files: map[string][]byte{"mvn/mvn": []byte(mvn), "settings.xml": []byte(guestSettings)},
+		},
+		Install: ecosystem.Install{Env: map[string]string{"CORDON_MAVEN_FLAGS": "--no-transfer-progress"}},
+		Test:    ecosystem.Test{Command: "mvn --fail-at-end test", Reconfigured: b.reconfigured},
+		Explain: explain,
+	}
+	home := b.useToolchains(ctx, recipe)
+	recipe.Test.Listers = append(recipe.Test.Listers, b.listTests)
+	b.planInstall(recipe)
+	return recipe, b.planMirror(ctx, recipe, home)
+}
+
+func planGradle(project ecosystem.Project) *ecosystem.Recipe {
+	if !slices.ContainsFunc(gradleFiles, project.Has) {
+		return nil
+	}
+	return &ecosystem.Recipe{Manager: "gradle", Test: ecosystem.Test{
+		Missing: "Gradle needs its distribution and its plugin portal, which cordon does not mirror, so it needs `image`, `install`, `allow` and `test` of your own",
+		Listers: []func(context.Context, ecosystem.TestRun) ecosystem.Listing{func(context.Context, ecosystem.TestRun) ecosystem.Listing {
+			return ecosystem.Listing{Runner: "gradle", Results: []string{"**/build/test-results/*/TEST-*.xml"}}
+		}},
+	}}
+}
+
+// stub is a test class with no test. Surefire downloads its provider only once it has found a class to run.
+const stub = "CordonStubTest"
+
+// planInstall builds as far as the tests, since no plugin can list all that a build will download. It runs none of the project's tests.
+// Where the POMs alone are enough for that, the install is kept.
+func (b *build) planInstall(recipe *ecosystem.Recipe) {
+	var setup, made []string
+	for _, dir := range slices.Sorted(maps.Keys(b.poms)) {
+		module := "./" + b.relative(dir)
+		made = append(made, ecosystem.Quote(module+"/target"))
+		if pkg, tested := b.testPackage(dir); tested {
+			folder, text := path.Join(module, "src/test/java", pkg), "public class "+stub+" {}"
+			if pkg != "." {
+				text = "package " + strings.ReplaceAll(pkg, "/", ".") + "; " + text
+			}
+			file := ecosystem.Quote("./" + folder + "/" + stub + ".java")
+			setup, made = append(setup, fmt.Sprintf("mkdir -p %s && echo %s >%s", ecosystem.Quote("./"+folder), ecosystem.Quote(text), file)), append(made, file)
+		}
+	}
+	recipe.Install.Setup, recipe.Install.Cleanup = strings.Join(setup, " && "), "rm -rf "+strings.Join(made, " ")
+	// A check of the style or the licences would refuse the stub. A plugin that is skipped is still downloaded.
+	recipe.Install.Command = "mvn test -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip"
+	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) {
+		return slices.DeleteFunc(slices.Clone(b.Paths), func(file string) bool { return !installReads.MatchString(file) }), nil
+	}}
+}
+
+func (b *build) listTests(_ context.Context, run ecosystem.TestRun) ecosystem.Listing {
+	l := ecosystem.Listing{Runner: "surefire", Certain: !run.Custom}
+	for _, dir := range slices.Sorted(maps.Keys(b.poms)) {
+		l.Results = append(l.Results, path.Join(b.relative(dir), "target/{surefire,failsafe}-reports/TEST-*.xml"))
+	}
+	return l
+}
+
+var notDownloaded = regexp.MustCompile(`in offline mode and the artifact ([\w.:-]{1,200}) has not been downloaded`)
+
+func explain(_, output string) string {
+	if match := notDownloaded.FindStringSubmatch(output); match != nil {
+		return "Maven asked for " + match[1] + " only once the tests had begun; give an `install` command that downloads it"
+	}
+	return ""
+}

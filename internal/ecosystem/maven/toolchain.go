@@ -1,0 +1,134 @@
+package maven
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/toolchain"
+	"cordon/internal/ecosystem/workflow"
+)
+
+var javaVersion = regexp.MustCompile(`(?m)^JAVA_VERSION="(?:1\.)?(\d+(?:\.\d+)*)`)
+
+var jdk = &ecosystem.Toolchain{Name: "java", Conda: "openjdk", Installed: toolchain.Installations(
+	func() []string { return append(toolchain.Folders("$JAVA_HOME"), toolchain.PrefixesOf("javac")...) },
+	append(toolchain.Managed("java"), "/usr/lib/jvm/*", "~/.sdkman/candidates/java/*", "~/.jdks/*", "$RUNNER_TOOL_CACHE/Java_*/*/*"),
+	func(prefix string) ecosystem.Installation {
+		if _, err := os.Stat(filepath.Join(prefix, "bin/javac")); err != nil {
+			return ecosystem.Installation{}
+		}
+		return ecosystem.Installation{
+			Version: toolchain.VersionIn(filepath.Join(prefix, "release"), javaVersion), Objects: []string{"bin/java"},
+			Parts: []string{"bin", "lib", "jre", "jmods", "include", "release", "conf/*.properties", "conf/security"},
+		}
+	},
+)}
+
+var mavenJar = regexp.MustCompile(`^maven-core-(\d+\.\d+\.\d+)`)
+
+var maven = &ecosystem.Toolchain{Name: "maven", Conda: "maven", Installed: toolchain.Installations(
+	func() []string { return toolchain.PrefixesOf("mvn") },
+	append(toolchain.Managed("maven"), "~/.sdkman/candidates/maven/*", "~/.m2/wrapper/dists/*/*", "~/.m2/wrapper/dists/*/*/apache-maven-*"),
+	func(prefix string) ecosystem.Installation {
+		// Its conf/settings.xml may hold passwords.
+		installation := ecosystem.Installation{Parts: []string{"bin", "boot", "lib", "conf/logging"}}
+		jars, _ := fs.Glob(os.DirFS(prefix), "lib/maven-core-*.jar")
+		for _, jar := range jars {
+			if match := mavenJar.FindStringSubmatch(path.Base(jar)); match != nil {
+				installation.Version = match[1]
+			} else if own := inJar(filepath.Join(prefix, jar), "META-INF/maven/org.apache.maven/maven-core/pom.properties"); own != nil { // As Debian names it.
+				_, version, _ := strings.Cut(string(own), "\nversion=")
+				installation.Version = toolchain.Number(version)
+			}
+		}
+		return installation
+	},
+)}
+
+// inJar returns a file of an archive, or nil.
+func inJar(jar, name string) []byte {
+	archive, err := zip.OpenReader(jar)
+	if err != nil {
+		return nil
+	}
+	defer archive.Close()
+	content, _ := fs.ReadFile(archive, name)
+	return content
+}
+
+var (
+	javaPins       = toolchain.Pins{Files: []string{".java-version"}, Tools: []string{"java"}}
+	wrapperVersion = regexp.MustCompile(`(?m)^\s*distributionUrl\s*=.*apache-maven-(\d+\.\d+\.\d+)`)
+)
+
+// useToolchains returns Maven's folder on the host, if it is there.
+func (b *build) useToolchains(ctx context.Context, recipe *ecosystem.Recipe) string {
+	need := ecosystem.Need{Toolchain: maven}
+	wrapper := path.Join(b.Dir, ".mvn/wrapper/maven-wrapper.properties")
+	_, err := ecosystem.Read(ctx, b.Head, wrapper, maxPOM, func(text []byte) error {
+		if match := wrapperVersion.FindSubmatch(text); match != nil {
+			need = toolchain.Pinned(maven, string(match[1]), wrapper, 2)
+		}
+		return nil
+	})
+	pin, from, unread := javaPins.Read(ctx, b.Project)
+	if err := cmp.Or(err, unread); err != nil {
+		recipe.Warn("A toolchain's version was not read: %v.", err)
+	}
+	home := b.Require(ctx, recipe, need).HostPrefix
+	// It comes second, so that it is first on PATH: conda-forge's Maven brings a Java of its own.
+	if java := b.Require(ctx, recipe, b.javaNeed(ctx, pin, from)); java.Source == toolchain.CondaForge {
+		recipe.Guest.Env["JAVA_HOME"] = java.Prefix + "/lib/jvm"
+	} else if java.Prefix != "" {
+		recipe.Guest.Env["JAVA_HOME"] = java.Prefix
+	}
+	return home
+}
+
+// feature returns the number by which a release of Java is known, which is 8 for 1.8.
+func feature(version string) int {
+	n, _ := strconv.Atoi(strings.Split(strings.TrimPrefix(toolchain.Number(version), "1."), ".")[0])
+	return n
+}
+
+func (b *build) javaNeed(ctx context.Context, pin, from string) ecosystem.Need {
+	if feature(pin) > 0 {
+		return toolchain.Pinned(jdk, strconv.Itoa(feature(pin)), from, 1)
+	}
+	least := 0
+	for _, name := range []string{"maven.compiler.release", "maven.compiler.testRelease", "maven.compiler.source", "maven.compiler.target", "java.version"} {
+		least = max(least, feature(b.property(name)))
+	}
+	for _, own := range slices.Concat(b.poms[b.Dir].Plugins, b.poms[b.Dir].ManagedPlugins) {
+		if strings.Contains(own.Artifact, "maven-compiler-plugin") {
+			release := cmp.Or(own.Release, own.Source)
+			least = max(least, feature(release), feature(b.property(strings.Trim(release, "${} "))))
+		}
+	}
+	// Each Java drops the oldest releases: 12 cannot compile for 6, nor 20 for 7.
+	most := cmp.Or(map[int]int{5: 8, 6: 11, 7: 19}[least], math.MaxInt)
+	compiles := func(version string) bool { return feature(version) >= least && feature(version) <= most }
+	need := ecosystem.Need{Toolchain: jdk, Fits: []func(string) bool{compiles}}
+	if least > 0 {
+		need.Wanted, need.From = fmt.Sprintf("release %d", least), path.Join(b.Dir, "pom.xml")
+		need.Prefer = func(version string) bool { return feature(version) == least }
+	}
+	if tested := toolchain.Tested(ecosystem.Need{Toolchain: jdk}, workflow.Steps(ctx, b.Project), "java-version", 1); len(tested.Fits) > 0 {
+		inCI := tested.Fits[0]
+		tested.Fits = []func(string) bool{func(version string) bool { return compiles(version) && inCI(version) }, compiles}
+		return tested
+	}
+	return need
+}

@@ -1,0 +1,101 @@
+package bun
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/ecosystem/node"
+)
+
+const lockfileName = "bun.lock"
+
+type lockfile struct {
+	// text is empty if there is none.
+	text    string
+	entries []node.Locked
+}
+
+// maxDepth bounds the nesting of a lockfile, whose parser has no limit of its own.
+const maxDepth = 1000
+
+func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (lock lockfile, err error) {
+	_, err = ecosystem.Read(ctx, tree, path.Join(dir, lockfileName), node.MaxLockfileSize, func(text []byte) error {
+		lock.text = string(text)
+		if depth(text) > maxDepth {
+			return fmt.Errorf("it is nested past the limit of %d", maxDepth)
+		}
+		// It is JSON with trailing commas. Each entry is a list, whose first item says what the others are.
+		var file struct{ Packages map[string][]any }
+		standard, err := hujson.Standardize(slices.Clone(text))
+		if err == nil {
+			err = json.Unmarshal(standard, &file)
+		}
+		for _, key := range slices.Sorted(maps.Keys(file.Packages)) {
+			if entry, ok := parseEntry(file.Packages[key]); ok {
+				lock.entries = append(lock.entries, entry)
+			}
+		}
+		return err
+	})
+	return lock, err
+}
+
+var quoted = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
+
+// depth is that of the brackets outside strings.
+func depth(text []byte) (most int) {
+	open := 0
+	for _, c := range quoted.ReplaceAll(text, nil) {
+		switch c {
+		case '[', '{':
+			open++
+		case ']', '}':
+			open = max(0, open-1)
+		}
+		most = max(most, open)
+	}
+	return most
+}
+
+func parseEntry(items []any) (entry node.Locked, ok bool) {
+	texts := node.Strings(items)
+	if len(texts) == 0 || len(texts[0]) < 2 {
+		return entry, false
+	}
+	name, spec, _ := strings.Cut(texts[0][1:], "@")
+	entry.Package = node.Package{Name: texts[0][:1] + name, Version: spec}
+	switch {
+	case strings.HasPrefix(spec, "workspace:"), strings.HasPrefix(spec, "link:"), strings.HasPrefix(spec, "root:"):
+		return entry, false
+	case !entry.Valid() && strings.Contains(spec, ":"):
+		entry.Source = spec
+	case !entry.Valid():
+		entry.Source = "file:" + spec
+	case len(items) == 4:
+		entry.Source, _ = items[1].(string)
+		entry.Digest, _ = items[3].(string)
+		entry.Bundled = node.Field[bool](items[2], "bundled")
+		entry.Elsewhere = !node.Platform{OS: node.Field[any](items[2], "os"), CPU: node.Field[any](items[2], "cpu")}.Here()
+	}
+	return entry, true
+}
+
+// forSandbox returns the lockfile with no address of a registry, so that Bun asks the one that it is set to.
+func (l lockfile) forSandbox() string {
+	var pairs []string
+	for _, entry := range l.entries {
+		if _, ok := node.FromRegistry(entry.Package, entry.Source); ok {
+			pairs = append(pairs, `"`+entry.Source+`"`, `""`)
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(l.text)
+}
