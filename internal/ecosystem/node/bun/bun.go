@@ -66,6 +66,9 @@ func planInstall(ctx context.Context, recipe *ecosystem.Recipe, project ecosyste
 		node.Reusable(recipe, project, root, lock.entries)
 		recipe.Reuse.Discard = []string{".npm"}
 	case project.Head.Has(path.Join(root, "bun.lockb")):
+		// Only in its text form can the registry's addresses be taken out of it.
+		recipe.Install.Setup = node.Then(recipe.Install.Setup, node.InRoot(project, root,
+			`bun install --save-text-lockfile --lockfile-only --ignore-scripts && sed -i -E 's#", "https?://[^"]*/-/[^"]*[.]tgz", #", "", #' `+lockfileName))
 		recipe.Warn("bun.lockb is binary, so the audit covers what was downloaded. `bun install --save-text-lockfile` writes a bun.lock.")
 	default:
 		install = "bun install"

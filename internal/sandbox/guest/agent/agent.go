@@ -144,7 +144,8 @@ func (a *agent) setUp(req *wire.Setup) error {
 		return err
 	}
 	if req.OpenRoot {
-		if err := os.Chmod("/", 0o777|os.ModeSticky); err != nil {
+		// Tests take /root for a folder that is there and cannot be listed. A toolchain's libraries may lie beneath it.
+		if err := errors.Join(os.Chmod("/", 0o777|os.ModeSticky), os.MkdirAll("/root", 0), os.Chmod("/root", 0o711)); err != nil {
 			return err
 		}
 	}
