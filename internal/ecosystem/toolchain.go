@@ -12,6 +12,8 @@ type Toolchain struct {
 	Name string
 	// Conda is its package on conda-forge.
 	Conda string
+	// Alone says that the package is of use without those that it depends on.
+	Alone bool
 	// Installed lists this machine's, the default first. It may stop when yield does.
 	Installed iter.Seq[Installation]
 }

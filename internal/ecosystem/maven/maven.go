@@ -125,7 +125,12 @@ func (b *build) listTests(_ context.Context, run ecosystem.TestRun) ecosystem.Li
 
 var notDownloaded = regexp.MustCompile(`in offline mode and the artifact ([\w.:-]{1,200}) has not been downloaded`)
 
+var wrongVersion = regexp.MustCompile(`Detected (Maven|JDK) [Vv]ersion:? (\S+) .*is not in the allowed range (\S+)\.`)
+
 func explain(_, output string) string {
+	if match := wrongVersion.FindStringSubmatch(output); match != nil {
+		return fmt.Sprintf("the project asks for %s %.40s, and the sandbox has %.40s; name a version in .java-version or in Maven's wrapper", match[1], match[3], match[2])
+	}
 	if match := notDownloaded.FindStringSubmatch(output); match != nil {
 		return "Maven asked for " + match[1] + " only once the tests had begun; give an `install` command that downloads it"
 	}

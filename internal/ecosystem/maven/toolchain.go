@@ -38,7 +38,7 @@ var jdk = &ecosystem.Toolchain{Name: "java", Conda: "openjdk", Installed: toolch
 
 var mavenJar = regexp.MustCompile(`^maven-core-(\d+\.\d+\.\d+)`)
 
-var maven = &ecosystem.Toolchain{Name: "maven", Conda: "maven", Installed: toolchain.Installations(
+var maven = &ecosystem.Toolchain{Name: "maven", Conda: "maven", Alone: true, Installed: toolchain.Installations(
 	func() []string { return toolchain.PrefixesOf("mvn") },
 	append(toolchain.Managed("maven"), "~/.sdkman/candidates/maven/*", "~/.m2/wrapper/dists/*/*", "~/.m2/wrapper/dists/*/*/apache-maven-*"),
 	func(prefix string) ecosystem.Installation {
@@ -76,6 +76,11 @@ var (
 // useToolchains returns Maven's folder on the host, if it is there.
 func (b *build) useToolchains(ctx context.Context, recipe *ecosystem.Recipe) string {
 	need := ecosystem.Need{Toolchain: maven}
+	// A parent, which is yet to be downloaded, or the enforcer may refuse an old Maven.
+	if root := b.poms[b.Dir]; root.Parent.Artifact != "" || slices.ContainsFunc(root.Plugins, func(p plugin) bool { return strings.Contains(p.Inner, "requireMavenVersion") }) {
+		need.Fits = []func(string) bool{func(version string) bool { return toolchain.Compare(version, "3.9") >= 0 }}
+		need.Prefer = toolchain.Line("3", 1)
+	}
 	wrapper := path.Join(b.Dir, ".mvn/wrapper/maven-wrapper.properties")
 	_, err := ecosystem.Read(ctx, b.Head, wrapper, maxPOM, func(text []byte) error {
 		if match := wrapperVersion.FindSubmatch(text); match != nil {
@@ -88,7 +93,7 @@ func (b *build) useToolchains(ctx context.Context, recipe *ecosystem.Recipe) str
 		recipe.Warn("A toolchain's version was not read: %v.", err)
 	}
 	home := b.Require(ctx, recipe, need).HostPrefix
-	// It comes second, so that it is first on PATH: conda-forge's Maven brings a Java of its own.
+
 	if java := b.Require(ctx, recipe, b.javaNeed(ctx, pin, from)); java.Source == toolchain.CondaForge {
 		recipe.Guest.Env["JAVA_HOME"] = java.Prefix + "/lib/jvm"
 	} else if java.Prefix != "" {

@@ -132,12 +132,16 @@ func (f *Finder) download(ctx context.Context, t *ecosystem.Toolchain, to ecosys
 		defer func() { done(err) }()
 		progress = cmp.Or(shown, progress)
 	}
+	args := []string{"create", "--yes", "--no-pyc", "--skip-run-link-scripts", "--relocate-prefix", f.Prefix(t.Name), t.Conda + "==" + to.Version}
+	if t.Alone {
+		args = append(args, "--no-deps")
+	}
 	return f.micromamba(ctx, progress, func(made string) error {
 		if err := errors.Join(os.Chmod(made, 0o755), os.Rename(filepath.Dir(made), filepath.Dir(to.Prefix))); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		return nil
-	}, "create", "--yes", "--no-pyc", "--skip-run-link-scripts", "--relocate-prefix", f.Prefix(t.Name), t.Conda+"=="+to.Version)
+	}, args...)
 }
 
 // micromamba runs a command in a folder of its own, with the user's settings for proxies and mirrors.

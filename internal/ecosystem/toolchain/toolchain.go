@@ -54,6 +54,9 @@ func (f *Finder) Find(ctx context.Context, need ecosystem.Need) (Found, error) {
 	}
 	var unavailable error
 	shortfall := func(found Found) Found {
+		if need.From == "" {
+			return found
+		} // Only cordon would have liked another.
 		found.Shortfall = fmt.Sprintf("%s asks for %s %.60s, and the check used %s, because %v", need.From, need.Name, need.Wanted, found.Version, unavailable)
 		return found
 	}
