@@ -110,9 +110,28 @@ func (b *build) planInstall(recipe *ecosystem.Recipe) {
 	recipe.Install.Setup, recipe.Install.Cleanup = strings.Join(setup, " && "), "rm -rf "+strings.Join(made, " ")
 	// A check of the style or the licences would refuse the stub. A plugin that is skipped is still downloaded.
 	recipe.Install.Command = "mvn test -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip"
-	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) {
-		return slices.DeleteFunc(slices.Clone(b.Paths), func(file string) bool { return !installReads.MatchString(file) }), nil
-	}}
+	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) { return b.inputs(), nil }}
+}
+
+// sourceFolder matches the start of a path such as a/src/main/java/B.java.
+var sourceFolder = regexp.MustCompile(`^(?:.*?/)?src/\w+/\w+/`)
+
+// inputs has the POMs, and what may switch a profile on by being there: the folders of sources, and files such as profile.jacoco.
+func (b *build) inputs() (files []string) {
+	switches := map[string]bool{}
+	for dir, p := range b.poms {
+		for _, name := range p.Switches {
+			switches[path.Join(dir, strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(name), "${basedir}"), "${project.basedir}"))] = true
+		}
+	}
+	for _, file := range b.Paths {
+		if installReads.MatchString(file) || switches[file] || strings.HasPrefix(path.Base(file), "profile.") {
+			files = append(files, file)
+		} else if folder := sourceFolder.FindString(file); folder != "" {
+			files = append(files, folder+".cordon-needs-this-folder")
+		}
+	}
+	return slices.Compact(files)
 }
 
 func (b *build) listTests(_ context.Context, run ecosystem.TestRun) ecosystem.Listing {

@@ -53,6 +53,7 @@ type pom struct {
 	Parent     coordinates `xml:"parent"`
 	Modules    []string    `xml:"modules>module"`
 	InProfiles []string    `xml:"profiles>profile>modules>module"`
+	Switches   []string    `xml:"profiles>profile>activation>file>exists"`
 	Properties struct {
 		All []struct {
 			XMLName xml.Name
