@@ -73,9 +73,9 @@ type Install struct {
 	Command string
 	// Setup and Cleanup run before and after the command, a custom one too. Each has a shell of its own.
 	Setup, Cleanup string
-	// Env adds to the Guest's.
-	Env      map[string]string
-	Packages int
+	// Env adds to the Guest's. So does Defaults, but the settings' variables win over those.
+	Env, Defaults map[string]string
+	Packages      int
 	// Git lists the dependencies that the host fetches, if the settings allow
 	// their hosts. Each is then a work tree, with its .git, in its Dir.
 	Git []GitSource

@@ -77,7 +77,7 @@ func (j Job) Plan(ctx context.Context, commit, base *source.Commit) (*Plan, erro
 		return nil, InputError{fmt.Errorf("%w: there is no folder %q", ErrNoTests, dir)}
 	}
 	p := &Plan{Job: j, Image: j.Image, Commit: commit}
-	recipe, err := catalog.Detect(ctx, p.project(base), catalog.Named(j.Settings.Ecosystem))
+	recipe, err := catalog.Detect(ctx, p.project(base), j.Settings.Ecosystem)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (p *Plan) makeSteps() error {
 	}
 	install := *cmp.Or(s.Install, &recipe.Install.Command)
 	p.steps = []step{
-		newStep(report.Install, install, installAllow, plain.Merge(online(s.Allow), recipe.Install.Env), recipe.Install.Setup, install, recipe.Install.Cleanup),
+		newStep(report.Install, install, installAllow, plain.Merge(recipe.Install.Defaults, online(s.Allow), recipe.Install.Env), recipe.Install.Setup, install, recipe.Install.Cleanup),
 		newStep(report.Build, strings.Trim(recipe.Build.Command+"\n"+build, "\n"), s.AllowBuild, online(s.AllowBuild), recipe.Build.Command, build),
 		newStep(report.Test, test, nil, env, test),
 	}

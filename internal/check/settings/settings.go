@@ -27,7 +27,7 @@ type Settings struct {
 	Build   *string `json:"build,omitempty" arg:"CMD" parse:"command" doc:"A command to run, offline, after the install scripts."`
 	Test    *string `json:"test,omitempty" arg:"CMD" parse:"command" doc:"The test command, in place of the detected one."`
 
-	Ecosystem string            `json:"ecosystem,omitempty" arg:"NAME" parse:"ecosystem" maxLength:"64" doc:"The kind of project, where a folder holds several: npm, go, pypi, cargo or maven."`
+	Ecosystem string            `json:"ecosystem,omitempty" arg:"NAME" parse:"ecosystem" maxLength:"64" doc:"The kind of project, in place of the detected one: npm, go, pypi, cargo, maven or none."`
 	Results   []string          `json:"results,omitempty" arg:"PATTERN" parse:"pattern" maxItems:"64" doc:"The JUnit XML files that the test command writes. They give the counts and the names."`
 	Workdir   string            `json:"workdir,omitempty" arg:"FOLDER" parse:"folder" preset:"." maxLength:"4096" doc:"The project's folder within the repository."`
 	Env       map[string]string `json:"env,omitempty" arg:"NAME=VALUE" maxProperties:"1024" doc:"Variables for every command, which the pull request's code can read. A service never stores their values."`

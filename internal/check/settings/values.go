@@ -162,7 +162,7 @@ func ecosystemName(value string) (string, error) {
 	for _, e := range catalog.All {
 		names = append(names, e.Name)
 	}
-	value = strings.ToLower(strings.TrimSpace(value))
+	names, value = append(names, catalog.None), strings.ToLower(strings.TrimSpace(value))
 	if !slices.Contains(names, value) {
 		return "", fmt.Errorf("%.60q is no kind of project; the kinds are %s", value, strings.Join(names, ", "))
 	}

@@ -31,6 +31,9 @@ var All = []*ecosystem.Ecosystem{
 	maven.Ecosystem,
 }
 
+// None is the name for a project that is to be taken for no known kind.
+const None = "none"
+
 // Named returns nil if there is no such ecosystem.
 func Named(name string) *ecosystem.Ecosystem {
 	for _, e := range All {
@@ -51,8 +54,8 @@ func Manifests() string {
 }
 
 // Detect plans a project. The recipe for one of no known kind has no commands.
-// only, if not nil, is the one ecosystem to try.
-func Detect(ctx context.Context, project ecosystem.Project, only *ecosystem.Ecosystem) (recipe *ecosystem.Recipe, err error) {
+// only, if not empty, names the one ecosystem to try.
+func Detect(ctx context.Context, project ecosystem.Project, only string) (recipe *ecosystem.Recipe, err error) {
 	claims := map[*ecosystem.Ecosystem]ecosystem.Claim{}
 	for _, e := range All {
 		claims[e], err = e.Claim(ctx, project)
@@ -61,7 +64,7 @@ func Detect(ctx context.Context, project ecosystem.Project, only *ecosystem.Ecos
 		}
 	}
 	for _, e := range slices.SortedStableFunc(slices.Values(All), func(a, b *ecosystem.Ecosystem) int { return cmp.Compare(claims[b], claims[a]) }) {
-		if only != nil && e != only {
+		if only != "" && e.Name != only {
 			continue
 		}
 		recipe, err = e.Plan(ctx, project)

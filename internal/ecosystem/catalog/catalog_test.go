@@ -22,7 +22,7 @@ func TestTheStrongestClaimWins(t *testing.T) {
 		"a farther one":         {"web", []string{"go.mod", module, "package.json", tested}, "go"},
 		"a workspace alone":     {".", []string{"pnpm-workspace.yaml", "packages: [a]"}, "pnpm"},
 	} {
-		recipe, err := Detect(t.Context(), ecosystem.Project{Head: treetest.Of(c.files...), Dir: c.dir}, nil)
+		recipe, err := Detect(t.Context(), ecosystem.Project{Head: treetest.Of(c.files...), Dir: c.dir}, "")
 		testbed.Must(t, err)
 		if recipe.Manager != c.manager || (recipe.Ecosystem == nil) != (c.manager == "") {
 			t.Errorf("%s: got %q, want %q", name, recipe.Manager, c.manager)

@@ -72,7 +72,9 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	}
 	home := b.useToolchains(ctx, recipe)
 	recipe.Test.Listers = append(recipe.Test.Listers, b.listTests)
-	b.planInstall(recipe)
+	if !project.OwnInstall {
+		b.planInstall(recipe)
+	}
 	return recipe, b.planMirror(ctx, recipe, home)
 }
 

@@ -32,7 +32,7 @@ func (p *project) planInstall(ctx context.Context, recipe *ecosystem.Recipe) (uv
 		"VIRTUAL_ENV": venv, "UV_PROJECT_ENVIRONMENT": venv, "UV_NO_SYNC": "1", "UV_PYTHON_DOWNLOADS": "never", "UV_NO_PROGRESS": "1", "UV_OFFLINE": "1",
 	})
 	// The project's own settings could name another index.
-	maps.Copy(recipe.Install.Env, map[string]string{"UV_OFFLINE": "0", "UV_NO_CONFIG": "1", "UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "300"})
+	recipe.Install.Env = plain.Merge(indexEnv(mirrorURL), map[string]string{"UV_OFFLINE": "0", "UV_NO_CONFIG": "1", "UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "300"})
 	recipe.Guest.Path, recipe.Guest.Files = []string{venv + "/bin", tool("bin")}, map[string][]byte{}
 	recipe.Install.Setup = fmt.Sprintf("uv venv --quiet --python %s %s", python, venv)
 	uv, _ = p.Use(ctx, recipe, uvNeed)

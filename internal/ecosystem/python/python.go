@@ -74,7 +74,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if err != nil {
 		return nil, err
 	}
-	recipe := &ecosystem.Recipe{Manager: "uv", Install: ecosystem.Install{Env: indexEnv(mirrorURL), Packages: len(p.lock.packages)}}
+	recipe := &ecosystem.Recipe{Manager: "uv", Install: ecosystem.Install{Defaults: indexEnv(mirrorURL), Packages: len(p.lock.packages)}}
 	recipe.Guest.Env = map[string]string{"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 	p.planTests(ctx, recipe)
 	var uv ecosystem.Provided

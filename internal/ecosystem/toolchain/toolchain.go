@@ -1,6 +1,6 @@
 // Package toolchain finds the version of a compiler or an interpreter that a project asks for: this
 // machine's if one fits, and otherwise conda-forge's. A project only ever chooses among versions that
-// cordon has listed, so none of its text reaches a command, and nothing that is downloaded runs on the host.
+// cordon has listed, so none of its text reaches a command, and no version that it chooses runs on the host.
 package toolchain
 
 import (
