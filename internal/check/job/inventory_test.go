@@ -20,7 +20,7 @@ import (
 func recipeOf(t *testing.T, files testbed.Files) *ecosystem.Recipe {
 	t.Helper()
 	project := ecosystem.Project{Head: &treetest.Tree{Files: files}, Dir: ".", Paths: slices.Sorted(maps.Keys(files))}
-	recipe, err := catalog.Detect(t.Context(), project, nil)
+	recipe, err := catalog.Detect(t.Context(), project, "")
 	testbed.Must(t, err)
 	return recipe
 }
