@@ -112,7 +112,7 @@ func testAction(t *testing.T, dist, tag string) {
 		"github.action_ref", "main", "inputs.release-url", release.URL+"/", "inputs.sha256", strings.ToUpper(sum)).Want(0, "Commented on acme/widget#1")
 	testbed.Contains(t, theComment(t, github), head[:12])
 	equal(t, "statuses", github.Statuses(), []testbed.GitHubStatus{{
-		Commit: head, State: "success", Context: "cordon", Description: "Passed, says the fork's own run", TargetURL: github.URL + "/acme/widget/actions/runs/1",
+		Commit: head, State: "success", Context: "cordon", Description: "Clear, says the fork's own run", TargetURL: github.URL + "/acme/widget/actions/runs/1",
 	}})
 
 	first = 1 // These use what is installed by now.

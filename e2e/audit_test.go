@@ -163,5 +163,5 @@ func TestBadAuditCalls(t *testing.T) {
 	w.Audited("no-such-folder", "--osv-url", "osv.invalid").Want(2, "--osv-url")
 	repo := w.Repo(files{"cordon.yaml": "fail_on: advisory\n"})
 	w.Run(repo.Dir).Want(2, "fail_on")
-	w.Audited(append(quick, repo.Dir)...).Want(3, "there is no package.json or go.mod")
+	w.Audited(append(quick, repo.Dir)...).Want(3, "there is no package.json, go.mod,")
 }

@@ -134,7 +134,7 @@ func TestInstallIsKeptAndReused(t *testing.T) {
 	w.passes(false, repo, "--test", "true", "--env", "A=1")
 	equal(t, "requests with every archive kept", w.asked(), "")
 	w.Setenv("npm_config_registry", w.registry.URL+"/elsewhere/")
-	w.Check(report.Failed, repo, "--test", "true")
+	testbed.Contains(t, w.Check(report.Inconclusive, repo, "--test", "true").Reason, "no longer serves it")
 
 	w.Output(w.Command(w.Cordon, "gc")).Want(0)
 	equal(t, "layers within the bounds", len(w.layers()), 2)

@@ -123,7 +123,7 @@ jobs:
 	testbed.Contains(t, r.Compare.Reason, "job unbuilt: the base could not be tested: the build command exited")
 	kept, _ := filepath.Glob(filepath.Join(w.State, "results-v1", "*"))
 	equal(t, "kept results", len(kept), 0)
-	testbed.Contains(t, pr(report.Inconclusive, "--job", "unbuilt", "--fail-on", "new-network").Reason, "could not tell")
+	testbed.Contains(t, pr(report.Inconclusive, "--job", "unbuilt", "--fail-on", "new-network").Reason, "a look that --fail-on needs did not happen")
 
 	r = pr(report.Inconclusive, "--job", "named,silent", "--fail-on", "removed-tests")
 	compared(t, r, report.CouldNotTell)

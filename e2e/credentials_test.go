@@ -77,7 +77,7 @@ func TestRegistryFaults(t *testing.T) {
 		reason  string
 	}{
 		"hangs up":      {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, report.Inconclusive, "could not download left"},
-		"no such thing": {status(http.StatusNotFound), report.Failed, "install command exited"},
+		"no such thing": {status(http.StatusNotFound), report.Inconclusive, "no longer serves it"},
 		"other contents": {func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = w.Write(testbed.Tarball(t, files{"package.json": "{}"}))
 		}, report.Failed, "install command exited"},

@@ -148,7 +148,8 @@ func conform(t *testing.T, e *ecosystem.Ecosystem, f fixture) {
 	if !t.Run("passing", func(t *testing.T) {
 		base = s.check(t, report.Passed)
 		testbed.Contains(t, base.Stages[tests].Command, s.manager)
-		testbed.Equal(t, "passed, failed, refused", []int{base.Tests.Passed, base.Tests.Failed, len(base.Refused())}, []int{s.passes, 0, 0})
+		testbed.Equal(t, "passed and failed", []int{base.Tests.Passed, base.Tests.Failed}, []int{s.passes, 0})
+		testbed.Equal(t, "refused", base.Refused(), []report.Decision(nil))
 		testbed.Equal(t, "manifest", base.Manifest, e.Manifest)
 		testbed.Equal(t, "the install's egress", base.Stages[install].Egress.Allow, []string{e.Preset()})
 		testbed.Equal(t, "cached, and asked of the registry", []bool{*base.Stages[install].Cached, s.requests.Swap(0) > 0}, []bool{false, true})

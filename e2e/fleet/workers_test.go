@@ -118,7 +118,7 @@ func TestWorkers(t *testing.T) {
 	must(t, err)
 	equal(t, "canceled", story(canceled), "canceled at attempt 1 on first")
 	_, _ = io.Copy(io.Discard, conn)
-	s.await(held, "STATUS_CANCELED")
+	s.await(held, "closeTime") // It completes if the worker hears from the service before Temporal.
 
 	t.Log("a worker drains, even with Temporal gone; what Temporal forgot is not lost")
 	held = s.queue(g.request(repo))

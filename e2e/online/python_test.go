@@ -7,12 +7,14 @@ import (
 	"cordon/internal/testbed"
 )
 
+// Unless this machine has uv, it comes from the index. docopt has no wheel.
 func TestPytest(t *testing.T) {
 	w := world(t)
-	const tests = "import pytest, app\nfrom app import _fast\n\ndef test_doubles():\n    assert app.double(2) == 4\n\n" +
+	w.Setenv("CONDA_CHANNEL_ALIAS", "http://127.0.0.1:1")
+	const tests = "import pytest, app, docopt\nfrom app import _fast\n\ndef test_doubles():\n    assert app.double(2) == 4\n\n" +
 		"@pytest.mark.parametrize('n', [1, 2])\ndef test_many(n):\n    print('= 1 failed in 0.1s =')\n\n@pytest.mark.xfail\ndef test_known():\n    assert False\n"
 	const good, bad = "def double(n):\n    return 2 * n\n", "def double(n):\n    return 3 * n\n"
-	const manifest = "[project]\nname = 'app'\nversion = '1'\n[build-system]\nrequires = ['setuptools']\n"
+	const manifest = "[project]\nname = 'app'\nversion = '1'\ndependencies = ['docopt==0.6.2']\n[build-system]\nrequires = ['setuptools']\n"
 	broken := files{"src/app/__init__.py": bad}
 	w.Review(w.Repo(files{
 		"pyproject.toml": manifest, "src/app/__init__.py": good, "tests/test_a.py": tests,

@@ -53,6 +53,11 @@ type Observer interface {
 	Warned(text string)
 }
 
+// Gauge is an Observer that can show how much of a download has come.
+type Gauge interface {
+	Advanced(what string, done, total int64)
+}
+
 // InputError is a bad call or bad input. There is no verdict, and no report.
 type InputError struct{ error }
 
@@ -94,9 +99,15 @@ func newChecker(options Options) *checker {
 		options.Observer = unobserved{}
 	}
 	toolchains := &toolchain.Finder{Store: options.Store, Prefix: image.ToolPrefix, DryRun: options.Plan}
-	toolchains.Downloading = func(what string) (io.Writer, func(error)) {
+	toolchains.Downloading = func(what string) (func(done, total int64), func(error)) {
 		stage, began := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: what}, time.Now()
-		return options.Observer.Started("", stage.Name), func(err error) {
+		options.Observer.Started("", stage.Name)
+		advance := func(done, total int64) {
+			if bar, ok := options.Observer.(Gauge); ok {
+				bar.Advanced(what, done, total)
+			}
+		}
+		return advance, func(err error) {
 			if err != nil {
 				stage.Status = report.StageFailed
 			}
@@ -195,6 +206,8 @@ func (c *checker) prepare(ctx context.Context) error {
 		c.Observer.Warned(report.Sentence("%s", missing))
 	}
 	c.diff = sync.OnceValue(func() diff { return c.readDiff(ctx) })
+	// The base is planned while the head's stages are shown, so its downloads are not.
+	defer func() { c.toolchains.Downloading = nil }()
 	return c.planTasks(ctx)
 }
 

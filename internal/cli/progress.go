@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/cli/terminal"
@@ -32,6 +33,8 @@ type progress struct {
 	logErr error
 	// stopClock ends the live line, if there is one.
 	stopClock func()
+	// bar is shown on that line.
+	bar atomic.Value
 	// last is the stage that finished last, under the name that was shown.
 	last report.Stage
 }
@@ -54,6 +57,13 @@ func (p *progress) Started(job, stage string) io.Writer {
 	return p
 }
 
+// Advanced implements check.Gauge.
+func (p *progress) Advanced(what string, done, total int64) {
+	const cells = 10
+	full := int(cells * min(done, total) / max(total, 1))
+	p.bar.Store(fmt.Sprintf("[%s%s] %d MB of %s", strings.Repeat("#", full), strings.Repeat("-", cells-full), total/1e6, what))
+}
+
 // Warned implements check.Observer.
 func (p *progress) Warned(text string) {
 	fmt.Fprint(p.screen, render.Warning(text, styleFor(p.screen)))
@@ -62,11 +72,12 @@ func (p *progress) Warned(text string) {
 // showClock keeps one line up to date until the function that it returns is called.
 func (p *progress) showClock(stage string) (stop func()) {
 	const eraseLine = "\r\x1b[K"
+	p.bar.Store("")
 	began, done := time.Now(), make(chan struct{})
 	var clock sync.WaitGroup
 	clock.Go(func() {
 		for {
-			running := report.Stage{Name: stage, DurationMS: time.Since(began).Milliseconds()}
+			running := report.Stage{Name: stage, Command: p.bar.Load().(string), DurationMS: time.Since(began).Milliseconds()}
 			fmt.Fprint(p.screen, eraseLine, render.StageLine(running, styleFor(p.screen)))
 			select {
 			case <-time.After(100 * time.Millisecond):

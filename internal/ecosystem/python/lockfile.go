@@ -149,7 +149,7 @@ func (f lockfile) pins() (all []string) {
 	return all
 }
 
-// dependencies lists what the files pin, or else what was served.
+// dependencies lists what the lockfile has or, with none, what was served or is pinned.
 func (p *project) dependencies(served []mirror.Download) (all []ecosystem.Dependency) {
 	direct := p.direct()
 	add := func(d ecosystem.Dependency) {
@@ -166,9 +166,19 @@ func (p *project) dependencies(served []mirror.Download) (all []ecosystem.Depend
 		}
 		add(d)
 	}
+	if p.lock.file != "" {
+		return all
+	}
+	seen := map[string]bool{}
 	for _, d := range served {
-		if p.lock.file == "" {
-			add(ecosystem.Dependency{Name: d.Name, Version: d.Version})
+		seen[d.Name] = true
+		add(ecosystem.Dependency{Name: d.Name, Version: d.Version})
+	}
+	// An index takes malware down, so that it is asked for and never served.
+	for _, line := range p.wants.requirements {
+		match := requirement.FindStringSubmatch(line)
+		if pin := pinned.FindStringSubmatch(match[3]); pin != nil && !seen[normalize(match[1])] {
+			add(ecosystem.Dependency{Name: normalize(match[1]), Version: pin[1]})
 		}
 	}
 	return all

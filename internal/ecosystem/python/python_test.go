@@ -123,3 +123,10 @@ func TestVersionsAreInPythonsOrder(t *testing.T) {
 	testbed.Equal(t, "sorted", slices.IsSortedFunc(rising, Ecosystem.Versions.Order), true)
 	testbed.Equal(t, "1.0 and 1.0.0", Ecosystem.Versions.Order("1.0", "1.0.0"), 0)
 }
+
+func TestAPinIsAuditedThoughItIsNotServed(t *testing.T) {
+	recipe, err := Plan(t.Context(), treetest.Of("requirements.txt", "Gone_Pkg == 1.0\nloose>=1\nwild==1.*\n").Project())
+	testbed.Must(t, err)
+	listed, _ := recipe.Inventory.List(t.Context(), nil)
+	testbed.Equal(t, "listed", listed, []ecosystem.Dependency{{Name: "gone-pkg", Version: "1.0", Direct: true, Script: ecosystem.NoScript}})
+}

@@ -39,7 +39,6 @@ var (
 	option      = regexp.MustCompile(`^(-[a-z]|--[a-z-]+)[ =]*(.*)$`)
 	folder      = regexp.MustCompile(`^(?:file:)?(\.[\w./-]*|[\w.-]+/[\w./-]*)\s*(?:\[([^\]]*)\])?\s*(?:;.*)?$`)
 	pinned      = regexp.MustCompile(`^===?\s*([\w.!+-]+)\s*(?:[; ]|$)`)
-	hashes      = regexp.MustCompile(`--hash[= ](\w+):(\w+)`)
 )
 
 // nameOf returns that of a requirement, or nothing.

@@ -165,6 +165,7 @@ func (p *goTest) endPackage(s string) {
 	pkg, failed := p.pkg, verdict == "FAIL" || p.pkg.saidFail && p.pkg.failed > 0
 	p.pkg, p.message = goPackage{}, nil
 	folder := p.out.folderOf(name)
+	p.out.goVerbose = p.out.goVerbose || pkg.verbose
 	p.name(&pkg, name, failed, strings.HasSuffix(outcome, "[no tests to run]"))
 	switch {
 	case strings.HasSuffix(outcome, "[no tests to run]"):
@@ -173,7 +174,7 @@ func (p *goTest) endPackage(s string) {
 	case failed:
 		pkg.counts, p.out.goPackages = counts{failed: 1}, true
 	case pkg.passed+pkg.skipped == 0:
-		pkg.counts, p.out.goPackages = counts{passed: 1}, true
+		pkg.counts, p.out.goSilent = counts{passed: 1}, sum(p.out.goSilent, 1)
 	default:
 		pkg.failed = 0
 	}

@@ -30,7 +30,10 @@ type tally struct {
 	summaries int
 	// goPackages is set once a Go package has been counted in place of its tests.
 	goPackages bool
-	names      *naming
+	// goSilent counts the Go packages that passed and showed no test, and goVerbose says that another showed some.
+	goSilent  int
+	goVerbose bool
+	names     *naming
 	// printsOnly keeps to the runners that the hook does not follow.
 	printsOnly bool
 }
@@ -58,7 +61,10 @@ func (t *tally) result() *report.Tests {
 			r.Failures[i].File, r.Failures[i].Line = strings.TrimPrefix(m.file, t.Root+"/"), m.line
 		}
 	}
-	if t.goPackages {
+	if t.goVerbose {
+		r.Passed -= t.goSilent // They ran none, as when TestMain returns early.
+	}
+	if t.goPackages || t.goSilent > 0 && !t.goVerbose {
 		r.Runners[slices.Index(r.Runners, goRunner)] += " (packages)"
 	}
 	return r

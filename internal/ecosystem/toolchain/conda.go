@@ -1,22 +1,22 @@
 package toolchain
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"cordon/internal/ecosystem"
@@ -102,15 +102,16 @@ func (f *Finder) listed(t *ecosystem.Toolchain) (versions []string, fresh bool) 
 
 // search lists the released versions, the newest first.
 func (f *Finder) search(ctx context.Context, t *ecosystem.Toolchain) (versions []string, err error) {
-	var text bytes.Buffer
-	if err := f.micromamba(ctx, &text, nil, "search", "--json", t.Conda); err != nil {
+	scratch, err := f.Store.NewScratch()
+	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = scratch.Remove() }() // Or the next sweep does.
 	var answer struct {
 		Result struct{ Pkgs []struct{ Version string } }
 	}
-	if err := json.Unmarshal(text.Bytes(), &answer); err != nil {
-		return nil, fmt.Errorf("micromamba's list of %s cannot be read: %w", t.Conda, err)
+	if err := micromamba(ctx, scratch.Path(), &answer, "search", t.Conda); err != nil {
+		return nil, err
 	}
 	for _, pkg := range answer.Result.Pkgs {
 		if released.MatchString(pkg.Version) {
@@ -126,52 +127,83 @@ func (f *Finder) search(ctx context.Context, t *ecosystem.Toolchain) (versions [
 
 // download has micromamba verify and unpack a version, and moves it into the cache whole.
 func (f *Finder) download(ctx context.Context, t *ecosystem.Toolchain, to ecosystem.Installation) (err error) {
-	progress := io.Discard
-	if f.Downloading != nil {
-		shown, done := f.Downloading(t.Name + " " + to.Version + " from " + CondaForge)
-		defer func() { done(err) }()
-		progress = cmp.Or(shown, progress)
-	}
-	args := []string{"create", "--yes", "--no-pyc", "--skip-run-link-scripts", "--relocate-prefix", f.Prefix(t.Name), t.Conda + "==" + to.Version}
-	if t.Alone {
-		args = append(args, "--no-deps")
-	}
-	return f.micromamba(ctx, progress, func(made string) error {
-		if err := errors.Join(os.Chmod(made, 0o755), os.Rename(filepath.Dir(made), filepath.Dir(to.Prefix))); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		return nil
-	}, args...)
-}
-
-// micromamba runs a command in a folder of its own, with the user's settings for proxies and mirrors.
-// keep, if not nil, is given the environment that the command has made there.
-func (f *Finder) micromamba(ctx context.Context, output io.Writer, keep func(made string) error, args ...string) error {
-	programs := OnPath("micromamba")
-	if len(programs) == 0 {
-		return ErrNoMicromamba
-	}
 	scratch, err := f.Store.NewScratch()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = scratch.Remove() }() // Or the next sweep does.
 	made := filepath.Join(scratch.Path(), "entry/env")
-	args = append(args, "--override-channels", "--channel", CondaForge)
-	if keep != nil {
-		args = append(args, "--prefix", made)
+	args := []string{"create", "--yes", "--prefix", made, "--no-pyc", "--skip-run-link-scripts", "--relocate-prefix", f.Prefix(t.Name), t.Conda + "==" + to.Version}
+	if t.Alone {
+		args = append(args, "--no-deps")
 	}
+	if f.Downloading != nil {
+		advance, end := f.Downloading(t.Name + " " + to.Version + " from " + CondaForge)
+		defer func() { end(err) }()
+		defer follow(ctx, scratch.Path(), args, advance)()
+	}
+	if err := micromamba(ctx, scratch.Path(), new(any), args...); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chmod(made, 0o755), os.Rename(filepath.Dir(made), filepath.Dir(to.Prefix))); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
 
+// follow tells how much of what a command is about to download has come, until stop is called. micromamba tells only a terminal.
+func follow(ctx context.Context, root string, args []string, advance func(done, total int64)) (stop func()) {
+	var plan struct {
+		Actions struct {
+			Fetch []struct {
+				File string `json:"fn"`
+				Size int64
+			}
+		}
+	}
+	_ = micromamba(ctx, root, &plan, append(slices.Clone(args), "--dry-run")...) // The command itself will fail too.
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for tick := time.Tick(200 * time.Millisecond); ctx.Err() == nil; <-tick {
+			var done, total int64
+			for _, pkg := range plan.Actions.Fetch {
+				total += pkg.Size
+				// Newer releases keep each under its channel's address.
+				for _, folder := range []string{"pkgs", "pkgs/*/*/*/*"} {
+					found, _ := fs.Glob(os.DirFS(root), path.Join(folder, pkg.File))
+					if info, err := os.Stat(filepath.Join(root, strings.Join(found, ""))); err == nil && len(found) == 1 {
+						done += info.Size()
+					}
+				}
+			}
+			advance(done, total)
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+	}
+}
+
+// micromamba runs a command with its caches in root, and decodes its answer. The user's settings for proxies and mirrors hold.
+func micromamba(ctx context.Context, root string, answer any, args ...string) error {
+	programs := OnPath("micromamba")
+	if len(programs) == 0 {
+		return ErrNoMicromamba
+	}
 	// The guest's user must be able to read it, whatever the umask.
-	cmd := exec.CommandContext(ctx, "/bin/sh", slices.Concat([]string{"-c", `umask 022; exec "$@"`, "sh", programs[0]}, args)...)
-	cmd.Dir, cmd.Stdout, cmd.WaitDelay = "/", output, time.Second
-	cmd.Env = append(cmd.Environ(), "MAMBA_ROOT_PREFIX="+scratch.Path(), "CONDA_PKGS_DIRS="+filepath.Join(scratch.Path(), "pkgs"), "MAMBA_REGISTER_ENVS=false")
-	if err := cmd.Run(); err != nil {
+	line := slices.Concat([]string{"-c", `umask 022; exec "$@"`, "sh", programs[0]}, args, []string{"--json", "--override-channels", "--channel", CondaForge})
+	cmd := exec.CommandContext(ctx, "/bin/sh", line...)
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	cmd.Env = append(cmd.Environ(), "MAMBA_ROOT_PREFIX="+root, "CONDA_PKGS_DIRS="+filepath.Join(root, "pkgs"), "MAMBA_REGISTER_ENVS=false")
+	output, err := cmd.Output()
+	if err == nil {
+		err = json.Unmarshal(output, answer)
+	}
+	if err != nil {
 		// Its own words can quote an address with a token.
 		return fmt.Errorf("`micromamba %s` failed (%w); run it for %s to see why", args[0], cmp.Or(context.Cause(ctx), err), CondaForge)
 	}
-	if keep == nil {
-		return nil
-	}
-	return keep(made)
+	return nil
 }

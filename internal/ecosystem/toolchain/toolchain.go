@@ -28,8 +28,8 @@ type Finder struct {
 	Store *store.Store
 	// Prefix says where the guest will find a toolchain that is downloaded.
 	Prefix func(name string) string
-	// Downloading, if not nil, announces a download. It returns where to show progress, and what to call at the end.
-	Downloading func(what string) (progress io.Writer, done func(error))
+	// Downloading, if not nil, announces a download. It returns what to tell of the bytes that have come, and of the end.
+	Downloading func(what string) (advance func(done, total int64), end func(error))
 	// DryRun chooses the version, and downloads nothing.
 	DryRun bool
 

@@ -79,7 +79,8 @@ func planInstall(ctx context.Context, recipe *ecosystem.Recipe, project ecosyste
 	}
 	recipe.Install.Command = node.InRoot(project, root, install+" --ignore-scripts")
 	// Bun runs a package's scripts only as it links that package, which it can do again from its cache.
-	again := "rm -rf node_modules && " + install + " --prefer-offline"
+	// With a proxy, even one that nothing uses, it does not look up the registry ahead of need.
+	again := "rm -rf node_modules && http_proxy=" + node.MirrorURL + " no_proxy='*' " + install + " --prefer-offline"
 	if text := lock.forSandbox(); text != lock.text {
 		node.Substitute(recipe, project, path.Join(root, lockfileName), []byte(text))
 		node.AddFile(recipe, lockfileName, []byte(text))
