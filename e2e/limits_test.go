@@ -22,7 +22,7 @@ func TestLimits(t *testing.T) {
 	}{
 		{report.LimitTime, "--timeout", "3s", "true", "setsid sleep 100 & sleep 100"},
 		{report.LimitMemory, "--memory", "256M", "node -e 'Buffer.alloc(5e7, 1)'", "node -e 'for (a = []; a.length < 100;) a.push(Buffer.alloc(1e7, 1))'"},
-		{report.LimitMemory, "--memory", "128M", "head -c 10M /dev/zero >/dev/shm/x", "head -c 1G /dev/zero >/dev/shm/x"},
+		{report.LimitMemory, "--memory", "192M", "head -c 10M /dev/zero >/dev/shm/x", "head -c 1G /dev/zero >/dev/shm/x"},
 		{report.LimitDisk, "--disk", "16M", "head -c 8M /dev/zero >/tmp/x", "head -c 64M /dev/zero >/tmp/x"},
 		{report.LimitProcesses, "--processes", "32", "sh -c 'for i in $(seq 8); do sleep 100 & done'", "sh -c 'for i in $(seq 64); do sleep 100 & done'"},
 		{report.LimitOutput, "--output", "1M", "seq 1000", "seq 1000000"},

@@ -23,7 +23,9 @@ type audited struct {
 	sum          report.Audit
 	// gaps say why dependencies may be missing from the list.
 	gaps, caveats []string
-	took          time.Duration
+	// unread is as in verdict.Audit.
+	unread []string
+	took   time.Duration
 }
 
 // startAudit runs the audit beside the tasks. end is for when those have ended.
@@ -85,7 +87,7 @@ func (a *auditor) examine(whole context.Context, chosen settings.Settings) {
 		var learning sync.WaitGroup
 		learning.Go(func() {
 			for _, p := range a.projects {
-				a.learnScripts(whole, p)
+				a.learnReleases(whole, p)
 			}
 		})
 		if options.OfflineDir == "" {
@@ -94,9 +96,11 @@ func (a *auditor) examine(whole context.Context, chosen settings.Settings) {
 		sources = append(audit.Look(ctx, options, a.dependencies), audit.LookPrivately(whole, options, a.dependencies)...)
 		learning.Wait()
 		a.updateFlags()
+		a.noteReleases()
 	}
+	audit.NoteNames(a.dependencies)
 	audit.Sort(a.dependencies)
-	a.sum = audit.Sum(a.dependencies, sources, a.gaps)
+	a.sum = audit.Sum(a.dependencies, sources, slices.Concat(a.gaps, a.unread))
 	if a.NoAudit {
 		a.sum.State, a.sum.Reason = report.AuditSkipped, noAudit
 	}
@@ -114,7 +118,8 @@ func (a *auditor) updateFlags() {
 		flags[id(d)] = plain.Union(flags[id(d)], d.Flags)
 	}
 	for i, d := range a.dependencies {
-		a.dependencies[i].Flags = flags[id(d)]
+		learnt := slices.DeleteFunc(d.Flags, func(f report.Flag) bool { return f == report.NewInstallScript })
+		a.dependencies[i].Flags = plain.Union(flags[id(d)], learnt)
 	}
 }
 

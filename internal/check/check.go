@@ -14,6 +14,7 @@ import (
 	"cordon/internal/check/audit"
 	"cordon/internal/check/job"
 	"cordon/internal/check/request"
+	"cordon/internal/check/scan"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/toolchain"
@@ -44,6 +45,8 @@ type Options struct {
 	Keep func(job, name string, content io.Reader) (string, error)
 	// Shell, if not nil, is given the sandbox of a stage that failed.
 	Shell job.Shell
+	// Batch says that the check is one of many, so that a commit which cannot be checked still gets a report.
+	Batch bool
 }
 
 // Observer follows a check as it runs. All that it is given is plain text.
@@ -87,11 +90,15 @@ type checker struct {
 	Options
 	canary job.Canary
 	fetched
-	diff       func() diff
-	toolchains *toolchain.Finder
-	tasks      []*task
-	audited    audited
-	warnings   []string
+	diff func() diff
+	// scanned is nil until the commits have been fetched.
+	scanned func() scan.Result
+	// onlyScans says that nothing is to be run, and onlyTries that no test is.
+	onlyScans, onlyTries bool
+	toolchains           *toolchain.Finder
+	tasks                []*task
+	audited              audited
+	warnings             []string
 }
 
 func newChecker(options Options) *checker {
@@ -125,10 +132,12 @@ func Run(ctx context.Context, options Options) (*report.Report, error) {
 	err := c.gather(ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	} else if isInputError(err) {
-		return nil, err
 	}
 	r := c.report(err)
+	// Whoever is told only of a mistake may well open the pull request to look for it.
+	if isInputError(err) && r.Advice != report.Dangerous && !c.Batch {
+		return nil, err
+	}
 	noting := time.Now()
 	r.Note = c.Model.Write(ctx, r)
 	r.Durations.Note, r.Durations.Total = time.Since(noting).Milliseconds(), time.Since(began).Milliseconds()
@@ -187,6 +196,16 @@ func Plan(ctx context.Context, options Options) (*report.Plan, error) {
 
 // prepare does everything that precedes a sandbox.
 func (c *checker) prepare(ctx context.Context) error {
+	if err := c.open(ctx); err != nil {
+		return err
+	}
+	// The base is planned while the head's stages are shown, so its downloads are not.
+	defer func() { c.toolchains.Downloading = nil }()
+	return c.planTasks(ctx)
+}
+
+// open fetches the commits and the settings, and starts the scan.
+func (c *checker) open(ctx context.Context) error {
 	// A mistake in the caller's own file should not wait for the fetch.
 	given, err := readConfig(c.Config)
 	if err != nil {
@@ -206,12 +225,17 @@ func (c *checker) prepare(ctx context.Context) error {
 		c.Observer.Warned(report.Sentence("%s", missing))
 	}
 	c.diff = sync.OnceValue(func() diff { return c.readDiff(ctx) })
-	// The base is planned while the head's stages are shown, so its downloads are not.
-	defer func() { c.toolchains.Downloading = nil }()
-	return c.planTasks(ctx)
+	if !c.Plan {
+		c.scanned = sync.OnceValue(func() scan.Result { return c.scan(ctx) })
+		go c.scanned()
+	}
+	return nil
 }
 
 func (c *checker) close() {
+	if c.scanned != nil {
+		c.scanned() // It needs the repository.
+	}
 	c.toolchains.Close()
 	for _, t := range c.tasks {
 		if t.Image != nil {

@@ -152,7 +152,11 @@ func (x *comparison) runBase(ctx, mixing context.Context) (_ *compare.Result, er
 	}
 	if x.same {
 		return nil, nil
-	} else if kept := compare.Find(x.cacheFile); kept != nil {
+	} else if x.cacheFile != "" && compare.Find(x.cacheFile) == nil {
+		<-x.headCached.happened // First, or one slow install would hold up the other checks.
+		defer x.Store.Turn(ctx, x.cacheFile)()
+	}
+	if kept := compare.Find(x.cacheFile); kept != nil {
 		x.reused = true
 		return kept, nil
 	}

@@ -26,7 +26,7 @@ func (c *checker) readDiff(ctx context.Context) (d diff) {
 	if c.repo.Base == nil {
 		return diff{err: errors.New("there is none; name one with --base")}
 	}
-	ctx, cancel := source.WithTimeout(ctx, c.tasks[0].Settings.StageTime())
+	ctx, cancel := source.WithTimeout(ctx, c.sharedSettings().StageTime())
 	defer cancel()
 	d.earlier, d.err = c.before(ctx)
 	if d.err != nil {

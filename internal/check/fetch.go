@@ -41,7 +41,7 @@ func (c *checker) fetch(ctx context.Context, given *settings.Settings) error {
 	if err == nil {
 		err = c.chooseSettings(ctx, given)
 	}
-	if err == nil {
+	if err == nil && !c.onlyScans {
 		err = c.fetchExtras(ctx)
 	}
 	if ctx.Err() != nil {
@@ -84,6 +84,10 @@ func (c *checker) fetchExtras(ctx context.Context) error {
 	c.extras = source.Extras{Permit: job.Permit(c.Network, all.Allow), Omit: all.Omits, History: all.WantsHistory()}
 	ofHead := c.extras
 	ofHead.Base = c.repo.Base
+	if c.onlyTries { // So that `git diff` shows the pull request, and not what the base has gained since.
+		earlier, _ := c.before(ctx)
+		ofHead.Base = cmp.Or(earlier, ofHead.Base)
+	}
 	missing, err := c.repo.Complete(ctx, c.commit, ofHead)
 	for i, m := range missing {
 		if i == report.MaxListed {

@@ -5,7 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cordon/internal/check/audit"
+	"cordon/internal/check/scan"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
@@ -26,8 +28,8 @@ import (
 const (
 	// registryRequests bounds what the audit asks of a registry at once.
 	registryRequests = 16
-	// maxScriptLookups bounds the packages whose install scripts a registry is asked about.
-	maxScriptLookups = 200
+	// maxOtherProjects bounds the folders outside the jobs whose changed lockfiles are read.
+	maxOtherProjects = 50
 )
 
 // auditor is the state of an audit. It runs beside the jobs, so it changes nothing of the checker.
@@ -52,6 +54,8 @@ type auditor struct {
 type project struct {
 	head, base audit.Side
 	registry   ecosystem.Registry
+	// releases has what the registry says of the packages with a new version, by name.
+	releases map[string]map[string]ecosystem.Release
 }
 
 // inventory lists each project of the jobs, and the same one before the pull request.
@@ -60,16 +64,67 @@ func (a *auditor) inventory(ctx context.Context) {
 	for _, t := range a.tasks {
 		var err error
 		switch {
+		case a.onlyScans:
 		case t.plan == nil:
 			err = errors.New("the project could not be read")
 		case t.plan.Recipe.Inventory == nil:
-			err = fmt.Errorf("there is no %s in %q", catalog.Manifests(), t.Settings.Workdir)
+			a.unread = append(a.unread, inJob(t.Name, fmt.Errorf("there is no %s in %q", catalog.Manifests(), t.Settings.Workdir)).Error())
 		default:
 			a.projectOf[t], err = a.list(ctx, t, t.plan.Recipe)
 			err = cmp.Or(err, a.listOthers(ctx, t))
 		}
 		if err != nil {
 			a.gaps = append(a.gaps, inJob(t.Name, err).Error())
+		}
+	}
+	a.listChanged(ctx)
+}
+
+var (
+	// namesDependencies matches the files that may, in any ecosystem.
+	namesDependencies = regexp.MustCompile(`(?i)lock|shrinkwrap|requirements|\.(?:mod|sum|work)$`)
+	// foreignDependencies matches those of the ecosystems that cordon cannot read.
+	foreignDependencies = regexp.MustCompile(`^(?:(?:Gemfile|composer|mix|pubspec|Podfile|conan)\.lock|Gemfile|packages\.lock\.json|Package\.resolved|gradle\.lockfile|libs\.versions\.toml)$`)
+)
+
+// listChanged adds the lockfiles that the pull request changes, wherever they are.
+func (a *auditor) listChanged(ctx context.Context) {
+	type place struct {
+		*ecosystem.Ecosystem
+		dir string
+	}
+	var places []place
+	for _, change := range a.scannedChanges() {
+		name, dir := path.Base(change.Path), path.Dir(change.Path)
+		if change.Deleted || scan.IsSample(change.Path) {
+			continue
+		} else if foreignDependencies.MatchString(name) {
+			a.gaps = append(a.gaps, "cordon cannot read "+report.Quote(change.Path))
+		}
+		for _, e := range catalog.All {
+			if (name == e.Manifest || namesDependencies.MatchString(name)) && e.Marker(a.commit, dir) != "" && len(places) <= maxOtherProjects && !slices.Contains(places, place{e, dir}) {
+				places = append(places, place{e, dir})
+			}
+		}
+	}
+	for i, p := range places {
+		if i == maxOtherProjects {
+			a.gaps = append(a.gaps, fmt.Sprintf("the dependencies of over %d projects have changed", i))
+			break
+		} else if !a.onlyScans && slices.ContainsFunc(a.tasks, func(t *task) bool { return t.Settings.Workdir == p.dir }) {
+			continue
+		}
+		t := &task{Job: a.tasks[0].Job}
+		t.Settings.Workdir = p.dir
+		recipe, err := p.Plan(ctx, t.Project(a.commit, a.repo.Base))
+		switch {
+		case hasLockfile(recipe):
+			_, err = a.list(ctx, t, recipe)
+		case a.onlyScans && err == nil:
+			a.unread = append(a.unread, fmt.Sprintf("%s has no lockfile, so only `cordon check` can tell what it installs", report.Quote(p.Marker(a.commit, p.dir))))
+		}
+		if err != nil {
+			a.gaps = append(a.gaps, err.Error())
 		}
 	}
 }
@@ -123,7 +178,7 @@ func (a *auditor) list(ctx context.Context, t *task, recipe *ecosystem.Recipe) (
 	if err != nil && len(head.Dependencies) > 0 {
 		a.caveats = plain.Union(a.caveats, []string{fmt.Sprintf("Every dependency in %s counts as added, because %v.", cmp.Or(head.File, "the install"), err)})
 	}
-	p := &project{head, base, recipe.Inventory.Registry(a.lookups, a.anonymous)}
+	p := &project{head: head, base: base, registry: recipe.Inventory.Registry(a.lookups, a.anonymous)}
 	a.projects = append(a.projects, p)
 	return p, gap
 }
@@ -147,6 +202,8 @@ func (a *auditor) compare() []report.Dependency {
 func (a *auditor) baseSide(ctx context.Context, t *task, e *ecosystem.Ecosystem, head audit.Side) (audit.Side, error) {
 	d := a.diff()
 	switch {
+	case a.onlyScans && a.alone():
+		return audit.Side{}, errors.New("there is no pull request")
 	case a.repo.Base == nil:
 		return audit.Side{}, errors.New("there is no base to compare with")
 	case d.err != nil:
@@ -161,7 +218,7 @@ func (a *auditor) baseSide(ctx context.Context, t *task, e *ecosystem.Ecosystem,
 			return head, nil // The base would get the same today.
 		}
 		installed := false
-		if recipe != nil && t.plan.Recipe.Ecosystem == e {
+		if recipe != nil && t.plan != nil && t.plan.Recipe.Ecosystem == e {
 			served, installed = <-t.baseServed
 		}
 		if !installed {
@@ -179,46 +236,6 @@ func (a *auditor) baseSide(ctx context.Context, t *task, e *ecosystem.Ecosystem,
 		base.Format = ""
 	}
 	return base, nil
-}
-
-// learnScripts asks the registry about the packages with a new version. A lockfile
-// may not record install scripts, and one that does is the pull request's to edit.
-func (a *auditor) learnScripts(ctx context.Context, p *project) {
-	registry, scripted := p.registry.(ecosystem.ScriptRegistry)
-	if !scripted {
-		return
-	}
-	old := map[mirror.Download]bool{}
-	for _, d := range p.base.Dependencies {
-		old[mirror.Download{Name: d.Name, Version: d.Version}] = true
-	}
-	unrecorded := map[string]bool{}
-	for _, d := range p.head.Dependencies {
-		if d.Script != ecosystem.HasScript && d.Foreign == "" && !old[mirror.Download{Name: d.Name, Version: d.Version}] {
-			unrecorded[d.Name] = unrecorded[d.Name] || d.Script == ecosystem.ScriptUnknown
-		}
-	}
-	names := slices.Sorted(maps.Keys(unrecorded))
-	ctx, cancel := a.Audit.WithTimeout(ctx)
-	defer cancel()
-	answers := make([]map[string]ecosystem.Script, len(names))
-	inParallel(min(len(names), maxScriptLookups), func(i int) { answers[i] = registry.Scripts(ctx, names[i]) })
-	for _, list := range [][]ecosystem.Dependency{p.head.Dependencies, p.base.Dependencies} {
-		for i, d := range list {
-			if at, asked := slices.BinarySearch(names, d.Name); asked && d.Script != ecosystem.HasScript && d.Foreign == "" {
-				list[i].Script = cmp.Or(answers[at][d.Version], d.Script)
-			}
-		}
-	}
-	unknown := 0
-	for i, name := range names {
-		if len(answers[i]) == 0 && (unrecorded[name] || i >= maxScriptLookups) {
-			unknown++
-		}
-	}
-	if unknown > 0 {
-		a.caveats = plain.Union(a.caveats, []string{fmt.Sprintf("cordon could not tell whether %d of the %d new packages have an install script.", unknown, len(names))})
-	}
 }
 
 // withholdPrivate keeps from the look-up every name that is, or may be, private.

@@ -53,7 +53,7 @@ func (c *checker) planTasks(ctx context.Context) error {
 	for _, named := range wanted {
 		t := newTask()
 		own, more := trust.obeyed(named.Settings)
-		t.Job = job.Job{Name: named.Name, Settings: shared.Override(own).Override(c.Settings), Access: trust.access, Toolchains: c.toolchains}
+		t.Job = job.Job{Name: named.Name, Settings: shared.Override(own).Override(c.Settings), Access: trust.access, Toolchains: c.toolchains, NeedsNoTests: c.onlyTries}
 		if len(c.file.Jobs) == 0 {
 			t.Settings = t.Settings.Override(own)
 		} // What was discovered lies within the workdir that was given.

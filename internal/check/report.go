@@ -55,14 +55,24 @@ func (c *checker) report(early error) *report.Report {
 	return r
 }
 
-func (c *checker) judge(early error, ran []*task) verdict.Decision {
+// findingsEvidence is the part that needs no run.
+func (c *checker) findingsEvidence() verdict.Evidence {
 	evidence := verdict.Evidence{
-		Err: early, Missing: c.missing, FailOn: c.FailOn,
-		Audit: verdict.Audit{Dependencies: c.audited.dependencies, Gaps: c.audited.gaps, Off: c.NoAudit},
+		Missing: c.missing, FailOn: c.FailOn,
+		Audit: verdict.Audit{Dependencies: c.audited.dependencies, Gaps: c.audited.gaps, Unread: c.audited.unread, Off: c.NoAudit},
 	}
+	if c.scanned != nil {
+		evidence.Scan, evidence.Accept = c.scanned(), c.sharedSettings().Accept
+	}
+	return evidence
+}
+
+func (c *checker) judge(early error, ran []*task) verdict.Decision {
+	evidence := c.findingsEvidence()
+	evidence.Err = early
 	for _, t := range ran {
 		d := c.diff()
-		evidence.Jobs, evidence.Accept = append(evidence.Jobs, t.runs), t.Settings.Accept
+		evidence.Jobs = append(evidence.Jobs, t.runs)
 		evidence.Alone, evidence.NoBase, evidence.BehindBy = c.alone(), c.repo.Base == nil, d.behind
 		evidence.Behind = d.earlier != nil && d.earlier != c.repo.Base
 	}

@@ -30,3 +30,9 @@ func (c *checker) chooseSettings(ctx context.Context, given *settings.Settings) 
 	c.warnings = plain.Union(c.warnings, sentences(c.file.Warnings))
 	return err
 }
+
+// sharedSettings are those that no job has changed.
+func (c *checker) sharedSettings() settings.Settings {
+	file, _ := c.trust().obeyed(c.file.Settings)
+	return settings.Defaults().Override(file).Override(c.Settings)
+}

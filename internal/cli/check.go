@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,19 +46,9 @@ runs on that service, and the commits of a path are uploaded.
 
 Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 		Example: "  cordon check jshttp/cookie#289\n  cordon check . --pr 12 --json",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("check takes one TARGET: a path, a git URL, owner/repo#N, or a pull request's URL")
-			}
-			return nil
-		},
+		Args:    oneTarget,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			for _, name := range []string{"config", "url"} {
-				if f := cmd.Flags().Lookup(name); f.Changed && strings.TrimSpace(f.Value.String()) == "" {
-					return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
-				}
-			}
-			if err := o.complete(args[0]); err != nil {
+			if err := o.complete(cmd.Flags(), args[0]); err != nil {
 				return err
 			}
 			if err := o.validateShell(); err != nil {
@@ -75,18 +64,11 @@ Exit codes: 0 passed, 1 failed, 2 bad call or input, 3 inconclusive.`,
 		},
 	}
 	f := cmd.Flags()
-	f.SortFlags = false
-	for _, option := range request.Options {
-		addOption(f, option, &o.Request)
-	}
-	f.StringVar(&o.configFile, "config", "", "obey this `FILE` instead of the base's cordon.yaml")
+	o.addRequestFlags(f, func(string) bool { return true })
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "show the commands' output as it comes")
 	f.BoolVar(&o.json, "json", false, "print the report, alone, as JSON")
 	f.StringVar(&o.out, "out", "", "write the reports, logs and artifacts into `FOLDER`")
 	o.publish.addFlags(f)
-	addGitFlags(f, &o.machine.Source)
-	addGitHubFlags(f, &o.machine.Source.Forge)
-	addGitLabFlags(f, &o.machine.Source.Forge)
 	addMachineFlags(f, &o.machine)
 	o.service.addFlags(f)
 	return cmd

@@ -7,8 +7,10 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cordon/internal/check/request"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/cli/terminal"
@@ -16,6 +18,27 @@ import (
 	"cordon/internal/plain"
 	"cordon/internal/server"
 )
+
+func oneTarget(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); len(args) != 1 && (cmd.Annotations[runsCommand] == "" || dash != 1) {
+		return fmt.Errorf("%s takes one TARGET: a path, a git URL, owner/repo#N, or a pull request's URL", cmd.Name())
+	}
+	return nil
+}
+
+// addRequestFlags adds those of a request that a command takes, and those that say how to fetch.
+func (o *checkOptions) addRequestFlags(f *pflag.FlagSet, takes func(flag string) bool) {
+	f.SortFlags = false
+	for _, option := range request.Options {
+		if takes(flagOf(option)) {
+			addOption(f, option, &o.Request)
+		}
+	}
+	f.StringVar(&o.configFile, "config", "", "obey this `FILE` instead of the base's cordon.yaml")
+	addGitFlags(f, &o.machine.Source)
+	addGitHubFlags(f, &o.machine.Source.Forge)
+	addGitLabFlags(f, &o.machine.Source.Forge)
+}
 
 // refuseLocalFlags names a flag that a service would ignore. It sees only those on the
 // command line: a variable such as GITHUB_API_URL describes this machine, not this check.
@@ -36,7 +59,12 @@ func (o *checkOptions) refuseLocalFlags(flags *pflag.FlagSet) (err error) {
 
 // complete fills in the parts of the request that are no flag of their own.
 // GITHUB_TOKEN stays out: it may be able to write, and be meant for another GitHub than a service's.
-func (o *checkOptions) complete(target string) error {
+func (o *checkOptions) complete(flags *pflag.FlagSet, target string) error {
+	for _, name := range []string{"config", "url"} {
+		if f := flags.Lookup(name); f != nil && f.Changed && strings.TrimSpace(f.Value.String()) == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
 	o.Request = o.On(o.machine.Request, o.machine.Source.Forge)
 	o.Target, o.Engine, o.NoArtifacts = source.WithNumber(target, o.PR), o.machine.Engines.Name, o.out == ""
 	if o.configFile == "" {

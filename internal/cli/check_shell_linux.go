@@ -12,11 +12,11 @@ import (
 )
 
 // runShell gives the user a terminal in a sandbox of this process.
-func (p Process) runShell(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) error {
+func (p Process) runShell(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) (code int, _ error) {
 	if name := os.Getenv("TERM"); name != "" {
 		command.Env = plain.Merge(command.Env, map[string]string{"TERM": name})
 	}
-	return terminal.Attach(ctx, p.Stdin, p.Stderr, func(ctx context.Context, s terminal.Session) error {
+	err := terminal.Attach(ctx, p.Stdin, p.Stderr, func(ctx context.Context, s terminal.Session) error {
 		command.Line, command.Output, command.Terminal = shellLine, p.Stderr, new(wire.Terminal(s.Size))
 		shell, err := box.Start(command)
 		if err != nil {
@@ -30,7 +30,9 @@ func (p Process) runShell(ctx context.Context, box *sandbox.Sandbox, command san
 				_ = shell.Resize(ctx, wire.Terminal(size))
 			}
 		}()
-		_, err = shell.Wait()
+		end, err := shell.Wait()
+		code = end.Code
 		return err
 	})
+	return code, err
 }

@@ -76,7 +76,16 @@ func flagOf(option settings.Option[request.Request]) string {
 
 // addOption makes a flag of one of a request's options.
 func addOption(f *pflag.FlagSet, option settings.Option[request.Request], into *request.Request) {
-	value := eachValue{set: func(text string) error { return option.Set(into, text) }, many: option.Many, arg: cmp.Or(option.Arg, "bool")}
+	given := ""
+	set := func(text string) error {
+		// Or one pull request's report would be taken for that of both.
+		if given != "" && text != given && (option.Name == "pr" || option.Name == "head") {
+			return errors.New("it is given twice, and a command takes one; `cordon triage` checks many pull requests")
+		}
+		given = text
+		return option.Set(into, text)
+	}
+	value := eachValue{set: set, many: option.Many, arg: cmp.Or(option.Arg, "bool")}
 	usage := strings.ToLower(option.Doc[:1]) + strings.TrimSuffix(option.Doc[1:], ".")
 	if option.Preset != "" {
 		usage += " (default " + option.Preset + ")"

@@ -9,7 +9,10 @@ import (
 
 // hostCommands act on this machine, and so need Linux.
 func hostCommands(p Process) []*cobra.Command {
-	return []*cobra.Command{newDoctorCommand(p), newSetupCommand(p), newGCCommand(p), newBackupCommand(p), newServeCommand(p), newWorkerCommand(p)}
+	return []*cobra.Command{
+		newScanCommand(p), newTriageCommand(p), newTryCommand(p),
+		newDoctorCommand(p), newSetupCommand(p), newGCCommand(p), newBackupCommand(p), newServeCommand(p), newWorkerCommand(p),
+	}
 }
 
 // sayIfLocalOnly is for the commands that no service offers.

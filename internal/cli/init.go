@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"cordon/internal/check/settings"
 	"cordon/internal/report/render"
@@ -40,7 +41,7 @@ func (o *checkOptions) writeSettings(ctx context.Context, dir string) error {
 		return fmt.Errorf("%s is there already; edit it, or remove it first", name)
 	}
 	o.Plan, o.Base = true, "HEAD"
-	if err := o.complete(dir); err != nil {
+	if err := o.complete(new(pflag.FlagSet), dir); err != nil {
 		return err
 	}
 	checker, err := o.checker()

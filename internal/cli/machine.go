@@ -20,13 +20,17 @@ func addMachineFlags(f *pflag.FlagSet, m *server.Machine) {
 	addEngineFlags(f, &m.Engines)
 }
 
-// addLookupFlags adds the services that a check asks.
-func addLookupFlags(f *pflag.FlagSet, m *server.Machine) {
+func addAuditFlags(f *pflag.FlagSet, m *server.Machine) {
 	f.StringVar(&m.Audit.DepsDevURL, "depsdev-url", "", "the base `URL` of deps.dev")
 	f.StringVar(&m.Audit.OSVURL, "osv-url", "", "the base `URL` of OSV")
 	f.StringVar(&m.Audit.OSVExportURL, "osv-export-url", "", "the base `URL` of the export of OSV that private names are matched against")
 	f.StringVar(&m.Audit.OfflineDir, "osv-offline", "", "audit against OSV's data in `FOLDER`, and ask neither service")
 	f.DurationVar(&m.Audit.Timeout, "audit-timeout", 0, "the audit's look-ups may take `TIME` (default 45s)")
+}
+
+// addLookupFlags adds the services that a check asks.
+func addLookupFlags(f *pflag.FlagSet, m *server.Machine) {
+	addAuditFlags(f, m)
 	f.StringVar(&m.Model.URL, "model-url", "", "the /v1 `URL` of an OpenAI-compatible server that words the note")
 	f.StringVar(&m.Model.Name, "model", "", "the model's `NAME`")
 	f.StringVar(&m.Model.Key, "model-key", "", "the server's `KEY`; prefer the variable")

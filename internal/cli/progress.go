@@ -132,6 +132,8 @@ func (p *progress) announceShell() {
 		p.quote(p.last.OutputTail)
 	}
 	fmt.Fprintln(p.screen)
-	p.Warned("The pull request's code can now write to your terminal, and read what you type. Type no secret.")
+	p.Warned(terminalWarning)
 	fmt.Fprintf(p.screen, "This is a shell in the sandbox of the %s stage, still offline. Nothing done here changes the verdict; exit to see the report.\n", p.last.Name)
 }
+
+const terminalWarning = "The pull request's code can now write to your terminal, and read what you type. Type no secret."

@@ -35,6 +35,10 @@ type Ecosystem struct {
 	// Normalize, if not nil, spells a name of OSV's as a Dependency has it.
 	Normalize func(name string) string
 	Tests     TestFiles
+	// Triggers are the places from which its tools run code unasked.
+	Triggers []Trigger
+	// Popular holds the names of well-known packages, between white space. Others are compared with them.
+	Popular string
 	// Tools are the programs that its projects need, which `cordon doctor` tries.
 	Tools []Tool
 	// MissingTool, if not nil, matches how its build tools say that a program is not there. The groups hold the name.

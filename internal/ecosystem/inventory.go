@@ -2,6 +2,7 @@ package ecosystem
 
 import (
 	"context"
+	"time"
 
 	"cordon/internal/ecosystem/mirror"
 )
@@ -26,10 +27,21 @@ type Registry interface {
 	Private(ctx context.Context, pkg mirror.Download) (why string, err error)
 }
 
-// ScriptRegistry is a Registry whose packages can run code when they are installed.
-type ScriptRegistry interface {
-	// Scripts says which versions of a package have an install script, as far as it can tell.
-	Scripts(ctx context.Context, name string) map[string]Script
+// ReleaseRegistry is a Registry that tells of each version of a package.
+type ReleaseRegistry interface {
+	// Releases goes by version. Unless detailed, it may leave out all but Script and Provenance, to be quick.
+	Releases(ctx context.Context, name string, detailed bool) map[string]Release
+}
+
+// Release is what a registry says of a version. What it does not say is zero.
+type Release struct {
+	Script Script
+	// Command is the text of its install scripts.
+	Command   string
+	Published time.Time
+	// Publisher is an account's name.
+	Publisher  string
+	Provenance bool
 }
 
 // Dependency is one entry of a lockfile, with any alias resolved.
@@ -45,7 +57,9 @@ type Dependency struct {
 	Digest string
 	// Bundled says that it arrives inside another package, whose digest covers it.
 	Bundled bool
-	Script  Script
+	// Standard says that it is the language's standard library.
+	Standard bool
+	Script   Script
 }
 
 // FromFolder is Dependency.Foreign for files of the repository or the disk.

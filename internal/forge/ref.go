@@ -92,9 +92,7 @@ func IsCommit(text string) bool { return commitID.MatchString(text) }
 
 // Locate names a pull request of the repository at cloneURL (HTTP or SSH), if that is on the configured GitHub.
 func (s Settings) Locate(cloneURL string, number int) (Ref, bool) {
-	if host, path, ok := strings.Cut(cloneURL, ":"); ok && !strings.Contains(cloneURL, "://") {
-		cloneURL = "ssh://" + host + "/" + strings.TrimPrefix(path, "/")
-	}
+	cloneURL = asURL(cloneURL)
 	u, err := url.Parse(cloneURL)
 	if err != nil {
 		return Ref{}, false
@@ -116,4 +114,12 @@ func newRef(kind Kind, server, project, number string) (Ref, bool) {
 		return Ref{}, false
 	}
 	return Ref{Kind: kind, Server: server, Project: project, Number: n}, true
+}
+
+// asURL rewrites an address of the form host:path.
+func asURL(address string) string {
+	if host, path, ok := strings.Cut(address, ":"); ok && !strings.Contains(address, "://") {
+		return "ssh://" + host + "/" + strings.TrimPrefix(path, "/")
+	}
+	return address
 }

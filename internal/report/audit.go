@@ -45,6 +45,14 @@ type Dependency struct {
 	Advisories   []Advisory `json:"advisories"`
 	Deprecated   bool       `json:"deprecated"`
 	Flags        []Flag     `json:"flags,omitempty"`
+	// Standard says that it is the language's standard library, at the version that the project names.
+	Standard bool `json:"standard_library,omitempty"`
+	// These are for a version that the pull request brings in, and are empty if not known. Published is in RFC 3339.
+	Published     string `json:"published,omitempty"`
+	Publisher     string `json:"publisher,omitempty"`
+	InstallScript string `json:"install_script,omitempty"`
+	// Resembles is the package that a LookalikeName is like.
+	Resembles string `json:"resembles,omitempty"`
 }
 
 // Advisory is a published flaw, or a report of malware.
@@ -64,11 +72,20 @@ type Advisory struct {
 // Flag is something in the lockfile's change that deserves a look.
 type Flag string
 
+// YoungDays is the age at which a release stops being young.
+const YoungDays = 3
+
 // The flags. The last two are for a version that the base has too.
 const (
 	NewInstallScript Flag = "new_install_script"
-	SourceChanged    Flag = "source_changed"
-	DigestChanged    Flag = "digest_changed"
+	YoungRelease     Flag = "young_release"
+	LostProvenance   Flag = "lost_provenance"
+	NewPublisher     Flag = "new_publisher"
+	LookalikeName    Flag = "lookalike_name"
+	// Downgraded is only for a standard library.
+	Downgraded    Flag = "downgraded"
+	SourceChanged Flag = "source_changed"
+	DigestChanged Flag = "digest_changed"
 )
 
 // AuditState says how much of the audit could be done.

@@ -19,6 +19,9 @@ const (
 	Clear Advice = "clear"
 )
 
+// Advices has them in that order.
+var Advices = []Advice{Dangerous, Broken, Review, Unknown, Clear}
+
 // Level is how much a finding weighs.
 type Level string
 
@@ -41,6 +44,14 @@ const (
 	KindAdvisory         Kind = "advisory"
 	KindTamperedLockfile Kind = "tampered-lockfile"
 	KindInstallScript    Kind = "install-script"
+	KindYoungRelease     Kind = "young-release"
+	KindLostProvenance   Kind = "lost-provenance"
+	KindNewPublisher     Kind = "new-publisher"
+	KindLookalikeName    Kind = "lookalike-name"
+	KindAutoRun          Kind = "auto-run"
+	KindHiddenCode       Kind = "hidden-code"
+	KindDisguisedFile    Kind = "disguised-file"
+	KindWorkflow         Kind = "workflow"
 	KindDecoy            Kind = "decoy"
 	KindNewNetwork       Kind = "new-network"
 	KindRemovedTests     Kind = "removed-tests"
@@ -55,7 +66,8 @@ const (
 
 // Kinds lists them all.
 var Kinds = []Kind{
-	KindMalware, KindAdvisory, KindTamperedLockfile, KindInstallScript, KindDecoy, KindNewNetwork,
+	KindMalware, KindHiddenCode, KindDisguisedFile, KindAutoRun, KindWorkflow, KindAdvisory, KindTamperedLockfile, KindInstallScript,
+	KindLookalikeName, KindLostProvenance, KindNewPublisher, KindYoungRelease, KindDecoy, KindNewNetwork,
 	KindRemovedTests, KindChangedTestSetup, KindBrokenByChange, KindFlaky, KindUntestedChange, KindBehindBase, KindUnchecked,
 }
 

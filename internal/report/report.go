@@ -27,8 +27,9 @@ const (
 
 // Report is the result of a check.
 type Report struct {
-	Schema  int     `json:"schema"`
-	Verdict Verdict `json:"verdict"`
+	Schema int `json:"schema"`
+	// Verdict is empty only in the report of a scan.
+	Verdict Verdict `json:"verdict,omitempty"`
 	Advice  Advice  `json:"advice,omitempty"`
 	// Reason says why the advice is not Clear.
 	Reason string `json:"reason"`
@@ -199,4 +200,13 @@ func (r *Report) Refused() (refused []Decision) {
 		}
 	}
 	return refused
+}
+
+// Triaged is the report on one of many pull requests.
+type Triaged struct {
+	*Report
+	// Title is the pull request's, or its last commit's.
+	Title string `json:"title"`
+	// Reused says that an earlier triage made the report, and that the head has not moved.
+	Reused bool `json:"reused"`
 }

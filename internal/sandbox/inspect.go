@@ -39,6 +39,9 @@ func (c guestConn) Close() error {
 	return nil
 }
 
+// CloseWrite ends what is sent, and lets the answer come.
+func (c guestConn) CloseWrite() error { return c.EndData() }
+
 func (guestConn) LocalAddr() net.Addr              { return &net.TCPAddr{} }
 func (guestConn) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
 func (guestConn) SetDeadline(time.Time) error      { return errors.ErrUnsupported }

@@ -25,6 +25,6 @@ func (s *Server) ServeActions(options audit.Options) {
 			case err != nil:
 				return none, api.Errorf(api.Upstream, "%v", err)
 			}
-			return api.ActionResult{Output: api.ActionOutput(info)}, nil
+			return api.ActionResult{Output: api.ActionOutput{Licenses: info.Licenses, Advisories: info.Advisories, Deprecated: info.Deprecated}}, nil
 		})
 }

@@ -31,7 +31,7 @@ func Look(ctx context.Context, o Options, dependencies []report.Dependency) (sou
 	// If time or requests run out, they went to what the pull request brings in.
 	var introduced, others []key
 	for _, d := range dependencies {
-		if k := (key{d.Ecosystem, d.Name, d.Version}); Pending(d) && d.Introduced() {
+		if k := (key{d.Ecosystem, d.Name, d.Version}); Pending(d) && d.Introduced() && !d.Standard {
 			introduced = append(introduced, k)
 		} else if Pending(d) {
 			others = append(others, k)
@@ -53,6 +53,9 @@ func Look(ctx context.Context, o Options, dependencies []report.Dependency) (sou
 		if k := (key{d.Ecosystem, d.Name, d.Version}); Pending(d) {
 			answers[k].fill(&dependencies[i], k)
 		}
+	}
+	if o.OfflineDir == "" {
+		compareProvenance(ctx, o, dependencies, answers)
 	}
 	return sources
 }
@@ -102,6 +105,9 @@ func LookPrivately(ctx context.Context, o Options, dependencies []report.Depende
 
 func (a *answer) fill(d *report.Dependency, k key) {
 	d.Licenses, d.Deprecated, d.Advisories = append([]string{}, a.info.Licenses...), a.info.Deprecated, advisories(k, slices.Clone(a.records))
+	if d.Introduced() && !d.Standard {
+		notePublished(d, a.info.Published)
+	}
 	var reasons []string
 	for _, err := range a.failures {
 		reasons = append(reasons, fmt.Sprint(err))
@@ -109,7 +115,7 @@ func (a *answer) fill(d *report.Dependency, k key) {
 	switch {
 	case len(reasons) > 0:
 		d.Lookup, d.LookupReason = report.LookupFailed, strings.Join(reasons, ", and ")
-	case a.unknown:
+	case a.unknown && !d.Standard:
 		d.Lookup, d.LookupReason = report.LookupNotFound, ErrNotFound.Error()
 	default:
 		d.Lookup = report.LookupOK

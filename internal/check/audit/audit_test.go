@@ -156,7 +156,7 @@ func TestVersion(t *testing.T) {
 	s.Fail(testbed.DepsDevVersion+"go", fault{Body: "{}"})
 	info, err := Version(t.Context(), o, "NPM", "@s/a", "1.0.0")
 	testbed.Must(t, err)
-	equal(t, "answer", info, VersionInfo{[]string{"MIT"}, []string{"GHSA-1"}, true})
+	equal(t, "answer", info, VersionInfo{Licenses: []string{"MIT"}, Advisories: []string{"GHSA-1"}, Deprecated: true})
 	for k, want := range map[key]error{
 		{"npm", "b", "1"}: ErrNotFound, {"go", "b", "1"}: ErrUpstream, {"cpan", "b", "1"}: ErrBadInput, {"npm", "..", "1"}: ErrBadInput, {"npm", "b", ""}: ErrBadInput,
 	} {

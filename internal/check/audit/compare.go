@@ -115,7 +115,7 @@ func (s Side) versions(other map[string]*history, match func(d ecosystem.Depende
 
 func (s Side) entry(d ecosystem.Dependency, change report.Change) report.Dependency {
 	entry := report.Dependency{
-		Ecosystem: s.Ecosystem, Name: d.Name, Version: d.Version, File: s.File, Direct: d.Direct, Change: change,
+		Ecosystem: s.Ecosystem, Name: d.Name, Version: d.Version, File: s.File, Direct: d.Direct, Change: change, Standard: d.Standard,
 		Licenses: []string{}, Advisories: []report.Advisory{},
 	}
 	if d.Foreign != "" {

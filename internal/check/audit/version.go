@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -22,8 +23,11 @@ var (
 type VersionInfo struct {
 	Licenses []string `json:"licenses"`
 	// Advisories holds identifiers.
-	Advisories []string `json:"advisories"`
-	Deprecated bool     `json:"deprecated"`
+	Advisories []string  `json:"advisories"`
+	Deprecated bool      `json:"deprecated"`
+	Published  time.Time `json:"published,omitzero"`
+	// Provenance says that an attestation tells where it was built.
+	Provenance bool `json:"provenance,omitempty"`
 }
 
 var systems = []string{"npm", "go", "pypi", "cargo", "maven", "nuget", "rubygems"}
@@ -73,15 +77,19 @@ func (k key) String() string { return k.System + " " + k.Name + " " + k.Version 
 
 // versionAnswer is deps.dev's Version message.
 type versionAnswer struct {
-	VersionKey   *key
-	Licenses     []string
-	AdvisoryKeys []struct{ ID string }
-	IsDeprecated bool
+	VersionKey                    *key
+	Licenses                      []string
+	AdvisoryKeys                  []struct{ ID string }
+	IsDeprecated                  bool
+	PublishedAt                   string
+	SLSAProvenances, Attestations []struct{}
 }
 
 // info reports false for an object that is no such message, as {} is not.
 func (v versionAnswer) info() (VersionInfo, bool) {
 	info := VersionInfo{Licenses: append([]string{}, v.Licenses...), Advisories: []string{}, Deprecated: v.IsDeprecated}
+	info.Published, _ = time.Parse(time.RFC3339, v.PublishedAt)
+	info.Provenance = len(v.SLSAProvenances)+len(v.Attestations) > 0
 	for _, advisory := range v.AdvisoryKeys {
 		info.Advisories = append(info.Advisories, advisory.ID)
 	}

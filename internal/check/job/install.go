@@ -30,7 +30,13 @@ func (x *run) install(ctx context.Context) error {
 	if !x.NoCache {
 		head = keyOf(ctx, x.Plan)
 	}
+	endTurn := func() {}
 	if head != nil {
+		kept = x.find(ctx, head.key)
+	}
+	if head != nil && kept == nil {
+		endTurn = x.Store.Turn(ctx, head.key)
+		defer endTurn()
 		kept = x.find(ctx, head.key)
 	}
 	if head != nil && kept == nil {
@@ -55,10 +61,12 @@ func (x *run) install(ctx context.Context) error {
 			return err
 		} else if kept != nil {
 			stage.end()
+			endTurn()
 			x.runsOn(kept, parent)
 			return x.bootWithCommit(ctx, head.committed, kept, parent)
 		}
 	}
+	endTurn()
 	var had map[string]bool
 	if kept != nil {
 		step.lines, had = nil, head.committed

@@ -31,6 +31,8 @@ type Job struct {
 	Image        *image.Image
 	// Toolchains, if not nil, supplies those that a commit asks for and the Image lacks.
 	Toolchains *toolchain.Finder
+	// NeedsNoTests is for a job that is only to be installed and built.
+	NeedsNoTests bool
 	Access
 }
 
@@ -97,7 +99,7 @@ func (j Job) Plan(ctx context.Context, commit, base *source.Commit) (*Plan, erro
 func (p *Plan) makeSteps() error {
 	s, recipe := p.Settings, p.Recipe
 	test := *cmp.Or(s.Test, &recipe.Test.Command)
-	if test == "" {
+	if test == "" && !p.NeedsNoTests {
 		cause := cmp.Or(recipe.Test.Missing, "there is no "+catalog.Manifests())
 		return fmt.Errorf("%w: %s in %q; name one with --test, or with `test:` in the base's %s", ErrNoTests, cause, s.Workdir, settings.FileName)
 	}

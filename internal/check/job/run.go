@@ -42,6 +42,8 @@ type Options struct {
 	Keep func(job, name string, content io.Reader) (string, error)
 	// Shell is given the sandbox of a stage that failed.
 	Shell Shell
+	// Instead, if not nil, is given the sandbox in place of the tests. Its error is the result's.
+	Instead Shell
 	// Only, if not nil, lists the test files that need to run.
 	Only []string
 	// Afresh keeps the install from starting with that of another commit.
@@ -141,7 +143,9 @@ func (x *run) runStages(ctx context.Context) error {
 		x.Installed(x.mirror.Served())
 	}
 	for _, step := range x.steps[1:] {
-		if step.Command == "" {
+		if step.Name == report.Test && x.Instead != nil {
+			return x.handOver(ctx, step)
+		} else if step.Command == "" {
 			continue
 		}
 		stage := x.begin(step)

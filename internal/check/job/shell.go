@@ -32,3 +32,20 @@ func (x *run) openShell(ctx context.Context) {
 		x.warn("Could not open a shell: %v.", err)
 	}
 }
+
+// handOver gives the sandbox away as the tests would get it: offline, proved so, and with their services running.
+func (x *run) handOver(ctx context.Context, step step) error {
+	if err := x.sandbox.SetEgress(step.Egress); err != nil {
+		return err
+	}
+	stage := x.result.Stage(step.Name)
+	stage.Proof = new(x.sandbox.Prove(ctx))
+	if stage.Proof.State != report.Filtered {
+		return errUnproven
+	}
+	command := sandbox.Command{Dir: x.Settings.Workdir, Env: step.env}
+	if err := x.startServices(ctx, command, new(services)); err != nil {
+		return err
+	}
+	return x.Instead(ctx, step.Name, x.sandbox, command)
+}

@@ -34,7 +34,7 @@ func (c *Commit) follow(ctx context.Context, name string) (Entry, error) {
 	}
 	at, rest := ".", strings.Split(name, "/")
 	if path.IsAbs(name) {
-		return refuse("leads outside the repository")
+		return refuse(leadsOut)
 	}
 	for links := 0; len(rest) > 0; {
 		next := path.Join(at, rest[0])
@@ -42,7 +42,7 @@ func (c *Commit) follow(ctx context.Context, name string) (Entry, error) {
 		e, isFile := c.file(next)
 		switch {
 		case next == "..":
-			return refuse("leads outside the repository")
+			return refuse(leadsOut)
 		case next == "." || c.isFolder(next) || e.IsGitlink():
 			at = next
 		case e.IsSymlink():
@@ -55,7 +55,7 @@ func (c *Commit) follow(ctx context.Context, name string) (Entry, error) {
 				return Entry{}, err
 			}
 			if path.IsAbs(string(target)) {
-				return refuse("leads outside the repository")
+				return refuse(leadsOut)
 			}
 			rest = append(strings.Split(string(target), "/"), rest...)
 		case isFile && len(rest) == 0:
@@ -125,3 +125,25 @@ func (c *Commit) blobs(ctx context.Context, entries []Entry, use func(Entry, io.
 		return nil
 	}, "cat-file", "--batch", "--buffer")
 }
+
+// ReadEach streams the committed content of those of some paths that are files or symlinks, from one git process.
+func (c *Commit) ReadEach(ctx context.Context, paths []string, use func(Entry, io.Reader) error) error {
+	var entries []Entry
+	for _, name := range paths {
+		if e, ok := find(c.files, name); ok && !e.IsGitlink() {
+			entries = append(entries, e)
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	return c.blobs(ctx, entries, use)
+}
+
+// LeadsOut reports whether a path, with its symlinks followed, leaves the tree.
+func (c *Commit) LeadsOut(ctx context.Context, name string) bool {
+	_, err := c.follow(ctx, name)
+	return err != nil && strings.Contains(err.Error(), c.ID[:12]+" "+leadsOut)
+}
+
+const leadsOut = "leads outside the repository"

@@ -21,7 +21,7 @@ func (f *finder) inDependencies() {
 		f.inFlags(d)
 		switch {
 		case d.Lookup == report.LookupOK || d.LookupReason == ecosystem.FromFolder:
-		case d.Introduced():
+		case d.Introduced() && !d.Standard:
 			unseen = append(unseen, fmt.Sprintf("%s (%s)", report.Quote(d.Name+"@"+d.Version), d.LookupReason))
 		case d.Lookup == report.LookupFailed:
 			down = append(down, d.LookupReason)
@@ -33,6 +33,10 @@ func (f *finder) inDependencies() {
 		f.add(unchecked("audit", report.KindMalware, report.KindAdvisory), "the audit could not look up all that this pull request brings in: %s", report.List(unseen))
 	case len(down) > 0:
 		f.add(unchecked("audit"), "the audit could not look up %s: %s", report.Count(len(down), "dependency", "dependencies"), down[0])
+	case len(f.Audit.Unread) > 0:
+		gap := unchecked("audit", report.KindMalware, report.KindAdvisory)
+		gap.Level = report.LevelInfo
+		f.add(gap, "the audit could not list all dependencies: %s", report.List(f.Audit.Unread))
 	}
 }
 
@@ -42,7 +46,25 @@ func aboutDependency(kind report.Kind, d report.Dependency) (one finding, name s
 	return one, report.Quote(d.Name + "@" + d.Version)
 }
 
+// inStandardLibrary has one finding for all the advisories, since a project names only the least version that it needs.
+func (f *finder) inStandardLibrary(d report.Dependency) {
+	one, name := aboutDependency(report.KindAdvisory, d)
+	var ids []string
+	for _, a := range d.Advisories {
+		ids = append(ids, a.ID)
+	}
+	one.subjects = append(one.subjects, ids...)
+	if !slices.Contains(d.Flags, report.Downgraded) {
+		one.Level, one.inherited = report.LevelInfo, true
+	}
+	f.add(one, "this pull request moves the standard library to %s, which has %s: %s", name, report.Count(len(ids), "advisory", "advisories"), report.List(ids))
+}
+
 func (f *finder) inAdvisories(d report.Dependency) {
+	if d.Standard && d.Introduced() && len(d.Advisories) > 0 {
+		f.inStandardLibrary(d)
+		return
+	}
 	for _, a := range d.Advisories {
 		one, name := aboutDependency(report.KindAdvisory, d)
 		one.subjects = slices.Concat(one.subjects, []string{a.ID}, a.Aliases)
@@ -81,7 +103,21 @@ func (f *finder) inFlags(d report.Dependency) {
 		switch flag {
 		case report.NewInstallScript:
 			one.Kind = report.KindInstallScript
-			f.add(one, "the package %s runs a script at install that the base does not run", name)
+			one.brief = fmt.Sprintf("the package %s runs a script at install that the base does not run", name)
+			f.add(one, "%s", strings.TrimSuffix(one.brief+": "+report.Quote(d.InstallScript), `: ""`))
+		case report.YoungRelease:
+			one.Kind = report.KindYoungRelease
+			f.add(one, "the version %s was published less than %d days ago, at %s, and most malware is found within that time", name, report.YoungDays, d.Published)
+		case report.LostProvenance:
+			one.Kind = report.KindLostProvenance
+			f.add(one, "the version %s has no provenance, though the one before it has, so it may not come from the project's own CI", name)
+		case report.NewPublisher:
+			one.Kind = report.KindNewPublisher
+			f.add(one, "the version %s was published by %s, who published no earlier one", name, report.Quote(d.Publisher))
+		case report.LookalikeName:
+			one.Kind = report.KindLookalikeName
+			f.add(one, "the name of the new dependency %s is nearly that of %s", name, report.Quote(d.Resembles))
+		case report.Downgraded:
 		case report.SourceChanged:
 			f.add(one, "the same version of %s now comes from another source, %s", name, report.Quote(cmp.Or(d.Source, "the registry")))
 		case report.DigestChanged:

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cordon/internal/check/job"
+	"cordon/internal/check/scan"
 	"cordon/internal/report"
 )
 
@@ -22,6 +23,7 @@ type Evidence struct {
 	// FailOn and Accept are the settings of those names.
 	FailOn, Accept []string
 	Audit          Audit
+	Scan           scan.Result
 	// Alone says that there is no pull request: the head is the base, or there is NoBase.
 	Alone, NoBase bool
 	// Behind says that the base has commits that the head lacks, and BehindBy how many, if that is known.
@@ -34,6 +36,8 @@ type Audit struct {
 	Dependencies []report.Dependency
 	// Gaps say why dependencies may be missing from the list.
 	Gaps []string
+	// Unread names the projects whose dependencies cordon cannot list, though nothing shows that they changed.
+	Unread []string
 	// Off says that no look-up was asked for.
 	Off bool
 }
@@ -106,11 +110,14 @@ type Decision struct {
 
 // Judge decides a check.
 func Judge(e Evidence) Decision {
-	if len(e.Jobs) == 0 {
-		return Decision{Outcome: unknown("%v", cmp.Or(e.Err, errNothingRan)), Advice: report.Unknown}
-	}
 	var d Decision
 	f := &finder{Evidence: e}
+	f.inScan()
+	if len(e.Jobs) == 0 {
+		d.Outcome, d.Findings = unknown("%v", cmp.Or(e.Err, errNothingRan)), f.sorted()
+		d.advise(f)
+		return d
+	}
 	f.inDependencies()
 	for i, j := range e.Jobs {
 		outcome := j.Head.Withheld.explain(unlessIncomplete(f.inJob(j, OfJob(j)), e.Missing))

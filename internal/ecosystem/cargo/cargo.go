@@ -20,6 +20,7 @@ import (
 // Ecosystem describes Rust.
 var Ecosystem = &ecosystem.Ecosystem{
 	Name: "cargo", Manifest: "Cargo.toml", Claim: claim, Managers: []ecosystem.Planner{Plan},
+	Triggers: triggers, Popular: popular,
 	InstallReads: installReads,
 	OSV:          "crates.io", Versions: ecosystem.SemVer,
 	Tests:       ecosystem.TestFiles{Name: regexp.MustCompile(`^(?:.*_)?tests?\.rs$`), Source: regexp.MustCompile(`\.rs$`), Inline: true},

@@ -25,7 +25,8 @@ import (
 // Ecosystem describes Go.
 var Ecosystem = &ecosystem.Ecosystem{
 	Name: "go", Manifest: "go.mod", Markers: []string{"go.work"}, Claim: claim, Managers: []ecosystem.Planner{Plan},
-	OSV: "Go", Versions: ecosystem.Versions{Valid: ecosystem.SemVer.Valid, Compare: ecosystem.SemVer.Compare, Spell: ecosystem.WithV},
+	Popular: popular,
+	OSV:     "Go", Versions: ecosystem.Versions{Valid: ecosystem.SemVer.Valid, Compare: ecosystem.SemVer.Compare, Spell: ecosystem.WithV},
 	// A package may well be called spec or fixtures, so no other ecosystem's folders count for a source file.
 	Tests:         ecosystem.TestFiles{Name: regexp.MustCompile(`(?i)_test\.go$`), Source: regexp.MustCompile(`\.go$`)},
 	Tools:         []ecosystem.Tool{{Name: "go", Line: "go version", Users: "Go projects", Apt: "golang-go", Dnf: "golang", Pacman: "go"}},

@@ -6,6 +6,7 @@ import (
 	"go/version"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -75,8 +76,16 @@ func (l *layout) list(ctx context.Context, tree ecosystem.Tree) (all []ecosystem
 		}
 		all = append(all, d)
 	}
+	if release := goRelease.FindStringSubmatch(cmp.Or(strings.TrimPrefix(l.suggested, "default"), l.need)); release != nil {
+		all = append(all, ecosystem.Dependency{Name: standardLibrary, Version: "v" + release[1] + cmp.Or(release[2], ".0"), Direct: true, Standard: true, Script: ecosystem.NoScript})
+	}
 	return all, nil
 }
+
+// standardLibrary is its name in OSV's records.
+const standardLibrary = "stdlib"
+
+var goRelease = regexp.MustCompile(`^go(\d+\.\d+)(\.\d+)?`)
 
 // inquiry is what the audit asks of the host's settings.
 type inquiry struct {
@@ -89,7 +98,9 @@ type inquiry struct {
 // are public, and asking the checksum database would give the name away. So a name
 // counts as public only if this machine tells it to a public service anyway.
 func (q inquiry) Private(_ context.Context, pkg mirror.Download) (string, error) {
-	if err := cmp.Or(q.err, q.defaults().err); err != nil {
+	if pkg.Name == standardLibrary {
+		return "", nil
+	} else if err := cmp.Or(q.err, q.defaults().err); err != nil {
 		return "", err
 	}
 	switch public := q.defaults(); {

@@ -20,6 +20,7 @@ import (
 // Ecosystem describes Java.
 var Ecosystem = &ecosystem.Ecosystem{
 	Name: "maven", Manifest: "pom.xml", Markers: gradleFiles, Claim: claim, Managers: []ecosystem.Planner{Plan}, InstallReads: installReads,
+	Triggers: triggers, Popular: popular,
 	OSV: "Maven", Versions: ecosystem.OfSystem(depsdev.Maven),
 	Tests:        ecosystem.TestFiles{Source: regexp.MustCompile(`\.(?:java|kt|scala|groovy)$`), SharedConfig: regexp.MustCompile(`^maven\.config$`)},
 	HostRegistry: hostRegistry, RegistryEnv: func(string) map[string]string { return nil },

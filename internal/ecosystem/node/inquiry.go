@@ -116,16 +116,35 @@ func signed(packument *json.Decoder) bool {
 	return false
 }
 
-// Scripts implements ecosystem.ScriptRegistry.
-func (g *inquiry) Scripts(ctx context.Context, name string) map[string]ecosystem.Script {
-	scripts := map[string]ecosystem.Script{}
-	_ = g.withPackument(ctx, name, abbreviated, func(_ object, versions map[string]object) error {
+// Releases implements ecosystem.ReleaseRegistry. A field that is not of the usual form counts as absent.
+func (g *inquiry) Releases(ctx context.Context, name string, detailed bool) map[string]ecosystem.Release {
+	releases, accept := map[string]ecosystem.Release{}, abbreviated
+	if detailed {
+		accept = "application/json"
+	}
+	_ = g.withPackument(ctx, name, accept, func(whole object, versions map[string]object) error {
+		var times object
+		_ = json.Unmarshal(whole["time"], &times)
 		for version, manifest := range versions {
-			var named object // A registry that does not abbreviate gives the scripts themselves.
-			_ = json.Unmarshal(manifest["scripts"], &named)
-			scripts[version] = ecosystem.ScriptIf(string(manifest["hasInstallScript"]) == "true" || named["preinstall"] != nil || named["install"] != nil || named["postinstall"] != nil)
+			var scripts map[string]string
+			var user struct{ Name string }
+			var dist struct{ Attestations struct{ Provenance any } }
+			var release ecosystem.Release
+			for key, into := range map[string]any{"scripts": &scripts, "_npmUser": &user, "dist": &dist} {
+				_ = json.Unmarshal(manifest[key], into)
+			}
+			_ = json.Unmarshal(times[version], &release.Published)
+			var commands []string
+			for _, event := range []string{"preinstall", "install", "postinstall"} {
+				if scripts[event] != "" {
+					commands = append(commands, event+": "+scripts[event])
+				}
+			}
+			release.Script = ecosystem.ScriptIf(string(manifest["hasInstallScript"]) == "true" || len(commands) > 0)
+			release.Command, release.Publisher, release.Provenance = strings.Join(commands, "; "), user.Name, dist.Attestations.Provenance != nil
+			releases[version] = release
 		}
 		return nil
 	})
-	return scripts
+	return releases
 }

@@ -17,6 +17,7 @@ const ecosystemName = "npm"
 func Ecosystem(managers ...ecosystem.Planner) *ecosystem.Ecosystem {
 	return &ecosystem.Ecosystem{
 		Name: ecosystemName, Manifest: "package.json", InstallReads: readByInstalls, Claim: claim, Managers: managers, Amend: amend,
+		Triggers: triggers, Popular: popular,
 		OSV: "npm", Versions: ecosystem.SemVer,
 		Tests: testFiles, CAVariable: "NODE_EXTRA_CA_CERTS",
 		Tools: []ecosystem.Tool{

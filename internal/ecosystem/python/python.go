@@ -19,6 +19,7 @@ import (
 // Ecosystem describes Python.
 var Ecosystem = &ecosystem.Ecosystem{
 	Name: "pypi", Manifest: "pyproject.toml", Markers: markers, Claim: claim, Managers: []ecosystem.Planner{Plan},
+	Triggers: triggers, Popular: popular,
 	InstallReads: regexp.MustCompile(`(?i)(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|tox\.(?:ini|toml)|noxfile\.py|Pipfile|\.python-version|[^/]*(?:requirements|constraints)[^/]*(?:/.*)?\.(?:txt|in))$`),
 	OSV:          "PyPI", Versions: ecosystem.OfSystem(depsdev.PyPI), Normalize: normalize,
 	Tests: ecosystem.TestFiles{

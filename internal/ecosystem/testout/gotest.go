@@ -165,7 +165,7 @@ func (p *goTest) endPackage(s string) {
 	pkg, failed := p.pkg, verdict == "FAIL" || p.pkg.saidFail && p.pkg.failed > 0
 	p.pkg, p.message = goPackage{}, nil
 	folder := p.out.folderOf(name)
-	p.out.goVerbose = p.out.goVerbose || pkg.verbose
+	p.out.goVerbose = p.out.goVerbose || pkg.verbose && p.out.Modules != nil // A Go project asks all its runs to be.
 	p.name(&pkg, name, failed, strings.HasSuffix(outcome, "[no tests to run]"))
 	switch {
 	case strings.HasSuffix(outcome, "[no tests to run]"):

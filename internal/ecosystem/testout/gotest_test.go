@@ -16,7 +16,6 @@ func TestGoCounts(t *testing.T) {
 		"=== RUN   TestA\n    a.go:1: --- SKIP: TestA (0.00s)\n--- PASS: TestA (0.00s)\n" + end: ran(goRunner, 0, 1, 0, 0),
 		"=== RUN   TestA\n--- FAIL: TestA (0.00s)\nFAIL\nok  \tdemo\t0.1s\n":                    ran(goRunner, 0, 0, 1, 0, "TestA", ""),
 		"=== RUN   TestA\n--- FAIL: TestB (0.00s)\n--- PASS: TestA (0.00s)\n" + end:             ran(goRunner, 0, 1, 0, 0),
-		"ok  \toff\t0.1s\n=== RUN   TestA\n--- PASS: TestA (0.00s)\n" + end:                     ran(goRunner, 0, 1, 0, 0),
 		"ok  \tdemo\t0.1s\n": ran(goRunner+" (packages)", 0, 1, 0, 0),
 		"go: warning: \"./...\" matched no packages\nno packages to test\n": ran(goRunner, 0, 0, 0, 0),
 	} {

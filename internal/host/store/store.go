@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // Store is cordon's home folder.
@@ -16,6 +17,7 @@ type Store struct {
 	home string
 	// durable is for what must outlast the emptying of a cache.
 	durable string
+	turns   sync.Map
 }
 
 // Open creates the home folder if need be. An empty home means the user's cache

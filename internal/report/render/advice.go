@@ -11,12 +11,14 @@ import (
 	"cordon/internal/report"
 )
 
+var adviceRemarks = map[report.Advice]remark{
+	report.Dangerous: {"Dangerous", toneBad}, report.Broken: {"Broken", toneBad}, report.Review: {"Review", toneUnsure},
+	report.Unknown: {"Unknown", toneUnsure}, report.Clear: {"Clear", toneGood},
+}
+
 // Advice is the word that every output starts with. A report with no advice has its verdict there.
 func (f facts) Advice() remark {
-	said, advised := map[report.Advice]remark{
-		report.Dangerous: {"Dangerous", toneBad}, report.Broken: {"Broken", toneBad}, report.Review: {"Review", toneUnsure},
-		report.Unknown: {"Unknown", toneUnsure}, report.Clear: {"Clear", toneGood},
-	}[f.Advised()]
+	said, advised := adviceRemarks[f.Advised()]
 	if advised {
 		return said
 	}
@@ -50,6 +52,10 @@ var kindTitles = map[report.Kind]string{
 	report.KindChangedTestSetup: "A change to how tests are run", report.KindBrokenByChange: "Tests edited to pass",
 	report.KindFlaky: "Flaky tests", report.KindUntestedChange: "No test changed", report.KindBehindBase: "Behind the base",
 	report.KindUnchecked: "Not checked",
+	report.KindAutoRun:   "Something runs by itself", report.KindHiddenCode: "Hidden code",
+	report.KindDisguisedFile: "A file is not what it seems", report.KindWorkflow: "A risky workflow",
+	report.KindYoungRelease: "A very new release", report.KindLostProvenance: "A release with no provenance",
+	report.KindNewPublisher: "A new publisher", report.KindLookalikeName: "A name like another package's",
 }
 
 func kindTitle(kind report.Kind) string { return cmp.Or(kindTitles[kind], "Another finding") }

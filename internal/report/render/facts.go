@@ -314,6 +314,11 @@ func advisoryRank(a report.Advisory) string {
 func flagMeaning(flag report.Flag) string {
 	return cmp.Or(map[report.Flag]string{
 		report.NewInstallScript: "It runs a script at install that the base does not run.",
+		report.YoungRelease:     "It was published in the last few days.",
+		report.LostProvenance:   "It has no provenance, though the version before it has.",
+		report.NewPublisher:     "Its publisher published no earlier version.",
+		report.LookalikeName:    "Its name is nearly that of another package.",
+		report.Downgraded:       "It is older than the base's.",
 		report.SourceChanged:    "The same version now comes from another source.",
 		report.DigestChanged:    "The same version now has another digest, so its content may differ.",
 	}[flag], spaced(flag))

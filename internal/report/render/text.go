@@ -102,8 +102,8 @@ func (p *page) warnings(warnings []string) {
 func Text(w io.Writer, r *report.Report, style Style) error {
 	p := &page{Style: style}
 	f := facts{r}
-	colour := map[tone]string{toneGood: green, toneBad: red, toneUnsure: yellow}[f.Advice().Tone]
-	p.line("\n%s", strings.TrimSpace(p.paint(colour, fmt.Sprintf("%-9s", strings.ToUpper(f.Advice().Text)))+" "+f.Meaning()))
+
+	p.line("\n%s", strings.TrimSpace(p.advice(f.Advice())+" "+f.Meaning()))
 	if r.Reason != "" {
 		p.row("reason", "%s", r.Reason)
 	}

@@ -49,7 +49,10 @@ func relay(conn net.Conn, stream *wire.Stream) error {
 	go func() {
 		_, _ = io.Copy(conn, stream)
 		// A server may answer and stop reading, and its answer must still get out.
-		_, _ = io.Copy(io.Discard, stream)
+		if stream.Receive(io.Discard, new(struct{})) == nil {
+			_ = conn.(*net.TCPConn).CloseWrite()
+			_, _ = io.Copy(io.Discard, stream) // Until the host leaves.
+		}
 		_ = conn.Close()
 	}()
 	_, err := io.Copy(stream, conn)
