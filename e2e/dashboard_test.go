@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"archive/zip"
 	"flag"
 	"fmt"
 	"net/http"
@@ -79,6 +80,7 @@ func TestDashboard(t *testing.T) {
 	lure := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { lured.Add(1) }))
 	defer lure.Close()
 	markup := `"><img src=` + lure.URL + ` onerror=alert(1)><script>alert(1)</script>`
+	const joined = "\U0001f468\u200d\U0001f469\u200d\U0001f467 \u0645\u06cc\u200c\u0631\u0648\u0645"
 	hostile := markup + "\u202e" + strings.Repeat("w", 100)
 	d := startDaemon(w, &http.Transport{})
 	keyFor := func(name string, scopes ...api.Scope) string {
@@ -101,19 +103,25 @@ func TestDashboard(t *testing.T) {
 	v.inspects("sign-in")
 	v.signsIn(keyFor("reviewer", api.ScopeRead, api.ScopeChecks, api.ScopePrivateNetwork))
 	v.sees("main", "No checks yet")
+	v.sees("main code", "CORDON_URL="+d.url+" CORDON_API_KEY=")
 
 	// A check that is running: 8 MiB of output, and then a last line.
-	repo := testbed.NewRepo(t, filepath.Join(w.Dir, "<img src=x onerror=alert(1)>\u202e"+strings.Repeat("w", 100)), files{"README": "nothing\n"})
+	repo := testbed.NewRepo(t, filepath.Join(w.Dir, "<img src=x onerror=alert(1)>\u202e"+strings.Repeat("w", 100)+"Étude"), files{"README": "nothing\n"})
 	repo.OpenPR("7", files{
-		"say":       hostile + "\x1b[2J\n",
+		"say":    hostile + "\x1b[2J\n" + joined + "\n",
+		".envrc": "true\n", "a/same.html": "a", "b/same.html": "bb",
 		"a.test.js": fmt.Sprintf("require('node:test')(%q, () => { fs = require('fs'); fs.writeFileSync('<img src=x>.html', 'kept'); throw new Error(%[1]q) })", hostile),
 	})
-	queue(api.CreateCheck{Target: repo.Dir, PR: 7, Settings: settings.Settings{Test: new(`yes "$(seq -s ' ' 200)" | head -c 8M; echo; cat say; sleep 600`)}})
+	queue(api.CreateCheck{Target: repo.Dir, PR: 7, Settings: settings.Settings{Test: new(`yes "$(seq -s ' ' 200)" | head -c 8M; echo; cat say; while sleep .2; do echo -n 'more '; echo; done`), Env: map[string]string{"A": "secret"}}})
 	v.sees("td", "running")
 	v.uses("<img src=x")
 	v.sees(".stage pre", markup)
+	v.Await(`document.querySelector('.stage[open] pre').textContent.includes('` + joined + `')`)
 	v.sees(".stage", "only the end of the log")
 	equal(t, "the page keeps little of the log", []any{v.Heap() < 4<<20, v.Eval(`document.body.textContent.length < 200000`)}, []any{true, true})
+	equal(t, "a selection while the log grows", v.Eval(`getSelection().selectAllChildren(document.querySelector('.stage[open] pre'))
+		new Promise(resolve => { const had = getSelection().toString(); setTimeout(() => resolve(had != '' && had == getSelection().toString()), 3500) })`), true)
+	v.Eval(`getSelection().removeAllRanges()`)
 	v.inspects("running")
 	running := v.Eval(`location.hash`).(string)
 	v.uses("Workers")
@@ -122,13 +130,14 @@ func TestDashboard(t *testing.T) {
 	v.uses(filepath.Base(running))
 	v.uses("Cancel")
 	v.sees("main", "There is no report: the check was canceled")
+	v.sees(".stage .badge", "canceled")
 	v.uses("Run again")
 	v.Await(fmt.Sprintf(`location.hash != %q`, running))
 	v.uses("Cancel")
 	v.sees("[role=status]", "canceled")
 
 	// A check that has failed, opened by its address.
-	failed := queue(api.CreateCheck{Target: repo.Dir, PR: 7, Settings: settings.Settings{Test: new("node --test # " + hostile), Artifacts: []string{"*.html"}}})
+	failed := queue(api.CreateCheck{Target: repo.Dir, PR: 7, Settings: settings.Settings{Test: new("node --test # " + hostile), Artifacts: []string{"**/*.html"}}})
 	_, err := d.FollowCheck(t.Context(), failed, false, func(api.CheckEvent) error { return nil })
 	testbed.Must(t, err)
 	v.Open(d.url + "/#/checks/" + failed)
@@ -144,6 +153,26 @@ func TestDashboard(t *testing.T) {
 		return len(saved) == 1 && textOf(t, saved[0]) == "kept"
 	})
 
+	v.sees(".artifacts tr", "b/same.html2 B")
+	v.uses("b/same.html")
+	v.uses("Download all")
+	waitUntil(t, "a namesake and the archive are saved", func() bool {
+		archive, err := zip.OpenReader(filepath.Join(w.Dir, failed+"-artifacts.zip"))
+		_, missing := os.Stat(filepath.Join(w.Dir, "b-same.html"))
+		return err == nil && len(archive.File) == 3 && archive.Close() == nil && missing == nil
+	})
+
+	// A log and a download that fail.
+	v.Eval(`window.realFetch = fetch; fetch = (path, options) => /logs|artifact\?/.test(path) ? Promise.reject(new TypeError()) : realFetch(path, options); location.hash = '#/workers'`)
+	v.sees("h1", "Workers")
+	v.Eval(`history.back()`)
+	v.sees(".stage", "did not arrive whole")
+	v.uses("a/same.html")
+	v.Await(`[...document.querySelectorAll('[role=alert]')].some(e => e.textContent.includes('same.html') && e.getBoundingClientRect().top >= 0 && e.getBoundingClientRect().top < innerHeight)`)
+	v.Eval(`fetch = realFetch; 0`)
+	v.uses("Try again")
+	v.sees(".stage pre", markup)
+
 	var last string
 	for range 50 {
 		last = queue(api.CreateCheck{Target: filepath.Join(w.Dir, "missing", hostile), Head: hostile})
@@ -156,8 +185,24 @@ func TestDashboard(t *testing.T) {
 	v.uses("Older")
 	v.Await(`document.querySelectorAll('tbody tr').length == 3`)
 	v.inspects("checks")
+	shows := func(badges string) {
+		t.Helper()
+		v.Await(fmt.Sprintf(`[...document.querySelectorAll('td .badge')].map(e => e.innerText).join() == %q`, badges))
+	}
 	v.uses("Broken")
-	v.Await(`[...document.querySelectorAll('td .badge')].map(e => e.innerText).join() == 'broken'`)
+	shows("broken,hidden-code,auto-run")
+	v.Eval(`document.querySelector('[type=search]').focus()`)
+	v.Type("éTUDE#7")
+	v.uses("Canceled")
+	shows("canceled,canceled")
+	equal(t, "what was typed", v.Eval(`document.querySelector('[type=search]').value`), "éTUDE#7")
+	v.uses("Errors")
+	v.sees("main", "No check matches")
+	v.uses("All")
+	shows("broken,hidden-code,auto-run,canceled,canceled")
+	v.Eval(`Object.assign(document.querySelector('select'), {value: 'auto-run'}).dispatchEvent(new Event('change'))`)
+	shows("broken,hidden-code,auto-run")
+	v.inspects("findings")
 	v.Eval(`document.querySelector('[type=search]').focus()`)
 	v.Type("a&b #c")
 	v.Press("Enter")

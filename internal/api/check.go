@@ -34,11 +34,19 @@ type CheckSummary struct {
 	Verdict report.Verdict `json:"verdict,omitempty" doc:"The report's."`
 	Error   *Error         `json:"error,omitempty" doc:"Why a check that is done has no report or plan. The code is invalid for bad input, and canceled after a cancel."`
 	// Attempts is above 1 if the service or a worker stopped while the check ran.
-	Attempts   int        `json:"attempts" doc:"How often it was started."`
-	Worker     string     `json:"worker,omitempty" doc:"The worker that started it last. Empty with no Temporal."`
-	CreatedAt  time.Time  `json:"created_at"`
-	StartedAt  *time.Time `json:"started_at,omitempty"`
-	FinishedAt *time.Time `json:"finished_at,omitempty"`
+	Attempts   int            `json:"attempts" doc:"How often it was started."`
+	Worker     string         `json:"worker,omitempty" doc:"The worker that started it last. Empty with no Temporal."`
+	CreatedAt  time.Time      `json:"created_at"`
+	StartedAt  *time.Time     `json:"started_at,omitempty"`
+	FinishedAt *time.Time     `json:"finished_at,omitempty"`
+	Findings   []FindingCount `json:"findings,omitempty" doc:"The report's findings, but for those of the level info."`
+}
+
+// FindingCount counts the findings of one kind and level.
+type FindingCount struct {
+	Kind  report.Kind  `json:"kind"`
+	Level report.Level `json:"level"`
+	Count int          `json:"count"`
 }
 
 // Check describes a check. One that is done has a Report, a Plan or an Error.
@@ -46,6 +54,14 @@ type Check struct {
 	CheckSummary
 	Report *report.Report `json:"report,omitempty"`
 	Plan   *report.Plan   `json:"plan,omitempty"`
+	// CannotRerun is worked out for each answer.
+	CannotRerun string `json:"cannot_rerun,omitempty" doc:"Why a check that is done cannot be run again, if it cannot."`
+}
+
+// Artifact is a file that a check kept.
+type Artifact struct {
+	Path string `json:"path"`
+	Size int64  `json:"size"`
 }
 
 // CheckFilter chooses checks. An empty field lets all through.
@@ -53,7 +69,9 @@ type CheckFilter struct {
 	Status  CheckStatus    `query:"status" enum:"queued,running,done"`
 	Advice  report.Advice  `query:"advice" enum:"dangerous,broken,review,unknown,clear"`
 	Verdict report.Verdict `query:"verdict" enum:"passed,failed,inconclusive"`
-	Target  string         `query:"target" maxLength:"4096" doc:"A part of the target, in any letter case."`
+	Target  string         `query:"target" maxLength:"4096" doc:"A part of the target, in any letter case, which may end with #N for a pull request."`
+	Finding report.Kind    `query:"finding" maxLength:"64" doc:"A kind of finding that the report has, above the level info."`
+	Ended   string         `query:"ended" enum:"error,canceled" doc:"Only the checks that ended with no report, in that way."`
 }
 
 // CheckPage is part of the list of checks, newest first.

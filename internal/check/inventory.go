@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cordon/internal/check/audit"
-	"cordon/internal/check/scan"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
@@ -25,12 +22,8 @@ import (
 	"cordon/internal/report"
 )
 
-const (
-	// registryRequests bounds what the audit asks of a registry at once.
-	registryRequests = 16
-	// maxOtherProjects bounds the folders outside the jobs whose changed lockfiles are read.
-	maxOtherProjects = 50
-)
+// registryRequests bounds what the audit asks of a registry at once.
+const registryRequests = 16
 
 // auditor is the state of an audit. It runs beside the jobs, so it changes nothing of the checker.
 type auditor struct {
@@ -78,55 +71,6 @@ func (a *auditor) inventory(ctx context.Context) {
 		}
 	}
 	a.listChanged(ctx)
-}
-
-var (
-	// namesDependencies matches the files that may, in any ecosystem.
-	namesDependencies = regexp.MustCompile(`(?i)lock|shrinkwrap|requirements|\.(?:mod|sum|work)$`)
-	// foreignDependencies matches those of the ecosystems that cordon cannot read.
-	foreignDependencies = regexp.MustCompile(`^(?:(?:Gemfile|composer|mix|pubspec|Podfile|conan)\.lock|Gemfile|packages\.lock\.json|Package\.resolved|gradle\.lockfile|libs\.versions\.toml)$`)
-)
-
-// listChanged adds the lockfiles that the pull request changes, wherever they are.
-func (a *auditor) listChanged(ctx context.Context) {
-	type place struct {
-		*ecosystem.Ecosystem
-		dir string
-	}
-	var places []place
-	for _, change := range a.scannedChanges() {
-		name, dir := path.Base(change.Path), path.Dir(change.Path)
-		if change.Deleted || scan.IsSample(change.Path) {
-			continue
-		} else if foreignDependencies.MatchString(name) {
-			a.gaps = append(a.gaps, "cordon cannot read "+report.Quote(change.Path))
-		}
-		for _, e := range catalog.All {
-			if (name == e.Manifest || namesDependencies.MatchString(name)) && e.Marker(a.commit, dir) != "" && len(places) <= maxOtherProjects && !slices.Contains(places, place{e, dir}) {
-				places = append(places, place{e, dir})
-			}
-		}
-	}
-	for i, p := range places {
-		if i == maxOtherProjects {
-			a.gaps = append(a.gaps, fmt.Sprintf("the dependencies of over %d projects have changed", i))
-			break
-		} else if !a.onlyScans && slices.ContainsFunc(a.tasks, func(t *task) bool { return t.Settings.Workdir == p.dir }) {
-			continue
-		}
-		t := &task{Job: a.tasks[0].Job}
-		t.Settings.Workdir = p.dir
-		recipe, err := p.Plan(ctx, t.Project(a.commit, a.repo.Base))
-		switch {
-		case hasLockfile(recipe):
-			_, err = a.list(ctx, t, recipe)
-		case a.onlyScans && err == nil:
-			a.unread = append(a.unread, fmt.Sprintf("%s has no lockfile, so only `cordon check` can tell what it installs", report.Quote(p.Marker(a.commit, p.dir))))
-		}
-		if err != nil {
-			a.gaps = append(a.gaps, err.Error())
-		}
-	}
 }
 
 // listOthers adds the lockfiles that other ecosystems have in a job's folder. The job does

@@ -47,6 +47,9 @@ func (c remoteCheck) run(ctx context.Context, progress *progress) (*report.Repor
 	} else if done.Report == nil {
 		return nil, fromService(fmt.Errorf("the service gave no report for check %s", done.ID))
 	}
+	if progress.out == "" {
+		return done.Report, context.Cause(ctx) // The artifacts stay on the service.
+	}
 	for _, name := range done.Report.Artifacts {
 		if err := c.download(ctx, done.ID, name, progress.out); err != nil {
 			progress.logErr = errors.Join(progress.logErr, fmt.Errorf("artifact %s: %w", name, err))
@@ -140,7 +143,7 @@ func (c remoteCheck) openShell(ctx context.Context, id string, progress *progres
 func staysWithin(name string) bool { return filepath.IsLocal(name) && !strings.Contains(name, `\`) }
 
 func (c remoteCheck) download(ctx context.Context, id, name string, out outFolder) error {
-	if out == "" || !staysWithin(name) || name != path.Clean(name) {
+	if !staysWithin(name) || name != path.Clean(name) {
 		return errors.New("its name cannot be used on this machine")
 	}
 	content, err := c.client.CheckArtifact(ctx, id, name)

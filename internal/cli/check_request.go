@@ -66,7 +66,7 @@ func (o *checkOptions) complete(flags *pflag.FlagSet, target string) error {
 		}
 	}
 	o.Request = o.On(o.machine.Request, o.machine.Source.Forge)
-	o.Target, o.Engine, o.NoArtifacts = source.WithNumber(target, o.PR), o.machine.Engines.Name, o.out == ""
+	o.Target, o.Engine = source.WithNumber(target, o.PR), o.machine.Engines.Name
 	if o.configFile == "" {
 		return nil
 	}

@@ -83,6 +83,13 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 		return w.sendFile(checks.Artifact(in.ID, in.Path))
 	})
 
+	handle(s, operation("GET /v1/checks/{id}/artifacts", "listArtifacts", "List a check's artifacts, with their sizes"),
+		func(_ context.Context, in *CheckRef) (api.List[api.Artifact], error) {
+			all, err := checks.Artifacts(in.ID)
+			return api.List[api.Artifact]{Items: all}, err
+		})
+	stream(s, operation("GET /v1/checks/{id}/artifacts.zip", "readArtifacts", "Read all of a check's artifacts as one archive"), "application/zip", nil,
+		func(_ context.Context, in *CheckRef, w *streamWriter) error { return checks.ZipArtifacts(in.ID, w) })
 	s.serveWork(checks.Fleet)
 	handle(s, created(operation("POST /v1/uploads", "upload", "Send the commits of a repository that the service cannot reach")),
 		func(_ context.Context, in *struct{ Upload }) (api.Upload, error) {

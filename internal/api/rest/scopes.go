@@ -30,7 +30,7 @@ func scopesOf(pattern string) []api.Scope {
 	case "GET /metrics":
 		return []api.Scope{read}
 	case "GET /v1/checks", "GET /v1/checks/{id}", "GET /v1/checks/{id}/events", "GET /v1/checks/{id}/logs/{stage}",
-		"GET /v1/checks/{id}/artifact", "GET /v1/checks/{id}/report.html", "GET /v1/workers":
+		"GET /v1/checks/{id}/artifact", "GET /v1/checks/{id}/artifacts", "GET /v1/checks/{id}/artifacts.zip", "GET /v1/checks/{id}/report.html", "GET /v1/workers":
 		return []api.Scope{read, checks}
 	case "POST /v1/checks", "POST /v1/checks/{id}/cancel", "POST /v1/checks/{id}/rerun", "POST /v1/uploads":
 		return []api.Scope{checks}

@@ -34,7 +34,7 @@ type Request struct {
 	Shell  bool     `json:"shell,omitempty" doc:"When a stage fails, keep its sandbox for a terminal, still offline. The check waits for it."`
 	Engine string   `json:"engine,omitempty" flag:"-" maxLength:"64"`
 
-	NoArtifacts bool `json:"no_artifacts,omitempty" flag:"-" doc:"Keep no artifacts, like a check with no --out."`
+	NoArtifacts bool `json:"no_artifacts,omitempty" flag:"-" doc:"Keep no artifacts."`
 	NoAudit     bool `json:"no_audit,omitempty" doc:"Look nothing up outside the registry."`
 	NoCache     bool `json:"no_cache,omitempty" doc:"Neither use nor keep an install, a package, the base's result or the audit's answers."`
 	NoCompare   bool `json:"no_compare,omitempty" doc:"Do not run the base. Every failure then counts against the pull request."`

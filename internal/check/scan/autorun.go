@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -9,14 +8,14 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/report"
+	"cordon/internal/plain"
 )
 
 // autoRun finds what a file newly has a tool run.
 func autoRun(f File, before, after string) (facts []fact) {
 	triggers := triggersOf(f.Path)
 	if f.Link != "" && (holdsTriggers(f.Path) || slices.ContainsFunc(triggers, func(t trigger) bool { return t.Lines == "" || t.Added })) {
-		return []fact{review("", 1, "settings that can run a program now come from a link to %s", report.Quote(f.Link))}
+		return []fact{review("", 1, "settings that can run a program now come from a link to %s", quote(f.Link))}
 	} else if f.Link != "" {
 		return nil
 	}
@@ -40,7 +39,7 @@ func autoRun(f File, before, after string) (facts []fact) {
 func (t trigger) matches(text string) (facts []fact) {
 	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); !isComment(line) && t.lines().MatchString(line) {
-			facts = append(facts, review(line, i+1, "the line %s runs %s", report.Quote(line), t.When))
+			facts = append(facts, review(line, i+1, "the line %s runs %s", quote(line), t.When))
 		}
 	}
 	return facts
@@ -60,7 +59,7 @@ func (t trigger) wholeFile(f File, before, after string) []fact {
 	addLines(had, before)
 	for i, line := range strings.Split(after, "\n") {
 		if !had[line] && !isComment(line) && !among(extension(f.Path), "md gitignore") {
-			return []fact{review("", i+1, "a new or changed file runs %s, starting with %s", t.When, report.Quote(line))}
+			return []fact{review("", i+1, "a new or changed file runs %s, starting with %s", t.When, quote(line))}
 		}
 	}
 	return nil
@@ -71,6 +70,9 @@ func isComment(line string) bool {
 	line = strings.TrimSpace(line)
 	return line == "" || line == "#" || strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "//") && !strings.ContainsAny(line, "\r\u2028\u2029")
 }
+
+// maxCommands bounds the settings of one file that a trigger matches.
+const maxCommands = 5000
 
 // A command is a setting that names a program.
 type command struct {
@@ -87,12 +89,12 @@ func (t trigger) facts(text string) (facts []fact) {
 		return []fact{review(text, 1, "cordon cannot tell what this file runs, because %v", err)}
 	}
 	for _, c := range commands {
-		one := review(c.name+"="+c.script, c.line, "%s runs %s: %s", c.name, t.When, report.Quote(c.script))
+		one := review(c.name+"="+c.script, c.line, "%s runs %s: %s", c.name, t.When, quote(c.script))
 		if harm, _ := readShell(c.script).harm(); harm != "" {
-			one.text = fmt.Sprintf("%s runs %s, and %s: %s", c.name, t.When, harm, report.Quote(c.script))
+			one.text = fmt.Sprintf("%s runs %s, and %s: %s", c.name, t.When, harm, quote(c.script))
 			one = one.dangerIf(!t.Usual)
 		} else if c.hidden {
-			one.text = fmt.Sprintf("%s runs out of sight %s: %s", c.name, t.When, report.Quote(c.script))
+			one.text = fmt.Sprintf("%s runs out of sight %s: %s", c.name, t.When, quote(c.script))
 			one = one.dangerIf(true)
 		}
 		facts = append(facts, one)
@@ -105,7 +107,9 @@ func (t trigger) commands(text string) (commands []command, _ error) {
 		return []command{{script: text}}, nil
 	}
 	all, err := parse(t.Format, text)
-	if t.Files == taskFiles {
+	if len(all.under(t.Keys)) > maxCommands {
+		return nil, errTooMuch
+	} else if t.Files == taskFiles {
 		return tasksOnOpening(all), err
 	}
 	// The items of a list are the words of one command.
@@ -119,7 +123,10 @@ func (t trigger) commands(text string) (commands []command, _ error) {
 			commands[n-1].script += " " + quoteWord(s.value)
 		} else if !t.except().MatchString(s.value) {
 			name := strings.Join(slices.DeleteFunc(slices.Clone(key), isIndex), ".")
-			commands = append(commands, command{name: "the setting " + report.Quote(name), script: s.value, line: cmp.Or(s.line, lineOfKey(text, name, n))})
+			if s.line == 0 && n < 10 { // Each search reads the file.
+				s.line = lineOfKey(text, name)
+			}
+			commands = append(commands, command{name: "the setting " + quote(name), script: s.value, line: s.line})
 			lastList = list
 		}
 	}
@@ -135,12 +142,9 @@ func quoteWord(word string) string {
 	return word
 }
 
-// lineOfKey looks for the last part of a name. Each search reads the file, so only the first few are made.
-func lineOfKey(text, name string, earlier int) int {
-	if earlier > 100 {
-		return 0
-	}
-	at := regexp.MustCompile(`(?im)(?:^|[\s.{"'])` + regexp.QuoteMeta(name[strings.LastIndex(name, ".")+1:]) + `["']?\s*=`).FindStringIndex(text)
+// lineOfKey looks for the last part of a name.
+func lineOfKey(text, name string) int {
+	at := regexp.MustCompile(`(?im)(?:^|[\s.{"'])` + regexp.QuoteMeta(plain.Line(name[strings.LastIndex(name, ".")+1:], 200)) + `["']?\s*=`).FindStringIndex(text)
 	if at == nil {
 		return 1
 	}
@@ -159,7 +163,7 @@ func (t trigger) called(all settings, commands []command) (more []command) {
 				for _, prefix := range []string{"pre", "", "post"} {
 					name := t.Scripts + "." + prefix + strings.TrimPrefix(strings.ToLower(word), "@")
 					if script := scripts[name]; script != nil {
-						c := command{name: "the setting " + report.Quote(name), script: script.joined(), line: script[0].line}
+						c := command{name: "the setting " + quote(name), script: script.joined(), line: script[0].line}
 						more, queue = append(more, c), append(queue, c)
 						delete(scripts, name)
 					}
@@ -194,7 +198,7 @@ func tasksOnOpening(all settings) (commands []command) {
 		hidden := task.under("presentation.reveal").joined() == "never" && (task.under("presentation.echo").joined() == "false" || task.under("hide").joined() == "true")
 		for _, system := range []string{"", "linux.", "osx.", "windows."} {
 			if words := task.under(system + "command " + system + "script " + system + "args " + system + "options.shell"); words != nil {
-				name := "the task " + report.Quote(task.under("label").joined())
+				name := "the task " + quote(task.under("label").joined())
 				commands = append(commands, command{name, strings.ReplaceAll(words.joined(), "${workspaceFolder}/", ""), words[0].line, hidden})
 			}
 		}
@@ -216,7 +220,7 @@ func scriptsOf(name, before, after string) (facts []fact) {
 		commands, _ := t.commands(after)
 		for _, c := range slices.DeleteFunc(commands, func(c command) bool { return !had[c.script] }) {
 			for _, script := range readShell(c.script).scripts {
-				facts = append(facts, review(path.Join(home(name), script), 0, "a script has changed that %s runs %s", report.Quote(name), t.When))
+				facts = append(facts, review(path.Join(home(name), script), 0, "a script has changed that %s runs %s", quote(name), t.When))
 			}
 		}
 	}

@@ -60,7 +60,7 @@ func Commits(ctx context.Context, before, head *source.Commit) (result Result) {
 			followed++
 			f.Leaves = path.IsAbs(f.Link) || plain.Within(target, "..") || plain.Within(target, ".git") || followed <= maxFollowed && head.LeadsOut(ctx, e.Path)
 		case total > maxTotal && len(triggersOf(e.Path)) == 0 || total > 2*maxTotal:
-			result.Gaps = append(result.Gaps, report.Quote(e.Path)+" (the changes are too large)")
+			result.Gaps = append(result.Gaps, quote(e.Path)+" (the changes are too large)")
 			delete(files, e.Path)
 		default:
 			f.After = content
@@ -68,7 +68,7 @@ func Commits(ctx context.Context, before, head *source.Commit) (result Result) {
 				f.Before = content
 			}
 			if !whole {
-				result.Gaps = append(result.Gaps, fmt.Sprintf("%s past its first %d MiB", report.Quote(e.Path), maxFile>>20))
+				result.Gaps = append(result.Gaps, fmt.Sprintf("%s past its first %d MiB", quote(e.Path), maxFile>>20))
 			}
 		}
 		return err

@@ -12,6 +12,8 @@ const (
 	reach = 300
 	// maxHops bounds the variables that a decoded value is followed through.
 	maxHops = 3
+	// maxDecoders bounds the calls of one file that are followed so, and maxRuns those that are reported.
+	maxDecoders, maxRuns = 2000, 100
 )
 
 var (
@@ -62,10 +64,10 @@ func decodedRuns(text string) (runs []decodedRun) {
 		return nil
 	}
 	lines := indexLines(text)
-	for _, m := range piped {
+	for _, m := range piped[:min(len(piped), maxRuns)] {
 		runs = append(runs, decodedRun{lines.at(m[0]), lines.at(m[0]), false})
 	}
-	carriers := carriersOf(text, decoders)
+	carriers := carriersOf(text, decoders[:min(len(decoders), maxDecoders)])
 	hasBlob := sync.OnceValue(func() bool { return blob().MatchString(text) })
 	for _, call := range near(text, runCall(), "eval", "exec", "Function", "spawn", "system", "passthru", "Context", "Script", "Invoke-", "popen", "subprocess") {
 		arguments := text[call[1]:closing(text, call[1])]
@@ -87,6 +89,9 @@ func decodedRuns(text string) (runs []decodedRun) {
 		quoted := strings.Count(lead, `"`)%2+strings.Count(lead, "'")%2+strings.Count(lead, "`")%2 > 0 || isComment(lead) && len(strings.TrimSpace(lead)) > 1
 		inSight := blob().MatchString(text[max(0, source-reach):min(len(text), source+reach)]+`"`) || direct && hasBlob()
 		runs = append(runs, decodedRun{line, lines.at(source), inSight && !quoted})
+		if len(runs) > maxRuns {
+			break
+		}
 	}
 	return runs
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"strings"
 	"unicode"
-
-	"cordon/internal/report"
 )
 
 // media are the extensions of files that nobody reads in a review.
@@ -27,7 +25,7 @@ func disguises(f File, after string) (facts []fact) {
 	}
 	switch {
 	case f.Leaves:
-		facts = append(facts, review("", 1, "a link leads out of the repository's files, to %s", report.Quote(f.Link)).dangerIf(secrets().MatchString(f.Link)))
+		facts = append(facts, review("", 1, "a link leads out of the repository's files, to %s", quote(f.Link)).dangerIf(secrets().MatchString(f.Link)))
 	case among(extension(f.Path), sources) && isBinary(f.After):
 		facts = append(facts, review("", 0, "a source file is not text, so neither a diff nor cordon shows what it does"))
 	case !among(extension(f.Path), media):

@@ -7,7 +7,6 @@ import (
 	"unicode"
 
 	"cordon/internal/check/compare"
-	"cordon/internal/report"
 )
 
 const (
@@ -40,12 +39,12 @@ func hiddenCode(name, before, after string, deleted map[string]bool) (facts []fa
 		if isNew(i + 1) {
 			facts = append(facts, invisible(line, i+1, name)...)
 			if source && blanks >= tallGap {
-				facts = append(facts, review("", i+1, "code comes after %d blank lines: %s", blanks, report.Quote(line)).dangerIf(actsOutside().MatchString(line)))
+				facts = append(facts, review("", i+1, "code comes after %d blank lines: %s", blanks, quote(line)).dangerIf(actsOutside().MatchString(line)))
 			} else if source {
 				facts = append(facts, offScreen(line, i+1)...)
 			}
 			if path.Base(name) == ".gitattributes" && hidesDiff().MatchString(line) {
-				facts = append(facts, review("", i+1, "the line %s keeps changes to source files out of a diff", report.Quote(line)))
+				facts = append(facts, review("", i+1, "the line %s keeps changes to source files out of a diff", quote(line)))
 			}
 		}
 		blanks = 0
@@ -60,8 +59,8 @@ func hiddenCode(name, before, after string, deleted map[string]bool) (facts []fa
 		}
 	}
 	for _, run := range runs {
-		if isNew(run.line) || isNew(run.decoded) {
-			facts = append(facts, review("", run.line, "text is decoded and then run: %s", report.Quote(lines[run.line-1])).dangerIf(run.certain))
+		if isNew(run.line) || isNew(run.decoded) || len(runs) > maxRuns {
+			facts = append(facts, review("", run.line, "text is decoded and then run: %s", quote(lines[run.line-1])).dangerIf(run.certain))
 		}
 	}
 	if n := strings.Count(after, "_0x"); n >= obfuscated && n > 2*strings.Count(before, "_0x") {
@@ -100,7 +99,7 @@ func offScreen(line string, number int) (facts []fact) {
 		}
 	}
 	if acts := widest > 0 && actsOutside().MatchString(rest); !isComment(rest) && (acts || widest >= hugeGap && statement().MatchString(rest)) {
-		facts = append(facts, review("", number, "%d blanks push code off the screen: %s", widest, report.Quote(rest)).dangerIf(acts && widest >= hugeGap))
+		facts = append(facts, review("", number, "%d blanks push code off the screen: %s", widest, quote(rest)).dangerIf(acts && widest >= hugeGap))
 	}
 	return facts
 }

@@ -175,3 +175,9 @@ func among(word, words string) bool {
 }
 
 func extension(name string) string { return strings.ToLower(strings.TrimPrefix(path.Ext(name), ".")) }
+
+// quote is quick for a line of any length.
+func quote(text string) string {
+	text = strings.TrimSpace(text)
+	return report.Quote(text[:min(len(text), 1000)])
+}

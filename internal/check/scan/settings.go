@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/BurntSushi/toml"
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v4"
 
@@ -21,7 +20,6 @@ import (
 const (
 	maxSettingsFile = 1 << 20
 	maxSettings     = 100_000
-	maxDepth        = 64
 )
 
 var errTooMuch = errors.New("it is too large, or too deeply nested")
@@ -90,7 +88,7 @@ type reader struct {
 // enter counts a step down, and reports whether the limits allow it.
 func (r *reader) enter(path []string) bool {
 	r.steps++
-	if len(path) > maxDepth || r.size > 4*maxSettingsFile {
+	if len(path) > ecosystem.MaxNesting || r.size > 4*maxSettingsFile {
 		r.steps = maxSettings + 1
 	}
 	return r.steps <= maxSettings
@@ -118,7 +116,7 @@ func parse(format ecosystem.Format, text string) (_ settings, err error) {
 	switch format {
 	case ecosystem.JSON:
 		var root hujson.Value
-		root, err = hujson.Parse([]byte(text + "\n"))
+		root, err = ecosystem.ParseJSON([]byte(text))
 		r.json(nil, root)
 	case ecosystem.YAML:
 		for documents := yaml.NewDecoder(strings.NewReader(text)); err == nil; {
@@ -128,12 +126,12 @@ func parse(format ecosystem.Format, text string) (_ settings, err error) {
 		}
 	case ecosystem.TOML:
 		var root map[string]any
-		_, err = toml.Decode(text, &root)
+		err = ecosystem.ParseTOML([]byte(text), &root)
 		r.toml(nil, root)
 	default:
 		r.ini(text)
 	}
-	if r.steps > maxSettings {
+	if r.steps > maxSettings || errors.Is(err, ecosystem.ErrTooDeep) {
 		return nil, errTooMuch
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("it is not valid %s", format)

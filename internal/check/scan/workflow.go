@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"cordon/internal/ecosystem"
-	"cordon/internal/report"
 )
 
 const (
@@ -74,7 +73,7 @@ func workflowFacts(all settings) (facts []fact) {
 		scope := strings.Replace(s.path[len(s.path)-1], "permissions", "everything", 1)
 		if strings.HasPrefix(strings.ToLower(s.value), "write") && !granted[scope] {
 			granted[scope] = true
-			facts = append(facts, review(scope, s.line, "the workflow's token may now write %s", report.Quote(scope)))
+			facts = append(facts, review(scope, s.line, "the workflow's token may now write %s", quote(scope)))
 		}
 	}
 	for _, s := range all {
@@ -158,7 +157,7 @@ func injections(script setting, resolve func(string) string, grave bool) (facts 
 	for i, text := range list {
 		text = tested().ReplaceAllString(resolve(text), "")
 		if field := cmp.Or(freeText().FindString(text), chosenName().FindString(text)); field != "" {
-			facts = append(facts, review(field, script.line+lines.at(offsets[i])-1, "a script has %s written into it, so whoever chooses that text can run commands", report.Quote(field)).
+			facts = append(facts, review(field, script.line+lines.at(offsets[i])-1, "a script has %s written into it, so whoever chooses that text can run commands", quote(field)).
 				dangerIf(grave && freeText().MatchString(text)))
 		}
 	}

@@ -77,6 +77,9 @@ func (c *Commit) content(ctx context.Context, e Entry) ([]byte, error) {
 			return module.content(ctx, e)
 		}
 	}
+	if data := c.store.read(ctx, e); data != nil {
+		return data, nil
+	}
 	data := make([]byte, e.Size)
 	err := c.blobs(ctx, []Entry{e}, func(_ Entry, r io.Reader) error {
 		_, err := io.ReadFull(r, data)

@@ -23,7 +23,10 @@ func formatOf(id string) string {
 }
 
 // A store is a bare repository of cordon's own.
-type store struct{ dir, format string }
+type store struct {
+	dir, format string
+	reader      reader
+}
 
 func (s *store) git() git { return git{where: []string{"--git-dir=" + s.dir}} }
 

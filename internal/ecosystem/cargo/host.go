@@ -9,8 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
+	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/ecosystem/toolchain"
 	"cordon/internal/plain"
@@ -31,7 +30,7 @@ func hostConfig() (c config) {
 	read := func(names ...string) (file config) {
 		for _, name := range names {
 			text, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo")), name))
-			_ = toml.Unmarshal(plain.Decode(text), &file) // Cargo itself would refuse to run.
+			_ = ecosystem.ParseTOML(plain.Decode(text), &file) // Cargo itself would refuse to run.
 		}
 		return file
 	}

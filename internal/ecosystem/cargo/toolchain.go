@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/toolchain"
 )
@@ -71,7 +69,7 @@ func (w *workspace) channel(ctx context.Context) (channel, from string, err erro
 				if !strings.ContainsAny(channel, "[=") {
 					return nil
 				}
-				err := toml.Unmarshal(text, &file)
+				err := ecosystem.ParseTOML(text, &file)
 				channel = file.Toolchain.Channel
 				return err
 			})

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
@@ -64,7 +62,7 @@ type tables struct {
 type locked struct{ Name, Version, Source, Checksum string }
 
 func readTOML(ctx context.Context, tree ecosystem.Tree, file string, limit int64, into any) (bool, error) {
-	return ecosystem.Read(ctx, tree, file, limit, func(text []byte) error { return toml.Unmarshal(text, into) })
+	return ecosystem.Read(ctx, tree, file, limit, func(text []byte) error { return ecosystem.ParseTOML(text, into) })
 }
 
 func readWorkspace(ctx context.Context, project ecosystem.Project) (*workspace, error) {

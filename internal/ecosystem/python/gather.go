@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
+	"cordon/internal/ecosystem"
 	"cordon/internal/plain"
 )
 
@@ -148,7 +147,7 @@ func (p *project) wantTox(ctx context.Context) error {
 	env := table[map[string]any](p.manifest.Tool, "tox", "env_run_base")
 	if _, err := p.readFile(ctx, "tox.toml", maxManifest, func(text []byte) error {
 		var file map[string]any
-		err := toml.Unmarshal(text, &file)
+		err := ecosystem.ParseTOML(text, &file)
 		env = table[map[string]any](file, "env_run_base")
 		return err
 	}); err != nil {

@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
+	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/ecosystem/toolchain"
 	"cordon/internal/plain"
@@ -46,7 +45,7 @@ func configured() (main string, extra []string) {
 	for _, file := range []string{"/etc/uv/uv.toml", cmp.Or(os.Getenv("UV_CONFIG_FILE"), filepath.Join(config, "uv/uv.toml"))} {
 		var settings map[string]any
 		text, _ := os.ReadFile(file)
-		_ = toml.Unmarshal(plain.Decode(text), &settings)
+		_ = ecosystem.ParseTOML(plain.Decode(text), &settings)
 		take(table[string](settings, "index-url"), strings.Join(texts(settings["extra-index-url"]), " "))
 		for _, index := range table[[]map[string]any](settings, "index") {
 			if address := table[string](index, "url"); index["default"] == true {

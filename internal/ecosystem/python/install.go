@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
 	"cordon/internal/ecosystem"
 	"cordon/internal/plain"
 )
@@ -153,7 +151,7 @@ func (p *project) planBuild(ctx context.Context, recipe *ecosystem.Recipe, folde
 	var requires []string
 	for _, dir := range folders {
 		var manifest pyproject
-		_, _ = p.readFile(ctx, path.Join(dir, "pyproject.toml"), maxManifest, func(text []byte) error { return toml.Unmarshal(text, &manifest) }) // uv will say what is wrong.
+		_, _ = p.readFile(ctx, path.Join(dir, "pyproject.toml"), maxManifest, func(text []byte) error { return ecosystem.ParseTOML(text, &manifest) }) // uv will say what is wrong.
 		own := []string{"setuptools", "wheel"}
 		if manifest.Build != nil {
 			own = manifest.Build.Requires

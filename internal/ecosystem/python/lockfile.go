@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/plain"
@@ -61,7 +59,7 @@ func (p *project) readLock(ctx context.Context) error {
 		if p.lock.file == "Pipfile.lock" {
 			file.Package, err = parsePipfileLock(text)
 		} else {
-			err = toml.Unmarshal(text, &file)
+			err = ecosystem.ParseTOML(text, &file)
 		}
 		p.lock.packages = slices.Concat(file.Package, file.Packages)
 		return err

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
 	"gopkg.in/ini.v1"
 
 	"cordon/internal/ecosystem"
@@ -130,8 +129,8 @@ func read(ctx context.Context, of ecosystem.Project) (*project, error) {
 
 func (p *project) readManifests(ctx context.Context) error {
 	for name, parse := range map[string]func([]byte) error{
-		"pyproject.toml": func(text []byte) error { return toml.Unmarshal(text, &p.manifest) },
-		"Pipfile":        func(text []byte) error { return toml.Unmarshal(text, &p.pipenv) },
+		"pyproject.toml": func(text []byte) error { return ecosystem.ParseTOML(text, &p.manifest) },
+		"Pipfile":        func(text []byte) error { return ecosystem.ParseTOML(text, &p.pipenv) },
 		"setup.cfg":      func(text []byte) (err error) { p.setupCfg, err = parseINI(text); return err },
 		"tox.ini":        func(text []byte) (err error) { p.tox, err = parseINI(text); return err },
 		"setup.py":       func(text []byte) error { p.setupPy = string(text); return nil },

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/workflow"
 )
@@ -48,7 +46,7 @@ func (pins Pins) Read(ctx context.Context, project ecosystem.Project) (version, 
 func (pins Pins) parse(name, text string) (string, error) {
 	if path.Ext(name) == ".toml" {
 		var file struct{ Tools map[string]any }
-		_, err := toml.Decode(text, &file)
+		err := ecosystem.ParseTOML([]byte(text), &file)
 		for _, tool := range pins.Tools {
 			if version := miseVersion(file.Tools[tool]); version != "" {
 				return version, err

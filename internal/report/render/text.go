@@ -135,7 +135,7 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	p.network(r)
 	p.isolation(r)
 	if len(r.Artifacts) > 0 {
-		p.row("artifacts", "%d copied to the output folder", len(r.Artifacts))
+		p.row("artifacts", "%d kept", len(r.Artifacts))
 	}
 	p.warnings(r.Warnings)
 	p.line("\n%s", plain.Text(ansi.Wordwrap(r.Note.Text, width, "")))

@@ -148,17 +148,3 @@ func (q *Queue) Log(id, job, stage string, w io.Writer) error {
 	}
 	return err
 }
-
-// Artifact opens a file that a check's report lists.
-func (q *Queue) Artifact(id, name string) (*os.File, error) {
-	if err := q.exists(id); err != nil {
-		return nil, err
-	}
-	file := q.path(id, outFolder, name)
-	if fs.ValidPath(name) {
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			return os.Open(file)
-		}
-	}
-	return nil, api.Errorf(api.NotFound, "check %s has no artifact %.200q; its report lists them", id, name)
-}

@@ -13,11 +13,13 @@ type job struct {
 	id, repository string
 	dir            Folder
 	request        api.CreateCheck
+	// earlierUpload is the file of the check that this one repeats, if that had one.
+	earlierUpload string
 	// submitted says that no person chose the target. It asks for ReadToken.
 	submitted bool
 	// secretsLost means that only a worker that runs it still has the whole request.
-	secretsLost bool
-	done        chan struct{}
+	secretsLost, holdsSecret bool
+	done                     chan struct{}
 
 	// Queue.mu guards the rest.
 	status api.CheckStatus

@@ -98,6 +98,9 @@ type Queue struct {
 	// execute is replaced by tests of the queue alone.
 	execute func(ctx context.Context, j *job) api.Outcome
 
+	// remembered has the whole requests of some checks that are done, by ID.
+	remembered sync.Map
+
 	stopping   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -109,6 +112,8 @@ type Queue struct {
 	waiting turns
 	running int
 	started bool
+	// rememberedIDs are the keys of remembered, oldest first.
+	rememberedIDs []string
 }
 
 var errCanceled = &api.Error{Code: api.Canceled, Message: "the check was canceled"}

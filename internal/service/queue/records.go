@@ -6,9 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"math"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"time"
 
 	"cordon/internal/api"
@@ -77,6 +76,7 @@ type result struct {
 	head     string
 	verdict  report.Verdict
 	advice   report.Advice
+	findings []api.FindingCount
 	failure  api.Error
 }
 
@@ -84,6 +84,7 @@ func resultOf(outcome api.Outcome) (r result, err error) {
 	switch {
 	case outcome.Report != nil:
 		r.head, r.verdict, r.advice = outcome.Report.Source.Head, outcome.Report.Verdict, outcome.Report.Advised()
+		r.findings = countFindings(outcome.Report.Findings)
 		r.document, err = json.Marshal(outcome.Report)
 	case outcome.Plan != nil:
 		r.head = outcome.Plan.Source.Head
@@ -93,6 +94,19 @@ func resultOf(outcome api.Outcome) (r result, err error) {
 	}
 	r.head = plain.Line(r.head, 64)
 	return r, err
+}
+
+// countFindings leaves out a kind that is none of cordon's, since a worker may have sent the report.
+func countFindings(findings []report.Finding) (counts []api.FindingCount) {
+	for _, level := range []report.Level{report.LevelDanger, report.LevelReview} {
+		for _, kind := range report.Kinds {
+			others := func(f report.Finding) bool { return f.Kind != kind || f.Level != level }
+			if n := len(slices.DeleteFunc(slices.Clone(findings), others)); n > 0 {
+				counts = append(counts, api.FindingCount{Kind: kind, Level: level, Count: n})
+			}
+		}
+	}
+	return counts
 }
 
 func diskUse(dir string) (total int64) {
@@ -105,15 +119,19 @@ func diskUse(dir string) (total int64) {
 	return total
 }
 
-const summaryColumns = `id, status, target, pr, head, verdict, advice, error_code, error_message, attempts, worker, created_at, started_at, finished_at`
+const summaryColumns = `id, status, target, pr, head, verdict, advice, error_code, error_message, attempts, worker, created_at, started_at, finished_at, findings`
 
 // scanSummary reads summaryColumns, and then more.
 func scanSummary(row interface{ Scan(...any) error }, more ...any) (s api.CheckSummary, err error) {
 	var failure api.Error
 	var created int64
 	var started, finished *int64
+	var findings []byte
 	err = row.Scan(append([]any{&s.ID, &s.Status, &s.Target, &s.PR, &s.Head, &s.Verdict, &s.Advice, &failure.Code, &failure.Message,
-		&s.Attempts, &s.Worker, &created, &started, &finished}, more...)...)
+		&s.Attempts, &s.Worker, &created, &started, &finished, &findings}, more...)...)
+	if err == nil {
+		err = json.Unmarshal(findings, &s.Findings)
+	}
 	s.CreatedAt, s.StartedAt, s.FinishedAt = *timeOf(&created), timeOf(started), timeOf(finished)
 	if failure.Code != "" {
 		s.Error = &failure
@@ -154,63 +172,4 @@ func (r records) Get(id string) (c api.Check, err error) {
 		err = json.Unmarshal(result, &c.Report)
 	}
 	return c, err
-}
-
-// List returns up to limit checks, newest first. An empty cursor means the first page.
-func (r records) List(filter api.CheckFilter, cursor string, limit int) (_ api.CheckPage, err error) {
-	page := listing{CheckPage: api.CheckPage{Items: []api.CheckSummary{}}}
-	before := int64(math.MaxInt64)
-	if cursor != "" {
-		before, err = strconv.ParseInt(cursor, 10, 64)
-		if err != nil {
-			return page.CheckPage, badField("cursor", "give the next of an earlier page")
-		}
-	}
-	for err == nil && before > 0 && page.Next == "" {
-		var from int64
-		// No index serves these, so they are read a stretch at a time, and other queries get the connection in between.
-		if filter.Verdict != "" || filter.Advice != "" || filter.Target != "" {
-			err = r.db.QueryRow(`SELECT coalesce(max(seq) - ?, 0) FROM checks WHERE seq < ?`, stretch, before).Scan(&from)
-		}
-		if err == nil {
-			err = r.extend(&page, filter, from, before, limit)
-		}
-		before = from
-	}
-	return page.CheckPage, err
-}
-
-const stretch = 1000
-
-// listing is a page in the making. last is the seq of its last item.
-type listing struct {
-	api.CheckPage
-	last int64
-}
-
-// extend adds the matching checks of a stretch to a page, and sets Next if one more matches than fits.
-func (r records) extend(page *listing, filter api.CheckFilter, from, before int64, limit int) error {
-	only := `status = ?2` // In this form, the index serves it.
-	if filter.Status == "" {
-		only = `?2 = ''`
-	}
-	rows, err := r.db.Query(`SELECT `+summaryColumns+`, seq FROM checks WHERE seq < ?1 AND seq >= ?6 AND `+only+`
-		AND ?4 IN ('', verdict) AND ?7 IN ('', advice) AND (?5 = '' OR instr(lower(target), lower(?5))) ORDER BY seq DESC LIMIT ?3`,
-		before, filter.Status, limit+1, filter.Verdict, filter.Target, from, filter.Advice)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if len(page.Items) == limit {
-			page.Next = strconv.FormatInt(page.last, 10)
-			break
-		}
-		s, err := scanSummary(rows, &page.last)
-		if err != nil {
-			return err
-		}
-		page.Items = append(page.Items, s)
-	}
-	return rows.Err()
 }

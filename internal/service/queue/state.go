@@ -3,11 +3,10 @@ package queue
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/service/db"
 )
 
 // An event changes a check's status. The service and a worker cause the same ones.
@@ -95,15 +94,15 @@ func (q *Queue) abandon(j *job, why error) error {
 
 // end stores a check's outcome, and drops what only its run needed.
 func (q *Queue) end(j *job, outcome api.Outcome) error {
-	if err := os.Remove(j.dir.Upload()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := q.keepForRerun(j); err != nil {
 		return err
 	}
 	r, err := resultOf(outcome)
 	if err != nil {
 		return err
 	}
-	err = q.apply(j, ended, `finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?, advice = ?, error_code = ?, error_message = ?, bytes = ?, result = ?`,
-		time.Now().UnixMilli(), r.head, r.verdict, r.advice, r.failure.Code, r.failure.Message, int64(len(r.document))+diskUse(string(j.dir)), r.document)
+	err = q.apply(j, ended, `finished_at = ?, head = coalesce(nullif(?, ''), head), verdict = ?, advice = ?, findings = ?, error_code = ?, error_message = ?, bytes = ?, result = ?`,
+		time.Now().UnixMilli(), r.head, r.verdict, r.advice, db.JSON{Of: r.findings}, r.failure.Code, r.failure.Message, int64(len(r.document))+diskUse(string(j.dir)), r.document)
 	if err != nil {
 		return err
 	}

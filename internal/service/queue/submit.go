@@ -34,18 +34,6 @@ func (q *Queue) Submit(id, repository string, req api.CreateCheck) (api.Check, e
 	return q.add(&job{id: id, repository: repository, request: req, submitted: true}, true)
 }
 
-// Rerun queues a new check of the same request. With publicOnly, it reaches less than the first may have.
-func (q *Queue) Rerun(id string, publicOnly bool) (api.Check, error) {
-	j, err := q.load(id)
-	if err != nil {
-		return api.Check{}, err
-	} else if j.secretsLost || j.request.Upload != "" {
-		return api.Check{}, api.Errorf(api.Conflict, "check %s cannot be run again, since the service keeps no token, env value or upload; ask for it anew", id)
-	}
-	j.request.PublicOnly = j.request.PublicOnly || publicOnly
-	return q.add(&job{id: NewID(), repository: j.repository, request: j.request, submitted: j.submitted}, false)
-}
-
 func (q *Queue) add(j *job, held bool) (api.Check, error) {
 	req := &j.request
 	if req.Upload == "" {
@@ -55,6 +43,7 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 	if err != nil {
 		return api.Check{}, err
 	}
+	j.holdsSecret = secret
 	q.config.pinEngine(req)
 	j.repository, j.dir = repositoryOf(cmp.Or(j.repository, req.Target)), Folder(q.path(j.id))
 	q.mu.Lock()
@@ -68,7 +57,9 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 		return api.Check{}, errors.Join(err, q.uploads.drop(req.Upload))
 	}
 	err = j.reset()
-	if err == nil && req.Upload != "" {
+	if err == nil && j.earlierUpload != "" {
+		err = os.Link(j.earlierUpload, j.dir.Upload())
+	} else if err == nil && req.Upload != "" {
 		err = q.uploads.take(req.Upload, j.dir.Upload())
 	}
 	if err == nil {

@@ -94,6 +94,7 @@ func (q *Queue) prune() {
 			time.Now().Add(-q.config.KeepFor).UnixMilli(), q.config.Keep, q.config.KeepBytes)
 		more = len(ids) > 0
 		if more {
+			q.remembered.Delete(ids[0])
 			err = errors.Join(err, os.RemoveAll(q.path(ids[0])))
 		}
 		if err != nil {

@@ -4,7 +4,7 @@ import { checkPage } from './check.js'
 import { checksPage } from './checks.js'
 import { alarm, awaited, empty, fill, h, redraw, title } from './dom.js'
 import { sandboxesPage, sandboxPage } from './sandboxes.js'
-import { call, get, key, repeat, trouble } from './service.js'
+import { call, get, inTime, key, repeat, trouble } from './service.js'
 import { workersPage } from './workers.js'
 
 /** @import {Key, Visit} from './types' */
@@ -17,7 +17,9 @@ const sections = [
   { path: 'workers', name: 'Workers', scope: 'checks', all: workersPage },
 ]
 
-const [main, nav, account] = ['main', 'header nav', '#account'].map(selector => /** @type {Element} */ (document.querySelector(selector)))
+const [main, nav, account] = ['main', 'header nav', '#account'].map(selector => /** @type {HTMLElement} */ (document.querySelector(selector)))
+const controls = '.choices a, .search > *'
+let lastPlace = ''
 let leaving = new AbortController()
 /** @type {Key | undefined} */
 let bearer
@@ -42,7 +44,7 @@ function signIn(why = '') {
     const typed = secret.value.trim()
     try {
       if (!/^[ -~]+$/.test(typed)) throw new Error('That is not a key: it is blank, or has a character that no key has.')
-      bearer = await (await call('key', { secret: typed })).json()
+      bearer = await (await call('key', { secret: typed, signal: inTime() })).json()
       key.set(typed, keep.checked)
       show()
     } catch (error) {
@@ -75,12 +77,18 @@ function show() {
   redraw(account, own, () => [
     h('span', { className: 'faint', title: `Scopes: ${own.scopes.join(', ')}` }, own.name), h('button', { onclick: () => signIn() }, 'Sign out'),
   ])
-  const searching = document.activeElement?.matches('[type=search]')
+  // A change of filter keeps the reader's place: the height holds until the new list has come.
+  const place = `${section?.path}/${id}/${new URLSearchParams(query).get('cursor')}`, stays = place == lastPlace
+  const focused = [...main.querySelectorAll(controls)].findIndex(control => control == document.activeElement)
+  lastPlace = place
+  main.style.minHeight = stays ? `${main.offsetHeight}px` : ''
+  const { scrollY } = window
   fill(main, ...page?.({ id, query: new URLSearchParams(query), signal, may }) ?? [
     title('Not found'), empty('There is no such page for this key', `Its scopes are: ${own.scopes.join(', ')}.`),
   ])
-  scrollTo(0, 0)
-  main.querySelector(searching ? 'input' : 'h1')?.focus({ preventScroll: true })
+  scrollTo(0, stays ? scrollY : 0)
+  const next = /** @type {HTMLElement | null} */ (stays && main.querySelectorAll(controls)[focused] || main.querySelector('h1'))
+  next?.focus({ preventScroll: true })
 }
 
 addEventListener('hashchange', show)

@@ -1,11 +1,11 @@
 // One check: its stages as they go, and then its report.
 
 import { commitOf, stateOf, subjectOf, timeOf } from './checks.js'
-import { alarm, awaited, badge, button, entitle, facts, fill, h, link, redraw, title, when } from './dom.js'
-import { call, download, get, pieces, repeat, trouble } from './service.js'
+import { alarm, awaited, badge, button, entitle, facts, fill, h, link, redraw, size, table, title, when } from './dom.js'
+import { call, download, get, inTime, pieces, repeat, trouble } from './service.js'
 import { Stages } from './stages.js'
 
-/** @import {Check, CheckEvent, Visit} from './types' */
+/** @import {Artifact, Check, CheckEvent, List, Visit} from './types' */
 
 /** The one way by which text becomes markup. @type {{createHTML(page: string): string} | undefined} */
 const reportPolicy = /** @type {any} */ (window).trustedTypes?.createPolicy('report', { createHTML: String })
@@ -40,7 +40,7 @@ async function* events(path, signal) {
 export function checkPage({ id, signal, may }) {
   const path = `checks/${id}`, notice = alarm(), heading = title('Check'), state = h('span', { role: 'status' }), actions = h('div', 'actions')
   const content = awaited(), summary = h('div'), outcome = h('div', 'stack'), progress = h('div', 'stack'), artifacts = h('div', 'stack')
-  const post = async (/** @type {string} */ act) => (await call(`${path}/${act}`, { method: 'POST' })).json()
+  const post = async (/** @type {string} */ act) => (await call(`${path}/${act}`, { method: 'POST', signal: act == 'rerun' ? inTime() : null })).json()
   let done = false
 
   /** @param {Check} check */
@@ -51,8 +51,8 @@ export function checkPage({ id, signal, may }) {
     redraw(state, stateOf(check), () => [badge(stateOf(check))])
     redraw(actions, done, () => [
       may('checks') && !done && button('Cancel', notice, () => post('cancel')),
-      may('checks') && done && !!check.pr && h('span', 'faint', 'A run from here posts no status or comment.'),
-      may('checks') && done && button('Run again', notice, async () => { location.hash = `#/checks/${(await post('rerun')).id}` }),
+      may('checks') && done && h('span', 'faint', check.cannot_rerun ? `It cannot be run again: ${check.cannot_rerun}.` : !!check.pr && 'A run from here posts no status or comment.'),
+      may('checks') && done && !check.cannot_rerun && button('Run again', notice, async () => { location.hash = `#/checks/${(await post('rerun')).id}` }),
     ])
     redraw(summary, [check.status, check.attempts, check.worker], () => [facts({
       Commit: commitOf(check), 'Asked for': when(check.created_at), [done ? 'Took' : 'Running for']: timeOf(check),
@@ -68,15 +68,24 @@ export function checkPage({ id, signal, may }) {
       plan && h('pre', 'card', JSON.stringify(plan, null, 2)),
       report && frame(await (await call(`${path}/report.html`, { signal })).text()))
     if (!report?.artifacts?.length) return
-    fill(artifacts, h('h2', {}, 'Artifacts'), h('div', 'actions', ...report.artifacts.map(name =>
-      button(name, notice, () => download(`${path}/artifact?${new URLSearchParams({ path: name })}`, name.replace(/^.*\//, ''))))))
+    /** @type {List<Artifact>} */
+    const { items } = await get(`${path}/artifacts`, signal), failure = alarm()
+    /** A name that others share keeps its folders. @param {string} file */
+    const nameOf = file => {
+      const last = file.replace(/^.*\//, '/')
+      return items.filter(other => other.path.endsWith(last)).length > 1 ? file.replace(/^artifacts\//, '').replace(/\//g, '-') : last.replace('/', '')
+    }
+    fill(artifacts, h('div', 'bar', h('h2', {}, 'Artifacts'), button('Download all', failure, () => download(`${path}/artifacts.zip`, `${id}-artifacts.zip`))), failure,
+      table('artifacts', ['File', 'Size'], items.map(item => [
+        button(item.path, failure, () => download(`${path}/artifact?${new URLSearchParams({ path: item.path })}`, nameOf(item.path))), size(item.size),
+      ])))
   }
 
   // A stream starts from the check's beginning, so one that broke off is drawn anew.
   repeat(content, signal, async () => {
     /** @type {Check} */
     const check = await get(path, signal), live = check.status != 'done'
-    const stages = new Stages(path, live, notice, signal)
+    const stages = new Stages(path, live, signal)
     describe(check)
     trouble('')
     fill(progress, stages.element)

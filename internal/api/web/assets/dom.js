@@ -2,8 +2,11 @@
 
 /** @typedef {Node | string | number | false | null | undefined} Child */
 
+/** Emoji sequences, and the joiners that Persian and Indic words are spelled with, come first and are kept. */
+const unseen = /(\u{1f3f4}[\u{e0061}-\u{e007a}]{2,6}\u{e007f}|(?<=[^\p{ASCII}\p{Cf}])[\u200c\u200d](?!\p{Cf}))|(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu
+
 /** Replaces the characters that reorder or hide text. @param {string} text */
-export const plain = text => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, '\ufffd')
+export const plain = text => text.replace(unseen, (_, kept) => kept ?? '\ufffd')
 
 /** Replaces an element's children, leaving out the false and the missing. @param {Element} element @param {Child[]} children */
 export function fill(element, ...children) {
@@ -21,6 +24,13 @@ export function h(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), typeof properties == 'string' ? { className: properties } : properties)
   fill(element, ...children)
   return element
+}
+
+/** Makes one child of several. @param {Node[]} nodes */
+export function group(...nodes) {
+  const made = new DocumentFragment()
+  made.append(...nodes)
+  return made
 }
 
 /** @type {WeakMap<Element, string>} */
@@ -45,12 +55,18 @@ export const link = (page, id, ...children) => h('a', { href: `#/${page}/${encod
 /** @type {Record<string, string>} */
 const tones = {
   passed: 'good', ok: 'good', allowed: 'good', ready: 'good', failed: 'bad', timed_out: 'bad', refused: 'bad', running: 'busy',
-  clear: 'good', dangerous: 'bad', broken: 'bad', review: 'unsure', unknown: 'unsure',
+  clear: 'good', dangerous: 'bad', broken: 'bad', danger: 'bad', review: 'unsure', unknown: 'unsure',
   inconclusive: 'unsure', error: 'unsure', unreachable: 'unsure', draining: 'unsure',
 }
 
 /** @param {string} state */
-export const badge = state => h('span', `badge ${tones[state] ?? 'neutral'}`, state.replace('_', ' '))
+export const badge = (state, text = state.replace('_', ' ')) => h('span', `badge ${tones[state] ?? 'neutral'}`, text)
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const step = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10))
+  return `${(bytes / 1024 ** step).toFixed(step && 1)} ${['B', 'KiB', 'MiB', 'GiB'][step]}`
+}
 
 /** @param {number} ms */
 export function duration(ms) {
@@ -63,9 +79,9 @@ const relative = new Intl.RelativeTimeFormat('en', { style: 'short' })
 
 /** @param {HTMLTimeElement} time */
 function tell(time) {
-  const s = (Date.parse(time.dateTime) - Date.now()) / 1000, size = Math.abs(s)
-  const [unit, length] = /** @type {['day' | 'hour' | 'minute', number]} */ (size >= 86400 ? ['day', 86400] : size >= 3600 ? ['hour', 3600] : ['minute', 60])
-  const text = time.className == 'since' ? duration(-s * 1000) : size >= 60 ? relative.format(Math.trunc(s / length), unit) : s > 5 ? 'within a minute' : 'just now'
+  const s = (Date.parse(time.dateTime) - Date.now()) / 1000, span = Math.abs(s)
+  const [unit, length] = /** @type {['day' | 'hour' | 'minute', number]} */ (span >= 86400 ? ['day', 86400] : span >= 3600 ? ['hour', 3600] : ['minute', 60])
+  const text = time.className == 'since' ? duration(-s * 1000) : span >= 60 ? relative.format(Math.trunc(s / length), unit) : s > 5 ? 'within a minute' : 'just now'
   if (time.textContent != text) time.textContent = text
   return time
 }
@@ -121,7 +137,10 @@ export function button(text, notice, act) {
     if (made.ariaDisabled) return
     made.ariaDisabled = 'true' // A disabled one would lose the keyboard's focus.
     fill(notice)
-    await act().catch(error => fill(notice, `${text}: ${error.message}`))
+    await act().catch(error => {
+      fill(notice, `${text}: ${error.message}`)
+      notice.scrollIntoView({ block: 'nearest' })
+    })
     made.ariaDisabled = null
   }
   return made

@@ -21,8 +21,8 @@ export class Refusal extends Error {}
  */
 export async function call(path, { secret, ...options } = {}) {
   const headers = { Authorization: `Bearer ${secret ?? key.get()}` }
-  const answer = await fetch('v1/' + path, { ...options, headers, cache: 'no-store', redirect: 'error' }).catch(() => {
-    throw new Error('The service cannot be reached.')
+  const answer = await fetch('v1/' + path, { ...options, headers, cache: 'no-store', redirect: 'error' }).catch(error => {
+    throw new Error(error.name == 'TimeoutError' ? 'The service did not answer in time.' : 'The service cannot be reached.')
   })
   if (answer.ok) return answer
   const said = (await answer.json().catch(() => null))?.error?.message ?? `HTTP ${answer.status}`
@@ -33,8 +33,11 @@ export async function call(path, { secret, ...options } = {}) {
   throw answer.status < 500 ? new Refusal(said) : new Error(`The service failed: ${said}.`)
 }
 
-/** Gives up on a service that hangs. @param {string} path @param {AbortSignal} signal @returns {Promise<any>} */
-export const get = async (path, signal) => (await call(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(15000)]) })).json()
+/** Gives up on a service that hangs. */
+export const inTime = () => AbortSignal.timeout(15000)
+
+/** @param {string} path @param {AbortSignal} signal @returns {Promise<any>} */
+export const get = async (path, signal) => (await call(path, { signal: AbortSignal.any([signal, inTime()]) })).json()
 
 /** Yields an answer's text as it comes. @param {string} path @param {AbortSignal} signal */
 export async function* pieces(path, signal) {

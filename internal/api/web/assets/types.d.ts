@@ -7,8 +7,10 @@ export interface Check {
   id: string; status: 'queued' | 'running' | 'done'; target: string; pr?: number; head?: string; advice?: string; verdict?: string
   error?: { code: string; message: string }; attempts: number; worker?: string
   created_at: string; started_at?: string; finished_at?: string
+  findings?: { kind: string; level: string; count: number }[]; cannot_rerun?: string
   report?: { artifacts: string[] | null }; plan?: object
 }
+export interface Artifact { path: string; size: number }
 export interface Stage {
   name: string; status: string; command?: string; exit_code?: number; duration_ms?: number; cached?: boolean; limit?: string
   proof?: { state: string }

@@ -3,14 +3,11 @@ package bun
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tailscale/hujson"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/node"
@@ -24,20 +21,16 @@ type lockfile struct {
 	entries []node.Locked
 }
 
-// maxDepth bounds the nesting of a lockfile, whose parser has no limit of its own.
-const maxDepth = 1000
-
 func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (lock lockfile, err error) {
 	_, err = ecosystem.Read(ctx, tree, path.Join(dir, lockfileName), node.MaxLockfileSize, func(text []byte) error {
 		lock.text = string(text)
-		if depth(text) > maxDepth {
-			return fmt.Errorf("it is nested past the limit of %d", maxDepth)
-		}
+
 		// It is JSON with trailing commas. Each entry is a list, whose first item says what the others are.
 		var file struct{ Packages map[string][]any }
-		standard, err := hujson.Standardize(slices.Clone(text))
+		value, err := ecosystem.ParseJSON(text)
 		if err == nil {
-			err = json.Unmarshal(standard, &file)
+			value.Standardize()
+			err = json.Unmarshal(value.Pack(), &file)
 		}
 		for _, key := range slices.Sorted(maps.Keys(file.Packages)) {
 			if entry, ok := parseEntry(file.Packages[key]); ok {
@@ -50,21 +43,6 @@ func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (lock lo
 }
 
 var quoted = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
-
-// depth is that of the brackets outside strings.
-func depth(text []byte) (most int) {
-	open := 0
-	for _, c := range quoted.ReplaceAll(text, nil) {
-		switch c {
-		case '[', '{':
-			open++
-		case ']', '}':
-			open = max(0, open-1)
-		}
-		most = max(most, open)
-	}
-	return most
-}
 
 func parseEntry(items []any) (entry node.Locked, ok bool) {
 	texts := node.Strings(items)

@@ -1,2 +1,4 @@
--- It stays empty for a report that was stored with none.
+-- These stay empty for a report that was stored with no advice.
 ALTER TABLE checks ADD COLUMN advice TEXT NOT NULL DEFAULT '';
+-- A JSON list of the kinds and levels of a report's findings, each with its count.
+ALTER TABLE checks ADD COLUMN findings TEXT NOT NULL DEFAULT '[]';
