@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"cordon/internal/check/scan"
+	"cordon/internal/check/source"
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/plain"
@@ -78,4 +79,11 @@ func (a *auditor) listChanged(ctx context.Context) {
 			a.gaps = append(a.gaps, err.Error())
 		}
 	}
+}
+
+func (a *auditor) scannedChanges() []source.Change {
+	if a.onlyScans && a.alone() {
+		return a.commit.ChangesSince(new(source.Commit))
+	}
+	return a.diff().changes
 }

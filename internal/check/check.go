@@ -226,7 +226,7 @@ func (c *checker) open(ctx context.Context) error {
 	}
 	c.diff = sync.OnceValue(func() diff { return c.readDiff(ctx) })
 	if !c.Plan {
-		c.scanned = sync.OnceValue(func() scan.Result { return c.scan(ctx) })
+		c.scanned = sync.OnceValue(func() scan.Result { return scanCommits(ctx, c) })
 		go c.scanned()
 	}
 	return nil

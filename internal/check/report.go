@@ -122,12 +122,12 @@ func (c *checker) ownWarnings() []string {
 	return c.warnings
 }
 
-func (c *checker) engineReport() report.Engine {
-	return report.Engine{Name: c.Engine.Name(), Acceleration: c.Engine.Acceleration().Name}
+func (o Options) engineReport() report.Engine {
+	return report.Engine{Name: o.Engine.Name(), Acceleration: o.Engine.Acceleration().Name}
 }
 
-func (c *checker) fetchStage() report.Stage {
-	return report.Stage{Name: report.Fetch, Status: cmp.Or(c.stage.Status, report.StageSkipped), DurationMS: c.stage.DurationMS}
+func (f *fetched) fetchStage() report.Stage {
+	return report.Stage{Name: report.Fetch, Status: cmp.Or(f.stage.Status, report.StageSkipped), DurationMS: f.stage.DurationMS}
 }
 
 func (c *checker) jobReport(t *task, outcome verdict.Outcome) report.Job {

@@ -7,7 +7,6 @@ import (
 
 	"cordon/internal/check/job"
 	"cordon/internal/check/scan"
-	"cordon/internal/check/source"
 	"cordon/internal/check/verdict"
 	"cordon/internal/plain"
 	"cordon/internal/report"
@@ -46,24 +45,13 @@ func Scan(ctx context.Context, options Options) (_ *report.Report, fails bool, _
 	return r, fails, context.Cause(ctx)
 }
 
-// scannedBase is what the commit is compared with. It is nil if every file counts as new.
-func (c *checker) scannedBase() *source.Commit {
-	if c.alone() {
-		return nil
+// scanCommits compares the commit with the one before the pull request. With no pull request, only `cordon scan` reads it, whole.
+func scanCommits(ctx context.Context, c *checker) scan.Result {
+	switch {
+	case !c.alone():
+		return scan.Commits(ctx, cmp.Or(c.diff().earlier, c.repo.Base), c.commit)
+	case c.onlyScans:
+		return scan.Commits(ctx, nil, c.commit)
 	}
-	return cmp.Or(c.diff().earlier, c.repo.Base)
-}
-
-func (c *checker) scannedChanges() []source.Change {
-	if c.onlyScans && c.alone() {
-		return c.commit.ChangesSince(new(source.Commit))
-	}
-	return c.diff().changes
-}
-
-func (c *checker) scan(ctx context.Context) scan.Result {
-	if c.alone() && !c.onlyScans {
-		return scan.Result{}
-	}
-	return scan.Commits(ctx, c.scannedBase(), c.commit)
+	return scan.Result{}
 }

@@ -38,7 +38,8 @@ func autoRun(f File, before, after string) (facts []fact) {
 
 func (t trigger) matches(text string) (facts []fact) {
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); !isComment(line) && t.lines().MatchString(line) {
+		line = strings.TrimSpace(line)
+		if !isComment(line) && t.lines().MatchString(line) {
 			facts = append(facts, review(line, i+1, "the line %s runs %s", quote(line), t.When))
 		}
 	}

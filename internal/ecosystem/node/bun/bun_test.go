@@ -26,5 +26,5 @@ func TestPlan(t *testing.T) {
 		testbed.Contains(t, string(recipe.Guest.Files["bun.lock"]), `["@s/a@1.0.0", "", {}`)
 	}
 	_, err := Plan(t.Context(), treetest.Of("package.json", "{}", "bun.lock", strings.Repeat("[", 1<<20)).Project())
-	testbed.Contains(t, fmt.Sprint(err), "bun.lock: it is nested past the limit")
+	testbed.Contains(t, fmt.Sprint(err), "bun.lock: it is nested more than 64 deep")
 }
