@@ -146,8 +146,8 @@ func TestGoInventory(t *testing.T) {
 		"m/go.mod": "module x.test/m\ngo 1.22\nrequire x.test/a v1.2.0 // indirect\n",
 		"go.sum":   "x.test/a v1.2.0 h1:AAA\nx.test/deep v1.0.0 h1:D\nx.test/graph v1.0.0/go.mod h1:G\n",
 	}
-	wantLines(t, "workspace", changes(t, project, nil), "x.test/a@v1.2.0 direct", "x.test/c@v1.0.0 direct foreign", "x.test/fork@v1.1.0")
-	wantLines(t, "old Go", changes(t, replaced(project, "1.22", "1.16"), project), "x.test/deep@v1.0.0 added [] []")
+	wantLines(t, "workspace", changes(t, project, nil), "stdlib@v1.22.0 direct", "x.test/a@v1.2.0 direct", "x.test/c@v1.0.0 direct foreign", "x.test/fork@v1.1.0")
+	wantLines(t, "old Go", changes(t, replaced(project, "1.22", "1.16"), project), "stdlib@v1.16.0 changed [v1.22.0] []", "x.test/deep@v1.0.0 added [] []")
 	wantLines(t, "edited", changes(t, replaced(project, "AAA", "BBB"), project), "x.test/a@v1.2.0 changed [] [digest_changed]")
 
 	t.Setenv("GOENV", "off")

@@ -310,7 +310,11 @@ func TestUploads(t *testing.T) {
 	b.restart()
 	equal(t, "size while it runs", diskUse(b.path(id, uploadFile)), int64(10))
 	b.pass()
-	equal(t, "size afterwards", diskUse(b.path(id, uploadFile)), int64(0))
+	again, err := b.Rerun(id, false)
+	testbed.Must(t, err)
+	<-b.started
+	equal(t, "size for a rerun", diskUse(b.path(again.ID, uploadFile)), int64(10))
+	b.pass()
 
 	for range maxUploads {
 		_, err = b.Upload(strings.NewReader(""))
