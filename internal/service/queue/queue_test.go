@@ -311,8 +311,7 @@ func TestUploads(t *testing.T) {
 	equal(t, "size while it runs", diskUse(b.path(id, uploadFile)), int64(10))
 	b.pass()
 	again, err := b.Rerun(id, false)
-	testbed.Must(t, err)
-	<-b.started
+	must(t, err)
 	equal(t, "size for a rerun", diskUse(b.path(again.ID, uploadFile)), int64(10))
 	b.pass()
 
