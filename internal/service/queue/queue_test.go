@@ -310,10 +310,6 @@ func TestUploads(t *testing.T) {
 	b.restart()
 	equal(t, "size while it runs", diskUse(b.path(id, uploadFile)), int64(10))
 	b.pass()
-	again, err := b.Rerun(id, false)
-	must(t, err)
-	equal(t, "size for a rerun", diskUse(b.path(again.ID, uploadFile)), int64(10))
-	b.pass()
 
 	for range maxUploads {
 		_, err = b.Upload(strings.NewReader(""))
@@ -333,6 +329,11 @@ func TestUploads(t *testing.T) {
 	}
 	_, err = b.Upload(strings.NewReader(""))
 	refused(t, err, api.Full, "hold 160B of uploads")
+
+	again, err := b.Rerun(id, false)
+	must(t, err)
+	equal(t, "size for a rerun", diskUse(b.path(again.ID, uploadFile)), int64(10))
+	b.pass()
 }
 
 func TestBadFieldsQueueNothing(t *testing.T) {
