@@ -108,7 +108,7 @@ func TestAuditReadsEveryLockfileOfTheFolder(t *testing.T) {
 	repo := w.Repo(goProject(w.GoProxy()).With(registry.Project("", nil)))
 	repo.OpenPR("1", registry.Project("", nil, "stealer"))
 	_, rows := audited(t, w, 1, append(quick, repo.Dir, "--pr", "1", "--fail-on", "advisory")...)
-	equal(t, "dependencies", rows, []string{"stealer added ok 1", "dep.test/Answer unchanged ok 0"})
+	equal(t, "dependencies", rows, []string{"stealer added ok 1", "dep.test/Answer unchanged ok 0", "stdlib unchanged ok 0"})
 }
 
 func TestAuditWithoutALockfile(t *testing.T) {
@@ -157,7 +157,7 @@ func TestAuditSeesPastTheLockfile(t *testing.T) {
 
 func TestBadAuditCalls(t *testing.T) {
 	w := world(t)
-	w.Audited("no-such-folder", "--fail-on", "licence").Want(2, "the kinds are malware, advisory")
+	w.Audited("no-such-folder", "--fail-on", "licence").Want(2, "the kinds are malware, hidden-code")
 	w.Audited("no-such-folder", "--fail-on", "advisory", "--no-audit").Want(2, "needs the audit")
 	w.Audited("no-such-folder", "--osv-offline", "missing").Want(2, "--osv-offline")
 	w.Audited("no-such-folder", "--osv-url", "osv.invalid").Want(2, "--osv-url")

@@ -175,8 +175,8 @@ func TestCheckOnAServiceLooksLocal(t *testing.T) {
 	w.Run(target).Want(2, "limit of 1MiB")
 
 	for name, content := range contentsOf(t, h.State) {
-		// The check printed the two values together; only the request held them as settings.
-		if strings.Contains(name, "upl") || strings.Contains(content, "A: from-file") || strings.Contains(content, `"from-flag"`) {
+		// An upload stays only with its check, for a rerun. The check printed the two values together; only the request held them as settings.
+		if strings.Contains(name, "upl") && !strings.HasPrefix(name, "checks-v1/") || strings.Contains(content, "A: from-file") || strings.Contains(content, `"from-flag"`) {
 			t.Errorf("the service kept %s", name)
 		}
 	}
