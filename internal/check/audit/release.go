@@ -118,7 +118,7 @@ func NoteNames(dependencies []report.Dependency) {
 			}
 		case d.Change == report.Added && d.Direct && d.LookupReason != ecosystem.FromFolder && !inBase[[2]string{d.Ecosystem, d.Name}]:
 			popular := strings.Fields(catalog.Named(d.Ecosystem).Popular)
-			others := append(popular, known[d.Ecosystem]...)
+			others := slices.Concat(popular, known[d.Ecosystem])
 			if at := slices.IndexFunc(others, func(other string) bool { return resembles(d.Name, other) }); at >= 0 && !slices.Contains(popular, strings.ToLower(d.Name)) {
 				d.Resembles = others[at]
 				flag(d, report.LookalikeName)

@@ -124,9 +124,10 @@ func carriersOf(text string, decoders [][2]int) map[string]int {
 func closing(text string, start int) int {
 	end, depth := min(len(text), start+reach), 1
 	for at := start; at < end; at++ {
-		if text[at] == '(' {
+		switch text[at] {
+		case '(':
 			depth++
-		} else if text[at] == ')' {
+		case ')':
 			depth--
 		}
 		if depth == 0 {

@@ -76,7 +76,7 @@ func (s *store) serveReads(wants <-chan wanted, gone chan<- struct{}) {
 			case <-time.After(readerIdle):
 				return nil
 			case w := <-wants:
-				go fmt.Fprintln(ask, w.Object) //nolint:errcheck // Then no answer comes.
+				go fmt.Fprintln(ask, w.Object) // If that fails, no answer comes.
 				content := make([]byte, w.Size+1)
 				if header, _ := in.ReadString('\n'); header != fmt.Sprintf("%s blob %d\n", w.Object, w.Size) {
 					return errors.New("it is not that file")

@@ -64,7 +64,8 @@ func (r records) extend(page *listing, filter api.CheckFilter, from, before int6
 			return err
 		} else if !matches(s) {
 			continue
-		} else if len(page.Items) == limit {
+		}
+		if len(page.Items) == limit {
 			page.Next = strconv.FormatInt(page.last, 10)
 			break
 		}

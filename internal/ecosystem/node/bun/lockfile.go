@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -41,8 +40,6 @@ func readLockfile(ctx context.Context, tree ecosystem.Tree, dir string) (lock lo
 	})
 	return lock, err
 }
-
-var quoted = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
 
 func parseEntry(items []any) (entry node.Locked, ok bool) {
 	texts := node.Strings(items)
