@@ -58,7 +58,7 @@ lint: tools $(LINT) $(TSC) $(E2B) $(ACTIONLINT)
 	$(LINT) run ./...
 	$(TSC) --project tsconfig.json
 	mypy --strict --cache-dir=/dev/null examples/service internal/ecosystem/python
-	shellcheck .ci/run scripts/*.sh examples/compare/run.sh internal/sandbox/engine/microvm/setup.sh packaging/post* examples/service/*.sh
+	shellcheck .ci/run scripts/*.sh examples/compare/run.sh internal/ecosystem/*/*.sh internal/sandbox/engine/microvm/setup.sh packaging/post* examples/service/*.sh
 	scripts/lint-workflows.sh $(ACTIONLINT)
 
 # The command line alone, for a service elsewhere.

@@ -38,7 +38,7 @@ func (p *project) baseline(caches string) trial {
 		s = timed(0)
 		var out string
 		for _, args := range append([][]string{{"git", "clone", "-qb", "pr-1", p.repo(), clone}}, p.commands...) {
-			text, took, err := output(p.bench.command(dir, env, args...))
+			text, took, err := output(p.command(dir, env, args...))
 			if err != nil {
 				return s, err
 			}
@@ -83,9 +83,9 @@ func (c checking) trial() trial {
 	return b.inFolder(func(dir string) (sample, error) {
 		home := filepath.Join(dir, "cordon")
 		if c.kept {
-			home = filepath.Join(b.scratch, "cordon-"+c.project.name)
+			home = c.project.home()
 		}
-		cmd := b.command(dir, []string{"CORDON_HOME=" + home, "npm_config_cache=" + dir + "/npm"},
+		cmd := c.project.command(dir, []string{"CORDON_HOME=" + home, "npm_config_cache=" + dir + "/npm"},
 			b.cordon, "check", c.project.repo(), "--pr", strconv.Itoa(c.pr), "--no-audit", "--json")
 		cmd.Args = append(cmd.Args, c.flags...)
 		var peak float64
@@ -186,7 +186,7 @@ func (b *bench) printing(mib int) *side {
 
 func (p *project) firstCheck(name string) *side {
 	return &side{name: name, prepare: func() (trial, error) {
-		return checking{project: p, pr: 1, cached: new(false)}.trial(), p.prepare()
+		return checking{project: p, pr: 1, cached: new(false), flags: []string{"--no-compare"}}.trial(), p.prepare()
 	}}
 }
 

@@ -45,6 +45,8 @@ type side struct {
 	peer bool
 	// repeat is how many runs make a round, for a job too short to time once.
 	repeat int
+	// once is for a job too long to time in every round.
+	once bool
 	// prepare does the set-up and any warm-up.
 	prepare func() (trial, error)
 
@@ -85,7 +87,7 @@ func (b *bench) measure(group []row) {
 	for round := range b.rounds {
 		for _, s := range sides {
 			// What a failed side was to be compared with is not worth its time.
-			if b.ctx.Err() != nil || s.err != nil || !slices.ContainsFunc(group, func(r row) bool { return slices.Contains(r.sides(), s) && r.subject.err == nil }) {
+			if b.ctx.Err() != nil || s.err != nil || s.once && round > 0 || !slices.ContainsFunc(group, func(r row) bool { return slices.Contains(r.sides(), s) && r.subject.err == nil }) {
 				continue
 			}
 			s.err = s.round()

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -30,11 +31,23 @@ type project struct {
 	prepare, warm func() error
 	// seen says that cordon has checked it.
 	seen bool
+	// online gives both sides this machine's settings, and so its registry.
+	online bool
 }
 
 func (p *project) dir() string    { return filepath.Join(p.bench.prepared(), p.name) }
 func (p *project) repo() string   { return filepath.Join(p.dir(), "repo") }
 func (p *project) caches() string { return filepath.Join(p.dir(), "caches") }
+
+func (p *project) home() string { return filepath.Join(p.bench.scratch, "cordon-"+p.name) }
+
+func (p *project) command(dir string, env []string, args ...string) *exec.Cmd {
+	cmd := p.bench.command(dir, env, args...)
+	if p.online {
+		cmd.Env = append(append(os.Environ(), "CI=true", "CORDON_URL="), env...)
+	}
+	return cmd
+}
 
 // project makes nothing until a row needs it. content also publishes its packages.
 func (b *bench) project(name, bumped string, content func() (files, error)) *project {

@@ -49,7 +49,7 @@ func (b *bench) openRegistry() (io.Closer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; run this from the repository's root", err)
 	}
-	for _, name := range []string{"bench/generate.go", "bench/projects.go", "bench/registry.go"} {
+	for _, name := range []string{"bench/generate.go", "bench/languages.go", "bench/projects.go", "bench/registry.go"} {
 		sources[name], err = os.ReadFile(name)
 		if err != nil {
 			return nil, err

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -147,12 +149,53 @@ func TestSomeInstallsAreNotKept(t *testing.T) {
 	project := w.registry.Project(w.registry.URL, nodeTest, "a").With(files{"hook.js": ""})
 	repo, uses := w.Repo(project).Dir, "--test=node -r a -e 0"
 	w.passes(false, repo, uses, "--install", "npm ci")
-	w.passes(false, w.Repo(files{"package.json": project["package.json"]}).Dir, uses)
+
 	w.passes(false, repo, uses, "--env", "NODE_OPTIONS=--require=/workspace/hook.js")
 	equal(t, "layers", len(w.layers()), 0)
 
 	w.passes(false, repo, uses)
 	w.passes(true, repo, uses, "--allow-build", "@npm", "--build", "curl -fsS http://npm.cordon.internal/a")
+}
+
+func TestInstallWithNoLockfileIsKeptWhileItResolvesTheSame(t *testing.T) {
+	w := newCacheWorld(t, "a")
+	repo := w.Repo(files{"package.json": w.registry.Project("", object{"postinstall": "sh setup.sh"}, "a")["package.json"], "setup.sh": ""})
+	repo.OpenPR("1", files{"setup.sh": "echo spoilt >> node_modules/a/index.js"})
+	sees := func(reused bool, args ...string) string {
+		t.Helper()
+		return w.passes(reused, append(args, repo.Dir, "--no-compare", "--test", "cat node_modules/a/index.js")...).Stages[tests].OutputTail
+	}
+	equal(t, "its own script", sees(false, "--pr", "1"), "// honest a\nspoilt")
+	w.asked()
+	equal(t, "an honest check, and its requests", []string{sees(true), w.asked()}, []string{"// honest a", "a"})
+	equal(t, "with no cache", sees(false, "--no-cache"), "// honest a")
+
+	w.registry.Publish("a", nil, files{"index.js": "// published since"})
+	equal(t, "once the registry has changed", []string{sees(false), sees(true)}, []string{"// published since", "// published since"})
+
+	services := w.Advisories()
+	services.Add("a@1.0.0", testbed.Advisory{ID: "MAL-1"})
+	w.Audited(repo.Dir, "--json", "--test", "true").Want(0, `"advice": "review"`, `"cached": true`, "MAL-1")
+}
+
+// A kept install runs the scripts with no manager. They must not be able to tell.
+func TestScriptsRunAsUnderTheManager(t *testing.T) {
+	w := newCacheWorld(t)
+	const note = `echo "$npm_package_name $npm_lifecycle_event $PWD $INIT_CWD $PATH $OWN" >> /tmp/ran`
+	w.registry.Publish("a", object{"scripts": object{"postinstall": note + "; curl -s http://tried.invalid; true"}}, files{})
+	scripts := object{"preinstall": note, "prepare": note, "pretest": note, "test": note + "; node --test", "posttest": note + "; cat /tmp/ran"}
+	repo := w.Repo(w.registry.Project("", scripts, "a").With(files{"a.test.js": testFile("")}))
+	ran := func(reused bool, args ...string) []any {
+		t.Helper()
+		r := w.passes(reused, append(args, repo.Dir, "--env", "OWN=it's")...)
+		testbed.Contains(t, fmt.Sprint(r.Refused()), "tried.invalid")
+		lines := regexp.MustCompile(`(?m)^\S* \w+ /workspace.*`).FindAllString(r.Stages[tests].OutputTail, -1)
+		equal(t, "scripts", len(lines), 6)
+		return []any{lines, r.Tests, r.InstallScripts}
+	}
+	managed := ran(false, "--no-cache")
+	equal(t, "in the check that keeps the install", ran(false), managed)
+	equal(t, "in a later one", ran(true), managed)
 }
 
 func TestHostilePullRequestCannotPoisonTheCache(t *testing.T) {

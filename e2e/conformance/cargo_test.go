@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -54,7 +55,7 @@ func cargoWorkspace(s *site, hostile string) project {
 	const wants = "[dependencies]\nhonest = '1'\n"
 	const inner = "#[test]\nfn inner() {}\n"
 	return project{
-		manager: "cargo", honest: "honest@1.0.0", hostile: "hostile@1.0.0", passes: 2,
+		manager: "cargo", honest: "honest@1.0.0", hostile: "hostile@1.0.0", passes: 2, unlocked: true,
 		base:       files{"Cargo.toml": "\ufeff[workspace]\r\nmembers = ['a']\r\nresolver = '2'\r\n", "a/Cargo.toml": manifestOf("a", wants), "a/src/lib.rs": ""},
 		tests:      files{"a/tests/it.rs": "#[test]\nfn answer() { assert_eq!(honest::N, 42) }\n", "a/src/main.rs": "fn main() {}\n" + inner},
 		failing:    files{"a/tests/it.rs": "#[test]\nfn answer() { assert_eq!(honest::N, 41) }\n"},
@@ -67,6 +68,21 @@ func cargoWorkspace(s *site, hostile string) project {
 				"exits":                         {Files: files{"a/tests/it.rs": "#[test]\nfn answer() { std::process::exit(0) }\n"}, Want: "review 3 removed-tests"},
 				"has a failing example":         {Files: files{"a/src/lib.rs": "//! ```\n//! panic!(\"no\")\n//! ```\n"}, Want: "broken 1", Says: []string{"2/1/0"}},
 			})
+
+			s.repo.OpenPR("20", files{"a/tests/z.rs": `#[test] fn spoil() { std::process::Command::new("sh").args(["-c", "truncate -s 0 ../target/debug/deps/libhonest*"]).status().unwrap(); }`})
+			s.check(t, report.Failed, "--pr", "20")
+			s.repo.OpenPR("21", files{"README.md": "Honest."})
+			warm := s.check(t, report.Passed, "--pr", "21")
+			output := warm.Stages[tests].OutputTail
+			testbed.Equal(t, "compiled: the dependency, the project", []bool{strings.Contains(output, "Compiling honest"), strings.Contains(output, "Compiling a ")}, []bool{false, true})
+			testbed.Equal(t, "with no cache", s.check(t, report.Passed, "--pr", "21", "--no-cache", "--no-compare").Tests, warm.Tests)
+
+			// What a build script tries is in every report, though the base has built it before.
+			s.repo.Commit(s.addHostile)
+			s.repo.OpenPR("22", files{"README.md": "Honest."})
+			for range 2 {
+				testbed.Contains(t, fmt.Sprint(s.check(t, report.Passed, "--pr", "22").Refused()), "loot.invalid")
+			}
 		},
 	}
 }

@@ -15,6 +15,13 @@ func goTestFile(pkg, body string) string {
 	return "package " + pkg + "\n\nimport \"testing\"\n\nfunc TestIt(t *testing.T) {\n" + body + "\n}\n"
 }
 
+const spoilsGoCache = `package app
+
+import "os/exec"
+
+var _ = exec.Command("sh", "-c", "find ~/.cache/go-build -name '*-d' -size +500k -exec truncate -s 1 {} +").Run()
+`
+
 // goWorkspace has every kind of module, since each project with Go tests costs a
 // compilation of the standard library. A module has no install script, so the
 // hostile one runs as it is loaded.
@@ -61,6 +68,12 @@ func goWorkspace(s *site, hostile string) project {
 			if strings.Contains(output, "(cached)") {
 				t.Error("a test did not run")
 			}
+
+			// The base's build cache stands in for no changed source, and no pull request can write to it.
+			s.repo.OpenPR("20", files{"c go/c.go": strings.Replace(s.base["c go/c.go"], "return 2", "return 3", 1), "z_test.go": spoilsGoCache})
+			testbed.Contains(t, s.check(t, report.Failed, "--pr", "20").Reason, "TestIt")
+			s.repo.OpenPR("21", files{"README.md": "Honest."})
+			testbed.Equal(t, "an honest pull request", s.check(t, report.Passed, "--pr", "21").Tests, base.Tests)
 
 			s.repo.OpenPR("4", files{"apart/a_test.go": goTestFile("apart", "t.Fail()")})
 			testbed.Contains(t, s.check(t, report.Inconclusive, "--pr", "4").Reason, "changes apart, a project of its own")

@@ -50,7 +50,7 @@ func pythonProject(s *site, hostile string) project {
 	requirements, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("# Pinned\r\n\r\nHonest == 1.0.0 ; python_version >= '3'\r\n")
 	testbed.Must(s.T, err)
 	return project{
-		manager: "unittest", honest: "honest@1.0.0", hostile: "hostile@1.0.0", passes: 1,
+		manager: "unittest", honest: "honest@1.0.0", hostile: "hostile@1.0.0", passes: 1, unlocked: true,
 		base:       files{"pyproject.toml": "", "requirements.txt": requirements},
 		tests:      files{"test_a.py": test("honest", "self.assertEqual(honest.N, 42)")},
 		failing:    files{"test_a.py": test("honest", "self.assertEqual(honest.N, 41)")},

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -56,6 +57,8 @@ type project struct {
 	// honest and hostile are each a name and a version, as the report has them.
 	honest, hostile string
 	flags           []string
+	// unlocked says that the registry chooses the versions.
+	unlocked bool
 	// more, if not nil, holds the ecosystem's own cases. It gets the report of the base.
 	more func(t *testing.T, base *report.Report)
 }
@@ -69,10 +72,15 @@ type site struct {
 	down     atomic.Bool
 }
 
+// archive matches the requests that are not for a list of versions, which an install with no lockfile makes each time.
+var archive = regexp.MustCompile(`^/dl/|\.(whl|gz)$`)
+
 // front returns the address at which cordon is to find a registry.
 func (s *site) front(registry http.Handler) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.requests.Add(1)
+		if !s.unlocked || archive.MatchString(r.URL.Path) {
+			s.requests.Add(1)
+		}
 		if s.down.Load() && strings.Contains(r.URL.Path, "hostile") {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return

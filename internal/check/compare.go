@@ -39,6 +39,9 @@ type comparison struct {
 	absent bool
 	// cacheFile is where the base's result is kept, or is empty.
 	cacheFile string
+	// key is the base's ResultKey, or is empty. It may be read once keyed has happened.
+	key   string
+	keyed event
 }
 
 // runAndCompare runs the head, with the base and the mixtures beside it. The lists are as yet neither counted nor bounded.
@@ -47,18 +50,22 @@ func (c *checker) runAndCompare(ctx context.Context, t *task, options job.Option
 	defer cancel()
 	mixing, stopMixtures := context.WithCancelCause(ctx)
 	x := &comparison{
-		checker: c, head: t.plan, headCached: newEvent(), base: newExtra("the base"),
+		checker: c, head: t.plan, headCached: newEvent(), keyed: newEvent(), base: newExtra("the base"),
 		slots: make(chan struct{}, max(2, runtime.NumCPU()/2)), stopMixtures: stopMixtures,
 	}
 	x.working.Go(func() {
 		x.base.end(x.runBase(ctx, mixing))
+		x.keyed.set()
 		if x.base.err != nil {
 			stopMixtures(x.base.err)
 		} else if x.base.tests != nil {
 			t.baseServed <- x.base.tests.Served
 		}
 	})
-	options.Cached, options.Retry = x.headCached.set, x.failsAnew
+	options.Cached, options.Retry, options.StartsFrom = x.headCached.set, x.failsAnew, x.baseKey
+	if c.repo.Base != nil && c.alone() && c.commit == c.repo.Head {
+		options.Fills = x.baseKey()
+	}
 	runs.Head = c.run(ctx, x.head, options)
 	x.headCached.set()
 	if again := runs.Head.Retry; again != nil {
@@ -92,6 +99,11 @@ func (c *checker) runAndCompare(ctx context.Context, t *task, options job.Option
 	return runs, base.Compared
 }
 
+func (x *comparison) baseKey() string {
+	<-x.keyed.happened
+	return x.key
+}
+
 // await waits for the other runs, as a stage of its own if there is a pull request.
 func (x *comparison) await(ctx context.Context, head verdict.Run) {
 	stage := report.Stage{Name: report.CompareStage, Status: report.StageOK}
@@ -120,7 +132,7 @@ func (x *comparison) refreshBase(ctx context.Context, head verdict.Run) {
 }
 
 func (x *comparison) runAndKeep(ctx context.Context) (*compare.Result, error) {
-	tests, err := x.runExtra(ctx, x.base, job.Options{Afresh: true})
+	tests, err := x.runExtra(ctx, x.base, job.Options{Afresh: true, Fills: x.key})
 	if err == nil && !tests.Failed {
 		x.keep(ctx, x.base.run, tests)
 	}
@@ -148,13 +160,15 @@ func (x *comparison) runBase(ctx, mixing context.Context) (_ *compare.Result, er
 		x.oldTests = x.startMixture(mixing, "the head's code with the base's tests", head.Commit, d.earlier)
 	}
 	if key, err := x.runner().ResultKey(ctx, base.plan); err == nil && !x.NoCache {
-		x.cacheFile = x.Store.BaseResult(key)
+		x.key, x.cacheFile = key, x.Store.BaseResult(key)
 	}
+	x.keyed.set()
 	if x.same {
 		return nil, nil
 	} else if x.cacheFile != "" && compare.Find(x.cacheFile) == nil {
 		<-x.headCached.happened // First, or one slow install would hold up the other checks.
-		defer x.Store.Turn(ctx, x.cacheFile)()
+		endTurn, _ := x.Store.Turn(ctx, x.cacheFile)
+		defer endTurn()
 	}
 	if kept := compare.Find(x.cacheFile); kept != nil {
 		x.reused = true
@@ -215,7 +229,7 @@ func (x *comparison) runMixture(ctx context.Context, e *extra, code, tests *sour
 	if err != nil {
 		return nil, err
 	}
-	var options job.Options
+	options := job.Options{StartsFrom: x.baseKey}
 	if selective := e.plan.Recipe.Test.Selective; selective != nil {
 		options.Only = x.changes.Narrow(ctx, commit, selective(ctx, e.plan.TestCommand()))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/report"
@@ -123,6 +124,8 @@ type Mirror struct {
 	Origin func() (string, error)
 	// Digests holds the lockfile's digest of each package that this platform downloads. It may be nil.
 	Digests map[mirror.Download]string
+	// Lists, if not nil, matches the paths that give a package's versions. An install with no lockfile is kept until one of those changes.
+	Lists *regexp.Regexp
 	// Handler serves the guest from m until ctx ends. It does nothing until it is
 	// asked, and may be a Prefetcher.
 	Handler func(ctx context.Context, m *mirror.Mirror) http.Handler
@@ -152,6 +155,22 @@ type Reuse struct {
 	// Prepare, if not empty, runs after either with no network. It fills caches for
 	// the later stages, runs no code of any package, and may fail.
 	Prepare string
+	// Shortcuts maps commands to others that do the same in less time, in a sandbox where Prepare has run.
+	// One applies to a stage whose command is that one, or starts with it and goes on with &&.
+	Shortcuts map[string]string
 	// Discard lists folders not worth keeping, within the user's home.
 	Discard []string
+	// Caches is nil if the tests leave nothing that is safe to keep.
+	Caches *Caches
+}
+
+// Caches are a compiler's, which the run of a base fills for the heads that start from it.
+type Caches struct {
+	// Folders are absolute, or start with ~/.
+	Folders []string
+	// Seal runs after the tests. It must leave nothing there that could stand in for a changed
+	// source file or for the running of a test. If it fails, nothing is kept.
+	Seal string
+	// HoldsBuilds says that they spare a later run the build scripts of its dependencies.
+	HoldsBuilds bool
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"cordon/internal/ecosystem"
@@ -41,11 +42,9 @@ func (x *run) boot(ctx context.Context, layers ...*layer.Layer) (err error) {
 // prefetch starts on the packages that the install will ask for, until ctx ends.
 // installed, if not nil, stands for those that are there already.
 func (x *run) prefetch(ctx context.Context, installed *ecosystem.Mirror) {
-	for _, handler := range x.handlers {
-		// There is no telling what a custom command will ask for.
-		if p, ok := handler.(ecosystem.Prefetcher); ok && x.Settings.Install == nil {
-			x.background.Go(func() { p.Prefetch(ctx, installed) })
-		}
+	// There is no telling what a custom command will ask for.
+	if x.prefetcher != nil && x.Settings.Install == nil {
+		x.background.Go(func() { x.prefetcher.Prefetch(ctx, installed) })
 	}
 }
 
@@ -63,10 +62,12 @@ type fill func(context.Context, io.Writer) error
 // the files that came with the layer, as the install left them.
 func (x *run) bootWithCommit(ctx context.Context, had map[string]bool, top, parent *layer.Layer) error {
 	if top == nil {
-		parent = nil
 		x.prefetch(ctx, nil)
+	} else {
+		caches := x.findCaches(ctx)
+		x.layers, x.warm = slices.DeleteFunc([]*layer.Layer{caches, top, parent}, func(l *layer.Layer) bool { return l == nil }), caches != nil
 	}
-	if err := x.boot(ctx, top, parent); err != nil {
+	if err := x.boot(ctx, x.layers...); err != nil {
 		return err
 	}
 	trees := map[string]fill{sandbox.Workspace: func(ctx context.Context, w io.Writer) error { return x.Commit.WriteRest(ctx, w, had) }}

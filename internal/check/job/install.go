@@ -32,12 +32,8 @@ func (x *run) install(ctx context.Context) error {
 	}
 	endTurn := func() {}
 	if head != nil {
-		kept = x.find(ctx, head.key)
-	}
-	if head != nil && kept == nil {
-		endTurn = x.Store.Turn(ctx, head.key)
+		kept, endTurn = x.findOrTakeTurn(ctx, head.key)
 		defer endTurn()
-		kept = x.find(ctx, head.key)
 	}
 	if head != nil && kept == nil {
 		base, parent = x.keptBase(ctx, head)
@@ -155,8 +151,9 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 		skip = append(skip, path.Join(sandbox.Workspace, file))
 	}
 	record := layer.Record{Key: key, Private: x.mirror.Private(), Tried: x.destinations(x.result.Network[decisions:])}
+	noteKept := func() {}
 	if !x.allListed(ctx) {
-		record.Key = today(key)
+		record.Key, noteKept = x.unpinnedKey(key)
 		for _, d := range x.mirror.Served() {
 			record.Served = append(record.Served, [2]string{d.Name, d.Version})
 		}
@@ -174,6 +171,7 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 		if err := made.Keep(ctx, x.Store); err != nil {
 			x.warn("The install could not be kept for later checks: %v.", err)
 		}
+		noteKept()
 	}
 	return made, nil
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // keyVersion rises with the rules for keeping an install, so that none kept under older ones is used.
-const keyVersion = 4
+const keyVersion = 5
 
 // keyed is an install that can be kept, with the key of all that goes into it.
 type keyed struct {
@@ -86,12 +86,17 @@ func today(key string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(key+time.Now().UTC().Format(time.DateOnly))))
 }
 
-// find returns a kept layer, unless it holds a private package that this check could not have fetched.
+// find returns the kept install that has a key, or nil.
 func (x *run) find(ctx context.Context, key string) *layer.Layer {
 	found := layer.Find(ctx, x.Store, key)
 	if found == nil {
-		found = layer.Find(ctx, x.Store, today(key))
+		found = x.findUnpinned(ctx, key)
 	}
+	return x.hold(found)
+}
+
+// hold returns nil for a layer with a private package that this check could not have fetched.
+func (x *run) hold(found *layer.Layer) *layer.Layer {
 	if found == nil {
 		return nil
 	}
@@ -153,4 +158,19 @@ func (r *Runner) ResultKey(ctx context.Context, p *Plan) (string, error) {
 	sum := sha256.New()
 	err = errors.Join(err, json.NewEncoder(sum).Encode(facts), p.Commit.Fingerprint(ctx, sum))
 	return hex.EncodeToString(sum.Sum(nil)), err
+}
+
+// findOrTakeTurn looks once more if it had to wait for another run that makes the same install.
+func (x *run) findOrTakeTurn(ctx context.Context, key string) (_ *layer.Layer, endTurn func()) {
+	if kept := x.find(ctx, key); kept != nil {
+		return kept, func() {}
+	}
+	end, waited := x.Store.Turn(ctx, key)
+	if !waited || ctx.Err() != nil {
+		return nil, end
+	} else if kept := x.find(ctx, key); kept != nil {
+		end()
+		return kept, end
+	}
+	return nil, end
 }

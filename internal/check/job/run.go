@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cordon/internal/check/source"
+	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/host/hostnet"
 	"cordon/internal/host/store"
@@ -48,6 +49,9 @@ type Options struct {
 	Only []string
 	// Afresh keeps the install from starting with that of another commit.
 	Afresh bool
+	// StartsFrom, if not nil, gives the ResultKey of a base whose caches the run may use. Fills is that of the run's own, if it is a base.
+	StartsFrom func() string
+	Fills      string
 	// SkipRootSearch is for a run whose image and canary are those of another, which does search.
 	SkipRootSearch bool
 
@@ -78,6 +82,13 @@ type run struct {
 	mirror  *mirror.Mirror
 	// handlers has the mirror's, if there is one.
 	handlers map[string]http.Handler
+	// prefetcher and lists may be nil.
+	prefetcher ecosystem.Prefetcher
+	lists      func() *mirror.Lists
+	// layers are those of the sandbox that has the commit.
+	layers []*layer.Layer
+	// warm says that they include the caches of a base.
+	warm bool
 	// background has the work on the caches that runs beside the stages.
 	background sync.WaitGroup
 	// held are the layers in use, and deleting has the sandboxes that are not.
@@ -115,7 +126,12 @@ func (x *run) inSandbox(ctx context.Context) {
 	}
 	if m := x.Recipe.Mirror; m != nil {
 		x.mirror.Expect(m.BaseLocks)
-		x.handlers = map[string]http.Handler{m.Host: m.Handler(ctx, x.mirror)}
+		handler := m.Handler(ctx, x.mirror)
+		x.prefetcher, _ = handler.(ecosystem.Prefetcher)
+		if x.resolves() {
+			handler, x.lists = mirror.NoteLists(handler, m.Lists)
+		}
+		x.handlers = map[string]http.Handler{m.Host: handler}
 	}
 	x.decoys = x.newDecoys()
 	defer x.cleanUp()
@@ -130,6 +146,7 @@ func (x *run) inSandbox(ctx context.Context) {
 	if x.Retry != nil && x.result.Names != nil && x.Retry(x.result) {
 		x.result.Retry = x.retry(ctx)
 	}
+	x.keepCaches(ctx)
 	x.openShell(ctx)
 }
 
@@ -149,7 +166,7 @@ func (x *run) runStages(ctx context.Context) error {
 			continue
 		}
 		stage := x.begin(step)
-		err := x.attempt(ctx, stage, step)
+		err := x.attempt(ctx, stage, x.shorten(step))
 		stage.end()
 		if err != nil {
 			return err

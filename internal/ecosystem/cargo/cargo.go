@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"path"
 	"regexp"
@@ -15,6 +16,8 @@ import (
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/workflow"
+	"cordon/internal/plain"
+	"cordon/internal/sandbox"
 )
 
 // Ecosystem describes Rust.
@@ -64,7 +67,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		}
 	}
 	if w.lockfile == "" {
-		recipe.Warn("There is no Cargo.lock, so the versions installed may drift from one day to the next.")
+		recipe.Warn("There is no Cargo.lock, so the versions installed may drift from one check to the next.")
 	}
 	if err := w.planMirror(ctx, recipe); err != nil {
 		return nil, err
@@ -108,6 +111,9 @@ func (w *workspace) planTests(ctx context.Context, recipe *ecosystem.Recipe) {
 
 var featureFlags = regexp.MustCompile(` --all-features\b| --features[= ][\w,/-]+`)
 
+//go:embed seal.sh
+var sealScript []byte
+
 // reusable lets the install be kept. Cargo reads no manifest whose targets are missing, so empty files stand for them.
 func (w *workspace) reusable(recipe *ecosystem.Recipe) {
 	const list, made = ecosystem.ToolDir + "/targets", ecosystem.ToolDir + "/made"
@@ -117,4 +123,11 @@ func (w *workspace) reusable(recipe *ecosystem.Recipe) {
 	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) {
 		return slices.DeleteFunc(slices.Clone(w.Paths), func(file string) bool { return !installReads.MatchString(file) }), nil
 	}}
+	if !slices.ContainsFunc(w.Paths, func(file string) bool { return plain.Within(file, path.Join(w.root, "target")) }) {
+		recipe.Guest.Files["seal.sh"] = sealScript
+		root := path.Join(sandbox.Workspace, w.root)
+		recipe.Reuse.Caches = &ecosystem.Caches{
+			Folders: []string{root + "/target"}, Seal: "cd " + ecosystem.Quote(root) + " && sh " + ecosystem.ToolDir + "/seal.sh", HoldsBuilds: true,
+		}
+	}
 }

@@ -31,7 +31,7 @@ func (w *workspace) planMirror(ctx context.Context, recipe *ecosystem.Recipe) er
 			return err
 		}
 	}
-	m := &ecosystem.Mirror{Host: mirrorHost, BaseUses: map[string]bool{}, BaseLocks: map[mirror.Download]bool{}}
+	m := &ecosystem.Mirror{Host: mirrorHost, BaseUses: map[string]bool{}, BaseLocks: map[mirror.Download]bool{}, Lists: indexRequest}
 	for name := range base.wanted() {
 		m.BaseUses[name], m.BaseUses[strings.ToLower(name)] = true, true
 	}

@@ -34,6 +34,8 @@ type registry struct {
 	templates sync.Map
 }
 
+var indexRequest = regexp.MustCompile(`^/[\w-]+/(?:[\w-]{1,2}/){1,2}[\w-]+$`)
+
 var requestPath = regexp.MustCompile(`^/([\w-]+)/(?:config\.json|(?:[\w-]{1,2}/){1,2}([\w-]{1,64})|crates/([\w-]{1,64})/(\d[\w.+-]{0,100})/download)$`)
 
 func (g *registry) serve(w http.ResponseWriter, r *http.Request) {

@@ -83,6 +83,8 @@ func (l *layout) reusable(recipe *ecosystem.Recipe, project ecosystem.Project, i
 		Update:  recipe.Install.Command,
 		Prepare: "sh " + ecosystem.ToolDir + "/prepare.sh",
 		Discard: []string{".config/go/telemetry"},
+		// The build cache goes by content. The results of tests are in it too, and are made to expire.
+		Caches: &ecosystem.Caches{Folders: []string{"~/.cache/go-build"}, Seal: "go clean -testcache && sh " + ecosystem.ToolDir + "/prepare.sh seal"},
 	}
 	if stdOnly {
 		recipe.Reuse.Prepare += " std"

@@ -3,7 +3,16 @@
 # packages listed beside this file, for the tests to find in Go's build cache.
 here=${0%/*}
 work=$(mktemp -d /tmp/prepare.XXXXXX) || exit
-if [ "$1" = std ]; then
+# Go touches an entry that is an hour old, which would copy it out of the layer,
+# and deletes one that is five days old. These never age.
+seal() {
+	touch -t 209801010000 "$work/ahead"
+	find "$(go env GOCACHE)" -name '*-[ad]' ! -newer "$work/ahead" -exec touch -t 209901010000 {} +
+}
+if [ "$1" = seal ]; then
+	seal
+	exit
+elif [ "$1" = std ]; then
 	# The module's requirements may be in a vendor folder, which is not here.
 	cd "$work" && export GOWORK=off
 fi
@@ -20,7 +29,4 @@ if grep -qx testing "$here/compile"; then
 	go build -mod=readonly testing/internal/testdeps # Every test's main imports it.
 fi
 
-# Go touches an entry that is an hour old, which would copy it out of the layer,
-# and deletes one that is five days old. These never age.
-touch -t 209801010000 "$work/ahead"
-find "$(go env GOCACHE)" -name '*-[ad]' ! -newer "$work/ahead" -exec touch -t 209901010000 {} +
+seal

@@ -48,7 +48,13 @@ const (
 )
 
 // mvn is a program of that name which adds cordon's settings, so that a command of the user's own has them too.
-const mvn = "#!/bin/sh\nPATH=${PATH#*" + ecosystem.ToolDir + "/mvn:}\nexec mvn --batch-mode --settings " + settingsFile + " $CORDON_MAVEN_FLAGS \"$@\"\n"
+// Maven's own JVM lives for seconds, so it gets the quick compiler alone, and the classes that the install loaded. The tests have another.
+const mvn = `#!/bin/sh
+PATH=${PATH#*` + ecosystem.ToolDir + `/mvn:}
+classes=` + ecosystem.ToolDir + `/maven.jsa
+export MAVEN_OPTS="-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:${CORDON_MAVEN_CLASSES:-SharedArchiveFile}=$classes -Xlog:disable ${MAVEN_OPTS-}"
+exec mvn --batch-mode --settings ` + settingsFile + ` $CORDON_MAVEN_FLAGS "$@"
+`
 
 // Plan takes a folder with a pom.xml. For Gradle it only says what is lacking.
 func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
@@ -114,6 +120,8 @@ func (b *build) planInstall(recipe *ecosystem.Recipe) {
 	// A check of the style or the licences would refuse the stub. A plugin that is skipped is still downloaded.
 	recipe.Install.Command = "mvn test -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip"
 	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) { return b.inputs(), nil }}
+	// A JVM that cannot write the archive fails, so that is a run of its own.
+	recipe.Reuse.Prepare = strings.Join(append(setup, "CORDON_MAVEN_CLASSES=ArchiveClassesAtExit "+recipe.Install.Command), " && ") + "; " + recipe.Install.Cleanup
 }
 
 // sourceFolder matches the start of a path such as a/src/main/java/B.java.

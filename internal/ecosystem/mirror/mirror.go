@@ -60,6 +60,9 @@ type Request struct {
 	// Owns, if set, reports whether an address is the package's own. Any other is
 	// fetched without the credential, since a publisher may have chosen it.
 	Owns func(*url.URL) bool
+
+	// etag, if not empty, is that of an answer which need not be sent again.
+	etag string
 }
 
 func (r Request) owns(address *url.URL) bool { return r.Owns == nil || r.Owns(address) }
@@ -69,6 +72,13 @@ var ErrNotFound = errors.New("not in the registry")
 
 // Get returns a response with status 200, or an error that is safe to show.
 func (m *Mirror) Get(ctx context.Context, req Request) (*http.Response, error) {
+	if l, ok := ctx.Value(listingKey{}).(*listing); ok {
+		return l.get(ctx, m, req)
+	}
+	return m.get(ctx, req)
+}
+
+func (m *Mirror) get(ctx context.Context, req Request) (*http.Response, error) {
 	if req.Private && !m.Authorize(req.Package) {
 		return nil, ErrWithheld
 	}
@@ -122,6 +132,8 @@ func (m *Mirror) refusal(req Request, last *url.URL, status int) error {
 	// Registries answer 404 too for what the asker may not see.
 	hidden := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone
 	switch {
+	case status == http.StatusNotModified && req.etag != "":
+		return errCompared
 	case hidden && !m.trust.Covers(req.Package) && req.Access.Authorization(req.Registry, req.URL) != "":
 		return ErrWithheld
 	case hidden && !req.owns(last) && req.Access.Authorization(req.Registry, last) != "":

@@ -43,6 +43,9 @@ func (m *Mirror) send(ctx context.Context, req Request) (*http.Response, error) 
 	if req.Accept != "" {
 		request.Header.Set("Accept", req.Accept)
 	}
+	if req.etag != "" {
+		request.Header.Set("If-None-Match", req.etag)
+	}
 	client := &http.Client{Transport: hop{m, req}, CheckRedirect: limitRedirects}
 	return retry.HTTP{Client: client, Tries: 3, Transient: transient}.Do(request)
 }

@@ -93,7 +93,7 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 			strings.Join(slices.Sorted(maps.Keys(newHosts)), ", "))
 	}
 
-	recipe.Mirror = &ecosystem.Mirror{Host: MirrorHost, BaseUses: base.names, BaseLocks: base.locks}
+	recipe.Mirror = &ecosystem.Mirror{Host: MirrorHost, BaseUses: base.names, BaseLocks: base.locks, Lists: packumentPath}
 	recipe.Inventory = newInventory(project, root, chosen.Name, head)
 	registries, err := chooseRegistries(ctx, project, root, yarn)
 	if err := recipe.Tolerate(err, "Some registries that the base names were not used"); err != nil {
@@ -107,6 +107,8 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	useRegistry(recipe, head, registries)
 	return recipe, nil
 }
+
+var packumentPath = regexp.MustCompile(`^/(?:@[^/]+/)?[^/]+$`)
 
 var login = regexp.MustCompile(`(https?://)[^/]*@`)
 

@@ -135,3 +135,9 @@ func (m *Manifest) programs() []string {
 	named := slices.Collect(maps.Values(Field[map[string]any](m.Fields, "bin")))
 	return Strings(append(named, m.Fields["bin"], Field[any](m.Fields["directories"], "bin")))
 }
+
+// NamesFolders reports whether a project could depend on a folder or a file of its own.
+func NamesFolders(ctx context.Context, project ecosystem.Project, root string) bool {
+	manifest, _ := ReadManifest(ctx, project.Head, root)
+	return manifest.mayBeLinked()
+}

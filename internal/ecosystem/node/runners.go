@@ -38,7 +38,9 @@ func amend(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Proj
 	if recipe.Ecosystem != nil && recipe.Ecosystem.Name != ecosystemName {
 		r.foreign = test.Command
 	} else if recipe.Ecosystem != nil {
+		scripts := recipe.Build.Command
 		learnFromCI(ctx, recipe, project)
+		recordScripts(ctx, recipe, project, scripts)
 	}
 	test.Listers = append(test.Listers, r.list)
 	if test.Expand == nil && test.Reconfigured == nil && test.Selective == nil {

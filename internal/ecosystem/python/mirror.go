@@ -35,7 +35,7 @@ func (p *project) planMirror(ctx context.Context, recipe *ecosystem.Recipe, uv e
 		}
 		base = cmp.Or(base, &project{})
 	}
-	m := &ecosystem.Mirror{Host: mirrorHost, BaseUses: base.direct()}
+	m := &ecosystem.Mirror{Host: mirrorHost, BaseUses: base.direct(), Lists: pagePath}
 	for _, name := range provided {
 		m.BaseUses[name] = true
 	}

@@ -57,17 +57,18 @@ func KeepValue(file string, value any) error {
 
 // Turn waits until nobody else in this process is making the entry of a cache that has a key, so that
 // checks which run together make it once. It gives up when ctx ends. end may be called again.
-func (s *Store) Turn(ctx context.Context, key string) (end func()) {
+func (s *Store) Turn(ctx context.Context, key string) (end func(), waited bool) {
 	mine := make(chan struct{})
 	for {
 		other, taken := s.turns.LoadOrStore(key, mine)
 		if !taken {
-			return sync.OnceFunc(func() { s.turns.Delete(key); close(mine) })
+			return sync.OnceFunc(func() { s.turns.Delete(key); close(mine) }), waited
 		}
 		select {
 		case <-other.(chan struct{}):
+			waited = true
 		case <-ctx.Done():
-			return func() {}
+			return func() {}, true
 		}
 	}
 }

@@ -15,14 +15,17 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/host/store"
 	"cordon/internal/report"
 )
 
 // The files in a layer's folder.
 const (
-	contentFile = "layer.erofs"
-	recordFile  = "layer.json"
+	contentFile  = "layer.erofs"
+	recordFile   = "layer.json"
+	verifiedFile = "verified"
 )
 
 // Layer is a sound layer, which stays at Path until it is closed.
@@ -62,13 +65,33 @@ func Find(ctx context.Context, state *store.Store, key string) *Layer {
 	l := &Layer{Path: filepath.Join(dir, contentFile), release: lease.Close}
 	text, _ := os.ReadFile(filepath.Join(dir, recordFile))
 	if json.Unmarshal(text, &l.Record) == nil && l.Key == key {
-		if sum, err := l.sum(); err == nil && sum == l.Sum {
+		if l.sound(text) {
 			_ = os.Chtimes(dir, time.Time{}, time.Now()) // Marks it as used.
 			return l
 		}
 	}
 	_, _ = os.RemoveAll(dir), lease.Close()
 	return nil
+}
+
+// sound reads the content, unless it did so today and nothing has touched the content or the record since.
+func (l *Layer) sound(record []byte) bool {
+	var stat unix.Stat_t
+	if unix.Stat(l.Path, &stat) != nil {
+		return false
+	}
+	mark := filepath.Join(filepath.Dir(l.Path), verifiedFile)
+	state := fmt.Sprint(stat.Ino, stat.Size, stat.Ctim, crc32.ChecksumIEEE(record), time.Now().UTC().Format(time.DateOnly))
+	if was, _ := os.ReadFile(mark); string(was) == state {
+		return true
+	} else if sum, err := l.sum(); err != nil || sum != l.Sum {
+		return false
+	}
+	// A change within the same tick of the clock would leave the time as it is.
+	if time.Since(time.Unix(stat.Ctim.Unix())) > 2*time.Second {
+		_ = os.WriteFile(mark, []byte(state), 0o600)
+	}
+	return true
 }
 
 func (l *Layer) sum() (string, error) {

@@ -23,6 +23,8 @@ const OpenFiles = 65536
 type Export struct {
 	// Skip lists paths to leave out.
 	Skip []string `json:"skip"`
+	// Only, if not empty, lists the folders to take.
+	Only []string `json:"only,omitempty"`
 	// Merge is how many of the topmost read-only layers count as written too.
 	Merge int `json:"merge,omitempty"`
 }

@@ -89,6 +89,8 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	}
 	if lock != nil {
 		err = reusable(ctx, recipe, project, root, lock, packages)
+	} else if manifest.HasDependencies && !node.NamesFolders(ctx, project, root) {
+		keep(recipe, project, root, nil)
 	}
 	return recipe, err
 }

@@ -19,12 +19,16 @@ import (
 //go:embed update.js
 var updateScript []byte
 
-// reusable is for a project with a lockfile, whose install command is already chosen.
-func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string, lock *lockfile, packages []installed) error {
+func keep(recipe *ecosystem.Recipe, project ecosystem.Project, root string, packages []installed) {
 	node.Reusable(recipe, project, root, locked(packages))
 	if !node.UsesNpxCache(recipe) {
 		recipe.Reuse.Discard = []string{".npm"}
 	}
+}
+
+// reusable is for a project with a lockfile, whose install command is already chosen.
+func reusable(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project, root string, lock *lockfile, packages []installed) error {
+	keep(recipe, project, root, packages)
 	npmrc, err := project.Head.ReadFile(ctx, path.Join(root, ".npmrc"), node.MaxLockfileSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -64,7 +64,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		}
 	}
 	recipe.Install.Command = node.InRoot(project, root, install)
-	if locked {
+	if locked || !project.Head.Has(path.Join(root, node.PnpmWorkspace)) && !node.NamesFolders(ctx, project, root) {
 		reusable(ctx, recipe, project, root, lock)
 	}
 	notePnpmfile(recipe, project, root)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,9 +20,9 @@ import (
 // exporter makes the system calls itself, since those that package os adds would
 // double the cost of a file.
 type exporter struct {
-	skip    []string
-	archive *tar.Writer
-	buf     []byte
+	skip, only []string
+	archive    *tar.Writer
+	buf        []byte
 	// linked holds the first name of each file that has several.
 	linked map[inode]string
 }
@@ -48,7 +49,7 @@ func (l layers) export(req *wire.Export, w io.Writer) error {
 		roots = append(roots, source{i, fd})
 	}
 	buffered := bufio.NewWriterSize(w, 512<<10)
-	e := &exporter{req.Skip, tar.NewWriter(buffered), make([]byte, 512<<10), map[inode]string{}}
+	e := &exporter{req.Skip, req.Only, tar.NewWriter(buffered), make([]byte, 512<<10), map[inode]string{}}
 	if err := e.folder(roots, ".", "", l.lower[req.Merge:], false); err != nil {
 		return err
 	}
@@ -110,7 +111,10 @@ func (e *exporter) folder(parents []source, name, path string, lower []string, o
 	}
 	for _, name := range names {
 		child := path + "/" + name
-		if slices.Contains(e.skip, child) {
+		wanted := func(folder string) bool {
+			return strings.HasPrefix(child+"/", folder+"/") || strings.HasPrefix(folder, child+"/")
+		}
+		if slices.Contains(e.skip, child) || len(e.only) > 0 && !slices.ContainsFunc(e.only, wanted) {
 			continue
 		}
 		isFolder, err := e.entry(topmost[name], name, child)
