@@ -46,8 +46,16 @@ func (p *project) baseline(caches string) trial {
 			s.values[elapsed] += milliseconds(took)
 			out, dir = text, clone
 		}
-		s.tests, err = counts(out)
-		return s, err
+		if p.passed == nil {
+			s.tests, err = counts(out)
+			return s, err
+		}
+		s.tests = &report.Tests{}
+		for _, found := range p.passed.FindAllStringSubmatch(out, -1) {
+			n, _ := strconv.Atoi(found[1] + found[2])
+			s.tests.Passed += n
+		}
+		return s, nil
 	})
 }
 

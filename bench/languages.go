@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strconv"
 
 	"cordon/internal/report"
@@ -15,7 +16,7 @@ import (
 // fromRegistry is a workload that both sides install from this machine's own registry, with its settings and download caches.
 func (b *bench) fromRegistry(name string, commands ...[]string) *project {
 	p := b.project(name, "", func() (files, error) { return readFolder(filepath.Join(workloads, name)) })
-	p.commands, p.online = commands, true
+	p.commands, p.online, p.passed = commands, true, regexp.MustCompile(`(\d+) passed|Results ?:(?s:.*?)Tests run: (\d+)`)
 	return p
 }
 
@@ -38,6 +39,7 @@ func (b *bench) unlocked(locked *project) *project {
 	p := b.project(locked.name+"-unlocked", "", func() (files, error) {
 		content, err := readFolder(filepath.Join(workloads, locked.name))
 		delete(content, "package-lock.json")
+		content[".npmrc"] = []byte("legacy-peer-deps=true\n") // It lacks the optional peers too.
 		return content, errors.Join(err, locked.prepare())
 	})
 	p.commands = [][]string{{"npm", "install"}, {"npm", "test"}}

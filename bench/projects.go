@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -33,6 +34,8 @@ type project struct {
 	seen bool
 	// online gives both sides this machine's settings, and so its registry.
 	online bool
+	// passed, if not nil, finds the numbers of tests that passed in the baseline's output.
+	passed *regexp.Regexp
 }
 
 func (p *project) dir() string    { return filepath.Join(p.bench.prepared(), p.name) }

@@ -76,10 +76,14 @@ func (r registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if !strings.HasSuffix(name, ".tgz") {
 		name = filepath.Join(name, "packument.json")
 	}
-	if _, err := os.Stat(name); err != nil {
+	w.Header().Set("Cache-Control", "public, max-age=300")
+	if _, err := os.Stat(name); err != nil && strings.HasSuffix(name, ".json") {
+		// With no lockfile, npm asks about the optional packages of other platforms too.
+		_, _ = w.Write(encode(object{"name": req.URL.Path[1:], "versions": object{}}))
+		return
+	} else if err != nil {
 		log.Print("  the registry has no ", req.URL.Path)
 	}
-	w.Header().Set("Cache-Control", "public, max-age=300")
 	http.ServeFile(w, req, name)
 }
 
