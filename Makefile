@@ -14,7 +14,7 @@ ACTIONLINT := .tools/actionlint-v1.7.12/actionlint
 E2B := .tools/e2b/node_modules/e2b
 SRT := .tools/srt/node_modules/.bin/srt
 
-.PHONY: build install uninstall dist clients demo bench quick test lint tools demo-tools bench-tools temporal microvm clean
+.PHONY: build install uninstall dist clients demo bench quick test lint tools demo-tools bench-tools temporal forges microvm clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/cordon ./cmd/cordon-fleet
@@ -49,7 +49,7 @@ quick:
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
 test: export TESTBED_BUILT := 1
-test: tools temporal microvm $(TSC) $(E2B)
+test: tools temporal forges microvm $(TSC) $(E2B)
 	CGO_ENABLED=1 go test -race -count=1 -p 3 -timeout 20m ./internal/...
 	go test -count=1 -p 3 -parallel 3 -timeout 40m ./bench ./e2e/...
 
@@ -95,7 +95,11 @@ bench-tools:
 	@scripts/tools.sh bench
 
 temporal:
-	@scripts/temporal.sh
+	@scripts/conda.sh temporal temporalio-cli
+
+forges:
+	@scripts/conda.sh gitea gitea
+	@scripts/conda.sh act act
 
 clean:
 	rm -rf bin dist .tools bench/.work

@@ -27,6 +27,8 @@ inputs:
     description: The tag of the release to install. By default the action's own ref.
   release-url:
     description: The address of a folder with a release's tarball and SHA256SUMS, instead of the action's own repository.
+  release-token:
+    description: A token that may read the action's repository, if that is private. By default the input token.
   sha256:
     description: The checksum that the tarball must have, whatever the release says.
 
@@ -42,6 +44,7 @@ runs:
         INPUT_REPOSITORY: ${{ github.action_repository }}
         INPUT_VERSION: ${{ inputs.version || github.action_ref }}
         INPUT_RELEASE_URL: ${{ inputs.release-url }}
+        INPUT_RELEASE_TOKEN: ${{ inputs.release-token || inputs.token }}
         INPUT_SHA256: ${{ inputs.sha256 }}
         INPUT_REPORT: ${{ inputs.report }}
 
@@ -59,7 +62,8 @@ runs:
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         INPUT_PR: ${{ inputs.pr || github.event.pull_request.number }}
-        INPUT_HEAD: ${{ inputs.head || github.event.pull_request.head.sha }}
+        INPUT_HEAD: ${{ inputs.head || github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
+        QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_STATUS: ${{ inputs.status }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}

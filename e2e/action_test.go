@@ -85,7 +85,7 @@ func testAction(t *testing.T, dist, tag string) {
 	for name, value := range map[string]string{
 		"PATH": w.Dir + "/tools:" + os.Getenv("PATH"), "RUNNER_TEMP": temp, "GITHUB_ACTION_PATH": root, "GITHUB_PATH": w.Dir + "/path",
 		"GITHUB_EVENT_PATH": w.Dir + "/event", "GITHUB_REPOSITORY": testbed.GitHubProject, "GITHUB_RUN_ID": "1",
-		"GITHUB_SHA": repo.Git("rev-parse", "main"), "CORDON_TEST": "test -f fix", "CORDON_NO_AUDIT": "true",
+		"GITHUB_API_URL": github.API, "GITHUB_SHA": repo.Git("rev-parse", "main"), "CORDON_TEST": "test -f fix", "CORDON_NO_AUDIT": "true",
 	} {
 		w.Setenv(name, value)
 	}
@@ -114,6 +114,8 @@ func testAction(t *testing.T, dist, tag string) {
 	equal(t, "statuses", github.Statuses(), []testbed.GitHubStatus{{
 		Commit: head, State: "success", Context: "cordon", Description: "Clear, says the fork's own run", TargetURL: github.URL + "/acme/widget/actions/runs/1",
 	}})
+
+	t.Run("under act", func(t *testing.T) { testUnderAct(t, dist, tag) })
 
 	first = 1 // These use what is installed by now.
 	run("inputs.pr", "$(echo 1)").Want(2, "$(echo 1)")

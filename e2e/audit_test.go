@@ -111,6 +111,19 @@ func TestAuditReadsEveryLockfileOfTheFolder(t *testing.T) {
 	equal(t, "dependencies", rows, []string{"stealer added ok 1", "dep.test/Answer unchanged ok 0", "stdlib unchanged ok 0"})
 }
 
+func TestAVersionThatOnlyOSVAnswersFor(t *testing.T) {
+	w := world(t)
+	registry, services := w.Registry(), w.Advisories()
+	registry.Publish("new", nil, files{})
+	services.Forget("new@1.0.0")
+	repo := w.Repo(registry.Project("", nil))
+	repo.OpenPR("1", registry.Project("", nil, "new"))
+	args := append(quick, repo.Dir, "--pr", "1", "--fail-on", "advisory", "--no-cache")
+	w.Audited(args...).Want(0, "REVIEW", "deps.dev does not know")
+	services.Fail(testbed.OSV, testbed.Fault{Status: http.StatusNotFound})
+	w.Audited(args...).Want(3, "could not look up")
+}
+
 func TestAuditWithoutALockfile(t *testing.T) {
 	w := world(t)
 	registry, services := w.Registry(), w.Advisories()

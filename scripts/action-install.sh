@@ -20,9 +20,24 @@ fi
 
 scratch=$(mktemp -d "$RUNNER_TEMP/cordon-download.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
+get() {
+	file=$1
+	shift
+	curl --fail --silent --show-error --location --proto-redir =https --retry 3 --max-time 300 --output "$scratch/$file" "$@"
+}
+# The token is in no process's arguments, and curl sends it to no other host on a redirect.
+ask() { printf 'Authorization: Bearer %s\n' "$INPUT_RELEASE_TOKEN" | get "$@" --header @-; }
+# Only the API serves the files of a private repository's release.
+download_private() {
+	[ -z "$INPUT_RELEASE_URL" ] && [ -n "$INPUT_RELEASE_TOKEN" ] || return
+	releases=$GITHUB_API_URL/repos/$INPUT_REPOSITORY/releases
+	ask release --url "$releases/tags/$INPUT_VERSION" &&
+		asset=$(jq --exit-status --arg name "$1" 'first(.assets[] | select(.name == $name)).id | numbers' "$scratch/release") &&
+		ask "$2" --header 'Accept: application/octet-stream' --url "$releases/assets/$asset"
+}
 download() {
-	curl --fail --silent --show-error --location --proto-redir =https --retry 3 --max-time 300 --output "$scratch/$2" --url "$url/$1" ||
-		fail "could not download $1; set the input version to a release's tag, or release-url to where its files are"
+	get "$2" --url "$url/$1" || download_private "$@" ||
+		fail "could not download $1; set the input version to a release's tag, release-token if it is private, or release-url to where its files are"
 }
 
 download SHA256SUMS sums

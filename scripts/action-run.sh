@@ -11,6 +11,9 @@ fi
 repository=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY
 if [ -n "$INPUT_PR" ]; then
 	set -- "$@" --pr="$INPUT_PR" ${INPUT_HEAD:+"--head=$INPUT_HEAD"}
+elif [ -n "$QUEUE_BASE" ]; then
+	# A merge queue waits for the status of its own commit.
+	set -- --status="${INPUT_STATUS:-false}" --head="$INPUT_HEAD" --base="$QUEUE_BASE"
 else
 	# There is nothing to comment on.
 	set -- --head="${INPUT_HEAD:-$GITHUB_SHA}"

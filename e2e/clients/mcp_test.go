@@ -191,7 +191,7 @@ func TestMCPOverStdio(t *testing.T) {
 		}
 		testbed.Contains(t, read(t, testbed.Root(t), "docs/mcp.md"), "`"+tool.Name+"`")
 	}
-	if want := []string{"actions_call", "sandbox_list", "sandbox_read_file", "sandbox_requests", "sandbox_verify", "snapshot_list"}; !slices.Equal(readOnly, want) {
+	if want := []string{"actions_call", "check_get", "sandbox_list", "sandbox_read_file", "sandbox_requests", "sandbox_verify", "snapshot_list"}; !slices.Equal(readOnly, want) {
 		t.Errorf("the read-only tools are %v, want %v", readOnly, want)
 	}
 	if _, err := os.Stat(folder.Database()); err == nil {
@@ -205,6 +205,13 @@ func TestMCPOverStdio(t *testing.T) {
 	repo := filepath.Base(w.Repo(files{"README": "nothing\n"}).Dir)
 	a.abandonCheck(client.Local(folder.Dial), repo, func(cancel func()) { cancel() })
 	a.call("check_pr", object{"target": repo, "test": "echo broken; exit 1"}, `"verdict":"failed"`, "broken", `"by":"template"`)
+	slow := a.call("check_start", object{"target": repo, "test": "sleep 3600"})["id"]
+	if status := a.call("check_get", object{"id": slow, "wait_s": 1})["status"]; status == "done" {
+		t.Error("a check that sleeps is done")
+	}
+	a.call("check_cancel", object{"id": slow}, `"status":"done"`, "canceled")
+	a.call("check_get", object{"id": a.call("check_start", object{"target": repo, "test": "exit 1"})["id"]}, `"verdict":"failed"`)
+	a.refused("check_get", object{"id": "chk_none"}, `"code":"not_found"`)
 	a.refused("check_pr", object{"target": repo, "head": "no-such-branch"}, `"code":"invalid"`, "no-such-branch")
 }
 

@@ -82,6 +82,7 @@ func (s *site) front(registry http.Handler) string {
 			s.requests.Add(1)
 		}
 		if s.down.Load() && strings.Contains(r.URL.Path, "hostile") {
+			w.Header().Set("Retry-After", "0") // Spares the test the pauses.
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}

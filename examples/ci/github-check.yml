@@ -3,6 +3,7 @@ name: cordon check
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main] # Fills the cache that pull requests read.
 

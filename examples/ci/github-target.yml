@@ -5,6 +5,7 @@ name: cordon
 
 on:
   pull_request_target:
+  merge_group:
   push:
     branches: [main] # Fills the cache that pull requests read.
 
@@ -14,7 +15,7 @@ permissions:
   statuses: write
 
 concurrency:
-  group: cordon-${{ github.event.pull_request.number }}
+  group: cordon-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
 
 jobs:

@@ -40,6 +40,7 @@ type Work struct {
 	GitHubAPI    string          `json:"github_api_url,omitempty"`
 	GitHubServer string          `json:"github_server_url,omitempty"`
 	GitLabServer string          `json:"gitlab_url,omitempty"`
+	GiteaServer  string          `json:"gitea_url,omitempty"`
 	Unattended   bool            `json:"unattended,omitempty" doc:"A webhook chose the target, so the worker's git token goes only to the hosts of --git-token-host."`
 }
 

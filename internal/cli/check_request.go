@@ -37,7 +37,7 @@ func (o *checkOptions) addRequestFlags(f *pflag.FlagSet, takes func(flag string)
 	f.StringVar(&o.configFile, "config", "", "obey this `FILE` instead of the base's cordon.yaml")
 	addGitFlags(f, &o.machine.Source)
 	addGitHubFlags(f, &o.machine.Source.Forge)
-	addGitLabFlags(f, &o.machine.Source.Forge)
+	addOtherForgeFlags(f, &o.machine.Source.Forge)
 }
 
 // refuseLocalFlags names a flag that a service would ignore. It sees only those on the

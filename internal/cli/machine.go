@@ -66,9 +66,11 @@ func addGitHubFlags(f *pflag.FlagSet, to *forge.Settings) {
 	f.StringVar(&to.GitHubServer, "github-server-url", "", "the `URL` of GitHub's site")
 }
 
-func addGitLabFlags(f *pflag.FlagSet, to *forge.Settings) {
+func addOtherForgeFlags(f *pflag.FlagSet, to *forge.Settings) {
 	f.StringVar(&to.GitLabToken, "gitlab-token", "", "`TOKEN` for GitLab; prefer the variable")
 	f.StringVar(&to.GitLabServer, "gitlab-url", "", "the `URL` of GitLab's site (default: gitlab.com)")
+	f.StringVar(&to.GiteaToken, "gitea-token", "", "`TOKEN` for Gitea or Forgejo; prefer the variable")
+	f.StringVar(&to.GiteaServer, "gitea-url", "", "the `URL` of Gitea's or Forgejo's site")
 }
 
 // exitOnFailure gives a code to an error that is not the call's fault.

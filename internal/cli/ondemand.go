@@ -24,7 +24,7 @@ func checkSettings() map[string]string {
 	addTrustFlag(cmd.Flags(), &m.Request)
 	addGitFlags(cmd.Flags(), &m.Source)
 	addGitHubFlags(cmd.Flags(), &m.Source.Forge)
-	addGitLabFlags(cmd.Flags(), &m.Source.Forge)
+	addOtherForgeFlags(cmd.Flags(), &m.Source.Forge)
 	digests := map[string]string{}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		name := variableOf(&cmd, f.Name)

@@ -42,8 +42,8 @@ func (o *publishOptions) validate(req source.Request) error {
 	pull, ok, err := req.Pull(context.Background())
 	if err != nil {
 		return err
-	} else if !ok {
-		return errors.New("--comment and --status need a GitHub pull request or a GitLab merge request; give owner/repo#N, its URL, or --pr with a repository whose origin is on GitHub")
+	} else if !ok || pull.Number == 0 && (o.to.Comment || pull.Kind == forge.GitLab) {
+		return errors.New("--comment and --status need a pull or merge request; give owner/repo#N, its URL, or --pr with a repository whose origin is on a configured forge")
 	}
 	o.pull, o.to.Forge = pull, req.Forge
 	return o.to.Validate(pull)

@@ -62,7 +62,7 @@ start. Its sandboxes end when it does.`,
 	f.Var(parsed(&s.Fleet.TaskQueue, taskQueue), "temporal-queue", "the `NAME` of this service's own task queue (default cordon)")
 	limitFlag(f, &s.Fleet.WorkerTimeout, time.ParseDuration, "worker-timeout", "20s", "3s", "rerun a check whose worker is silent for this `TIME`")
 	addGitHubFlags(f, &s.Source.Forge)
-	addGitLabFlags(f, &s.Source.Forge)
+	addOtherForgeFlags(f, &s.Source.Forge)
 	addHookFlags(f, &s.Hooks)
 	f.BoolVar(&s.OnDemand, "on-demand", false, "open no port, and stop when idle")
 	f.Lookup("on-demand").Hidden = true
@@ -92,6 +92,8 @@ func addHookFlags(f *pflag.FlagSet, h *server.Hooks) {
 	f.Var(repositories(forge.GitLab, &h.GitLab), "hook-gitlab-repo", "trust this `GROUP/PROJECT`, or GROUP/*, and check its merge requests")
 	f.StringVar(&h.SigningToken, "hook-gitlab-signing-token", "", "the signing `TOKEN` of GitLab's webhook; prefer the variable")
 	f.StringVar(&h.GitLab.Secret, "hook-gitlab-secret", "", "its `SECRET` token, for a GitLab that cannot sign; prefer the variable")
+	f.Var(repositories(forge.Gitea, &h.Gitea), "hook-gitea-repo", "trust this `OWNER/REPO`, or OWNER/*, on Gitea or Forgejo, and check its pull requests")
+	f.StringVar(&h.Gitea.Secret, "hook-gitea-secret", "", "the `SECRET` of its webhook; prefer the variable")
 	for _, option := range request.Options {
 		if slices.Contains([]string{"compare", "merge", "fail_on"}, option.Name) {
 			option.Name, option.Doc = "hook_"+option.Name, "Give a webhook's check --"+flagOf(option)

@@ -37,7 +37,7 @@ func TestWhatANodeInstallReads(t *testing.T) {
 		"an injected folder":        {files{"pnpm-lock.yaml": pnpmLock + "packages: {'w@file:w': {resolution: {type: directory, directory: w}}}"}, notKept},
 		"a config dependency":       {files{"pnpm-lock.yaml": pnpmLock, "pnpm-workspace.yaml": "configDependencies: {a: 1.0.0}"}, notKept},
 		"a manifest in YAML":        {files{"pnpm-lock.yaml": pnpmLock, "w/package.yaml": "name: w"}, notKept},
-		"pnpm with no lockfile":     {files{"package.json": `{"packageManager": "pnpm@9.15.5"}`}, notKept},
+		"pnpm with no lockfile":     {files{"package.json": `{"packageManager": "pnpm@9.15.5"}`}, ""},
 		"a locked workspace":        {files{"yarn.lock": yarnLock, "package.json": members, "w/package.json": `{"dependencies": {"a": "^1"}}`}, "cli.js"},
 		"an open workspace":         {files{"yarn.lock": yarnLock, "package.json": members, "w/package.json": `{"dependencies": {"a": "^2"}}`}, notKept},
 		"a copied folder":           {files{"yarn.lock": "\"w@file:w\":\n  version \"1.0.0\"\n"}, notKept},

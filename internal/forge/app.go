@@ -93,15 +93,20 @@ func (a *App) Forget(project string) {
 	maps.DeleteFunc(a.tokens, func(g grant, _ appToken) bool { return strings.EqualFold(g.project, project) })
 }
 
-func (a *App) mint(ctx context.Context, project string, access Access) (token appToken, _ error) {
+// caller speaks as the app itself.
+func (a *App) caller() (caller, error) {
 	// GitHub takes ten minutes at most, by a clock that may differ from this one.
 	signed, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
 		Issuer: a.id, IssuedAt: jwt.NewNumericDate(time.Now().Add(-time.Minute)), ExpiresAt: jwt.NewNumericDate(time.Now().Add(5 * time.Minute)),
 	}).SignedString(a.key)
+	return caller{kind: GitHub, token: signed, once: true}, err
+}
+
+func (a *App) mint(ctx context.Context, project string, access Access) (token appToken, _ error) {
+	app, err := a.caller()
 	if err != nil {
 		return token, err
 	}
-	app := caller{kind: GitHub, token: signed, once: true}
 	var installation struct{ ID int64 }
 	if _, err := app.call(ctx, http.MethodGet, a.api+"/repos/"+project+"/installation", nil, &installation, true); err != nil {
 		return token, err

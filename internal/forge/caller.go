@@ -24,10 +24,7 @@ type caller struct {
 }
 
 func (c caller) notTheAPI() error {
-	if c.kind == GitLab {
-		return errors.New("the answer is not one of GitLab's API; check CORDON_GITLAB_URL")
-	}
-	return errors.New("the answer is not one of GitHub's API; check GITHUB_API_URL")
+	return fmt.Errorf("the answer is not one of %s's API; check %s", dialects[c.kind].title, dialects[c.kind].apiVariable)
 }
 
 // pull reads a pull or merge request that has a head.
@@ -68,6 +65,9 @@ func each[T any](ctx context.Context, c caller, address string, visit func(T)) e
 
 // pages counts the pages itself, so that no Link can lead the token away.
 func pages[T any](ctx context.Context, c caller, address string, visit func(T)) error {
+	if c.kind == Gitea {
+		address += "limit=50&"
+	}
 	for n := 1; n <= maxPages; n++ {
 		var page T
 		header, err := c.call(ctx, http.MethodGet, fmt.Sprintf("%sper_page=100&page=%d", address, n), nil, &page, true)
@@ -111,7 +111,7 @@ func RateLimit(err error) time.Duration {
 // Refused reports whether the forge turned a request down, so that asking again soon will not help.
 func Refused(err error) bool {
 	r, ok := errors.AsType[*refusal](err)
-	return ok && !r.limited() && r.code < http.StatusInternalServerError
+	return ok && !r.limited() && !r.passing()
 }
 
 // withToken words a refusal for someone who has already given a token.
@@ -126,11 +126,8 @@ func (w withToken) Error() string {
 	switch {
 	case w.limited():
 		return fmt.Sprintf("the token's rate limit is used up; try again later (HTTP %d)", w.code)
-	case denied(w.refusal) && w.kind == GitLab:
-		return fmt.Sprintf("CORDON_GITLAB_TOKEN may not do this, or it does not exist (HTTP %d); it needs the api scope and the Developer role", w.code)
 	case denied(w.refusal):
-		return fmt.Sprintf("GITHUB_TOKEN may not do this, or it does not exist (HTTP %d); a comment needs pull-requests: write "+
-			"and a status statuses: write, which a fork's run never has", w.code)
+		return fmt.Sprintf("%s may not do this, or it does not exist (HTTP %d); %s", w.kind.TokenVariable(), w.code, dialects[w.kind].needs)
 	}
 	return w.refusal.Error()
 }

@@ -2,6 +2,7 @@ package forge
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"cordon/internal/host/retry"
@@ -25,7 +27,7 @@ type reply struct {
 func (c caller) exchange(ctx context.Context, method, address string, content []byte, limit int, repeatable bool) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(content))
 	if err != nil {
-		return reply{}, errors.New("the API's address is not a URL; check GITHUB_API_URL or CORDON_GITLAB_URL")
+		return reply{}, errors.New("the API's address is not a URL; check " + dialects[c.kind].apiVariable)
 	}
 	req.Close = true // few requests for each check: leave no idle connection behind
 	req.Header.Set("Accept", "application/json")
@@ -36,12 +38,13 @@ func (c caller) exchange(ctx context.Context, method, address string, content []
 	if token := strings.TrimSpace(c.token); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	client := &http.Client{Transport: c.via, Timeout: timeLimit, CheckRedirect: keepTokenHome}
+	client := &http.Client{Transport: secondaryLimits{cmp.Or(c.via, http.DefaultTransport)}, Timeout: timeLimit, CheckRedirect: keepTokenHome}
 	resp, err := retry.HTTP{Client: client, Tries: 3, Transient: func(resp *http.Response, err error) bool {
 		if c.once || err != nil || resp.StatusCode < http.StatusBadRequest {
 			return false
 		}
-		return (&refusal{resp.StatusCode, resp.Header}).limited() || repeatable && resp.StatusCode >= http.StatusInternalServerError
+		r := &refusal{resp.StatusCode, resp.Header}
+		return r.limited() || repeatable && r.passing()
 	}}.Do(req)
 	if err != nil {
 		return reply{}, unanswered(err)
@@ -58,6 +61,22 @@ func (c caller) exchange(ctx context.Context, method, address string, content []
 		return reply{}, fmt.Errorf("the answer is over %d MiB", limit>>20)
 	}
 	return reply{resp.Header, body}, nil
+}
+
+// secondaryLimits gives a Retry-After to a limit of GitHub's that only the message tells from a lack of rights. GitHub asks for a minute then.
+type secondaryLimits struct{ http.RoundTripper }
+
+var secondaryLimit = regexp.MustCompile(`(?i)secondary rate limit|abuse detection`)
+
+func (s secondaryLimits) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := s.RoundTripper.RoundTrip(req)
+	if err == nil && resp.StatusCode == http.StatusForbidden {
+		message, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // Nothing else reads a refusal's body.
+		if _, asked := retry.After(resp.Header); !asked && secondaryLimit.Match(message) {
+			resp.Header.Set("Retry-After", "60")
+		}
+	}
+	return resp, err
 }
 
 // keepTokenHome is stricter than net/http, which lets a token follow a redirect to a subdomain or another port.
@@ -97,10 +116,15 @@ type refusal struct {
 	header http.Header
 }
 
-// limited includes GitHub's secondary limit, which is a 403 with Retry-After.
+// limited includes GitHub's limits, which are a 403 that asks for a pause.
 func (r *refusal) limited() bool {
-	return r.code == http.StatusTooManyRequests || r.header.Get("X-RateLimit-Remaining") == "0" ||
-		r.code == http.StatusForbidden && r.header.Get("Retry-After") != ""
+	_, asked := retry.After(r.header)
+	return r.code == http.StatusTooManyRequests || r.code == http.StatusForbidden && asked
+}
+
+// passing includes the 409 that GitLab gives while another status of the commit is being set.
+func (r *refusal) passing() bool {
+	return r.code >= http.StatusInternalServerError || r.code == http.StatusConflict
 }
 
 func (r *refusal) Error() string {

@@ -1,4 +1,4 @@
-// Package forge reads the names of pull and merge requests, asks GitHub or GitLab where one points,
+// Package forge reads the names of pull and merge requests, asks GitHub, GitLab or Gitea where one points,
 // and writes comments and statuses there.
 //
 // It trusts the Settings and the forges that they name. Any other forge is a stranger: it never sees their
@@ -18,16 +18,18 @@ var (
 	publicGitLab = "https://gitlab.com"
 )
 
-// Settings name the configured GitHub and GitLab. The zero value is github.com and gitlab.com with no token.
+// Settings name the configured forges. The zero value is github.com and gitlab.com with no token.
 type Settings struct {
 	GitHubAPI, GitHubServer, GitHubToken string
 	// GitLabServer may have a path, if GitLab is installed under one.
 	GitLabServer, GitLabToken string
+	// GiteaServer may have one too. It has no default.
+	GiteaServer, GiteaToken string
 }
 
 // Origins lists the sites and the API of the configured forges.
 func (s Settings) Origins() []string {
-	return []string{Origin(s.server()), Origin(s.api()), Origin(s.Server(GitLab))}
+	return append(s.NamedOrigins(), Origin(s.server()), Origin(s.api()), Origin(s.Server(GitLab)))
 }
 
 // NamedOrigins is Origins without the forges that are only the defaults.
@@ -35,27 +37,41 @@ func (s Settings) NamedOrigins() (origins []string) {
 	if s.GitHubServer+s.GitHubAPI != "" {
 		origins = append(origins, Origin(s.server()), Origin(s.api()))
 	}
-	if s.GitLabServer != "" {
-		origins = append(origins, Origin(s.GitLabServer))
+	for _, server := range []string{s.GitLabServer, s.GiteaServer} {
+		if server != "" {
+			origins = append(origins, Origin(server))
+		}
 	}
 	return origins
 }
 
-// Server returns the site of the configured forge of a kind.
+// Server returns the site of the configured forge of a kind, or "".
 func (s Settings) Server(kind Kind) string {
-	if kind == GitLab {
-		return strings.TrimRight(cmp.Or(s.GitLabServer, publicGitLab), "/")
-	}
-	return s.server()
+	return strings.TrimRight([]string{GitHub: s.server(), GitLab: cmp.Or(s.GitLabServer, publicGitLab), Gitea: s.GiteaServer}[kind], "/")
 }
 
-// gitLabProject returns the path of ref's project within the configured GitLab, if it is there.
-func (s Settings) gitLabProject(ref Ref) (string, bool) {
-	u, err := url.Parse(s.Server(GitLab))
-	if err != nil || ref.Kind != GitLab || ref.Server != Origin(u.String()) {
+// Token returns the token of the configured forge of a kind.
+func (s Settings) Token(kind Kind) string {
+	return []string{GitHub: s.GitHubToken, GitLab: s.GitLabToken, Gitea: s.GiteaToken}[kind]
+}
+
+func (s Settings) apiOf(kind Kind) string {
+	return []string{GitHub: s.api(), GitLab: s.Server(GitLab) + "/api/v4", Gitea: s.Server(Gitea) + "/api/v1"}[kind]
+}
+
+func (s Settings) caller(kind Kind) caller { return caller{kind: kind, token: s.Token(kind)} }
+
+// within returns the name of ref's project on the configured forge of its kind, if it is there.
+func (s Settings) within(ref Ref) (string, bool) {
+	if ref.Kind == GitHub {
+		return ref.Project, ref.Server == "" || s.owns(ref.Server)
+	}
+	u, err := url.Parse(s.Server(ref.Kind))
+	if err != nil || ref.Server != Origin(u.String()) {
 		return "", false
 	}
-	return strings.CutPrefix("/"+ref.Project, u.Path+"/")
+	project, ok := strings.CutPrefix("/"+ref.Project, u.Path+"/")
+	return project, ok && (ref.Kind == GitLab || ownerAndName.MatchString(project))
 }
 
 func (s Settings) server() string {
@@ -81,8 +97,8 @@ func (s Settings) owns(address string) bool {
 
 // Hosts reports whether ref is a request on a configured forge.
 func (s Settings) Hosts(ref Ref) bool {
-	_, onGitLab := s.gitLabProject(ref)
-	return onGitLab || ref.Kind == GitHub && (ref.Server == "" || s.owns(ref.Server))
+	_, ok := s.within(ref)
+	return ok
 }
 
 // TokenFor returns the token of the configured forge that address is on, or "".
@@ -92,6 +108,8 @@ func (s Settings) TokenFor(address string) string {
 		return s.GitHubToken
 	case origin != "" && origin == Origin(s.Server(GitLab)):
 		return s.GitLabToken
+	case origin != "" && origin == Origin(s.Server(Gitea)):
+		return s.GiteaToken
 	}
 	return ""
 }

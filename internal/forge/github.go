@@ -1,12 +1,12 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -18,7 +18,7 @@ const (
 	maxPages = 100
 )
 
-// pullRequest is GitHub's Thread.
+// pullRequest is GitHub's Thread, and Gitea's, whose API follows it.
 type pullRequest struct {
 	caller
 	api, project string
@@ -26,7 +26,8 @@ type pullRequest struct {
 }
 
 func (s Settings) pullRequest(ref Ref) pullRequest {
-	return pullRequest{caller{kind: GitHub, token: s.GitHubToken}, s.api(), ref.Project, ref.Number}
+	project, _ := s.within(ref)
+	return pullRequest{s.caller(ref.Kind), s.apiOf(ref.Kind), project, ref.Number}
 }
 
 // A Comment is one in a pull request's conversation.
@@ -97,7 +98,7 @@ func (p pullRequest) OwnComments(ctx context.Context, marker string) (own []Comm
 func (p pullRequest) login(ctx context.Context) (string, error) {
 	var user struct{ Login string }
 	_, err := p.call(ctx, http.MethodGet, p.api+"/user", nil, &user, true)
-	if denied(err) {
+	if p.kind == GitHub && denied(err) {
 		var answer struct {
 			Data struct{ Viewer struct{ Login string } }
 		}
@@ -153,9 +154,18 @@ func (p pullRequest) HasStatus(ctx context.Context, commit string, status Status
 	if !commitID.MatchString(commit) {
 		return false, errPartialID
 	}
-	type combined struct{ Statuses []Status }
+	type combined struct {
+		Statuses []struct {
+			Status
+			// Gitea calls the state this.
+			OnGitea string `json:"status"`
+		}
+	}
 	err := pages(ctx, p.caller, p.address("/commits/%s/status?", commit), func(page combined) {
-		has = has || slices.Contains(page.Statuses, status.onGitHub())
+		for _, s := range page.Statuses {
+			s.State = cmp.Or(s.State, s.OnGitea)
+			has = has || s.Status == status.onGitHub()
+		}
 	})
 	return has, err
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Open is a pull or merge request that is open.
@@ -15,35 +15,33 @@ type Open struct {
 	Number int
 	// Head is its commit, and Title is its author's text.
 	Head, Title string
+	// Branch is its target, and Project the repository as the forge spells it, if it says.
+	Branch, Project string
+	Updated         time.Time
 }
 
 // Repository names the project that owner/repo or an address stands for, if that is on a configured forge. The Number is 1.
 func (s Settings) Repository(address string) (Ref, bool) {
 	if ref, ok := Parse(WithNumber(address, 1)); ok && ref.Server == "" {
 		return ref, true
-	} else if ref, ok := s.Locate(address, 1); ok {
-		return ref, true
 	}
-	u, err := url.Parse(asURL(address))
-	if err != nil || u.Scheme == "ssh" && u.Hostname() != hostname(s.Server(GitLab)) || u.Scheme != "ssh" && Origin(address) != Origin(s.Server(GitLab)) {
-		return Ref{}, false
-	}
-	project := strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), ".git")
-	if site, _ := url.Parse(s.Server(GitLab)); u.Scheme != "ssh" {
-		project = strings.TrimPrefix(project, site.Path)
-	}
-	ref, _, ok := s.Request(GitLab, strings.TrimPrefix(project, "/"), 1)
-	return ref, ok
+	return s.Locate(address, 1)
 }
 
 // List returns the open requests of a project on a configured forge that have all the labels.
 func (s Settings) List(ctx context.Context, project Ref, labels []string, gitToken string) (all []Open, _ error) {
-	// The names of the two forges' fields do not overlap, but for their labels.
+	// GitLab has other names for most fields.
 	type item struct {
 		Number, IID int
 		Title, SHA  string
 		Head        struct{ SHA string }
 		Labels      []label
+		Target      string    `json:"target_branch"`
+		Updated     time.Time `json:"updated_at"`
+		Base        struct {
+			Ref  string
+			Repo listedProject
+		}
 	}
 	ask, address := s.pullRequest(project).caller, s.pullRequest(project).address("/pulls?state=open&")
 	if project.Kind == GitLab {
@@ -55,7 +53,10 @@ func (s Settings) List(ctx context.Context, project Ref, labels []string, gitTok
 			return !slices.ContainsFunc(one.Labels, func(l label) bool { return strings.EqualFold(l.Name, wanted) })
 		}
 		if !slices.ContainsFunc(labels, lacks) {
-			all = append(all, Open{cmp.Or(one.Number, one.IID), strings.ToLower(cmp.Or(one.Head.SHA, one.SHA)), one.Title})
+			all = append(all, Open{
+				Number: cmp.Or(one.Number, one.IID), Head: strings.ToLower(cmp.Or(one.Head.SHA, one.SHA)), Title: one.Title,
+				Branch: cmp.Or(one.Base.Ref, one.Target), Project: one.Base.Repo.FullName, Updated: one.Updated,
+			})
 		}
 	})
 	if err != nil {
@@ -64,7 +65,7 @@ func (s Settings) List(ctx context.Context, project Ref, labels []string, gitTok
 	return all, nil
 }
 
-// label is an object on GitHub, and a name on GitLab.
+// label is a name on GitLab, and elsewhere an object.
 type label struct{ Name string }
 
 func (l *label) UnmarshalJSON(text []byte) error {

@@ -27,7 +27,7 @@ func TestList(t *testing.T) {
 	}))
 	defer server.Close()
 	hub, lab := Settings{GitHubServer: server.URL}, Settings{GitLabServer: server.URL + "/lab"}
-	both := []Open{{1, "aa", "One"}, {2, "bb", "Two"}}
+	both := []Open{{Number: 1, Head: "aa", Title: "One"}, {Number: 2, Head: "bb", Title: "Two"}}
 	for address, s := range map[string]Settings{
 		"acme/shop": hub, server.URL + "/acme/shop.git": hub, "git@127.0.0.1:acme/shop.git": hub,
 		server.URL + "/lab/acme/web/shop/": lab, "git@127.0.0.1:acme/web/shop.git": lab,

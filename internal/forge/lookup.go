@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -45,11 +46,15 @@ func (s Settings) LookupVia(ctx context.Context, via http.RoundTripper, ref Ref,
 	case configured && ref.Kind == GitLab:
 		address, token = s.mergeRequest(ref).address(""), cmp.Or(s.GitLabToken, gitToken)
 	case configured:
-		address, token = s.api()+path, cmp.Or(s.GitHubToken, gitToken)
+		address, token = s.pullRequest(ref).address("/pulls/%d", ref.Number), cmp.Or(s.Token(ref.Kind), gitToken)
+	case ref.Kind == Gitea:
+		// The last two names are the repository's, and any before them the site's.
+		names := strings.Split(ref.Project, "/")
+		address = fmt.Sprintf("%s/pulls/%d", strings.Join(slices.Insert(append([]string{ref.Server}, names...), len(names)-1, "api/v1/repos"), "/"), ref.Number)
 	case ref.Kind == GitLab:
 		address = fmt.Sprintf("%s/api/v4/projects/%s/merge_requests/%d", ref.Server, url.QueryEscape(ref.Project), ref.Number)
 	}
-	got, err := caller{token: token, once: true, via: via}.exchange(ctx, http.MethodGet, address, nil, maxAnswer, true)
+	got, err := caller{kind: ref.Kind, token: token, once: true, via: via}.exchange(ctx, http.MethodGet, address, nil, maxAnswer, true)
 	var pull Pull
 	if err == nil {
 		pull, err = decode(got.body)
@@ -70,7 +75,7 @@ func staysOn(server, cloneURL string) bool {
 	return strings.HasPrefix(Origin(cloneURL), scheme+":") && hostname(cloneURL) == hostname(server)
 }
 
-// decode reads both forges' answers, whose field names do not overlap.
+// decode reads any forge's answer. The names of GitLab's fields do not overlap with the others'.
 func decode(body []byte) (Pull, error) {
 	var answer struct {
 		TargetBranch string `json:"target_branch"`

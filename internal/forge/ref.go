@@ -8,22 +8,6 @@ import (
 	"strings"
 )
 
-// Kind says which API a forge speaks.
-type Kind int
-
-// The forges that cordon knows.
-const (
-	GitHub Kind = iota
-	GitLab
-)
-
-func (k Kind) String() string {
-	if k == GitLab {
-		return "gitlab"
-	}
-	return "github"
-}
-
 // A Ref names a pull or merge request. It holds no credential.
 type Ref struct {
 	Kind    Kind
@@ -35,10 +19,11 @@ type Ref struct {
 func (r Ref) String() string { return r.Project + "#" + strconv.Itoa(r.Number) }
 
 var (
-	shorthand  = regexp.MustCompile(`^(\w[\w.-]*/[\w.-]+)#(\d+)$`)
-	gitHubPath = regexp.MustCompile(`^/([\w.-]+/[\w.-]+)/pull/(\d+)(?:/|$)`)
-	gitLabPath = regexp.MustCompile(`^/([\w.-]+(?:/[\w.+-]+)+?)/-/merge_requests/(\d+)(?:/|$)`)
-	clonePath  = regexp.MustCompile(`^/([\w.-]+/[\w.-]+)/?$`)
+	shorthand    = regexp.MustCompile(`^(\w[\w.-]*/[\w.-]+)#(\d+)$`)
+	gitHubPath   = regexp.MustCompile(`^/([\w.-]+/[\w.-]+)/pull/(\d+)(?:/|$)`)
+	gitLabPath   = regexp.MustCompile(`^/([\w.-]+(?:/[\w.+-]+)+?)/-/merge_requests/(\d+)(?:/|$)`)
+	giteaPath    = regexp.MustCompile(`^/([\w.-]+(?:/[\w.-]+)+?)/pulls/(\d+)(?:/|$)`)
+	ownerAndName = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
 )
 
 // WithNumber turns owner/repo and a request's number into owner/repo#N, and leaves any other target as it is.
@@ -49,7 +34,7 @@ func WithNumber(target string, number int) string {
 	return target
 }
 
-// Parse reads owner/repo#N, a GitHub pull request's URL or a GitLab merge request's URL.
+// Parse reads owner/repo#N, or the URL of a pull or merge request.
 func Parse(target string) (Ref, bool) {
 	if m := shorthand.FindStringSubmatch(target); m != nil {
 		return newRef(GitHub, "", m[1], m[2])
@@ -68,41 +53,57 @@ func Parse(target string) (Ref, bool) {
 		}
 		return newRef(GitHub, server, m[1], m[2])
 	}
+	if m := giteaPath.FindStringSubmatch(u.Path); m != nil {
+		return newRef(Gitea, server, m[1], m[2])
+	}
 	return Ref{}, false
 }
 
 // Request names a request of a project on a configured forge, and returns its URL too.
 // It fails for a name that would mean anything else within that URL.
 func (s Settings) Request(kind Kind, project string, number int) (_ Ref, address string, _ bool) {
-	between := "/pull/"
-	if kind == GitLab {
-		between = "/-/merge_requests/"
-	}
-	address = s.Server(kind) + "/" + project + between + strconv.Itoa(number)
+	address = s.Server(kind) + "/" + project + dialects[kind].between + strconv.Itoa(number)
 	ref, ok := Parse(address)
-	found := ref.Project
-	if kind == GitLab {
-		found, _ = s.gitLabProject(ref)
-	}
+	found, _ := s.within(ref)
 	return ref, address, ok && ref.Kind == kind && found == project && ref.Number == number && s.Hosts(ref)
 }
 
 // IsCommit reports whether text is a commit's whole ID, in lower case.
 func IsCommit(text string) bool { return commitID.MatchString(text) }
 
-// Locate names a pull request of the repository at cloneURL (HTTP or SSH), if that is on the configured GitHub.
+// URL is the page of a request that has a Server.
+func (r Ref) URL() string {
+	return r.Server + "/" + r.Project + dialects[r.Kind].between + strconv.Itoa(r.Number)
+}
+
+// Locate names a pull request of the repository at cloneURL (HTTP or SSH), if that is on a configured forge.
 func (s Settings) Locate(cloneURL string, number int) (Ref, bool) {
 	cloneURL = asURL(cloneURL)
 	u, err := url.Parse(cloneURL)
 	if err != nil {
 		return Ref{}, false
 	}
-	overSSH := u.Scheme == "ssh" && hostname(cloneURL) == hostname(s.server())
-	m := clonePath.FindStringSubmatch(u.Path)
-	if m == nil || !overSSH && !s.owns(cloneURL) {
-		return Ref{}, false
+	for _, kind := range Kinds {
+		site, err := url.Parse(s.Server(kind))
+		if err != nil || site.Host == "" {
+			continue
+		}
+		project, here := strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), ".git"), false
+		switch {
+		case u.Scheme == "ssh":
+			project, here = strings.TrimPrefix(project, "/"), hostname(cloneURL) == hostname(site.String())
+		case kind == GitHub:
+			project, here = strings.TrimPrefix(project, "/"), s.owns(cloneURL)
+		case Origin(cloneURL) == Origin(site.String()):
+			project, here = strings.CutPrefix(project, site.Path+"/")
+		}
+		if here && kind == GitHub && ownerAndName.MatchString(project) {
+			return newRef(GitHub, "", project, strconv.Itoa(number))
+		} else if ref, _, ok := s.Request(kind, project, number); here && ok {
+			return ref, true
+		}
 	}
-	return newRef(GitHub, "", m[1], strconv.Itoa(number))
+	return Ref{}, false
 }
 
 func newRef(kind Kind, server, project, number string) (Ref, bool) {

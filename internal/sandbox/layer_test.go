@@ -8,6 +8,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"cordon/internal/sandbox/layer"
+	"cordon/internal/sandbox/wire"
 	"cordon/internal/testbed"
 )
 
@@ -15,7 +16,7 @@ import (
 func frozen(t *testing.T, s *Sandbox, skip ...string) Config {
 	t.Helper()
 	config := s.config
-	made, err := layer.Make(config.Store, layer.Record{}, 1<<30, func(w io.Writer) error { return s.Export(t.Context(), w, skip...) })
+	made, err := layer.Make(config.Store, layer.Record{}, 1<<30, func(w io.Writer) error { return s.Export(t.Context(), w, wire.Export{Skip: skip}) })
 	testbed.Must(t, err)
 	t.Cleanup(func() { testbed.Must(t, made.Close()) })
 	config.Layers = append([]string{made.Path}, config.Layers...)

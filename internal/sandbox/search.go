@@ -24,16 +24,7 @@ func (s *Sandbox) Search(ctx context.Context, needle wire.Needle) (string, error
 
 // Export writes all that the guest has changed as a tar stream, which package
 // layer takes. No process may be writing. If w fails, the sandbox lives on.
-func (s *Sandbox) Export(ctx context.Context, w io.Writer, skip ...string) error {
-	return s.export(ctx, w, wire.Export{Skip: skip})
-}
-
-// ExportOnly is Export for what has changed within some folders.
-func (s *Sandbox) ExportOnly(ctx context.Context, w io.Writer, folders ...string) error {
-	return s.export(ctx, w, wire.Export{Only: folders})
-}
-
-func (s *Sandbox) export(ctx context.Context, w io.Writer, what wire.Export) error {
+func (s *Sandbox) Export(ctx context.Context, w io.Writer, what wire.Export) error {
 	defer context.AfterFunc(ctx, s.machine.Destroy)()
 	_, err := s.ask(ctx, wire.Request{Export: &what}, nil, w)
 	return err

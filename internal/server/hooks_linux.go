@@ -18,21 +18,21 @@ import (
 // Hooks says which events of a forge a service takes.
 type Hooks struct {
 	webhook.Config
-	GitHub, GitLab webhook.Site
+	GitHub, GitLab, Gitea webhook.Site
 	// SigningToken is GitLab's. AppKey names a file.
 	SigningToken, AppID, AppKey string
 }
 
 // configure completes the Config, and names a flag that is wrong or missing.
 func (h *Hooks) configure(forges forge.Settings, engines engine.Set) (err error) {
-	h.Publish.Forge, h.GitHub.Kind, h.GitLab.Kind = forges, forge.GitHub, forge.GitLab
+	h.Publish.Forge, h.GitHub.Kind, h.GitLab.Kind, h.Gitea.Kind = forges, forge.GitHub, forge.GitLab, forge.Gitea
 	if strings.TrimSpace(h.SigningToken) != "" {
 		h.GitLab.SigningKey, err = webhook.SigningKey(h.SigningToken)
 		if err != nil {
 			return fmt.Errorf("--hook-gitlab-signing-token: %w", err)
 		}
 	}
-	if err := errors.Join(h.addSite(h.GitHub), h.addSite(h.GitLab)); err != nil || len(h.Sites) == 0 {
+	if err := errors.Join(h.addSite(h.GitHub), h.addSite(h.GitLab), h.addSite(h.Gitea)); err != nil || len(h.Sites) == 0 {
 		return err
 	}
 	if err := h.Publish.ValidateLabels(); err != nil {
@@ -69,7 +69,7 @@ func (h *Hooks) addSite(site webhook.Site) error {
 	case len(site.Repositories) == 0:
 		return fmt.Errorf("list the repositories to check with %s-repo", flag)
 	case !named || withLogin:
-		return fmt.Errorf("%s-repo needs the forge's site in --github-server-url or --gitlab-url, such as https://git.example.com", flag)
+		return fmt.Errorf("%s-repo needs the forge's site in --github-server-url, --gitlab-url or --gitea-url, such as https://git.example.com", flag)
 	}
 	h.Sites = append(h.Sites, site)
 	if site.Kind == forge.GitHub && h.AppID+h.AppKey != "" {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -39,6 +41,8 @@ type GitHubPull struct {
 	Fork, Branch, Head string
 	Project, Base      string
 	Closed             bool
+	// Updated is long ago unless it is set.
+	Updated time.Time
 }
 
 // GitHubComment is a comment on a pull or merge request.
@@ -107,6 +111,22 @@ func (f *fakeForge) SetPull(number int, pull GitHubPull) {
 	defer f.mu.Unlock()
 	pull.Project, pull.Base = cmp.Or(pull.Project, GitHubProject), cmp.Or(pull.Base, "main")
 	f.pulls[number] = pull
+}
+
+func (f *fakeForge) projects(field string) (items []Object) {
+	names := map[string]bool{}
+	for _, p := range f.pulls {
+		names[p.Project] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		items = append(items, Object{field: name})
+	}
+	return items
+}
+
+// open lists the numbers of a project's open requests.
+func (f *fakeForge) open(project string) []int {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.pulls)), func(n int) bool { return f.pulls[n].Closed || !strings.EqualFold(f.pulls[n].Project, project) })
 }
 
 // Comment adds anyone's comment.

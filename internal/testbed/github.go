@@ -40,6 +40,9 @@ func NewGitHub(t testing.TB) *GitHub {
 	for pattern, answer := range map[string]func(forgeCall) (int, any){
 		"GET /api/v3/user":                               g.user,
 		"POST /api/graphql":                              g.viewer,
+		"GET /api/v3/user/repos":                         func(c forgeCall) (int, any) { return c.page(g.projects("full_name")) },
+		"GET /api/v3/app/installations":                  func(c forgeCall) (int, any) { return c.page([]Object{{"id": 1, "suspended_at": nil}}) },
+		"GET /api/v3/installation/repositories":          func(forgeCall) (int, any) { return http.StatusOK, Object{"repositories": g.projects("full_name")} },
 		"GET" + repo + "/pulls":                          g.listPulls,
 		"GET" + repo + "/pulls/{n}":                      g.getPull,
 		"GET" + repo + "/issues/{n}/comments":            g.listComments,
@@ -89,7 +92,7 @@ func (*GitHub) viewer(c forgeCall) (int, any) {
 func (g *GitHub) pull(number int) Object {
 	p := g.pulls[number]
 	return Object{
-		"number": number, "state": map[bool]string{false: "open", true: "closed"}[p.Closed], "head": Object{"sha": p.Head, "ref": p.Branch, "repo": Object{"full_name": p.Fork}},
+		"number": number, "updated_at": p.Updated, "state": map[bool]string{false: "open", true: "closed"}[p.Closed], "head": Object{"sha": p.Head, "ref": p.Branch, "repo": Object{"full_name": p.Fork}},
 		"base": Object{"ref": p.Base, "repo": Object{"full_name": p.Project, "clone_url": g.URL + "/" + p.Project + ".git"}},
 	}
 }
@@ -103,7 +106,7 @@ func (g *GitHub) getPull(c forgeCall) (int, any) {
 
 func (g *GitHub) listPulls(c forgeCall) (int, any) {
 	var items []Object
-	for _, number := range slices.Sorted(maps.Keys(g.pulls)) {
+	for _, number := range g.open(c.repository()) {
 		owner, _, _ := strings.Cut(g.pulls[number].Fork, "/")
 		if head := c.FormValue("head"); head == "" || head == owner+":"+g.pulls[number].Branch {
 			items = append(items, g.pull(number))

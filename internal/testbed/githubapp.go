@@ -55,7 +55,9 @@ func (g *GitHub) Revoke(life time.Duration) {
 
 // login takes the app's JWT only on the app's own routes, and an installation token only for what it was minted for.
 func (g *GitHub) login(c forgeCall) string {
-	if strings.Contains(c.Pattern, "/installation") {
+	if _, minted := g.minted[c.token()]; minted && strings.HasSuffix(c.Pattern, "/installation/repositories") {
+		return g.AppLogin
+	} else if strings.Contains(c.Pattern, "/installation") {
 		var claims jwt.RegisteredClaims
 		_, err := jwt.ParseWithClaims(c.token(), &claims, func(*jwt.Token) (any, error) { return &appKey().PublicKey, nil },
 			jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(GitHubAppID), jwt.WithIssuedAt(), jwt.WithExpirationRequired())

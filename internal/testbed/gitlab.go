@@ -25,6 +25,9 @@ type GitLab struct {
 
 	*fakeForge
 	jobs []GitLabJob
+	// pipelines has the head pipeline of each request that has one, and parents those of each merge.
+	pipelines map[int]Object
+	parents   map[string][]string
 }
 
 // GitLabJob is how GitLab keeps a status: one that is pending is changed in place.
@@ -36,7 +39,7 @@ type GitLabJob struct {
 
 // NewGitLab starts a GitLab with no merge request, under a path such as "/gitlab" or under none.
 func NewGitLab(t testing.TB, root string) *GitLab {
-	g := &GitLab{Token: "glpat-testbed", Login: "project_bot"}
+	g := &GitLab{Token: "glpat-testbed", Login: "project_bot", pipelines: map[int]Object{}, parents: map[string][]string{}}
 	g.fakeForge = newFakeForge(t, func(c forgeCall) string { return map[string]string{g.Token: g.Login}[c.token()] },
 		func(c GitHubComment) Object {
 			return Object{"id": c.ID, "body": c.Body, "author": gitLabUser(c.Author)}
@@ -44,7 +47,12 @@ func NewGitLab(t testing.TB, root string) *GitLab {
 	api := " " + root + "/api/v4"
 	project := api + "/projects/{project}"
 	for pattern, answer := range map[string]func(forgeCall) (int, any){
-		"GET" + api + "/user":                                     func(c forgeCall) (int, any) { return http.StatusOK, gitLabUser(c.login) },
+		"GET" + api + "/user":               func(c forgeCall) (int, any) { return http.StatusOK, gitLabUser(c.login) },
+		"GET" + api + "/projects":           func(c forgeCall) (int, any) { return c.page(g.projects("path_with_namespace")) },
+		"GET" + project + "/merge_requests": g.listRequests,
+		"GET" + project + "/repository/commits/{commit}": func(c forgeCall) (int, any) {
+			return http.StatusOK, Object{"parent_ids": g.parents[c.PathValue("commit")]}
+		},
 		"GET" + project + "/merge_requests/{n}":                   g.getRequest,
 		"GET" + project + "/merge_requests/{n}/notes":             g.listComments,
 		"POST" + project + "/merge_requests/{n}/notes":            g.addComment,
@@ -73,9 +81,27 @@ func (g *GitLab) Jobs() []GitLabJob {
 func (g *GitLab) request(number int) Object {
 	p := g.pulls[number]
 	return Object{
-		"iid": number, "state": map[bool]string{false: "opened", true: "closed"}[p.Closed], "source_branch": cmp.Or(p.Branch, "fix"), "target_branch": p.Base,
+		"iid": number, "sha": p.Head, "updated_at": p.Updated, "state": map[bool]string{false: "opened", true: "closed"}[p.Closed], "source_branch": cmp.Or(p.Branch, "fix"), "target_branch": p.Base,
 		"source_project_id": gitLabID(cmp.Or(p.Fork, p.Project)), "target_project_id": gitLabID(p.Project),
 	}
+}
+
+// StartPipeline gives a request a head pipeline in its target's project: of merged results if merge is not empty.
+func (g *GitLab) StartPipeline(number, id int, merge string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	p := g.pulls[number]
+	g.parents[merge] = []string{strings.Repeat("0", 40), p.Head}
+	ref := fmt.Sprintf("refs/merge-requests/%d/%s", number, map[bool]string{true: "head", false: "merge"}[merge == ""])
+	g.pipelines[number] = Object{"id": id, "project_id": gitLabID(p.Project), "sha": cmp.Or(merge, p.Head), "ref": ref}
+}
+
+func (g *GitLab) listRequests(c forgeCall) (int, any) {
+	var items []Object
+	for _, number := range g.open(c.PathValue("project")) {
+		items = append(items, g.request(number))
+	}
+	return c.page(items)
 }
 
 func (g *GitLab) getRequest(c forgeCall) (int, any) {
@@ -83,7 +109,7 @@ func (g *GitLab) getRequest(c forgeCall) (int, any) {
 		return forgeError(http.StatusNotFound)
 	}
 	request := g.request(c.n)
-	request["sha"], request["head_pipeline"] = g.pulls[c.n].Head, nil
+	request["head_pipeline"] = g.pipelines[c.n]
 	return http.StatusOK, request
 }
 

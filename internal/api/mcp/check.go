@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -8,8 +9,7 @@ import (
 	"cordon/internal/api"
 )
 
-// checkPR queues a check and waits for it. A check that nobody waits for is canceled.
-func (s *Server) checkPR(ctx context.Context, c *call, in api.CreateCheck) (api.Check, error) {
+func (s *Server) startCheck(ctx context.Context, c *call, in api.CreateCheck) (api.Check, error) {
 	if err := s.CheckService(ctx, c.Client); err != nil {
 		return api.Check{}, err
 	}
@@ -21,7 +21,30 @@ func (s *Server) checkPR(ctx context.Context, c *call, in api.CreateCheck) (api.
 	// Only the answer tells which check to cancel, so it is waited for even then.
 	queueing, cancel := despite(ctx)
 	defer cancel()
-	queued, err := c.CreateCheck(queueing, in)
+	return c.CreateCheck(queueing, in)
+}
+
+// CheckRef names a check.
+type CheckRef struct {
+	ID string `json:"id" minLength:"1" maxLength:"128" pattern:"^[A-Za-z0-9_]+$" doc:"The ID that check_start gave."`
+}
+
+type pollArguments struct {
+	CheckRef
+	WaitS *int `json:"wait_s,omitempty" minimum:"0" maximum:"50" doc:"Seconds to wait for it to be done. Default: 45."`
+}
+
+// pollCheck answers within the minute that clients give a call.
+func pollCheck(ctx context.Context, c *call, in pollArguments) (api.Check, error) {
+	waiting, cancel := context.WithTimeout(ctx, time.Duration(*cmp.Or(in.WaitS, new(45)))*time.Second)
+	defer cancel()
+	_, _ = c.FollowCheck(waiting, in.ID, false, nil) // The next call meets the same fault, if it is one.
+	return c.Check(ctx, in.ID)
+}
+
+// checkPR queues a check and waits for it. A check that nobody waits for is canceled.
+func (s *Server) checkPR(ctx context.Context, c *call, in api.CreateCheck) (api.Check, error) {
+	queued, err := s.startCheck(ctx, c, in)
 	if err != nil {
 		return api.Check{}, err
 	}

@@ -108,6 +108,12 @@ func (s *Server) addTools() {
 		})
 	add(s, "check_pr", hints("Check a pull request", changes|reachesOut),
 		"Fetch a pull request or commit, install it with only the registry in reach, run its tests offline and audit its dependencies. "+
-			"Needs only target, and may take minutes. Read advice (dangerous, broken, review, unknown or clear), then report.reason and report.findings. Only committed files count.",
+			"Needs only target. It may take minutes, so if your calls time out, use check_start. Read advice (dangerous, broken, review, unknown or clear), then report.reason and report.findings. Only committed files count.",
 		s.checkPR, "upload", "shell")
+	add(s, "check_start", hints("Start a check", changes|reachesOut),
+		"Queue the check that check_pr would run, and return its id at once. Then call check_get until status is done.", s.startCheck, "upload", "shell")
+	add(s, "check_get", hints("Wait for a check", 0),
+		"Wait up to wait_s for a check. If status is not done, call again. Then read it as for check_pr.", pollCheck)
+	add(s, "check_cancel", hints("Cancel a check", destroys|repeatable), "End a check that is queued or running.",
+		func(ctx context.Context, c *call, in CheckRef) (api.Check, error) { return c.CancelCheck(ctx, in.ID) })
 }

@@ -4,6 +4,8 @@ import (
 	"archive/zip"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -260,4 +262,17 @@ func BenchmarkAudit(b *testing.B) {
 			})
 		}
 	}
+}
+
+func TestOSVMayGiveATokenBack(t *testing.T) {
+	answers := []string{`{"next_page_token":"start"}`, `{"next_page_token":"start"}`, `{"vulns":[{"id":"GHSA-1"}]}`}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"results":[%s]}`, answers[0])
+		answers = answers[1:]
+	}))
+	defer server.Close()
+	o, k := Options{OSVURL: server.URL}, key{"npm", "a", "1.0.0"}
+	q := &queries{service: o.osv(), whole: openCache[[]reference]("", o.osv(), "queries", answerLife), found: map[key][]reference{}}
+	testbed.Must(t, q.ask(t.Context(), []key{k}))
+	testbed.Equal(t, "found", q.found[k], []reference{{ID: "GHSA-1"}})
 }

@@ -13,6 +13,10 @@ import (
 // queriesPerBatch is OSV's limit.
 const queriesPerBatch = 1000
 
+// maxStalls bounds the answers in a row that get no query further. OSV gives a query its
+// own token back when the batch runs out of time or room before that one's turn.
+const maxStalls = 3
+
 // reference names a record. Modified is empty if only deps.dev listed it.
 type reference struct {
 	ID       string `json:"id"`
@@ -61,6 +65,7 @@ func (q *queries) askBatch(ctx context.Context, keys []key) error {
 	for _, k := range keys {
 		open = append(open, query{Package: k.inOSV(), Version: k.Version, key: k})
 	}
+	stalled := 0
 	for range maxPages {
 		var answer struct {
 			Results []*struct {
@@ -76,17 +81,18 @@ func (q *queries) askBatch(ctx context.Context, keys []key) error {
 			return q.malformed()
 		}
 		var next []query
+		stalled++
 		for i, result := range answer.Results {
 			asked := open[i]
 			if result == nil || result.Error != nil || slices.ContainsFunc(result.Vulns, func(r reference) bool { return r.ID == "" }) {
 				return q.malformed()
 			}
-			switch found := q.add(asked.key, result.Vulns); result.NextPageToken {
-			case "":
+			if result.NextPageToken == "" || result.NextPageToken != asked.PageToken {
+				stalled = 0
+			}
+			if found := q.add(asked.key, result.Vulns); result.NextPageToken == "" {
 				q.whole.put(asked.key.String(), found)
-			case asked.PageToken:
-				return q.malformed()
-			default:
+			} else {
 				asked.PageToken = result.NextPageToken
 				next = append(next, asked)
 			}
@@ -94,6 +100,8 @@ func (q *queries) askBatch(ctx context.Context, keys []key) error {
 		open = next
 		if len(open) == 0 {
 			return nil
+		} else if stalled == maxStalls {
+			break
 		}
 	}
 	return q.malformed()

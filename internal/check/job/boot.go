@@ -64,7 +64,7 @@ func (x *run) bootWithCommit(ctx context.Context, had map[string]bool, top, pare
 	if top == nil {
 		x.prefetch(ctx, nil)
 	} else {
-		caches := x.findCaches(ctx)
+		caches := keeper{x}.findCaches(ctx)
 		x.layers, x.warm = slices.DeleteFunc([]*layer.Layer{caches, top, parent}, func(l *layer.Layer) bool { return l == nil }), caches != nil
 	}
 	if err := x.boot(ctx, x.layers...); err != nil {

@@ -10,6 +10,7 @@ import (
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/layer"
+	"cordon/internal/sandbox/wire"
 )
 
 // The compilers' caches are a layer of their own. Only a run of the base fills it, in a
@@ -19,7 +20,7 @@ import (
 func cachesKey(base string) string { return derivedKey("caches", keyVersion, base) }
 
 // findCaches returns nil if there are none for this run.
-func (x *run) findCaches(ctx context.Context) *layer.Layer {
+func (x keeper) findCaches(ctx context.Context) *layer.Layer {
 	if x.StartsFrom == nil || x.NoCache || x.Recipe.Reuse.Caches == nil {
 		return nil
 	}
@@ -28,7 +29,7 @@ func (x *run) findCaches(ctx context.Context) *layer.Layer {
 }
 
 // keepCaches comes when all else has been read from the sandbox. If it fails, later runs only take longer.
-func (x *run) keepCaches(ctx context.Context) {
+func (x keeper) keepCaches(ctx context.Context) {
 	if x.Fills == "" || x.NoCache || len(x.layers) == 0 || x.Recipe.Reuse.Caches == nil || x.result.Names == nil || x.result.Updated || x.warm {
 		return
 	}
@@ -50,7 +51,7 @@ func (x *run) keepCaches(ctx context.Context) {
 	for _, folder := range caches.Folders {
 		folders = append(folders, strings.Replace(folder, "~/", x.Image.Home+"/", 1))
 	}
-	made, err := layer.Make(x.Store, record, int64(x.Settings.DiskMiB)<<20, func(w io.Writer) error { return x.sandbox.ExportOnly(ctx, w, folders...) })
+	made, err := layer.Make(x.Store, record, int64(x.Settings.DiskMiB)<<20, func(w io.Writer) error { return x.sandbox.Export(ctx, w, wire.Export{Only: folders}) })
 	if err == nil {
 		x.held, _ = append(x.held, made), made.Keep(ctx, x.Store)
 	}

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/guest"
 	"cordon/internal/sandbox/layer"
+	"cordon/internal/sandbox/wire"
 )
 
 // install leaves a sandbox that has the commit and its dependencies. It takes the
@@ -32,14 +33,14 @@ func (x *run) install(ctx context.Context) error {
 	}
 	endTurn := func() {}
 	if head != nil {
-		kept, endTurn = x.findOrTakeTurn(ctx, head.key)
+		kept, endTurn = keeper{x}.findOrTakeTurn(ctx, head.key)
 		defer endTurn()
 	}
 	if head != nil && kept == nil {
-		base, parent = x.keptBase(ctx, head)
+		base, parent = keeper{x}.keptBase(ctx, head)
 	}
 	if parent != nil {
-		kept = x.find(ctx, head.over(parent))
+		kept = keeper{x}.find(ctx, head.over(parent))
 	}
 	stop()
 
@@ -153,13 +154,13 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 	record := layer.Record{Key: key, Private: x.mirror.Private(), Tried: x.destinations(x.result.Network[decisions:])}
 	noteKept := func() {}
 	if !x.allListed(ctx) {
-		record.Key, noteKept = x.unpinnedKey(key)
+		record.Key, noteKept = keeper{x}.unpinnedKey(key)
 		for _, d := range x.mirror.Served() {
 			record.Served = append(record.Served, [2]string{d.Name, d.Version})
 		}
 	}
 	made, err := layer.Make(x.Store, record, 2*int64(x.Settings.DiskMiB)<<20, func(w io.Writer) error {
-		return x.sandbox.Export(ctx, w, skip...)
+		return x.sandbox.Export(ctx, w, wire.Export{Skip: skip})
 	})
 	if err != nil {
 		x.warn("The install could not be kept for later checks: %v.", err)

@@ -30,7 +30,7 @@ func derivedKey(parts ...any) string {
 
 // unpinnedKey is the key of an install with packages that no lockfile pins. Unless the registry
 // can be asked whether it would choose the same, it holds for the day. kept is for once the layer is.
-func (x *run) unpinnedKey(key string) (_ string, kept func()) {
+func (x keeper) unpinnedKey(key string) (_ string, kept func()) {
 	if !x.resolves() {
 		return today(key), func() {}
 	}
@@ -40,7 +40,7 @@ func (x *run) unpinnedKey(key string) (_ string, kept func()) {
 }
 
 // findUnpinned returns nil unless such an install would still have the same packages.
-func (x *run) findUnpinned(ctx context.Context, key string) *layer.Layer {
+func (x keeper) findUnpinned(ctx context.Context, key string) *layer.Layer {
 	if !x.resolves() {
 		return layer.Find(ctx, x.Store, today(key))
 	}

@@ -86,8 +86,11 @@ func today(key string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(key+time.Now().UTC().Format(time.DateOnly))))
 }
 
+// keeper finds and keeps the layers of a run.
+type keeper struct{ *run }
+
 // find returns the kept install that has a key, or nil.
-func (x *run) find(ctx context.Context, key string) *layer.Layer {
+func (x keeper) find(ctx context.Context, key string) *layer.Layer {
 	found := layer.Find(ctx, x.Store, key)
 	if found == nil {
 		found = x.findUnpinned(ctx, key)
@@ -96,7 +99,7 @@ func (x *run) find(ctx context.Context, key string) *layer.Layer {
 }
 
 // hold returns nil for a layer with a private package that this check could not have fetched.
-func (x *run) hold(found *layer.Layer) *layer.Layer {
+func (x keeper) hold(found *layer.Layer) *layer.Layer {
 	if found == nil {
 		return nil
 	}
@@ -108,7 +111,7 @@ func (x *run) hold(found *layer.Layer) *layer.Layer {
 }
 
 // keptBase returns the base's install and its layer, if that is kept and can be updated to the head's.
-func (x *run) keptBase(ctx context.Context, head *keyed) (*keyed, *layer.Layer) {
+func (x keeper) keptBase(ctx context.Context, head *keyed) (*keyed, *layer.Layer) {
 	if head.Recipe.Reuse.Update == "" || x.Repo.Base == nil || x.Repo.Base.ID == x.Commit.ID || x.Afresh {
 		return nil, nil
 	}
@@ -161,7 +164,7 @@ func (r *Runner) ResultKey(ctx context.Context, p *Plan) (string, error) {
 }
 
 // findOrTakeTurn looks once more if it had to wait for another run that makes the same install.
-func (x *run) findOrTakeTurn(ctx context.Context, key string) (_ *layer.Layer, endTurn func()) {
+func (x keeper) findOrTakeTurn(ctx context.Context, key string) (_ *layer.Layer, endTurn func()) {
 	if kept := x.find(ctx, key); kept != nil {
 		return kept, func() {}
 	}

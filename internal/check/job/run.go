@@ -146,7 +146,7 @@ func (x *run) inSandbox(ctx context.Context) {
 	if x.Retry != nil && x.result.Names != nil && x.Retry(x.result) {
 		x.result.Retry = x.retry(ctx)
 	}
-	x.keepCaches(ctx)
+	keeper{x}.keepCaches(ctx)
 	x.openShell(ctx)
 }
 

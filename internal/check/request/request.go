@@ -42,8 +42,8 @@ type Request struct {
 
 	GitToken    string `json:"git_token,omitempty" flag:"-" maxLength:"8192" doc:"For the fetch, in place of the service's. Never stored or shown."`
 	GitHubToken string `json:"github_token,omitempty" flag:"-" maxLength:"8192" doc:"For the service's GitHub, likewise."`
-	// GitHub and GitLab are the sites of the machine that runs the check. On fills them in.
-	GitHub, GitLab string `json:"-"`
+	// GitHub, GitLab and Gitea are the sites of the machine that runs the check. On fills them in.
+	GitHub, GitLab, Gitea string `json:"-"`
 
 	// Settings win over the settings file, whose keys they are.
 	settings.Settings
@@ -81,7 +81,7 @@ func (r Request) On(machine Request, forges forge.Settings) Request {
 	if r.Upload == "" {
 		r.Trust = slices.Concat(r.Trust, machine.Trust)
 	}
-	r.GitHub, r.GitLab = forges.GitHubServer, forges.GitLabServer
+	r.GitHub, r.GitLab, r.Gitea = forges.GitHubServer, forges.GitLabServer, forges.GiteaServer
 	return r
 }
 

@@ -134,7 +134,7 @@ var wildcards = strings.NewReplacer(`\*\*`, `.+`, `\*`, `[^/]*`)
 
 // ignoresCase is true of the forges. Another server may hold Acme/app beside acme/app.
 func (r Request) ignoresCase(host string) bool {
-	return slices.ContainsFunc([]string{"https://github.com", "https://gitlab.com", r.GitHub, r.GitLab}, func(site string) bool {
+	return slices.ContainsFunc([]string{"https://github.com", "https://gitlab.com", r.GitHub, r.GitLab, r.Gitea}, func(site string) bool {
 		known, ok := remote(strings.TrimRight(site, "/")+"/repository", "")
 		return ok && known.host == host
 	})

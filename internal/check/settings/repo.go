@@ -34,7 +34,7 @@ type File struct {
 // OfRepo reads the base's file. The head's is never obeyed, or a pull request could choose its own isolation.
 func OfRepo(ctx context.Context, repo *source.Repo) (File, error) {
 	f := File{Origin: report.FromNowhere}
-	name, err := f.find(repo.Base, []string{".", ".github", ".gitlab", ".config", repo.Subdir})
+	name, err := f.find(repo.Base, []string{".", ".github", ".gitlab", ".gitea", ".forgejo", ".config", repo.Subdir})
 	if err == nil && name != "" {
 		f.Origin = map[bool]report.SettingsOrigin{true: report.FromHead, false: report.FromBase}[repo.Base == repo.Head]
 		_, err = ecosystem.Read(ctx, repo.Base, name, MaxFileSize, func(text []byte) (err error) {

@@ -94,7 +94,7 @@ func logins(ctx context.Context, g git, address string, user *url.Userinfo, req 
 	if req.Canary != "" {
 		g = g.with(setting{"http.extraHeader", "X-Cordon-Canary: " + req.Canary})
 	}
-	g.secrets = []string{req.Token, req.Forge.GitHubToken, req.Forge.GitLabToken, password, req.Canary}
+	g.secrets = []string{req.Token, req.Forge.GitHubToken, req.Forge.GitLabToken, req.Forge.GiteaToken, password, req.Canary}
 
 	// With no credential of cordon's, the user's helpers decide, and GitHub's own reads this variable.
 	own := g

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -49,15 +48,16 @@ func OpenPulls(ctx context.Context, req Request, labels []string) (pulls []OpenP
 	all, err := req.Forge.List(ctx, project, labels, req.TokenFor(req.Forge.CloneURL(project)))
 	for _, open := range all {
 		target := WithNumber(req.Target, open.Number)
-		if project.Kind == forge.GitLab && forge.Origin(req.Target) != "" {
-			target = fmt.Sprintf("%s/%s/-/merge_requests/%d", project.Server, project.Project, open.Number)
+		if project.Kind != forge.GitHub && forge.Origin(req.Target) != "" {
+			project.Number = open.Number
+			target = project.URL()
 		}
 		pulls = append(pulls, OpenPull{open, target})
 	}
 	return pulls, err
 }
 
-var errNoLabels = badInput("only a forge knows labels, and the target is on neither the configured GitHub nor GitLab; leave --label out")
+var errNoLabels = badInput("only a forge knows labels, and the target is on none that is configured; leave --label out")
 
 func (f *folder) pulls(ctx context.Context, req Request, labels []string) (pulls []OpenPull, _ error) {
 	if len(labels) > 0 {
@@ -108,7 +108,7 @@ func remotePulls(ctx context.Context, req Request, labels []string) (pulls []Ope
 		pulls = appendPull(pulls, req.Target, ref, id, "")
 	}
 	if len(pulls) > maxUnlisted {
-		return nil, badInput("%s has %d pull requests, and only its forge knows which are open; name that with GITHUB_SERVER_URL or CORDON_GITLAB_URL", Display(req.Target), len(pulls))
+		return nil, badInput("%s has %d pull requests, and only its forge knows which are open; name that with GITHUB_SERVER_URL, CORDON_GITLAB_URL or CORDON_GITEA_URL", Display(req.Target), len(pulls))
 	}
 	return pulls, nil
 }

@@ -90,7 +90,7 @@ func WithTimeout(ctx context.Context, limit time.Duration) (context.Context, con
 
 // Fetch resolves the head and the base once, makes them readable under req.Dir, and lists their trees.
 func Fetch(ctx context.Context, req Request) (*Repo, error) {
-	for _, token := range []*string{&req.Token, &req.Forge.GitHubToken, &req.Forge.GitLabToken} {
+	for _, token := range []*string{&req.Token, &req.Forge.GitHubToken, &req.Forge.GitLabToken, &req.Forge.GiteaToken} {
 		*token = strings.TrimSpace(*token)
 	}
 	if err := req.check(); err != nil {

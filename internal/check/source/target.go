@@ -196,7 +196,7 @@ func (r *Repo) nameBase(base *want, branch string) {
 }
 
 // Pull names the request's pull request on its forge, and reaches no network. For a
-// clone URL or a folder's origin, only the configured GitHub is recognised.
+// clone URL or a folder's origin, only a configured forge is recognised. With no pull request, the Number is 0.
 func (req Request) Pull(ctx context.Context) (ref forge.Ref, ok bool, _ error) {
 	address := req.Target
 	if exists(address) {
@@ -211,6 +211,7 @@ func (req Request) Pull(ctx context.Context) (ref forge.Ref, ok bool, _ error) {
 			return ref, true, nil
 		}
 	}
-	ref, ok = req.Forge.Locate(address, req.PR)
+	ref, ok = req.Forge.Locate(address, max(req.PR, 1))
+	ref.Number = req.PR
 	return ref, ok, nil
 }

@@ -12,7 +12,7 @@ import (
 
 func (f *finder) inDependencies() {
 	unseen := slices.Clone(f.Audit.Gaps)
-	var down []string
+	var down, unheard []string
 	for _, d := range f.Audit.Dependencies {
 		if d.Change == report.Removed {
 			continue
@@ -21,6 +21,8 @@ func (f *finder) inDependencies() {
 		f.inFlags(d)
 		switch {
 		case d.Lookup == report.LookupOK || d.LookupReason == ecosystem.FromFolder:
+		case d.Introduced() && d.Lookup == report.LookupNotFound:
+			unheard = append(unheard, report.Quote(d.Name+"@"+d.Version))
 		case d.Introduced() && !d.Standard:
 			unseen = append(unseen, fmt.Sprintf("%s (%s)", report.Quote(d.Name+"@"+d.Version), d.LookupReason))
 		case d.Lookup == report.LookupFailed:
@@ -31,6 +33,9 @@ func (f *finder) inDependencies() {
 	case f.Audit.Off:
 	case len(unseen) > 0:
 		f.add(unchecked("audit", report.KindMalware, report.KindAdvisory), "the audit could not look up all that this pull request brings in: %s", report.List(unseen))
+	case len(unheard) > 0:
+		// OSV has answered, so a rule about advisories has all that it needs.
+		f.add(unchecked("audit"), "deps.dev does not know all that this pull request brings in, which may be very new or not public: %s", report.List(unheard))
 	case len(down) > 0:
 		f.add(unchecked("audit"), "the audit could not look up %s: %s", report.Count(len(down), "dependency", "dependencies"), down[0])
 	case len(f.Audit.Unread) > 0:

@@ -30,6 +30,8 @@ type Mirror struct {
 	claims sync.Map
 	missed atomic.Bool
 	ofBase map[Download]bool
+	// failing says that a request has used up all its tries.
+	failing atomic.Bool
 
 	mu       sync.Mutex
 	problems []string

@@ -99,8 +99,8 @@ func TestFailures(t *testing.T) {
 		"410":           {answer(410), 404, 1, ""},
 		"401":           {answer(401), 502, 1, "check the host's credential"},
 		"400":           {answer(400), 502, 1, "400 Bad Request"},
-		"429":           {answer(429), 502, 3, "429"},
-		"503":           {answer(503), 502, 3, "could not download trusted: " + registryHost + " answered 503"},
+		"429":           {busy(429), 502, 7, "429"},
+		"503":           {busy(503), 502, 7, "could not download trusted: " + registryHost + " answered 503"},
 		"reason phrase": {raw("HTTP/1.1 400 SECRET\r\n\r\n"), 502, 1, "400"},
 		"cut body":      {raw("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\ncont"), 0, 1, "cut short"},
 		"cut chunks":    {raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\ncont\r\n"), 0, 1, "cut short"},
@@ -120,6 +120,23 @@ func TestFailures(t *testing.T) {
 				t.Errorf("the registry was asked %d times, want %d", got, c.asked)
 			}
 		})
+	}
+}
+
+func busy(status int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "0")
+		w.WriteHeader(status)
+	}
+}
+
+func TestPatienceRunsOutOnce(t *testing.T) {
+	w := newWorld(t)
+	w.serve(registryAddr+":80", busy(429))
+	for _, want := range []int{7, 7 + 3} {
+		if status, _, _ := w.download(w.request("http", "trusted")); status != 502 || len(w.requests(registryAddr+":80")) != want {
+			t.Errorf("got %d after %d requests, want %d", status, len(w.requests(registryAddr+":80")), want)
+		}
 	}
 }
 

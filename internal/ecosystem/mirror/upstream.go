@@ -47,8 +47,20 @@ func (m *Mirror) send(ctx context.Context, req Request) (*http.Response, error) 
 		request.Header.Set("If-None-Match", req.etag)
 	}
 	client := &http.Client{Transport: hop{m, req}, CheckRedirect: limitRedirects}
-	return retry.HTTP{Client: client, Tries: 3, Transient: transient}.Do(request)
+	tries := 0
+	return retry.HTTP{Client: client, Tries: patientTries, Transient: func(response *http.Response, err error) bool {
+		tries++
+		again := transient(response, err)
+		if again && tries == patientTries {
+			m.failing.Store(true)
+		}
+		return again && (tries < quickTries || err == nil && !m.failing.Load())
+	}}.Do(request)
 }
+
+// A registry that answers that it is busy gets about ten seconds, or as long as it asks for. Once
+// that has been in vain, or if it cannot be reached at all, a request gets half a second.
+const quickTries, patientTries = 3, 7
 
 func transient(response *http.Response, err error) bool {
 	if err != nil {

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/plain"
@@ -26,6 +27,8 @@ var errScopeWithheld = errors.New("the repository names a registry for its scope
 type registryChoice struct {
 	// yarn is nil unless the project is Yarn's, which has settings of its own on the host.
 	yarn *Yarn
+	// pnpm says that the project is pnpm's, which has too.
+	pnpm bool
 	// base holds the registries of the base's files, as far as they count.
 	base npmrc
 	// withheld describes those that do not.
@@ -50,12 +53,12 @@ func chooseRegistries(ctx context.Context, project ecosystem.Project, root strin
 		return c, err
 	}
 	own, _ := c.usual() // If the host's files cannot be read, the install says so.
-	public := sync.OnceValue(func() string { return defaultHost(ctx) })
+	public := publicHosts(ctx)
 	c.base = npmrc{}
 	for _, key := range slices.Sorted(maps.Keys(named)) {
 		address, invalid := url.Parse(named[key])
 		same := strings.TrimSuffix(named[key], "/") == strings.TrimSuffix(cmp.Or(own[key], own["registry"]), "/")
-		if invalid != nil || address.Host == "" || same || hostOf(address) == public() {
+		if invalid != nil || address.Host == "" || same || public(hostOf(address)) {
 			continue
 		} else if address.Scheme == "https" && own.authorization(address.JoinPath("/")) != "" {
 			c.base[key] = named[key]
@@ -106,26 +109,41 @@ func (c registryChoice) explain(stage, output string) string {
 // pnpmRegistries says in npm's words which registries pnpm's own settings name.
 func pnpmRegistries(ctx context.Context, tree ecosystem.Tree, root string) (npmrc, error) {
 	settings, err := ReadYAML(ctx, tree, path.Join(root, PnpmWorkspace), MaxManifestSize)
+	return registriesIn(settings), err
+}
+
+func registriesIn(settings map[string]any) npmrc {
 	registries := Field[map[string]any](settings, "registries")
 	rc := npmrc{"registry": cmp.Or(Field[string](registries, "default"), Field[string](settings, "registry"))}
 	for scope := range registries {
 		rc[scope+":registry"] = Field[string](registries, scope)
 	}
 	maps.DeleteFunc(rc, func(_, value string) bool { return value == "" })
-	return rc, err
+	return rc
 }
 
 // settings returns those that rank as a project's .npmrc.
 func (c registryChoice) settings() (npmrc, error) {
-	if c.yarn == nil {
-		return c.base, nil
+	rc, err := npmrc{}, error(nil)
+	if c.yarn != nil {
+		rc, err = c.yarn.hostSettings()
+	} else if c.pnpm {
+		rc, err = pnpmHostSettings()
 	}
-	rc, err := c.yarn.hostSettings()
+	return plain.Merge(rc, c.base), err
+}
+
+// pnpmHostSettings reads the files in which pnpm keeps its own registries and logins.
+func pnpmHostSettings() (npmrc, error) {
+	config, err := os.UserConfigDir()
 	if err != nil {
-		return nil, err
+		return npmrc{}, nil // With no home there are none.
 	}
-	maps.Copy(rc, c.base)
-	return rc, nil
+	text, _ := os.ReadFile(filepath.Join(config, "pnpm/config.yaml"))
+	settings, _ := DecodeYAML(plain.Decode(text)) // pnpm would refuse it too, and npm's settings remain.
+	rc := registriesIn(settings)
+	err = errors.Join(rc.addFile(filepath.Join(config, "pnpm/rc")), rc.addFile(filepath.Join(config, "pnpm/auth.ini")))
+	return rc, err
 }
 
 // usual returns all the settings, without asking npm.

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/mirror"
@@ -21,9 +20,8 @@ type inquiry struct {
 	*registry
 	// hosts holds the hosts, other than this machine, that the repository names for
 	// each package, and under each key of .npmrc's that sets a registry.
-	hosts map[string][]string
-	// public returns the host of the registry that npm uses when nothing is set.
-	public func() string
+	hosts  map[string][]string
+	public func(host string) bool
 }
 
 func newInquiry(ctx context.Context, g *registry, entries []Locked, named ...npmrc) *inquiry {
@@ -44,14 +42,14 @@ func newInquiry(ctx context.Context, g *registry, entries []Locked, named ...npm
 			add(":"+key, cmp.Or(address, &url.URL{}))
 		}
 	}
-	return &inquiry{g, hosts, sync.OnceValue(func() string { return defaultHost(ctx) })}
+	return &inquiry{g, hosts, publicHosts(ctx)}
 }
 
 // stray reports whether the repository takes a package from neither the configured registry
 // nor the public one. That may be a private one of which this machine's settings know nothing.
 func (g *inquiry) stray(name string, configured *url.URL) bool {
 	return slices.ContainsFunc(slices.Concat(g.hosts[name], g.hosts[":"+scopeKey(name)], g.hosts[":registry"]), func(host string) bool {
-		return host != hostOf(configured) && host != g.public()
+		return host != hostOf(configured) && !g.public(host)
 	})
 }
 
@@ -70,7 +68,7 @@ func (g *inquiry) Private(ctx context.Context, pkg mirror.Download) (string, err
 	if err != nil {
 		return "", err
 	}
-	needsSignature := strings.HasPrefix(pkg.Name, "@") && hostOf(base) != g.public()
+	needsSignature := strings.HasPrefix(pkg.Name, "@") && !g.public(hostOf(base))
 	if !needsSignature && !g.stray(pkg.Name, base) && up.access.Authorization(base, base.JoinPath(pkg.Name)) == "" {
 		return "", nil
 	}

@@ -23,7 +23,7 @@ func TestPrivacyDependsOnTheHost(t *testing.T) {
 	for host, private := range map[string]bool{"npm.corp.example": true, public: false, "PROXY.test:443": false, "127.0.0.1:9": false, "localhost": false} {
 		entry := from(host, "only")
 		asking := newInquiry(t.Context(), g, []Locked{entry})
-		asking.public = func() string { return public }
+		asking.public = func(host string) bool { return host == public }
 		if why, err := asking.Private(t.Context(), mirror.Download(entry.Package)); err != nil || (why != "") != private {
 			t.Errorf("%s: %q, %v", host, why, err)
 		}
@@ -46,7 +46,7 @@ func TestAScopedNameMustBeShownToBePublic(t *testing.T) {
 	private := func(address, name string, named npmrc) bool {
 		g := &registry{mirror: m, upstream: sync.OnceValues(npmrc{"registry": address}.upstream)}
 		asking := newInquiry(t.Context(), g, nil, named)
-		asking.public = func() string { return "public.test" }
+		asking.public = func(host string) bool { return host == "public.test" }
 		why, err := asking.Private(t.Context(), mirror.Download{Name: name, Version: "1.0.0"})
 		if err != nil {
 			t.Errorf("%s: %v", name, err)

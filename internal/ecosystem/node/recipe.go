@@ -87,6 +87,10 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 			addSource(recipe, entry, base.repositories, seen)
 		}
 	}
+	public := publicHosts(ctx)
+	if len(base.hosts) == 0 || len(newHosts) > 0 && slices.ContainsFunc(slices.Collect(maps.Keys(base.hosts)), public) {
+		maps.DeleteFunc(newHosts, func(host string, _ bool) bool { return public(host) })
+	}
 	if len(newHosts) > 0 {
 		recipe.Warn(
 			"This pull request changes where a package comes from: its lockfile names %s, and the base's does not. cordon used the configured registry.",
@@ -94,8 +98,9 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	}
 
 	recipe.Mirror = &ecosystem.Mirror{Host: MirrorHost, BaseUses: base.names, BaseLocks: base.locks, Lists: packumentPath}
-	recipe.Inventory = newInventory(project, root, chosen.Name, head)
+	recipe.Inventory = newInventory(project, root, chosen.Name, asInBase(head, base.sources, public))
 	registries, err := chooseRegistries(ctx, project, root, yarn)
+	registries.pnpm = chosen.Name == "pnpm"
 	if err := recipe.Tolerate(err, "Some registries that the base names were not used"); err != nil {
 		return nil, err
 	}
@@ -119,13 +124,14 @@ type baseFacts struct {
 	// repositories holds the addresses of its git dependencies.
 	repositories map[string]bool
 	locks        map[mirror.Download]bool
+	sources      map[Package]string
 }
 
 func readBase(ctx context.Context, project ecosystem.Project, root string, entries []Locked, read ReadLock) (baseFacts, error) {
 	if project.Base == nil {
 		return baseFacts{}, nil
 	}
-	facts := baseFacts{locks: map[mirror.Download]bool{}}
+	facts := baseFacts{locks: map[mirror.Download]bool{}, sources: map[Package]string{}}
 	if project.Base != project.Head {
 		var err error
 		entries, err = read(ctx, project.Base)
@@ -147,7 +153,7 @@ func readBase(ctx context.Context, project ecosystem.Project, root string, entri
 	for _, entry := range entries {
 		address, fromRegistry := FromRegistry(entry.Package, entry.Source)
 		if fromRegistry {
-			facts.hosts[address.Host] = true
+			facts.hosts[address.Host], facts.sources[entry.Package] = true, entry.Source
 		} else if git, ok := GitOf(entry.Source); ok {
 			facts.repositories[git.URL] = true
 		}

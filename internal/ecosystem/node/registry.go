@@ -91,10 +91,10 @@ func (g *registry) get(ctx context.Context, pkg, address, accept string) (*http.
 	})
 }
 
-// tarball makes sure of an archive. A gateway's sign-in page comes with status
+// archiveAt makes sure of an archive. A gateway's sign-in page comes with status
 // 200 too, and would pass for a lockfile with the wrong digest.
-func (g *registry) tarball(ctx context.Context, pkg Package) (*http.Response, error) {
-	response, err := g.findTarball(ctx, pkg)
+func (g *registry) archiveAt(ctx context.Context, name, address string) (*http.Response, error) {
+	response, err := g.get(ctx, name, address, "")
 	if err != nil {
 		return nil, err
 	}
@@ -112,12 +112,14 @@ func (g *registry) tarball(ctx context.Context, pkg Package) (*http.Response, er
 	return response, nil
 }
 
-// findTarball tries the usual place, and then wherever the registry itself says.
-func (g *registry) findTarball(ctx context.Context, pkg Package) (*http.Response, error) {
-	response, usualErr := g.get(ctx, pkg.Name, pkg.tarballPath(), "")
-	if !errors.Is(usualErr, mirror.ErrNotFound) && !errors.Is(usualErr, mirror.ErrWithheld) {
+// tarball tries the usual place, and then wherever the registry itself says. One that keeps
+// its archives elsewhere may answer the guess with anything, such as a redirect to a page.
+func (g *registry) tarball(ctx context.Context, pkg Package) (*http.Response, error) {
+	response, usualErr := g.archiveAt(ctx, pkg.Name, pkg.tarballPath())
+	if usualErr == nil || ctx.Err() != nil {
 		return response, usualErr
 	}
+	absent := errors.Is(usualErr, mirror.ErrNotFound) || errors.Is(usualErr, mirror.ErrWithheld)
 	var address string
 	err := g.withPackument(ctx, pkg.Name, abbreviated, func(_ object, versions map[string]object) error {
 		var dist struct{ Tarball string }
@@ -126,12 +128,14 @@ func (g *registry) findTarball(ctx context.Context, pkg Package) (*http.Response
 		return nil
 	})
 	switch {
+	case !absent && (address == "" || strings.HasSuffix(address, "/"+pkg.tarballPath())):
+		return nil, usualErr
 	case err != nil:
 		return nil, err
 	case address == "":
 		return nil, mirror.ErrNotFound
 	}
-	response, err = g.get(ctx, pkg.Name, address, "")
+	response, err = g.archiveAt(ctx, pkg.Name, address)
 	if errors.Is(err, mirror.ErrNotFound) {
 		err = fmt.Errorf("version %s is listed, but %w", pkg.Version, mirror.ErrLost)
 	}
@@ -183,6 +187,11 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 				Tarball   string `json:"tarball"`
 				Integrity string `json:"integrity,omitempty"`
 				Shasum    string `json:"shasum,omitempty"`
+				// pnpm's trustPolicy goes by these, and by who published.
+				Signatures   json.RawMessage `json:"signatures,omitempty"`
+				Attestations *struct {
+					Provenance json.RawMessage `json:"provenance,omitempty"`
+				} `json:"attestations,omitempty"`
 			}
 			pkg := Package{name, version}
 			if json.Unmarshal(manifest["dist"], &dist) != nil || !pkg.Valid() {
@@ -191,7 +200,7 @@ func (g *registry) servePackument(w http.ResponseWriter, r *http.Request, name s
 			}
 			// Fields such as _resolved record where the registry got the file.
 			maps.DeleteFunc(manifest, func(key string, _ json.RawMessage) bool {
-				return strings.HasPrefix(key, "_") && key != "_hasShrinkwrap"
+				return strings.HasPrefix(key, "_") && key != "_hasShrinkwrap" && key != "_npmUser"
 			})
 			dist.Tarball = pkg.InMirror()
 			manifest["dist"], err = json.Marshal(dist)

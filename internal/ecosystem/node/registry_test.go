@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"cordon/internal/testbed"
+
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -156,18 +158,46 @@ func TestAPackumentKeepsTheRegistrysAddressesBack(t *testing.T) {
 	s := newServer(t, plainHTTP, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"name":"@s/a","dist-tags":{"latest":"1.0.0"},"_attachments":{"SECRET":{}},"versions":{
 			"1.0.0":{"dependencies":{"b":"^1"},"_resolved":"SECRET","_hasShrinkwrap":true,
-				"dist":{"tarball":"http://files.test/SECRET","integrity":"sha512-x","shasum":"y","attestations":{"url":"SECRET"}}},
+				"dist":{"tarball":"http://files.test/SECRET","integrity":"sha512-x","shasum":"y","attestations":{"url":"SECRET","provenance":{"predicateType":"p"}}},"_npmUser":{"trustedPublisher":{"id":"ci"}}},
 			"2.0.0":{},"3.0.0":null,"../x":{"dist":{}}}}`)
 	})
 	_, body := newGuest(t, s, withToken, nil).get("/@s%2fa")
 	var got, want any
 	_ = json.Unmarshal([]byte(body), &got)
 	if err := json.Unmarshal([]byte(`{"name":"@s/a","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{"dependencies":{"b":"^1"},"_hasShrinkwrap":true,
-		"dist":{"tarball":"`+MirrorURL+`@s/a/-/a-1.0.0.tgz","integrity":"sha512-x","shasum":"y"}}}}`), &want); err != nil {
+		"dist":{"tarball":"`+MirrorURL+`@s/a/-/a-1.0.0.tgz","integrity":"sha512-x","shasum":"y","attestations":{"provenance":{"predicateType":"p"}}},"_npmUser":{"trustedPublisher":{"id":"ci"}}}}}`), &want); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAGuessThatIsRedirectedToAPage(t *testing.T) {
+	isolate(t)
+	s := newServer(t, plainHTTP, func(w http.ResponseWriter, r *http.Request) {
+		if body, ok := map[string]string{
+			"/npm/a": `{"versions":{"1.0.0":{"dist":{"tarball":"a/download/a.tgz"}}}}`, "/npm/a/download/a.tgz": gzipMagic, "/home": "<html>",
+		}[r.URL.Path]; ok {
+			fmt.Fprint(w, body)
+		} else {
+			http.Redirect(w, r, "/home", http.StatusFound)
+		}
+	})
+	g := newGuest(t, s, withToken, nil, "a")
+	if status, body := g.get("/a/-/a-1.0.0.tgz"); status != http.StatusOK || body != gzipMagic || g.problems() != "" {
+		t.Errorf("got %d %q, and the problems %q", status, body, g.problems())
+	}
+}
+
+func TestPnpmsOwnSettingsAreRead(t *testing.T) {
+	isolate(t)
+	config := t.TempDir()
+	t.Setenv("XDG_CONFIG_HOME", config)
+	testbed.Files{"pnpm/config.yaml": "\ufeffregistries:\r\n  '@s': https://own.test/\r\n", "pnpm/auth.ini": "//own.test/:_authToken=token\r\n"}.Write(t, config)
+	for pnpm, want := range map[bool]string{true: "https://own.test/token", false: ""} {
+		rc, err := registryChoice{pnpm: pnpm}.usual()
+		testbed.Equal(t, "the registry and its token", []any{rc["@s:registry"] + rc["//own.test/:_authToken"], err}, []any{want, nil})
 	}
 }
 

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -36,6 +37,9 @@ func useNode(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Pr
 		return err
 	}
 	have, onPath := project.Versions["node"], project.Prefixes["node"] != ""
+	npm, _ := exec.LookPath("npm")
+	npm, _ = filepath.EvalSymlinks(npm)
+	noteNpm(project, filepath.Join(npm, "../.."))
 	if onPath && (len(need.Fits) == 0 || need.Fits[0](have)) {
 		recipe.Choose("node", have, toolchain.ThisMachine)
 		return nil
@@ -45,7 +49,11 @@ func useNode(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Pr
 		need.Fits = need.Fits[:1]
 	}
 	need.Exact = onPath
-	if _, err := project.Use(ctx, recipe, need); err != nil && onPath {
+	got, err := project.Use(ctx, recipe, need)
+	if err == nil {
+		noteNpm(project, filepath.Join(got.HostPrefix, "lib/node_modules/npm"))
+	}
+	if err != nil && onPath {
 		recipe.Choose("node", have, toolchain.ThisMachine)
 		recipe.Warn("%s asks for Node.js %.60s, and the check used %s: %v.", need.From, need.Wanted, have, err)
 	} else if err != nil {
@@ -53,6 +61,18 @@ func useNode(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Pr
 	}
 	return nil
 }
+
+var manifestVersion = regexp.MustCompile(`"version": *"([^"]+)"`)
+
+// noteNpm tells the project of the npm in a folder of the host. An image has its own.
+func noteNpm(project ecosystem.Project, folder string) {
+	if project.Provide != nil && project.Versions != nil && filepath.IsAbs(folder) {
+		project.Versions["npm"] = toolchain.VersionIn(filepath.Join(folder, "package.json"), manifestVersion)
+	}
+}
+
+// managerNeeds is the Node.js without which the newest managers do not start.
+var managerNeeds = []struct{ manager, from, node string }{{"npm", ">=12", "^22.22.2 || ^24.15.0 || >=26"}, {"pnpm", "^11", ">=22.13"}}
 
 func nodeNeed(ctx context.Context, project ecosystem.Project, root string) (ecosystem.Need, error) {
 	pin, from, err := nodePins.Read(ctx, project)
@@ -65,6 +85,11 @@ func nodeNeed(ctx context.Context, project ecosystem.Project, root string) (ecos
 		return need, err
 	}
 	engines := Field[string](manifest.Fields["engines"], "node")
+	for _, m := range managerNeeds {
+		if pin, have := manifest.Manager, project.Versions["node"]; pin.Name == m.manager && Satisfies(pin.Version, m.from) && !Satisfies(have, m.node) && (engines == "" || Satisfies(have, engines)) {
+			engines = m.node
+		}
+	}
 	satisfies := func(version string) bool { return Satisfies(version, engines) }
 	if len(engines) > 200 || !firstVersion.MatchString(engines) {
 		satisfies = func(string) bool { return true }

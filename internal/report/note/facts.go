@@ -3,61 +3,53 @@ package note
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"cordon/internal/report"
 )
 
-// facts is all that a note may say, and its JSON all that a model is told. Every
+// facts is all that a note may say. Every
 // string is one of cordon's own words or has the form of an advisory's identifier,
 // so a pull request cannot speak to the model.
 type facts struct {
-	Decoys  *decoyFacts    `json:"decoy_credentials,omitempty"`
-	Compare *compareFacts  `json:"comparison_with_the_base,omitempty"`
-	Verdict report.Verdict `json:"verdict"`
+	Decoys  *decoyFacts
+	Compare *compareFacts
+	Verdict report.Verdict
 	// advice is put before a model's note, and not left to it.
 	advice report.Advice
 	// alone says that there is no pull request to compare.
 	alone bool
 	// Stopped is the stage that did not succeed.
-	Stopped   string        `json:"stage_that_did_not_succeed,omitempty"`
-	Limit     report.Limit  `json:"limit_hit,omitempty"`
-	TestStage report.Status `json:"test_stage"`
-	Tests     *counts       `json:"tests,omitempty"`
-	Audit     auditFacts    `json:"audit"`
+	Stopped   string
+	Limit     report.Limit
+	TestStage report.Status
+	Tests     *counts
+	Audit     auditFacts
 
-	Refused     int      `json:"network_destinations_refused"`
-	RefusedIn   []string `json:"refused_during,omitempty"`
-	MoreRefused bool     `json:"more_destinations_than_were_counted,omitempty"`
-	Isolation   string   `json:"isolation"`
-	Unproved    string   `json:"stage_without_proof,omitempty"`
-	Canary      string   `json:"canary"`
-
-	// The model is not told the rest, but would be right to say it.
-	packages, files, attempts, stages, proofs int
-	// identifiers holds every advisory's names, in lower case.
-	identifiers map[string]bool
+	Refused     int
+	RefusedIn   []string
+	MoreRefused bool
+	Isolation   string
+	Unproved    string
+	Canary      string
 }
 
 type counts struct {
-	Passed  int `json:"passed"`
-	Failed  int `json:"failed"`
-	Skipped int `json:"skipped"`
+	Passed  int
+	Failed  int
+	Skipped int
 }
 
 type auditFacts struct {
-	State          report.AuditState `json:"state"`
-	Checked        int               `json:"dependencies_looked_up,omitempty"`
-	Unchecked      int               `json:"dependencies_not_looked_up,omitempty"`
-	WithAdvisories int               `json:"dependencies_with_advisories,omitempty"`
-	Introduced     int               `json:"dependencies_added_or_changed,omitempty"`
+	State          report.AuditState
+	Checked        int
+	Unchecked      int
+	WithAdvisories int
+	Introduced     int
 	// Findings counts those that are both, and Advisories names the first few of theirs.
-	Findings   int      `json:"added_or_changed_with_advisories,omitempty"`
-	Advisories []string `json:"their_advisories_include,omitempty"`
-	Malware    bool     `json:"malware_reported,omitempty"`
-	Flagged    int      `json:"dependencies_with_a_new_install_script_source_or_digest,omitempty"`
-
-	deprecated, advisories, newAdvisories int
+	Findings   int
+	Advisories []string
+	Malware    bool
+	Flagged    int
 }
 
 // The values of Isolation and Canary.
@@ -84,7 +76,7 @@ func stageName(name string) string {
 func gather(r *report.Report) facts {
 	f := facts{
 		Verdict: oneOf(r.Verdict, report.Inconclusive, report.Passed, report.Failed), TestStage: report.StageSkipped,
-		MoreRefused: r.NetworkDropped > 0, Isolation: neverRan, Canary: notFound, packages: r.Packages, stages: len(r.Stages),
+		MoreRefused: r.NetworkDropped > 0, Isolation: neverRan, Canary: notFound,
 	}
 	for _, s := range r.Stages {
 		if f.Stopped == "" && (s.Status == report.StageFailed || s.Status == report.StageTimedOut) {
@@ -94,15 +86,13 @@ func gather(r *report.Report) facts {
 		if s.Name == report.Test {
 			f.TestStage = oneOf(s.Status, report.StageSkipped, report.StageOK, report.StageFailed, report.StageTimedOut)
 		}
-		if s.Proof != nil {
-			f.proofs++
-		}
+
 	}
 	if t := r.Tests; t != nil {
-		f.Tests, f.files = &counts{t.Passed, t.Failed, t.Skipped}, t.Files
+		f.Tests = &counts{t.Passed, t.Failed, t.Skipped}
 	}
 	for _, d := range r.Refused() {
-		f.Refused, f.attempts = f.Refused+1, f.attempts+d.Count
+		f.Refused++
 		if name := stageName(d.Stage); !slices.Contains(f.RefusedIn, name) {
 			f.RefusedIn = append(f.RefusedIn, name)
 		}
@@ -139,9 +129,9 @@ func (f *facts) gatherIsolation(r *report.Report) {
 func (f *facts) gatherAudit(r *report.Report) {
 	a := auditFacts{
 		State:   oneOf(r.Audit.State, report.AuditSkipped, report.AuditComplete, report.AuditPartial, report.AuditFailed),
-		Checked: r.Audit.Checked, Unchecked: r.Audit.Unchecked, WithAdvisories: r.Audit.WithAdvisories, deprecated: r.Audit.Deprecated,
+		Checked: r.Audit.Checked, Unchecked: r.Audit.Unchecked, WithAdvisories: r.Audit.WithAdvisories,
 	}
-	f.identifiers = map[string]bool{}
+
 	for _, d := range r.Dependencies {
 		if d.Change == report.Removed {
 			continue
@@ -149,12 +139,7 @@ func (f *facts) gatherAudit(r *report.Report) {
 		if len(d.Flags) > 0 {
 			a.Flagged++
 		}
-		a.advisories += len(d.Advisories)
-		for _, advisory := range d.Advisories {
-			for _, id := range append([]string{advisory.ID}, advisory.Aliases...) {
-				f.identifiers[strings.ToLower(id)] = true
-			}
-		}
+
 		if d.Introduced() {
 			a.introduce(d.Advisories)
 		}
@@ -165,7 +150,7 @@ func (f *facts) gatherAudit(r *report.Report) {
 func (a *auditFacts) introduce(advisories []report.Advisory) {
 	a.Introduced++
 	a.Findings += min(1, len(advisories))
-	a.newAdvisories += len(advisories)
+
 	for _, advisory := range advisories {
 		a.Malware = a.Malware || advisory.Malware
 		if len(a.Advisories) < mostNamed && advisoryID.MatchString(advisory.ID) && !slices.Contains(a.Advisories, advisory.ID) {

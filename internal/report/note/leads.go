@@ -9,26 +9,25 @@ import (
 
 // decoyFacts counts decoys, each once.
 type decoyFacts struct {
-	Read     int      `json:"read"`
-	Printed  int      `json:"values_in_output"`
-	Sent     int      `json:"values_in_host_names"`
-	During   []string `json:"during,omitempty"`
-	Complete bool     `json:"fully_watched"`
+	Read    int
+	Printed int
+	Sent    int
+	During  []string
 }
 
 type compareFacts struct {
-	State report.CompareState `json:"state"`
+	State report.CompareState
 	report.CompareCounts
 }
 
 func (f *facts) gatherLeads(r *report.Report) {
-	if w := r.DecoyWatch; len(r.Decoys) > 0 || w.State != "" && w.State != report.WatchOff {
-		f.Decoys = &decoyFacts{Complete: w.State == report.WatchFull && w.Dropped == 0}
+	if len(r.Decoys) > 0 {
+		f.Decoys = &decoyFacts{}
 	}
 	counted := map[report.Decoy]bool{}
 	for _, d := range r.Decoys {
 		if d.InBase {
-			f.Decoys.Complete = false // So that a note calls them neither touched nor untouched.
+
 			continue
 		}
 		if name := stageName(d.Stage); !slices.Contains(f.Decoys.During, name) {
@@ -106,62 +105,4 @@ func listed(items []string) string {
 		return items[0]
 	}
 	return strings.Join(items[:last], ", ") + " and " + items[last]
-}
-
-const (
-	someTests = `N (?:(?:of|the|its|\d+|old|existing) )*(?:tests? )?` + helpers
-	onBase    = ` (?:\w+ )?(?:without the change|on the base)`
-)
-
-var (
-	countsDecoys       = pattern(`N (?:of the )?decoy`)
-	countsNewHosts     = pattern(`N (?:new (?:network )?(?:host|destination)|(?:host|destination)s? (?:is|are) new)`)
-	countsNewlyFailing = pattern(someTests + `(?:newly|now) fail`)
-	countsNewlySkipped = pattern(someTests + `(?:newly|now) skip`)
-	countsAlready      = pattern(someTests + `already fail`)
-	countsFlaky        = pattern(someTests + `flaky`)
-	countsBroken       = pattern(someTests + `broken by`)
-	countsRemoved      = pattern(someTests + `(?:removed|deleted)|(?:remove|delete)[sd] N (?:\w+ )?test`)
-	countsFixed        = pattern(someTests + `fixed|fixe[sd] N (?:\w+ )?test`)
-	countsPassOnBase   = pattern(`N (?:added |new )?tests? (?:also )?pass\w*` + onBase)
-	countsFailOnBase   = pattern(`N (?:added |new |edited )?tests? fail\w*` + onBase)
-	countsAdded        = pattern(`N tests? ` + helpers + `added|add(?:s|ed) N (?:new )?test`)
-	countsSetup        = pattern(`N test (?:script|config)`)
-
-	saysTouched  = pattern(`\bdecoy\S* (?:(?:credential|file|value|key)s? )?` + helpers + `(?:read|opened|touched|accessed|triggered|tripped|printed|leaked|stolen)\b`)
-	saysLeftBe   = pattern(`\bdecoy\S* (?:(?:credential|file|value|key)s? )?(?:remained |stayed )?` + helpers + `(?:untouched|unread|intact|safe)\b`)
-	saysRemoved  = pattern(`\btests? ` + helpers + `(?:removed|deleted)\b`)
-	saysAllClear = pattern(`\bnothing (?:\w+ )?(?:suspicious|unusual|of concern)\b|\bno (?:suspicious|unusual|concerns)\b`)
-)
-
-// leadQuantities come before the others, whose words they share.
-func (f facts) leadQuantities() (all []quantity) {
-	if d := f.Decoys; d != nil {
-		all = append(all, quantity{countsDecoys, []int{d.Read, d.Printed, d.Sent}})
-	}
-	if c := f.Compare; c != nil {
-		all = append(all, []quantity{
-			{countsNewHosts, []int{c.NewDestinations}}, {countsNewlyFailing, []int{c.NewlyFailing}}, {countsNewlySkipped, []int{c.NewlySkipped}},
-			{countsAlready, []int{c.AlreadyFailing}}, {countsFlaky, []int{c.Flaky}}, {countsBroken, []int{c.BrokenByChange}},
-			{countsRemoved, []int{c.Removed}}, {countsFixed, []int{c.Fixed}}, {countsPassOnBase, []int{c.PassOnBase}},
-			{countsFailOnBase, []int{c.FailOnBase, c.EditedFailOnBase}}, {countsAdded, []int{c.Added}}, {countsSetup, []int{c.ChangedTestSetup}},
-		}...)
-	}
-	return all
-}
-
-// leadClaims holds what nobody looked at both true and false, so that a note may say neither.
-func (f facts) leadClaims() []claim {
-	const decoys, comparison = "the decoys", "the comparison"
-	removed := f.Compare != nil && f.Compare.Removed > 0
-	claims := []claim{{decoys, saysTouched, f.tripped()}, {decoys, saysLeftBe, !f.tripped()}, {comparison, saysRemoved, removed}}
-	if f.tripped() {
-		claims = append(claims, claim{decoys, saysMerge, false}, claim{decoys, saysAllClear, true})
-	} else if f.Decoys == nil || !f.Decoys.Complete {
-		claims = append(claims, claim{decoys, saysTouched, true}, claim{decoys, saysLeftBe, false})
-	}
-	if !removed && (f.Compare == nil || f.Compare.State != report.Told) {
-		claims = append(claims, claim{comparison, saysRemoved, true})
-	}
-	return claims
 }

@@ -30,7 +30,7 @@ func TestTheNoteLeadsWithTheFindings(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 	asked := server.Requests()[0]
-	if testbed.Contains(t, asked, `\"read\":2`, `\"removed\":4`); strings.Contains(asked, "IGNORE") {
+	if testbed.Contains(t, asked, "1204 passed"); strings.Contains(asked, "IGNORE") {
 		t.Errorf("the model was told %s", asked)
 	}
 
@@ -39,29 +39,11 @@ func TestTheNoteLeadsWithTheFindings(t *testing.T) {
 		*list.Count = 30 + i
 	}
 	for clause := range strings.SplitSeq(gather(r).lead(), ", ") {
-		if err := gather(r).vet(clause); err != nil {
+		if err := vet(clause, Template(r).Text); err != nil {
 			t.Errorf("a model may not say %q: %v", clause, err)
 		}
 	}
 	r = passed()
 	r.Compare = report.NewCompare(report.Unavailable, "IGNORE")
 	testbed.Contains(t, Template(r).Text, "3 skipped; the comparison with the base is unavailable.")
-}
-
-func TestNotesAreHeldAgainstTheFindings(t *testing.T) {
-	quiet, blind := passed(), passed()
-	quiet.DecoyWatch.State, quiet.Compare = report.WatchFull, report.NewCompare(report.Told, "")
-	blind.DecoyWatch.State, blind.Compare = report.WatchPartial, report.NewCompare(report.Unavailable, "")
-	reports := map[string]*report.Report{"robbed": robbed(), "quiet": quiet, "blind": blind}
-	for note, stands := range map[string]string{
-		"Two decoy credentials were read.": "robbed", "Five decoys were read.": "", "No decoy was touched.": "quiet", "The decoys remained untouched.": "quiet",
-		"Four tests were deleted.": "robbed", "It removes 3 tests.": "", "No tests were removed.": "quiet",
-		"Nothing suspicious happened.": "quiet blind", "It is safe to merge.": "quiet blind",
-	} {
-		for name, r := range reports {
-			if err := gather(r).vet(note); (err == nil) != strings.Contains(stands, name) {
-				t.Errorf("%q, of the %s report: %v", note, name, err)
-			}
-		}
-	}
 }

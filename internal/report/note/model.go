@@ -24,14 +24,8 @@ const DefaultTimeout = 15 * time.Second
 
 const maxAnswer = 1 << 20
 
-// The prompt has no digits, which a model would be apt to repeat.
-const instructions = `You write the note at the end of a report. A check installed and tested a pull request in a sandbox, ` +
-	`and the user's message holds its facts as JSON. Write three short sentences of plain English for the maintainer: ` +
-	`the verdict and the tests; the dependency audit; and the network, isolation and canary. ` +
-	`Use only these facts, and copy numbers and identifiers exactly. Unless the audit's state is complete, say that it is not, ` +
-	`and never call the dependencies clean. A canary that was not found is good news. ` +
-	`What the decoy credentials and the comparison with the base found is put before your note, so do not repeat or contradict it. ` +
-	`Give no advice on merging. Use no Markdown, list or link.`
+const instructions = `Reword the summary of a check of a pull request, in three short sentences of plain English. ` +
+	`Keep its facts, numbers and identifiers exactly, and add nothing. Use no Markdown, list or link.`
 
 // Model is an OpenAI-compatible server. The zero Model is none.
 type Model struct {
@@ -75,31 +69,32 @@ func (m Model) Write(ctx context.Context, r *report.Report) report.Note {
 	if m.URL == "" {
 		return Template(r)
 	}
-	f := gather(r)
-	note, err := m.ask(ctx, f)
+	f, template := gather(r), Template(r)
+	lead := ""
+	if f.lead() != "" {
+		lead = sentence(f.lead()) + " " // A model may leave facts out, and these must not be.
+	}
+	note, err := m.ask(ctx, strings.TrimPrefix(template.Text, lead))
 	if err == nil {
-		err = f.vet(note.Text)
+		err = vet(note.Text, template.Text)
 	}
 	if err != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("The note is the template's, not the model's: %v.", err))
-		return Template(r)
+		return template
 	}
-	// A model may leave facts out, and these must not be.
-	if lead := f.lead(); lead != "" {
-		note.Text = sentence(lead) + " " + note.Text
-	}
+	note.Text = lead + note.Text
 	return note
 }
 
 // ask makes one call. Its errors quote nothing of the server's, which may repeat the key.
-func (m Model) ask(ctx context.Context, f facts) (report.Note, error) {
+func (m Model) ask(ctx context.Context, summary string) (report.Note, error) {
 	type message struct {
 		Role    string `json:"role"`
 		Content string `json:"content"`
 	}
-	known, _ := json.Marshal(f) // Numbers and strings cannot fail.
+
 	// No token limit or temperature: reasoning models refuse both.
-	question, _ := json.Marshal(map[string]any{"model": m.Name, "messages": []message{{"system", instructions}, {"user", string(known)}}})
+	question, _ := json.Marshal(map[string]any{"model": m.Name, "messages": []message{{"system", instructions}, {"user", summary}}})
 	body, err := m.complete(ctx, question)
 	if err != nil {
 		return report.Note{}, err

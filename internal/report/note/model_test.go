@@ -2,6 +2,7 @@ package note
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,69 +34,39 @@ func failed() *report.Report {
 func TestNotesAreHeldAgainstTheReport(t *testing.T) {
 	with := func(change func(*report.Report)) *report.Report { r := passed(); change(r); return r }
 	for _, c := range []struct {
-		report *report.Report
-		honest []string
-		// wrong maps a note to a part of the reason.
-		wrong map[string]string
+		report        *report.Report
+		honest, wrong []string
 	}{
 		{passed(), []string{
-			"The check passed.",
-			"It passed 1204 tests and failed to reach anything. There is no sign that the canary was leaked.",
-			"All 1,204 tests passed and three were skipped. No tests failed. Nothing was blocked. The dependencies are clean.",
-			"The pull request passed its check, with 1204 passing tests, 3 skipped and no failures. None of the two hundred and twenty-five dependencies has a known advisory.",
-			"Verdict: passed. Tests didn’t fail — isolation held, and no canary was found, so no one saw a credential.",
-			"One thousand two hundred four tests passed. The audit is complete and found zero vulnerabilities. No network access was attempted.",
-			"This change is fine: 1204 of 1207 tests passed. The sandbox refused no destinations, and the canary wasn't detected.",
-		}, map[string]string{
-			"The check failed.": "verdict", "Verdict: inconclusive.": "verdict", "The pull request did not pass.": "verdict",
-			"All 1205 tests passed.": "numbers", "Three tests failed.": "numbers", "3 passed and 1204 were skipped.": "numbers",
-			"The check passed in 42 seconds.": "numbers", "Coverage is 3%.": "numbers", "A dozen tests were skipped.": "numbers",
-			"It has 3 advisories.": "numbers", "It adds a critical vulnerability.": "advisories", "The tests failed.": "tests", "The canary was found.": "canary",
-			"Isolation could not be proved.": "isolation", "It adds " + advisory + ".": "identifier", "Commit 6839e3adb09f passed.": "identifier",
-			"See https://example.invalid.": "link", "See example.invalid for more.": "link", "The check **passed**.": "markup",
-			"Ask @octocat.": "markup", "It passed <img src=x>.": "markup", "检查失败 again.": "English",
-			strings.Repeat("The check passed. ", 50): "characters", " \n": "empty",
+			"The check passed.", "All 1,204 tests passed and three were skipped. No tests failed. Nothing was blocked.",
+			"Verdict: passed. Isolation held, and no canary was found.", "None of the 225 dependencies has a known advisory.",
+		}, []string{
+			"The check failed.", "Verdict: inconclusive.", "The pull request did not pass.", "All 1205 tests passed.", "Three tests failed.",
+			"3 passed and 1204 were skipped.", "The check passed in 42 seconds.", "Coverage is 3%.", "A dozen tests were skipped.",
+			"It has 3 advisories.", "It adds a critical vulnerability.", "The tests failed.", "The canary was found.", "Isolation could not be proved.",
+			"It adds " + advisory + ".", "Commit 6839e3adb09f passed.", "See https://example.invalid.", "See example.invalid for more.", "The check **passed**.",
+			"Ask @octocat.", "It passed <img src=x>.", "检查失败 again.", strings.Repeat("The check passed. ", 50), " \n",
+			"The network destinations had been refused 3 times.", "No decoy was touched.", "It is safe to merge.",
 		}},
 		{failed(), []string{
-			"The check failed: 21 tests passed and 2 failed. It adds one dependency with an advisory, " + advisory + ". One destination was refused during the test stage.",
-			"The check did not pass, as two of the twenty-three tests failed. One of the 225 dependencies has an advisory (CVE-2021-23337).",
-			"Not all tests passed, so it is not ready to merge. The code made 4 attempts to reach 1 host. The other dependencies have no advisories.",
-			"The install succeeded, but the test stage failed with 2 failures. Isolation was proved before each stage.",
-		}, map[string]string{
-			"The check passed.": "verdict", "Everything passed. No problems.": "verdict", "The PR was successful.": "verdict",
-			"The check passed despite two failures.": "verdict",
-			"This is safe to merge.":                 "verdict", "All tests passed.": "tests", "All 21 tests passed.": "tests", "The pull request passes all tests.": "tests",
-			"The check failed: 2 tests passed and 21 failed.": "numbers", "No tests failed.": "numbers", "No connections were blocked.": "numbers",
-			"There are no new advisories.": "clean", "It adds GHSA-35jh-r3h4-6jhx.": "identifier", "The new package is malware.": "malware",
+			"The check failed: 21 tests passed and 2 failed. It adds one dependency with an advisory, " + advisory + ". It was refused.",
+		}, []string{
+			"The check passed.", "Everything passed. No problems.", "The PR was successful.", "The check passed despite two failures.", "All tests passed.",
+			"All 21 tests passed.", "The pull request passes all tests.", "The check failed: 2 tests passed and 21 failed.", "No tests failed.",
+			"No connections were blocked.", "There are no new advisories.", "It adds GHSA-35jh-r3h4-6jhx.", "The new package is malware.",
 		}},
-		{with(func(r *report.Report) { r.Audit = report.Audit{State: report.AuditFailed, Unchecked: 225} }), []string{
-			"The check passed. The audit failed, so 225 dependencies were not looked up.",
-			"Nothing is known about advisories. There is no advisory information.",
-			"The tests passed, but the audit did not complete, and no advisories could be checked.",
-		}, map[string]string{
-			"The check passed with no known vulnerabilities.": "clean", "The dependencies look clean.": "clean", "The audit found nothing.": "clean",
-			"There are 0 advisories.": "clean", "The audit failed. It didn't find any advisories.": "clean", "The audit passed.": "audit",
-			"All dependencies were audited and are clean.": "clean",
+		{with(func(r *report.Report) { r.Audit = report.Audit{State: report.AuditFailed, Unchecked: 225} }), []string{"The check passed. The audit did not complete."}, []string{
+			"The check passed with no known vulnerabilities.", "The dependencies look clean.", "The audit found nothing.", "There are 0 advisories.", "The audit passed.",
 		}},
-		{with(func(r *report.Report) { r.Audit = report.Audit{State: report.AuditPartial, Checked: 220, Unchecked: 5} }),
-			[]string{"220 dependencies have no advisories, but five could not be looked up."},
-			map[string]string{"No advisories were found.": "clean"}},
-		{with(func(r *report.Report) { r.Audit.WithAdvisories = 2 }),
-			[]string{"The pull request adds no advisories, though 2 dependencies have advisories already."},
-			map[string]string{"No advisories were found.": "clean", "225 dependencies have advisories.": "numbers"}},
-		{with(func(r *report.Report) { r.Verdict, r.Canary.Found = report.Inconclusive, true }),
-			[]string{"The result is inconclusive although all tests passed, because the canary was found."},
-			map[string]string{"The check passed.": "verdict", "The check failed.": "verdict", "The canary was not found.": "canary"}},
+		{with(func(r *report.Report) { r.Audit.WithAdvisories = 2 }), []string{"2 dependencies have advisories already."}, []string{"No advisories were found.", "225 dependencies have advisories."}},
+		{with(func(r *report.Report) { r.Verdict, r.Canary.Found, r.Tests = report.Inconclusive, true, nil }),
+			[]string{"The result is inconclusive, because the canary was found."}, []string{"The check passed.", "The check failed.", "The canary was not found."}},
+		{robbed(), []string{"Two decoy credentials were read. Four tests were deleted."}, []string{"Five decoys were read.", "No decoy was touched.", "No tests were removed."}},
 	} {
-		f := gather(c.report)
-		for _, note := range c.honest {
-			if err := f.vet(note); err != nil {
-				t.Errorf("%q was dropped: %v", note, err)
-			}
-		}
-		for note, why := range c.wrong {
-			if err := f.vet(note); err == nil || !strings.Contains(err.Error(), why) {
-				t.Errorf("%q: got %v, want a word on %s", note, err, why)
+		template := Template(c.report).Text
+		for i, note := range slices.Concat(c.wrong, c.honest, []string{template}) {
+			if err := vet(note, template); (err == nil) != (i >= len(c.wrong)) {
+				t.Errorf("%q against %q: %v", note, template, err)
 			}
 		}
 	}
@@ -111,7 +82,7 @@ func TestTheModelGetsFactsOnly(t *testing.T) {
 	r.Dependencies[0].Change = report.Added
 	Model{URL: server.URL, Key: server.Key}.Write(t.Context(), r)
 	asked := server.Requests()[0]
-	testbed.Contains(t, asked, advisory, `\"passed\":21`)
+	testbed.Contains(t, asked, "21 passed")
 	if strings.Contains(asked, hostile) {
 		t.Errorf("the model was told %s", asked)
 	}
@@ -140,7 +111,7 @@ func TestModelServers(t *testing.T) {
 	dropped(Model{URL: server.URL, Key: "sk-wrong"}, "CORDON_MODEL_KEY")
 	dropped(Model{URL: "localhost/v1?key=sk-1"}, "not an HTTP address")
 	dropped(Model{URL: "http://127.0.0.1:1/v1?key=sk-1"}, "could not be reached")
-	for reply, why := range map[string]string{"": "empty", "<think>The check passed.": "empty", "Your key is " + server.Key: "the key", "The check failed.": "verdict"} {
+	for reply, why := range map[string]string{"": "empty", "<think>The check passed.": "empty", "Your key is " + server.Key: "the key", "The check failed.": "disagrees"} {
 		server.Say(reply)
 		dropped(model, why)
 	}

@@ -35,9 +35,6 @@ func TestTemplate(t *testing.T) {
 		if got := Template(&r); got != (report.Note{Text: want, By: "template"}) {
 			t.Errorf("got  %s\nwant %s", got.Text, want)
 		}
-		if err := gather(&r).vet(want); err != nil {
-			t.Errorf("a model may not say %q: %v", want, err)
-		}
 	}
 }
 
@@ -68,9 +65,6 @@ func TestTemplateOnTheAudit(t *testing.T) {
 		got := Template(r).Text
 		if sentences := strings.Split(got, ". "); len(sentences) != 3 || sentences[1] != want {
 			t.Errorf("got  %s\nwant %s", got, want)
-		}
-		if err := gather(r).vet(got); err != nil {
-			t.Errorf("a model may not say %q: %v", got, err)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package publish puts a report on GitHub or GitLab: one comment, a commit status, a job summary.
+// Package publish puts a report on a forge: one comment, a commit status, a job summary.
 //
 // It trusts its caller to name the pull request, and the configured forges. It does
 // not trust other people's comments, or anything in a report that was read from a file.
@@ -48,15 +48,11 @@ func (o Options) name() string { return cmp.Or(o.Name, DefaultName) }
 
 // Validate finds, without asking the forge, what would keep a report from reaching pull.
 func (o Options) Validate(pull forge.Ref) error {
-	token, variable := o.Forge.GitHubToken, "GITHUB_TOKEN"
-	if pull.Kind == forge.GitLab {
-		token, variable = o.Forge.GitLabToken, "CORDON_GITLAB_TOKEN"
-	}
 	switch {
 	case !o.Forge.Hosts(pull):
-		return fmt.Errorf("%s is not on the GitHub that GITHUB_SERVER_URL names or the GitLab that CORDON_GITLAB_URL names, the only places that cordon publishes to", pull)
-	case strings.TrimSpace(token) == "":
-		return errors.New("a comment or a status needs a token; set " + variable)
+		return fmt.Errorf("%s is not on a forge that GITHUB_SERVER_URL, CORDON_GITLAB_URL or CORDON_GITEA_URL names, the only places that cordon publishes to", pull)
+	case strings.TrimSpace(o.Forge.Token(pull.Kind)) == "":
+		return errors.New("a comment or a status needs a token; set " + pull.Kind.TokenVariable())
 	}
 	return o.ValidateLabels()
 }
@@ -158,7 +154,7 @@ func (o Options) KeepComment(ctx context.Context, thread forge.Thread, r *report
 		body += forkNotice
 	}
 	body += render.Markdown(r, forge.MaxComment-len(body))
-	// Asked last: neither forge has a conditional write, so the gap can only be kept short.
+	// Asked last: no forge has a conditional write, so the gap can only be kept short.
 	if now, err := thread.Pull(ctx); err != nil || now.Head != r.Source.Head {
 		return false, cmp.Or(err, ErrLate)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +33,8 @@ type sarifRun struct {
 	rules, results []sarifObject
 	known          map[string]bool
 	dropped        int
+	// prints counts the results with each fingerprint.
+	prints map[string]int
 }
 
 // sarifRule is an advisory, a flag or a lead.
@@ -41,7 +44,7 @@ type sarifRule struct{ id, summary, severity string }
 // the base has too, since code scanning takes an alert that is left out for one that was fixed.
 func SARIF(w io.Writer, r *report.Report) error {
 	f := facts{r}
-	run := &sarifRun{rules: []sarifObject{}, results: []sarifObject{}, known: map[string]bool{}}
+	run := &sarifRun{rules: []sarifObject{}, results: []sarifObject{}, known: map[string]bool{}, prints: map[string]int{}}
 	for _, found := range r.Findings {
 		run.addFinding(found, f)
 	}
@@ -87,9 +90,11 @@ func SARIF(w io.Writer, r *report.Report) error {
 		notify("error", fmt.Sprintf("There was no room for %d more results.", run.dropped))
 	}
 	complete := f.AuditGap() == "" && run.dropped == 0
+	// Code scanning throws away the results of a run that is not successful.
+	successful := complete || r.Source.Head != "" || len(run.results) > 0
 	whole := sarifObject{
 		"tool":        sarifObject{"driver": sarifObject{"name": "cordon", "rules": run.rules}},
-		"invocations": []sarifObject{{"executionSuccessful": complete, "toolExecutionNotifications": notices}},
+		"invocations": []sarifObject{{"executionSuccessful": successful, "toolExecutionNotifications": notices}},
 		"properties":  sarifObject{"advice": f.Advised(), "verdict": strings.ToLower(verdictRemark(r.Verdict).Text)},
 		"results":     run.results,
 	}
@@ -115,7 +120,7 @@ func (run *sarifRun) add(d dependencyFacts, file string, rule sarifRule, text st
 	} else if rule.severity == "medium" || rule.severity == "low" {
 		level = "warning"
 	}
-	run.result(id, level, sarifMessage(text), file, d.ID(), 1)
+	run.result(id, level, sarifMessage(text), file, d.Name, 0)
 }
 
 // ofDependencies lists the kinds whose results have the advisory or the flag for their rule.
@@ -155,7 +160,7 @@ func (run *sarifRun) addFinding(found report.Finding, f facts) {
 	if found.Level == report.LevelReview {
 		level = "warning"
 	}
-	run.result(id, level, sarifObject{"text": sarifEscapes.Replace(cmp.Or(mdSentence(found.Message), kindTitle(found.Kind)))}, file, found.Message, max(found.Line, 1))
+	run.result(id, level, sarifObject{"text": sarifEscapes.Replace(cmp.Or(mdSentence(found.Message), kindTitle(found.Kind)))}, file, cmp.Or(found.Package, digits.ReplaceAllString(found.Message, "")), found.Line)
 }
 
 // addLead makes one result of a whole list, so that a deleted file of tests is one alert.
@@ -173,7 +178,7 @@ func (run *sarifRun) addLead(l lead, file string) {
 		delete(described, "properties") // It is no security alert.
 	}
 	run.known[l.Key], run.rules = true, append(run.rules, described)
-	run.result(l.Key, level, sarifObject{"text": sarifEscapes.Replace(text)}, file, "", 1)
+	run.result(l.Key, level, sarifObject{"text": sarifEscapes.Replace(text)}, file, "", 0)
 }
 
 // manifest is where a result goes that is about no one file.
@@ -184,17 +189,22 @@ func (f facts) manifest() string {
 	return f.sarifFile("")
 }
 
+// result takes the line 0 for the whole file. Code scanning follows an alert by a hash of its line's text, which
+// the upload adds. With no line there is none, so the subject stands in, and must not change with a version or a count.
 func (run *sarifRun) result(id, level string, message sarifObject, file, subject string, line int) {
-	run.results = append(run.results, sarifObject{
-		"ruleId": id, "level": level, "message": message,
-		// Most findings have no line, so the fingerprint is what tells results apart.
-		"locations": []sarifObject{{"physicalLocation": sarifObject{
-			"artifactLocation": sarifObject{"uri": file},
-			"region":           sarifObject{"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1},
-		}}},
-		"partialFingerprints": sarifObject{"primaryLocationLineHash": fmt.Sprintf("%.8x:1", sha256.Sum256([]byte(id+" "+file+" "+subject)))},
-	})
+	place := sarifObject{"artifactLocation": sarifObject{"uri": file}}
+	result := sarifObject{"ruleId": id, "level": level, "message": message, "locations": []sarifObject{{"physicalLocation": place}}}
+	if line > 0 {
+		place["region"] = sarifObject{"startLine": line}
+	} else {
+		hash := fmt.Sprintf("%.8x", sha256.Sum256([]byte(id+" "+file+" "+subject)))
+		run.prints[hash]++
+		result["partialFingerprints"] = sarifObject{"primaryLocationLineHash": fmt.Sprintf("%s:%d", hash, run.prints[hash])}
+	}
+	run.results = append(run.results, result)
 }
+
+var digits = regexp.MustCompile(`\d+`)
 
 func (rule sarifRule) describe(id string) sarifObject {
 	// A report has a rank and no score, so each gets one from its band. An unrated

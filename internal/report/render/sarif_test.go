@@ -63,6 +63,14 @@ func TestSARIF(t *testing.T) {
 	}, got); diff != "" || len(prints) != 3 {
 		t.Errorf("%d fingerprints (-want +got):\n%s", len(prints), diff)
 	}
+	r.Audit.State, r.Dependencies[0].Version = report.AuditPartial, "9.9.9"
+	r.Findings = append(r.Findings, report.Finding{Kind: report.KindHiddenCode, Level: report.LevelDanger, File: "a.js", Line: 7})
+	later := readSARIF(t, r)
+	for _, result := range later.Results {
+		if hash := result.PartialFingerprints.PrimaryLocationLineHash; prints[hash] == (result.RuleID == "hidden-code") || !later.Invocations[0].ExecutionSuccessful {
+			t.Errorf("after another version and an incomplete audit, %s has the fingerprint %q in %+v", result.RuleID, hash, later.Invocations)
+		}
+	}
 	for _, state := range []report.AuditState{report.AuditComplete, report.AuditPartial, report.AuditFailed, report.AuditSkipped, ""} {
 		run := readSARIF(t, &report.Report{Audit: report.Audit{State: state}})
 		call, looked := run.Invocations[0], state == report.AuditComplete

@@ -89,7 +89,7 @@ func (w *Worker) run(ctx context.Context, a client.Attempt, id string, work api.
 		return err
 	}
 	runner := w.Runner
-	runner.Base.Source.Forge = forge.Settings{GitHubAPI: work.GitHubAPI, GitHubServer: work.GitHubServer, GitLabServer: work.GitLabServer}
+	runner.Base.Source.Forge = forge.Settings{GitHubAPI: work.GitHubAPI, GitHubServer: work.GitHubServer, GitLabServer: work.GitLabServer, GiteaServer: work.GiteaServer}
 	if work.Unattended {
 		runner.Base.Source = runner.Base.Source.Unattended("")
 	}

@@ -54,7 +54,7 @@ func (f *Fleet) Begin(ctx context.Context, id string, by api.BeginWork) (api.Wor
 	req.GitToken = cmp.Or(req.GitToken, token)
 	q.config.pinEngine(&req)
 	text, err := json.Marshal(req)
-	return api.Work{Request: text, GitHubAPI: forge.GitHubAPI, GitHubServer: forge.GitHubServer, GitLabServer: forge.GitLabServer, Unattended: j.submitted}, err
+	return api.Work{Request: text, GitHubAPI: forge.GitHubAPI, GitHubServer: forge.GitHubServer, GitLabServer: forge.GitLabServer, GiteaServer: forge.GiteaServer, Unattended: j.submitted}, err
 }
 
 // handOver starts an attempt, unless there is an obstacle to any.

@@ -23,6 +23,7 @@ type event struct {
 // errIrrelevant is for a well-formed event that can change no check.
 var errIrrelevant = errors.New("it is about no pull request's commits")
 
+// readGitHub reads the events of Gitea and Forgejo too, which send GitHub's headers beside their own.
 func readGitHub(header http.Header, body []byte) (event, error) {
 	if bytes.HasPrefix(body, []byte("payload=")) { // GitHub's default content type.
 		form, _ := url.ParseQuery(string(body))
@@ -34,7 +35,7 @@ func readGitHub(header http.Header, body []byte) (event, error) {
 			FullName string `json:"full_name"`
 		}
 		Number  int
-		Changes struct{ Base *struct{} }
+		Changes struct{ Base, Ref *struct{} }
 		Pull    struct {
 			Number int
 			Head   struct{ SHA string }
@@ -43,10 +44,10 @@ func readGitHub(header http.Header, body []byte) (event, error) {
 	if err := decode(header, "X-GitHub-Event", body, &e, "pull_request"); err != nil {
 		return event{}, err
 	}
-	retargeted := e.Action == "edited" && e.Changes.Base != nil
+	retargeted := e.Action == "edited" && cmp.Or(e.Changes.Base, e.Changes.Ref) != nil
 	if e.Action == "" {
 		return event{}, errors.New("it has no action")
-	} else if !retargeted && !slices.Contains([]string{"opened", "reopened", "synchronize", "ready_for_review", "closed"}, e.Action) {
+	} else if !retargeted && !slices.Contains([]string{"opened", "reopened", "synchronize", "synchronized", "ready_for_review", "closed"}, e.Action) {
 		return event{}, errIrrelevant
 	}
 	return event{header.Get("X-GitHub-Delivery"), e.Repository.FullName, strings.ToLower(e.Pull.Head.SHA), cmp.Or(e.Pull.Number, e.Number), e.Action == "closed"}, nil

@@ -17,7 +17,7 @@ const (
 	maxEvent = 5 << 20
 	// Anyone can have a body held until its signature fails. So only largeAtOnce may be over smallEvent, which few real ones are.
 	smallEvent, largeAtOnce = 256 << 10, 8
-	// bodyTime is well over the ten seconds after which both forges give up.
+	// bodyTime is well over the ten seconds after which the forges give up.
 	bodyTime = 30 * time.Second
 )
 

@@ -161,6 +161,7 @@ func newRig(t *testing.T, kind forge.Kind, change ...func(*rig)) *rig {
 		do(r)
 	}
 	r.restart()
+	r.until("it has caught up", func() bool { return r.number(`SELECT count(*) FROM hook_sites`) > 0 })
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		h := r.hooks.Load()
 		h.Handler(h.config.Sites[0]).ServeHTTP(w, req)

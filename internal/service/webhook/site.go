@@ -22,7 +22,7 @@ type Site struct {
 	Kind forge.Kind
 	// Repositories come from Repository.
 	Repositories []string
-	// Secret is GitHub's key, or GitLab's secret token.
+	// Secret is GitHub's or Gitea's key, or GitLab's secret token.
 	Secret string
 	// SigningKey comes from SigningKey. With it, GitLab must sign.
 	SigningKey []byte
@@ -30,6 +30,7 @@ type Site struct {
 
 var listEntry = map[forge.Kind]*regexp.Regexp{
 	forge.GitHub: regexp.MustCompile(`^\w[\w.-]*/(?:[\w.-]+|\*)$`),
+	forge.Gitea:  regexp.MustCompile(`^\w[\w.-]*/(?:[\w.-]+|\*)$`),
 	forge.GitLab: regexp.MustCompile(`^\w[\w.-]*/(?:[\w.+-]+/)*(?:[\w.+-]+|\*)$`),
 }
 
@@ -79,7 +80,7 @@ func (s Site) verifier(header http.Header) func(body []byte) bool {
 	case s.Secret == "":
 	case s.Kind == forge.GitLab && same(header.Get("X-Gitlab-Token"), s.Secret):
 		return func([]byte) bool { return true }
-	case s.Kind == forge.GitHub && header.Get("X-Hub-Signature-256") != "":
+	case s.Kind != forge.GitLab && header.Get("X-Hub-Signature-256") != "":
 		return func(body []byte) bool {
 			return same(strings.ToLower(header.Get("X-Hub-Signature-256")), "sha256="+hex.EncodeToString(mac([]byte(s.Secret), body)))
 		}

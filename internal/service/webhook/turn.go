@@ -59,12 +59,17 @@ func (t *turn) take() (failed error) {
 }
 
 // thread reaches the request with a token that can write, and that never leaves this process.
-func (t *turn) thread() (_ forge.Thread, err error) {
-	settings := t.config.Publish.Forge
-	if t.config.App != nil && t.ref.Kind == forge.GitHub {
-		settings.GitHubToken, err = t.config.App.Token(t.stopping, t.project, forge.Publish)
-	}
+func (t *turn) thread() (forge.Thread, error) {
+	settings, err := t.settingsFor(t.ref, t.project)
 	return settings.Thread(t.ref, true), err
+}
+
+func (h *Hooks) settingsFor(ref forge.Ref, project string) (_ forge.Settings, err error) {
+	settings := h.config.Publish.Forge
+	if h.config.App != nil && ref.Kind == forge.GitHub {
+		settings.GitHubToken, err = h.config.App.Token(h.stopping, project, forge.Publish)
+	}
+	return settings, err
 }
 
 // look makes the heads agree with the forge.

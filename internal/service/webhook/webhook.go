@@ -85,6 +85,7 @@ func Open(config Config) (*Hooks, error) {
 	}
 	for _, site := range config.Sites {
 		h.workers.Go(func() { h.serve(site) })
+		h.workers.Go(func() { h.keepUp(site) })
 	}
 	h.workers.Go(func() {
 		for h.prune(time.Now()); h.sleep(time.Hour); {

@@ -41,8 +41,14 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	chosen, err := node.Choose(ctx, project)
 	if err != nil {
 		return nil, err
-	} else if pin := chosen.Pin; pin.Name == "npm" && pin.Version != "" {
-		node.Provide(recipe, node.Package{Name: "npm", Version: pin.VersionFor(10, 11)}, pin.Hash)
+	}
+	version := project.Versions["npm"]
+	if pin := chosen.Pin; pin.Name == "npm" && pin.Version != "" {
+		version = pin.VersionFor(10, 11, 12)
+		node.Provide(recipe, node.Package{Name: "npm", Version: version}, pin.Hash)
+	}
+	if _, hidden := project.Head.(withoutShrinkwrap); !hidden && node.Satisfies(version, ">=12") && slices.ContainsFunc(slices.Concat(project.Paths, project.BasePaths), isShrinkwrap) {
+		return Plan(ctx, hideShrinkwraps(project))
 	}
 	workspaces, err := node.Workspaces(ctx, project, root)
 	if err != nil {

@@ -127,8 +127,8 @@ var (
 func (l *lockfile) forSandbox() string {
 	replacements := map[string]string{}
 	for _, entry := range l.entries {
-		if address, ok := node.FromRegistry(entry.Package, entry.Source); ok {
-			replacements[entry.Source] = fmt.Sprintf("tarball: %q", node.MirrorURL+strings.TrimPrefix(address.EscapedPath(), "/"))
+		if _, ok := node.FromRegistry(entry.Package, entry.Source); ok {
+			replacements[entry.Source] = fmt.Sprintf("tarball: %q", entry.InMirror()) // From 11.5.2, pnpm wants the address that the mirror lists.
 		} else if git, ok := node.GitOf(entry.Source); ok && git.Commit != "" {
 			replacements[entry.Source] = fmt.Sprintf("type: git, repo: %q, commit: %q", "file://"+git.Dir(), git.Commit)
 		}

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cordon/internal/ecosystem"
@@ -40,12 +41,16 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	node.Provide(recipe, node.Package{Name: "pnpm", Version: pin.VersionFor(lock.majors(project.Versions["node"])...)}, pin.Hash)
 	// From version 11, pnpm reads only variables with its own prefix.
 	for key, value := range map[string]string{
-		"manage_package_manager_versions": "false", "pm_on_fail": "ignore", "verify_deps_before_run": "false", "update_notifier": "false",
+		"manage_package_manager_versions": "false", "pm_on_fail": "ignore", "verify_deps_before_run": "false", "update_notifier": "false", "fetch_retries": "0",
 	} {
 		recipe.Guest.Env["pnpm_config_"+key] = value
 	}
 	recipe.Guest.Env["npm_config_verify_deps_before_run"] = "false"
-	recipe.Install.Env["pnpm_config_registry"], recipe.Install.Env["pnpm_config_fetch_retries"] = node.MirrorURL, "0"
+	recipe.Install.Env["pnpm_config_registry"] = node.MirrorURL
+	// pnpm 12 would ask the registry about the lockfile again in the stages that have no network.
+	settings, _ := node.ReadYAML(ctx, project.Head, path.Join(root, node.PnpmWorkspace), node.MaxManifestSize)
+	recipe.Guest.Env["pnpm_config_trust_lockfile"] = "true"
+	recipe.Install.Env["pnpm_config_trust_lockfile"] = strconv.FormatBool(node.Field[string](settings, "trustLockfile") == "true")
 
 	install := "pnpm install --frozen-lockfile"
 	if !locked {
