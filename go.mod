@@ -46,6 +46,12 @@ require (
 require mvdan.cc/sh/v3 v3.14.1
 
 require (
+	github.com/moby/patternmatcher v0.6.1 // indirect
+	golang.org/x/crypto v0.60.0 // indirect
+	software.sslmate.com/src/go-pkcs12 v0.7.4 // indirect
+)
+
+require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/cavaliergopher/cpio v1.0.1
 	github.com/facebookgo/clock v0.0.0-20150410010913-600d898af40a // indirect

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -118,7 +119,7 @@ func TestAVersionThatOnlyOSVAnswersFor(t *testing.T) {
 	services.Forget("new@1.0.0")
 	repo := w.Repo(registry.Project("", nil))
 	repo.OpenPR("1", registry.Project("", nil, "new"))
-	args := append(quick, repo.Dir, "--pr", "1", "--fail-on", "advisory", "--no-cache")
+	args := slices.Concat(quick, []string{repo.Dir, "--pr", "1", "--fail-on", "advisory", "--no-cache"})
 	w.Audited(args...).Want(0, "REVIEW", "deps.dev does not know")
 	services.Fail(testbed.OSV, testbed.Fault{Status: http.StatusNotFound})
 	w.Audited(args...).Want(3, "could not look up")

@@ -70,7 +70,7 @@ func cargoWorkspace(s *site, hostile string) project {
 			})
 
 			s.repo.OpenPR("20", files{"a/tests/z.rs": `#[test] fn spoil() { std::process::Command::new("sh").args(["-c", "truncate -s 0 ../target/debug/deps/libhonest*"]).status().unwrap(); }`})
-			s.check(t, report.Failed, "--pr", "20")
+			s.check(t, report.Passed, "--pr", "20")
 			s.repo.OpenPR("21", files{"README.md": "Honest."})
 			warm := s.check(t, report.Passed, "--pr", "21")
 			output := warm.Stages[tests].OutputTail

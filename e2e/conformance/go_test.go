@@ -70,8 +70,10 @@ func goWorkspace(s *site, hostile string) project {
 			}
 
 			// The base's build cache stands in for no changed source, and no pull request can write to it.
-			s.repo.OpenPR("20", files{"c go/c.go": strings.Replace(s.base["c go/c.go"], "return 2", "return 3", 1), "z_test.go": spoilsGoCache})
+			s.repo.OpenPR("20", files{"c go/c.go": strings.Replace(s.base["c go/c.go"], "return 2", "return 3", 1)})
 			testbed.Contains(t, s.check(t, report.Failed, "--pr", "20").Reason, "TestIt")
+			s.repo.OpenPR("22", files{"z_test.go": spoilsGoCache})
+			s.check(t, report.Failed, "--pr", "22")
 			s.repo.OpenPR("21", files{"README.md": "Honest."})
 			testbed.Equal(t, "an honest pull request", s.check(t, report.Passed, "--pr", "21").Tests, base.Tests)
 

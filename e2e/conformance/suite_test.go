@@ -190,6 +190,7 @@ func conform(t *testing.T, e *ecosystem.Ecosystem, f fixture) {
 			refused[d.Host] = d.Stage != report.Install
 		}
 		// So it ran with no secret, and only once the mirror was out of reach.
+
 		testbed.Equal(t, "refused after the install", refused, map[string]bool{"loot.invalid": true, "host.cordon.internal": true, mirror: true})
 		for path := range heard.Range {
 			t.Errorf("the host heard %s", path)

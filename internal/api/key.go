@@ -23,6 +23,14 @@ const KeyHeader = "Cordon-Key-Id"
 type CreateKey struct {
 	Name   string  `json:"name" maxLength:"64" pattern:"^[A-Za-z0-9][A-Za-z0-9_.@-]*$" doc:"Stands for the key in the log. No two share one, in any letter case."`
 	Scopes []Scope `json:"scopes" minItems:"1" maxItems:"16" nullable:"false" enum:"read,checks,sandboxes,worker,private-network"`
+	Share
+}
+
+// Share bounds what one key has at once. The main key has no share of its own.
+type Share struct {
+	MaxSandboxes int64 `json:"max_sandboxes,omitempty" minimum:"1" doc:"Running sandboxes. Default: half of the service's."`
+	MaxMemoryMiB int64 `json:"max_memory_mib,omitempty" minimum:"64" doc:"Their memory limits together. Default: half of the service's, or one sandbox of any size."`
+	MaxChecks    int64 `json:"max_checks,omitempty" minimum:"1" doc:"Checks that wait or run. Default: half of the queue."`
 }
 
 // Key describes a key.
@@ -32,6 +40,7 @@ type Key struct {
 	Scopes    []Scope   `json:"scopes" nullable:"false" enum:"read,checks,sandboxes,worker,private-network,admin"`
 	CreatedAt time.Time `json:"created_at,omitzero" required:"false" doc:"The main key has none."`
 	Disabled  bool      `json:"disabled,omitempty" doc:"It came back with a backup, and opens nothing until it is enabled."`
+	Share
 }
 
 // NewKey is a key that has just been made.

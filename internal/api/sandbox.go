@@ -11,7 +11,7 @@ import (
 type CreateSandbox struct {
 	Name      string `json:"name,omitempty" maxLength:"128" pattern:"^[A-Za-z0-9][A-Za-z0-9_.-]*$" doc:"Works wherever the ID does. No two live sandboxes share one."`
 	Replace   bool   `json:"replace,omitempty" doc:"Delete any sandbox of this name first."`
-	Template  string `json:"template,omitempty" maxLength:"1024" doc:"base, which is the default, the name of a snapshot, or an OCI reference."`
+	Template  string `json:"template,omitempty" maxLength:"1024" doc:"base, which is the default, the name of a template or a snapshot, or an OCI reference."`
 	Engine    string `json:"engine,omitempty" maxLength:"64" doc:"gvisor or microvm. Default: the snapshot's, or else the service's."`
 	VCPU      int    `json:"vcpu,omitempty" minimum:"1" maximum:"1024" doc:"Default: 2."`
 	MemoryMiB int64  `json:"memory_mib,omitempty" minimum:"64" maximum:"16777216" doc:"Default: 1024."`
@@ -25,6 +25,7 @@ type CreateSandbox struct {
 
 	Egress  *Egress           `json:"egress,omitempty" doc:"Default: the snapshot's policy and lock, or else public."`
 	Env     map[string]string `json:"env,omitempty" maxProperties:"1024" doc:"Variables for every command. Their values are never shown, and are stored only with a pause or a snapshot."`
+	Secrets map[string]Secret `json:"secrets,omitempty" maxProperties:"64" doc:"Variables that hold a placeholder. The gateway puts the value in only on verified TLS to their hosts."`
 	Labels  map[string]string `json:"labels,omitempty" maxProperties:"64"`
 	Volumes map[string]string `json:"volumes,omitempty" maxProperties:"16" doc:"The name of a volume for each absolute path at which to mount one, or NAME:ro to mount it read-only. Only one sandbox may have a volume for writing."`
 
@@ -35,6 +36,21 @@ type CreateSandbox struct {
 	// Annex is a face's own note on the sandbox. It is saved and forked with it, and REST never shows it.
 	Annex string `json:"-"`
 }
+
+// Secret is a value that a sandbox uses, and never has.
+type Secret struct {
+	Value string `json:"value" maxLength:"16384" doc:"Never shown or stored."`
+	SecretUse
+}
+
+// SecretUse says where a secret goes.
+type SecretUse struct {
+	Hosts  []string `json:"hosts" minItems:"1" maxItems:"64" nullable:"false" doc:"Each a host, *.host or an address, with or without :PORT. The egress policy must allow them too."`
+	Header string   `json:"header,omitempty" maxLength:"256" doc:"Set this header to the value in every request to the hosts, and make no variable."`
+}
+
+// PortProtocol is what a request upgrades to, to connect to a sandbox's port.
+const PortProtocol = "cordon-tcp"
 
 // Egress is a policy to put in force.
 type Egress struct {
@@ -80,10 +96,12 @@ type Sandbox struct {
 	Acceleration string `json:"acceleration,omitempty" doc:"For the microVM: kvm, or tcg, which is emulation."`
 	Warning      string `json:"warning,omitempty" doc:"What whoever relies on this engine must know."`
 
-	Egress       policy.Policy     `json:"egress"`
-	EgressLocked bool              `json:"egress_locked"`
-	Labels       map[string]string `json:"labels"`
-	Volumes      map[string]string `json:"volumes,omitempty" doc:"Each mount path, with its volume's name, and :ro if it is read-only."`
+	Egress       policy.Policy        `json:"egress"`
+	EgressLocked bool                 `json:"egress_locked"`
+	Secrets      map[string]SecretUse `json:"secrets,omitempty"`
+	LostSecrets  []string             `json:"lost_secrets,omitempty" doc:"The secrets whose values the service forgot when it stopped. A resume can give them again."`
+	Labels       map[string]string    `json:"labels"`
+	Volumes      map[string]string    `json:"volumes,omitempty" doc:"Each mount path, with its volume's name, and :ro if it is read-only."`
 
 	OnTimeout string     `json:"on_timeout" enum:"kill,pause"`
 	CreatedAt time.Time  `json:"created_at"`

@@ -10,8 +10,9 @@ type Pause struct {
 
 // Resume asks to run a paused sandbox again.
 type Resume struct {
-	TimeoutS  int64 `json:"timeout_s,omitempty" minimum:"1" maximum:"31536000" doc:"Seconds until the deadline. Default: as many as at creation."`
-	FilesOnly bool  `json:"files_only,omitempty" doc:"Start from its files, with no processes."`
+	TimeoutS  int64             `json:"timeout_s,omitempty" minimum:"1" maximum:"31536000" doc:"Seconds until the deadline. Default: as many as at creation."`
+	FilesOnly bool              `json:"files_only,omitempty" doc:"Start from its files, with no processes."`
+	Secrets   map[string]string `json:"secrets,omitempty" maxProperties:"64" doc:"New values for its secrets, by name."`
 }
 
 // Fork asks for a copy of a sandbox.
@@ -36,6 +37,7 @@ type Snapshot struct {
 	VCPU       int       `json:"vcpu"`
 	MemoryMiB  int64     `json:"memory_mib"`
 	DiskMiB    int64     `json:"disk_mib"`
+	Built      bool      `json:"built,omitempty" doc:"It is a template, which steps have made."`
 	HasMemory  bool      `json:"has_memory"`
 	SavedBytes int64     `json:"saved_bytes"`
 	CreatedAt  time.Time `json:"created_at"`

@@ -38,6 +38,8 @@ type Options struct {
 	Engine  engine.Engine
 	Store   *store.Store
 	Network hostnet.Network
+	// Template, if not nil, opens the machine's template of a name, or returns nil if there is none.
+	Template func(state *store.Store, name string, private ...string) (*image.Image, error)
 	// Observer may be nil.
 	Observer Observer
 	// Keep, if not nil, stores a job's artifact and returns its path in the output

@@ -102,10 +102,15 @@ func (c *checker) fetchExtras(ctx context.Context) error {
 // fetchImage returns, with a job's image, the fetch stage with the pull counted in.
 func (c *checker) fetchImage(ctx context.Context, j job.Job) (*image.Image, report.Stage, error) {
 	ref, stage := j.Settings.Image, c.stage
+	// A clone's config and ignored files hold secrets, and it may lie under /usr.
+	private := append([]string{c.Store.Home()}, c.repo.HostFolders...)
 	if ref == settings.BaseImage {
-		// A clone's config and ignored files hold secrets, and it may lie under /usr.
-		img, err := image.Base(append([]string{c.Store.Home()}, c.repo.HostFolders...)...)
+		img, err := image.Base(private...)
 		return img, stage, err
+	} else if c.Template != nil && !c.PublicOnly {
+		if img, err := c.Template(c.Store, ref, private...); img != nil || err != nil {
+			return img, stage, err
+		}
 	}
 	ctx, cancel := source.WithTimeout(ctx, max(j.Settings.StageTime(), settings.Defaults().StageTime()))
 	defer cancel()

@@ -147,7 +147,7 @@ func flagsFromVariables(cmd *cobra.Command) (err error) {
 		}
 		for _, value := range values {
 			if bad := f.Value.Set(value); bad != nil {
-				err = fmt.Errorf("%s: %w", variableOf(cmd, f.Name), bad)
+				err = fmt.Errorf("%s: %w", variableOf(cmd, f.Name), reword(f, bad))
 			}
 			f.Changed = true
 		}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/cli/msb"
+	"cordon/internal/cli/ports"
 	"cordon/internal/plain"
 )
 
@@ -30,6 +30,7 @@ type createOptions struct {
 	snapshot string
 	grace    time.Duration
 	patches  []patch
+	ports    []ports.Mapping
 	// creation holds the flags that do nothing to a sandbox that exists.
 	creation *pflag.FlagSet
 }
@@ -53,7 +54,10 @@ func newCreateCommand(p Process) *cobra.Command {
 	o.addFlags(cmd.Flags())
 	refuse(cmd.Flags(), refusal{"entrypoint", "create runs no command; give it to `cordon run`"})
 	return o.define(cmd, func(ctx context.Context, args []string) error {
-		_, box, _, err := o.create(ctx, args)
+		service, box, fresh, err := o.create(ctx, args)
+		if err == nil {
+			_, err = o.publish(ctx, service, box, fresh, true)
+		}
 		if err == nil {
 			_, err = fmt.Fprintln(o.Stdout, nameOf(box))
 		}
@@ -69,17 +73,17 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 		r.Replace = true
 		return msb.Duration(text)
 	}), "replace-with-timeout", "likewise, once its commands have had this `TIME` to obey SIGTERM")
+	all.VarP(repeated(func(text string) error {
+		mapping, err := ports.Parse(text)
+		o.ports = append(o.ports, mapping)
+		return err
+	}), "port", "p", "publish a port on this machine, as `[ADDRESS:]HOST:GUEST`; the address is the loopback unless given")
 	o.addIdentityFlags(all)
 
 	f := o.creation
 	f.SortFlags = false
 	f.Var(filled(&o.snapshot), "from-snapshot", "start from the snapshot `NAME`, in place of an IMAGE")
-	f.VarP(parsed(&r.VCPU, func(text string) (int, error) {
-		if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
-			return n, nil
-		}
-		return 0, errors.New("write a whole number, from 1 up")
-	}), "cpus", "c", "use at most `N` processors (default 2)")
+	f.VarP(parsed(&r.VCPU, wholeNumber[int]), "cpus", "c", "use at most `N` processors (default 2)")
 	f.VarP(parsed(&r.MemoryMiB, msb.MiB), "memory", "m", "use at most this `SIZE` of memory (default 1G)")
 	f.Var(parsed(&r.DiskMiB, func(text string) (int64, error) {
 		if strings.ContainsAny(text, `:/\`) {
@@ -103,7 +107,8 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 	f.StringArrayVar(&o.network.Profiles, "net", nil, "reach this `GROUP` too: public (the default), private, host or none")
 	f.Var(oneOf(&o.network.Default, "deny", "allow"), "net-default", "`deny` is the same as --no-net")
 	f.Var(oneOf(&o.network.DefaultEgress, "deny", "allow"), "net-default-egress", "`deny`, likewise")
-	f.Var(oneOf(&o.network.DefaultIngress, "deny", "allow"), "net-default-ingress", "`deny`, likewise; no connection ever enters")
+	f.Var(oneOf(&o.network.DefaultIngress, "deny", "allow"), "net-default-ingress", "`deny`, likewise; only a port that -p publishes can be reached")
+	f.Var(repeated(o.addSecret), "secret", "let it use your variable NAME on TLS to a host, and never read it, as `NAME@HOST`")
 	f.Var(filled(&o.shell), "shell", "the `PROGRAM` for --script, and for when no command is given")
 	addVolumeFlags(f, &r.Volumes)
 	o.addPatchFlags(f)
@@ -119,6 +124,37 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 	refuse(all, refusedAtCreation...)
 }
 
+// addSecret never quotes its text, which may have the value.
+func (o *createOptions) addSecret(text string) error {
+	at := strings.LastIndex(text, "@")
+	name, _, inline := strings.Cut(text[:max(at, 0)], "=")
+	secret := o.request.Secrets[name]
+	secret.Value = os.Getenv(name)
+	switch {
+	case name == "" || inline:
+		return errors.New("write NAME@HOST, and put the value in the variable NAME, where other users cannot see it")
+	case secret.Value == "":
+		return errors.New("the variable that it names is empty, or not exported")
+	}
+	secret.Hosts = append(secret.Hosts, strings.Split(text[at+1:], ",")...)
+	o.request.Secrets = plain.Merge(o.request.Secrets, map[string]api.Secret{name: secret})
+	return nil
+}
+
+// publish opens the ports: for as long as this process lives, or with detach for as long as the sandbox does.
+func (o *createOptions) publish(ctx context.Context, service *client.Client, box api.Sandbox, fresh, detach bool) (stop func(), err error) {
+	stop = func() {}
+	if !detach {
+		stop, err = publishPorts(ctx, service, box.ID, o.ports, func(line string) { o.say("%s", line) })
+	} else if len(o.ports) > 0 {
+		err = o.publishDetached(box.ID, o.ports)
+	}
+	if err != nil && fresh {
+		o.discard(ctx, service, box)
+	}
+	return stop, err
+}
+
 // create returns a new sandbox, or else the one that has the name already.
 func (o *createOptions) create(ctx context.Context, image []string) (service *client.Client, box api.Sandbox, fresh bool, err error) {
 	req := o.request
@@ -130,11 +166,7 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 	} else if o.snapshot != "" && len(image) > 0 {
 		err = errors.New("give --from-snapshot or an IMAGE, not both")
 	}
-	for _, patch := range o.patches {
-		if strings.HasPrefix(patch.flag, "script") && req.Template == "base" {
-			err = fmt.Errorf("--%s needs an OCI image, since every folder on the PATH of base is read-only; --copy the script elsewhere", patch.flag)
-		}
-	}
+
 	if err != nil {
 		return nil, box, false, api.Errorf(api.Invalid, "%v", err)
 	}

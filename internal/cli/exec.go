@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -28,17 +26,7 @@ type commandOptions struct {
 // addIdentityFlags adds what a sandbox and a single command can both be given.
 func (o *commandOptions) addIdentityFlags(f *pflag.FlagSet) {
 	o.exec.Env = map[string]string{}
-	f.VarP(repeated(func(text string) error {
-		name, value, given := strings.Cut(text, "=")
-		if !given {
-			value, given = os.LookupEnv(name)
-		}
-		if !given || name == "" {
-			return errors.New("write NAME=VALUE, or the name of a variable that is set here")
-		}
-		o.exec.Env[name] = value
-		return nil
-	}), "env", "e", "set a variable, as `NAME=VALUE`; NAME alone passes on yours")
+	f.VarP(variables(o.exec.Env), "env", "e", "set a variable, as `NAME=VALUE`; NAME alone passes on yours")
 	f.VarP(filled(&o.exec.Cwd), "workdir", "w", "run in this `FOLDER`")
 	f.VarP(filled(&o.exec.User), "user", "u", "run as this `USER`: a name, UID or UID:GID")
 	f.BoolVarP(&o.quiet, "quiet", "q", false, "print only warnings and errors of cordon's")
@@ -98,14 +86,19 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 	}
 	o.addIdentityFlags(cmd.Flags())
 	o.addCommandFlags(cmd)
+	detach := cmd.Flags().BoolP("detach", "d", false, "leave the command running, with its output in the sandbox's log")
 	cmd.Flags().BoolVar(&o.stream, "stream", false, "pass input and output as they come, on no terminal")
 	return o.define(cmd, func(ctx context.Context, args []string) error {
 		if err := o.checkTerminal(); err != nil {
 			return err
+		} else if *detach && (o.tty || o.stream || len(o.exec.Args) == 0) {
+			return errors.New("--detach needs a command, and cannot go with --tty or --stream")
 		}
 		service, err := o.serviceOf(ctx, args[0])
 		if err != nil {
 			return err
+		} else if *detach {
+			return o.background(ctx, service, args[0])
 		}
 		return o.foreground(ctx, service, args[0], false)
 	})

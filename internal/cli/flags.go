@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +36,28 @@ func parsed[T any](into *T, parse func(string) (T, error)) eachValue {
 		*into, err = parse(text)
 		return err
 	}}
+}
+
+// variables takes NAME=VALUE, or the name of one of this process's.
+func variables(into map[string]string) eachValue {
+	return repeated(func(text string) error {
+		name, value, given := strings.Cut(text, "=")
+		if !given {
+			value, given = os.LookupEnv(name)
+		}
+		if !given || name == "" {
+			return errors.New("write NAME=VALUE, or the name of a variable that is set here")
+		}
+		into[name] = value
+		return nil
+	})
+}
+
+func wholeNumber[N int | int64](text string) (N, error) {
+	if n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32); err == nil && n > 0 {
+		return N(n), nil
+	}
+	return 0, errors.New("write a whole number, from 1 up")
 }
 
 // filled refuses an empty value, so that a script's unset variable does not pass for a default.
@@ -101,14 +124,30 @@ func flagError(_ *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
-	flag, value, cause := bad.GetFlag(), strconv.Quote(bad.GetValue()), bad.Unwrap()
+	flag, value, cause := bad.GetFlag(), strconv.Quote(bad.GetValue()), reword(bad.GetFlag(), bad.Unwrap())
 	switch {
 	case errors.Is(cause, request.ErrEmpty):
 		return fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name)
-	case flag.Hidden, flag.Name == "env", strings.Contains(value, "://"), strings.Contains(cause.Error(), value):
+	case flag.Hidden, flag.Name == "env", flag.Name == "secret", flag.Name == "build-arg", strings.Contains(value, "://"), strings.Contains(cause.Error(), value):
 		return fmt.Errorf("--%s: %w", flag.Name, cause)
 	}
 	return fmt.Errorf("--%s %s: %w", flag.Name, value, cause)
+}
+
+// reword replaces the errors of pflag's own types, which are Go's.
+func reword(flag *pflag.Flag, err error) error {
+	if _, own := flag.Value.(eachValue); own {
+		return err
+	}
+	switch kind := flag.Value.Type(); {
+	case kind == "bool":
+		return errors.New("write true or false")
+	case kind == "duration":
+		return errors.New("write a time with its unit, as in 90s or 5m")
+	case strings.Contains(kind, "int"):
+		return errors.New("write a whole number")
+	}
+	return err
 }
 
 // refusal lists flags of microsandbox's, each as NAME or NAME/LETTER, that cordon cannot honour.
@@ -134,13 +173,13 @@ var refusedAtCreation = []refusal{
 	{"max-cpus max-memory", "a sandbox keeps the --cpus and --memory that it starts with"},
 	{"cpu-placement placement-profile thp deployment-profile", "it tunes a virtual machine, and a gVisor sandbox is none"},
 	{"init init-arg init-env", "cordon's agent is the first process; start yours with `cordon run -d`"},
-	{"port/p vsock", "no connection ever enters a sandbox, and it shares no socket with the host"},
+	{"vsock", "a sandbox shares no socket with the host; publish a port with -p"},
 	{"dns-nameserver no-dns-rebind-protection", "the gateway answers look-ups itself, through the host's resolver, and always checks the address"},
 	{"net-ipv4-pool net-ipv6-pool", "a sandbox's addresses are its own, and meet no network of the host's"},
 	{"max-connections", "every sandbox may have 512 open connections"},
 	{`net-egress-bandwidth net-egress-bandwidth-burst net-egress-ops net-egress-ops-burst
 		net-ingress-bandwidth net-ingress-bandwidth-burst net-ingress-ops net-ingress-ops-burst`, "the gateway limits no rates"},
-	{"tls-intercept tls-intercept-port tls-bypass tls-intercept-ca-cert tls-intercept-ca-key tls-upstream-ca-cert tls-upstream-ca-cert-for tls-no-verify-upstream-for no-block-quic", "the gateway never opens TLS, and passes only TCP"},
+	{"tls-intercept tls-intercept-port tls-bypass tls-intercept-ca-cert tls-intercept-ca-key tls-upstream-ca-cert tls-upstream-ca-cert-for tls-no-verify-upstream-for no-block-quic", "the gateway opens TLS only to the hosts of a --secret, always verifies them, and passes only TCP"},
 	{"trust-host-cas", "an image keeps its own certificates; --copy yours in, or use the image `base`, which has the host's"},
-	{"secret on-secret-violation", "the gateway never opens TLS, so it cannot put a secret in; give it to one command with `cordon exec -e`"},
+	{"on-secret-violation", "a placeholder that goes to another host always stays a placeholder; `cordon egress` lists those that were seen"},
 }

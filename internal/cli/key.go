@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/api/client"
+	"cordon/internal/cli/msb"
 	"cordon/internal/plain"
 	"cordon/internal/server"
 )
@@ -56,11 +57,15 @@ func (s *session) defineOnKeys(cmd *cobra.Command, run func(context.Context, *cl
 func newKeyCreate(p Process) *cobra.Command {
 	s, json := &session{Process: p}, false
 	var scopes []string
+	var share api.Share
 	cmd := &cobra.Command{Use: "create --scope SCOPE NAME", Short: "Make a key, and print it this once", Args: takes(1, 1)}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "give it this `SCOPE`: read, checks, sandboxes, worker or private-network; repeat it, or use commas")
+	cmd.Flags().Var(parsed(&share.MaxSandboxes, wholeNumber[int64]), "max-sandboxes", "let it run `N` sandboxes at once (default: half of the service's)")
+	cmd.Flags().Var(parsed(&share.MaxMemoryMiB, msb.MiB), "max-memory", "let those have this `SIZE` of memory together (default: half of the service's)")
+	cmd.Flags().Var(parsed(&share.MaxChecks, wholeNumber[int64]), "max-checks", "let it have `N` checks that wait or run (default: half of the queue)")
 	cmd.Flags().BoolVar(&json, "json", false, "print it as the REST API describes it")
 	return s.defineOnKeys(cmd, func(ctx context.Context, service *client.Client, args []string) error {
-		req := api.CreateKey{Name: args[0]}
+		req := api.CreateKey{Name: args[0], Share: share}
 		for _, scope := range scopes {
 			req.Scopes = append(req.Scopes, api.Scope(strings.ToLower(strings.TrimSpace(scope))))
 		}

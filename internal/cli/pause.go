@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -10,6 +12,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/api/client"
 	"cordon/internal/cli/msb"
+	"cordon/internal/plain"
 )
 
 // defineChange completes a command that makes one call about the sandbox that it names.
@@ -52,11 +55,21 @@ func newResumeCommand(p Process) *cobra.Command {
 	s, req := &session{Process: p}, api.Resume{}
 	cmd := &cobra.Command{Use: "resume [flags] NAME", Short: "Run a paused sandbox again"}
 	cmd.Flags().Var(parsed(&req.TimeoutS, msb.Seconds), "max-duration", "let it run for this `TIME` (default: as at its creation)")
+	cmd.Flags().Var(repeated(func(name string) error {
+		req.Secrets = plain.Merge(req.Secrets, map[string]string{name: os.Getenv(name)})
+		if req.Secrets[name] == "" {
+			return errors.New("give the name of a variable that is exported, and not empty")
+		}
+		return nil
+	}), "secret", "give its secret `NAME` the value of your variable NAME")
 	cmd.Flags().BoolVar(&req.FilesOnly, "files-only", false, "start from its files, with no processes")
 	return s.defineChange(cmd, func(ctx context.Context, service *client.Client, name string) (api.Sandbox, error) {
 		return service.Resume(ctx, name, req)
 	}, func(box api.Sandbox) {
 		s.say("resumed %s", nameOf(box))
+		for _, name := range box.LostSecrets {
+			s.warn("warning: the service has stopped since, and forgotten the secret %s; pause it again, and resume it with --secret %[1]s", name)
+		}
 		if !req.FilesOnly {
 			s.warnOfLoss(box)
 		}

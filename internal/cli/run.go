@@ -21,7 +21,7 @@ func newRunCommand(p Process) *cobra.Command {
 		Short: "Start a sandbox and run a command in it",
 		Long: `Start a sandbox and run a command in it.
 
-IMAGE is base, which shows this machine's toolchains, or an OCI reference.
+IMAGE is base, which shows this machine's toolchains, a template, or an OCI reference.
 COMMAND replaces the image's own and follows its entrypoint. A sandbox without
 --name or --detach is removed afterwards.
 
@@ -56,6 +56,11 @@ Exit codes: the command's; 124 if it timed out; 125 if cordon itself failed.`,
 		if err != nil {
 			return err
 		}
+		unpublish, err := o.publish(ctx, service, box, fresh, detach)
+		if err != nil {
+			return err
+		}
+		defer unpublish()
 		if entrypoint != nil {
 			box.Entrypoint, box.Command = entrypoint, nil
 		} else if o.snapshot != "" && box.ProcessesPreserved && detach && len(o.exec.Args) == 0 {
@@ -97,7 +102,7 @@ const untilAsleep = `: wait for start-up; n=0; while [ $((n += 1)) -lt 3 ]; do f
 
 // background returns once the command has done its setting up, as far as that
 // shows. Recipes count on it: the next line uses what the command has just made.
-func (o *createOptions) background(ctx context.Context, service *client.Client, id string) error {
+func (o *commandOptions) background(ctx context.Context, service *client.Client, id string) error {
 	command, err := service.Start(ctx, id, o.exec)
 	if err != nil {
 		return err

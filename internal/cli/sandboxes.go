@@ -34,7 +34,7 @@ func sandboxCommands(p Process) []*cobra.Command {
 		newRunCommand(p), newCreateCommand(p), newExecCommand(p), newCopyCommand(p), newListCommand(p),
 		newLogsCommand(p), newRemoveCommand(p), newEgressCommand(p), newVerifyCommand(p), newShutdownCommand(p),
 		newPauseCommand(p), newResumeCommand(p), newForkCommand(p), newSnapshotCommand(p), newVolumeCommand(p),
-		newKeyCommand(p),
+		newTemplateCommand(p), newPortCommand(p), newKeyCommand(p),
 	}
 }
 

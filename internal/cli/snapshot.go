@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 func newSnapshotCommand(p Process) *cobra.Command {
 	return group("snapshot", "snap", "Keep sandboxes as templates",
 		"  cordon snapshot create warm --from box\n  cordon run --no-net --from-snapshot warm -- npm test",
-		newSnapshotCreate(p), newSnapshotList(p), newSnapshotInspect(p), newSnapshotVerify(p),
+		newSnapshotCreate(p), newSnapshotList(p, false), newSnapshotInspect(p), newSnapshotVerify(p),
 		newRemoveSaved(p, "snapshot", "Remove snapshots; sandboxes that started from them run on",
 			func(c *client.Client) client.Collection[api.Snapshot] { return c.Snapshots }),
 		&cobra.Command{
@@ -52,9 +53,9 @@ func newSnapshotCreate(p Process) *cobra.Command {
 	})
 }
 
-func newSnapshotList(p Process) *cobra.Command {
+func newSnapshotList(p Process, templates bool) *cobra.Command {
 	s, format, json := &session{Process: p}, "", false
-	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: "List snapshots", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "ls [flags]", Aliases: []string{"list"}, Short: map[bool]string{false: "List snapshots, and templates with them", true: "List templates"}[templates], Args: takes(0, 0)}
 	f := cmd.Flags()
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print only names")
 	f.BoolVar(&json, "json", false, "print them as the REST API describes them")
@@ -64,6 +65,7 @@ func newSnapshotList(p Process) *cobra.Command {
 		service, err := s.keeper(ctx)
 		if err == nil {
 			all, err = service.Snapshots.List(ctx)
+			all = slices.DeleteFunc(all, func(snapshot api.Snapshot) bool { return templates && !snapshot.Built })
 			if err == nil {
 				storage, err = service.Storage(ctx)
 			}

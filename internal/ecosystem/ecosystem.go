@@ -52,6 +52,8 @@ type Ecosystem struct {
 	// that sends files. Outside a check the preset leads there, and RegistryEnv points a sandbox's programs at the first.
 	HostRegistry func(ctx context.Context, m *mirror.Mirror) (addresses []string, err error)
 	RegistryEnv  func(address string) map[string]string
+	// RegistryFiles, if not nil, gives the files that do so for programs which read no variable, by their paths from a home.
+	RegistryFiles func(address string) map[string]string
 }
 
 // Tool is a program to try in a sandbox, which may not see the one on the host's PATH.

@@ -52,10 +52,8 @@ func (s *Sandbox) adopt(from *saved) (memory string, err error) {
 		c.Image = image.At(link(imageFile, imageFile), from.Image)
 	}
 	layers := from.Layers
-	if !from.memory && from.Merged {
-		layers = []string{from.Files}
-	} else if !from.memory {
-		layers = append([]string{from.Files}, layers...)
+	if !from.memory {
+		layers = from.files()
 	}
 	c.Layers = nil
 	for i, name := range layers {
@@ -78,3 +76,23 @@ func (s *Sandbox) Engine() engine.Engine { return s.config.Engine }
 
 // Image is the image that the sandbox runs on.
 func (s *Sandbox) Image() *image.Image { return s.config.Image }
+
+// files names the layers that have all of a saved sandbox's files, the topmost first.
+func (s State) files() []string {
+	if s.Merged {
+		return []string{s.Files}
+	}
+	return append([]string{s.Files}, s.Layers...)
+}
+
+// AsImage returns what a saved folder rests on, and the layers of its files. private is as for image.Base.
+func (s State) AsImage(dir string, private ...string) (img *image.Image, layers []string, err error) {
+	for _, name := range s.files() {
+		layers = append(layers, filepath.Join(dir, name))
+	}
+	if s.Image != nil {
+		return image.At(filepath.Join(dir, imageFile), s.Image), layers, nil
+	}
+	img, err = image.Base(private...)
+	return img, layers, err
+}

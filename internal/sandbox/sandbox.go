@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -118,6 +119,8 @@ func (s *Sandbox) boot(ctx context.Context, from *saved) (err error) {
 	setup := wire.Setup{Processes: c.Limits.Processes, Folders: []string{Workspace, c.Image.Home}, Owner: c.Image.User, OpenRoot: c.Siblings}
 	if from != nil {
 		options.Known, setup.Folders = from.Names, nil
+	} else if len(c.Image.Template.Layers) > 0 && len(c.Layers) == 0 {
+		setup.Empty = Workspace // Or a template's files would pass for the commit's.
 	}
 	s.gateway, err = gateway.New(s.machine.Link(), options)
 	if err != nil {
@@ -156,7 +159,7 @@ func (s *Sandbox) prepare(from *saved) (spec engine.Spec, err error) {
 	if err == nil && c.Keep != "" {
 		go s.fingerprint() //nolint:errcheck // Whoever needs it asks again.
 	}
-	spec.Root, spec.Layers, spec.Disks, spec.Watched, spec.Scratch = c.Image.Root, c.Layers, c.Disks, c.Watched, s.scratch
+	spec.Root, spec.Layers, spec.Disks, spec.Watched, spec.Scratch = c.Image.Root, slices.Concat(c.Layers, c.Image.Template.Layers), c.Disks, c.Watched, s.scratch
 	spec.CPUs, spec.MemoryMiB, spec.DiskMiB, spec.Processes = c.Limits.CPUs, c.Limits.MemoryMiB, c.Limits.DiskMiB, c.Limits.Processes
 	return spec, err
 }
@@ -178,6 +181,9 @@ func (s *Sandbox) SetEgress(p policy.Policy) error {
 
 // SetRules is SetEgress for a policy that is already compiled.
 func (s *Sandbox) SetRules(rules policy.Rules) { s.gateway.SetRules(rules) }
+
+// SetSecrets gives the gateway values that the guest uses, and never has.
+func (s *Sandbox) SetSecrets(all gateway.Secrets) { s.gateway.SetSecrets(all) }
 
 // Network is DrainNetwork, but keeps the decisions.
 func (s *Sandbox) Network() ([]report.Decision, int) { return s.gateway.Decisions() }

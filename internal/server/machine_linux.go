@@ -12,6 +12,7 @@ import (
 	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/engine/gvisor"
 	"cordon/internal/sandbox/engine/microvm"
+	"cordon/internal/service/sandboxes"
 )
 
 // Open returns what every check on the machine starts from, and the engines that one may name.
@@ -26,7 +27,7 @@ func (m Machine) Open() (check.Options, engine.Set, error) {
 	}
 	return check.Options{
 		Request: m.Request, Source: m.Source, Audit: m.Audit, Model: m.Model,
-		Engine: engines[0], Store: state, Network: hostnet.System{},
+		Engine: engines[0], Store: state, Network: hostnet.System{}, Template: sandboxes.TemplateImage,
 	}, engines, nil
 }
 

@@ -24,6 +24,7 @@ import (
 	"cordon/internal/check"
 	"cordon/internal/host/hostnet"
 	"cordon/internal/report"
+	"cordon/internal/sandbox/gateway"
 	"cordon/internal/service/db"
 	"cordon/internal/service/fleet"
 	"cordon/internal/service/keys"
@@ -162,6 +163,14 @@ func (s *Service) serve(ctx context.Context, folder sandboxes.Folder, listeners 
 		return err
 	}
 	defer s.parts.DB.Close()
+	secret, err := folder.Secret()
+	if err != nil {
+		return err
+	}
+	s.parts.Authority, err = gateway.NewAuthority(secret)
+	if err != nil {
+		return err
+	}
 	boxes, err := sandboxes.Open(s.parts)
 	if err != nil {
 		return err
@@ -172,10 +181,6 @@ func (s *Service) serve(ctx context.Context, folder sandboxes.Folder, listeners 
 		return err
 	}
 
-	secret, err := folder.Secret()
-	if err != nil {
-		return err
-	}
 	ring, err := keys.Open(ctx, s.parts.DB)
 	if err != nil {
 		return err

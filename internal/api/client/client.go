@@ -21,6 +21,7 @@ import (
 type Client struct {
 	Keys      Collection[api.Key]
 	Snapshots Collection[api.Snapshot]
+	Templates Collection[api.Snapshot]
 	Volumes   Collection[api.Volume]
 	Workers   Collection[api.Worker]
 
@@ -50,6 +51,7 @@ func (c Client) Through(transport http.RoundTripper) *Client {
 	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	c.Keys, c.Snapshots = Collection[api.Key]{&c, "/v1/keys"}, Collection[api.Snapshot]{&c, "/v1/snapshots"}
 	c.Volumes, c.Workers = Collection[api.Volume]{&c, "/v1/volumes"}, Collection[api.Worker]{&c, "/v1/workers"}
+	c.Templates = Collection[api.Snapshot]{&c, "/v1/templates"}
 	return &c
 }
 
@@ -67,10 +69,11 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 // an io.Reader of exact bytes, or a value to send as JSON.
 func (c *Client) open(ctx context.Context, method, path string, in any) (io.ReadCloser, error) {
 	body, raw := in.(io.Reader)
+	_, upgrades := in.(upgrade)
 	kind := "application/octet-stream"
 	if raw {
 		body = io.NopCloser(body) // It is the caller's to close.
-	} else if in != nil {
+	} else if in != nil && !upgrades {
 		text, err := json.Marshal(in)
 		if err != nil {
 			return nil, err
@@ -83,6 +86,9 @@ func (c *Client) open(ctx context.Context, method, path string, in any) (io.Read
 	}
 	if body != nil {
 		req.Header.Set("Content-Type", kind)
+	} else if upgrades {
+		req.Header.Set("Connection", "Upgrade")
+		req.Header.Set("Upgrade", api.PortProtocol)
 	}
 	if c.key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.key)

@@ -11,10 +11,12 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	"golang.org/x/sync/singleflight"
 
 	"cordon/internal/api"
 	"cordon/internal/api/e2b/envd"
@@ -42,6 +44,9 @@ type Server struct {
 	schemas huma.Registry
 	envd    *envd.Server
 	visits  visits
+	builds  builds
+	// interpreting joins the requests that start one sandbox's code interpreter.
+	interpreting singleflight.Group
 }
 
 // New serves the sandboxes.
@@ -53,11 +58,9 @@ func New(options Options) *Server {
 	s.serveSandboxes()
 	s.serveSnapshots()
 	s.serveVolumes()
-	for _, path := range []string{"/templates", "/v2/templates", "/v3/templates"} {
-		s.refuse(path, "cordon builds no templates; use an OCI reference or a snapshot as the template")
-	}
-	s.refuse("/secrets", "cordon keeps no secrets; pass them in envs")
-	for _, path := range []string{"/sandboxes", "/v2/sandboxes", "/snapshots", "/volumes"} {
+	s.serveTemplates()
+	s.refuse("/secrets", "cordon stores no secrets; give a sandbox its own, as headers in network.rules")
+	for _, path := range []string{"/sandboxes", "/v2/sandboxes", "/snapshots", "/volumes", "/templates", "/v2/templates", "/v3/templates"} {
 		s.refuse(path, "cordon does not serve this part of E2B's API")
 	}
 	return s
@@ -77,13 +80,31 @@ const (
 	portHeader = "E2b-Sandbox-Port"
 )
 
-var guestHost = regexp.MustCompile(`^([0-9]{1,5})-(sbx[a-z2-7]{17})\.`)
+// guestHost matches a port of a sandbox by its ID under any domain, and namedHost by its name under the service's.
+var (
+	guestHost = regexp.MustCompile(`^([0-9]{1,5})-(sbx[a-z2-7]{17})\.`)
+	namedHost = regexp.MustCompile(`^([0-9]{1,5})-([A-Za-z0-9][\w.-]*)$`)
+)
+
+// guestOf returns nil unless a host is a guest's origin.
+func (s *Server) guestOf(host string) []string {
+	if named := guestHost.FindStringSubmatch(strings.ToLower(host)); named != nil {
+		return named
+	}
+	host = (&url.URL{Host: host}).Hostname()
+	for _, domain := range []string{"localhost", (&url.URL{Host: s.Domain}).Hostname()} {
+		if at := len(host) - len(domain) - 1; at > 0 && strings.EqualFold(host[at:], "."+domain) {
+			return namedHost.FindStringSubmatch(host[:at])
+		}
+	}
+	return nil
+}
 
 // Route returns a handler that checks its own credentials, or nil for a request that
 // is not E2B's. The name is the route's, and has nothing in it that a caller chose.
 func (s *Server) Route(r *http.Request) (name string, _ http.Handler) {
 	// The host decides first, and whatever its domain, so that nothing but the guest ever answers on a guest's origin.
-	if named := guestHost.FindStringSubmatch(strings.ToLower(r.Host)); named != nil {
+	if named := s.guestOf(r.Host); named != nil {
 		r.Header.Set(portHeader, named[1])
 		r.Header.Set(idHeader, named[2])
 	}
@@ -102,6 +123,7 @@ const (
 	forEnvd    = "envd"
 	forTraffic = "traffic"
 	forVolume  = "volume"
+	forFiles   = "files"
 )
 
 // tokenPrefix lets any token be known for one, and kept from a guest.

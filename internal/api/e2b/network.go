@@ -1,6 +1,8 @@
 package e2b
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -20,10 +22,36 @@ type Outbound struct {
 	EgressProxy any               `json:"egressProxy,omitempty"`
 }
 
-// rule grants no access, so one with no transform asks for nothing.
+// rule sets headers in the requests to a host. It grants no access.
 type rule struct {
-	Transform any `json:"transform,omitempty"`
+	Transform *struct {
+		Headers map[string]string `json:"headers,omitempty" maxProperties:"64"`
+	} `json:"transform,omitempty"`
 }
+
+// takeSecrets returns the headers of the rules, and leaves stars in the place of their values.
+func (o Outbound) takeSecrets() (map[string]api.Secret, error) {
+	all := map[string]api.Secret{}
+	for _, host := range slices.Sorted(maps.Keys(o.Rules)) {
+		for _, r := range o.Rules[host] {
+			if r.Transform == nil {
+				continue
+			}
+			for name, value := range r.Transform.Headers {
+				if len(all) == maxHeaders {
+					return nil, api.Errorf(api.Invalid, "rules: they may set %d headers", maxHeaders)
+				} else if strings.Contains(value, "${e2b.") {
+					return nil, api.Errorf(api.Invalid, "rules: cordon stores no secrets and issues no tokens; give the value of %.80q itself", name)
+				}
+				all[fmt.Sprint("rule_", len(all))] = api.Secret{Value: value, SecretUse: api.SecretUse{Hosts: []string{host}, Header: name}}
+				r.Transform.Headers[name] = "****"
+			}
+		}
+	}
+	return all, nil
+}
+
+const maxHeaders = 64
 
 type network struct {
 	Outbound
@@ -60,11 +88,7 @@ func (o Outbound) egress(internet *bool) (e api.Egress, err error) {
 	if o.EgressProxy != nil {
 		return e, api.Errorf(api.Invalid, "egressProxy: cordon sends no sandbox's traffic through a proxy; leave it out")
 	}
-	for host, rules := range o.Rules {
-		if slices.ContainsFunc(rules, func(r rule) bool { return r.Transform != nil }) {
-			return e, api.Errorf(api.Invalid, "rules: cordon does not open TLS, so it cannot transform the requests to %.200q", host)
-		}
-	}
+
 	var denied, allowed []netip.Prefix
 	for _, entry := range o.DenyOut {
 		block, ok := policy.ParseBlock(strings.TrimSpace(entry))
@@ -155,7 +179,14 @@ func (s *Server) updateNetwork(w http.ResponseWriter, r *http.Request, asked net
 	if err != nil {
 		return err
 	}
+	headers, err := asked.takeSecrets()
+	if err != nil {
+		return err
+	}
 	info, err := s.Sandboxes.SetEgress(r.Context(), r.PathValue("id"), egress)
+	if err == nil {
+		err = s.Sandboxes.SetHeaders(r.Context(), info.ID, headers)
+	}
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/service/keys"
 )
 
 const (
@@ -65,13 +67,18 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request) error {
 	}
 	notRunning := api.Errorf(api.Upstream, "The sandbox was not found or is not running")
 	info, err := s.Sandboxes.Get(r.Context(), id)
-	if err != nil || info.ID != id { // A name can be guessed.
-		return notRunning
-	}
 	inbound := annexOf(info).Network
-	if !inbound.AllowPublicTraffic && !s.holds(r.Context(), forTraffic, id, is(r.Header.Get(trafficHeader))) {
+	// A name can be guessed, and the interpreter runs whatever it is sent.
+	open := inbound.AllowPublicTraffic && info.ID == id && port != interpreterPort
+	switch admitted := open || s.admitsVisit(r, info.ID); {
+	case !admitted && !guestHost.MatchString("1-"+id+"."):
+		return &failure{http.StatusForbidden, fmt.Sprintf("a sandbox's name opens it only with a key, as `Authorization: Bearer KEY`; for a browser, run `cordon port NAME %d`", port)}
+	case err != nil:
+		return notRunning
+	case !admitted:
 		return &failure{http.StatusForbidden, "the sandbox takes no public traffic; send its trafficAccessToken in " + trafficHeader + ", or create it with allowPublicTraffic"}
 	}
+	id = info.ID
 	end := s.visits.begin(id)
 	if end == nil {
 		return api.Errorf(api.Full, "too many connections are open to the sandbox's ports")
@@ -84,6 +91,9 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request) error {
 		}
 		conn, life, err = s.Sandboxes.Dial(r.Context(), id, uint16(port))
 	}
+	if api.Is(err, api.Invalid) && port == interpreterPort && s.startInterpreter(r.Context(), id) {
+		conn, life, err = s.Sandboxes.Dial(r.Context(), id, uint16(port))
+	}
 	if api.Is(err, api.Invalid) {
 		return api.Errorf(api.Upstream, "The sandbox is running but port %d is not open", port)
 	} else if err != nil {
@@ -92,6 +102,17 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request) error {
 	defer conn.Close()
 	defer endWith(life, w)()
 	return s.relay(w, r, conn, inbound, int(port))
+}
+
+// admitsVisit takes either token of the sandbox, or a key.
+func (s *Server) admitsVisit(r *http.Request, id string) bool {
+	if secret, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		if key := s.Keys.Bearer(secret, s.Key); key.Has(api.ScopeSandboxes) {
+			keys.Admit(r.Context(), key)
+			return true
+		}
+	}
+	return s.holds(r.Context(), forTraffic, id, is(r.Header.Get(trafficHeader))) || s.holds(r.Context(), forEnvd, id, is(r.Header.Get("X-Access-Token")))
 }
 
 // endWith keeps a client that has stalled from holding its place once the sandbox is gone.
@@ -110,7 +131,7 @@ func endWith(life context.Context, w http.ResponseWriter) (stop func()) {
 }
 
 func (s *Server) relay(w http.ResponseWriter, r *http.Request, conn net.Conn, inbound network, port int) (err error) {
-	ownOrigin := guestHost.MatchString(strings.ToLower(r.Host))
+	ownOrigin := s.guestOf(r.Host) != nil
 	proxy := httputil.ReverseProxy{
 		Transport: &http.Transport{
 			DialContext:       func(context.Context, string, string) (net.Conn, error) { return conn, nil },

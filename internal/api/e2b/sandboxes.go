@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cordon/internal/api"
+	"cordon/internal/service/sandboxes/recipe"
 )
 
 // Timeout is a body's seconds until the deadline.
@@ -33,6 +34,8 @@ type createRequest struct {
 	AutoPause       bool              `json:"autoPause,omitempty"`
 	AutoPauseMemory *bool             `json:"autoPauseMemory,omitempty"`
 	AutoResume      autoResume        `json:"autoResume,omitzero" required:"false"`
+	CPUCount        int               `json:"cpuCount,omitempty" minimum:"1" maximum:"1024"`
+	MemoryMB        int64             `json:"memoryMB,omitempty" minimum:"64" maximum:"16777216"`
 	// Secure asks for an access token, which every sandbox has.
 	Secure bool `json:"secure,omitempty"`
 	IAM    any  `json:"iam,omitempty"`
@@ -98,6 +101,9 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, asked createRequ
 	if err != nil {
 		return err
 	}
+	if _, err := s.Sandboxes.Templates.Get(r.Context(), req.Template); err == nil && req.Template != recipe.InterpreterName {
+		req.Cwd = "" // Its steps have chosen one.
+	}
 	info, err := s.Sandboxes.Create(r.Context(), req)
 	if err != nil {
 		return err
@@ -119,7 +125,7 @@ func (c createRequest) translate() (req api.CreateSandbox, err error) {
 	case len(metadata) > maxMetadata:
 		return req, api.Errorf(api.Invalid, "metadata: it is larger than %d KiB", maxMetadata>>10)
 	}
-	req = api.CreateSandbox{TimeoutS: c.or(defaultTimeout), Env: c.EnvVars, Cwd: "/home/user", PauseFilesOnly: isFalse(c.AutoPauseMemory), Volumes: map[string]string{}}
+	req = api.CreateSandbox{TimeoutS: c.or(defaultTimeout), VCPU: c.CPUCount, MemoryMiB: c.MemoryMB, Env: c.EnvVars, Cwd: "/home/user", PauseFilesOnly: isFalse(c.AutoPauseMemory), Volumes: map[string]string{}}
 	if c.AutoPause {
 		req.OnTimeout = "pause"
 	}
@@ -128,6 +134,10 @@ func (c createRequest) translate() (req api.CreateSandbox, err error) {
 			return req, api.Errorf(api.Invalid, "volumeMounts: %.200q is given twice", m.Path)
 		}
 		req.Volumes[m.Path] = m.Name
+	}
+	req.Secrets, err = c.Network.takeSecrets()
+	if err != nil {
+		return req, err
 	}
 	egress, err := c.Network.egress(c.Internet)
 	a := annex{Metadata: c.Metadata, Network: c.Network, Internet: c.Internet}

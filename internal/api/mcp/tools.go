@@ -58,7 +58,8 @@ func (s *Server) addTools() {
 	// replace deletes a sandbox, and a template may be pulled.
 	add(s, "sandbox_create", hints("Create a sandbox", destroys|reachesOut),
 		"Start an isolated Linux sandbox with an empty /workspace; the default template has the host's toolchains. "+
-			"Unless egress says otherwise, it can reach the public internet, or has its snapshot's policy. It is deleted after timeout_s.",
+			"Unless egress says otherwise, it can reach the public internet, or has its snapshot's policy. It is deleted after timeout_s. "+
+			"Give credentials as secrets, which code in it can use on their hosts and cannot read.",
 		func(ctx context.Context, c *call, in api.CreateSandbox) (api.Sandbox, error) {
 			return c.Create(ctx, in)
 		})
@@ -70,7 +71,7 @@ func (s *Server) addTools() {
 		})
 	add(s, "sandbox_egress", hints("Set the network policy", destroys|repeatable),
 		"Replace a sandbox's network policy; connections that it forbids are closed before this returns. "+
-			"With mode allowlist, allow takes host, *.host, host:port, an address, a CIDR block, or @npm or @go for that registry.",
+			"With mode allowlist, allow takes host, *.host, host:port, an address, a CIDR block, or @npm, @pypi, @go, @cargo or @maven for that registry.",
 		func(ctx context.Context, c *call, in egressArguments) (api.Sandbox, error) {
 			return c.SetEgress(ctx, in.ID, in.Egress)
 		})

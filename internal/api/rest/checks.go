@@ -36,8 +36,7 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 
 	handle(s, created(operation("POST /v1/checks", "createCheck", "Queue a check")),
 		func(ctx context.Context, in *struct{ Body api.CreateCheck }) (api.Check, error) {
-			in.Body.PublicOnly = in.Body.PublicOnly || keys.PublicOnly(ctx)
-			return checks.Create(in.Body)
+			return checks.Create(in.Body, keys.Of(ctx))
 		})
 	handle(s, operation("GET /v1/checks", "listChecks", "List checks, newest first, without their reports"), func(_ context.Context, in *struct {
 		api.CheckFilter
@@ -52,7 +51,7 @@ func (s *Server) ServeChecks(checks *queue.Queue) {
 		func(ctx context.Context, in *CheckRef) (api.Check, error) { return checks.Cancel(ctx, in.ID) })
 	handle(s, created(operation("POST /v1/checks/{id}/rerun", "rerunCheck", "Queue a new check of the same request")),
 		func(ctx context.Context, in *CheckRef) (api.Check, error) {
-			return checks.Rerun(in.ID, keys.PublicOnly(ctx))
+			return checks.Rerun(in.ID, keys.Of(ctx))
 		})
 	handle(s, operation("GET /v1/workers", "listWorkers", "List the machines that run checks"),
 		func(context.Context, *struct{}) (api.List[api.Worker], error) {

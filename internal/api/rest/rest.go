@@ -67,6 +67,8 @@ func New(options Options) *Server {
 	s.serveFiles()
 	s.serveSaved()
 	s.serveVolumes()
+	s.servePorts()
+	s.serveTemplates()
 	return s
 }
 

@@ -38,9 +38,11 @@ func scopesOf(pattern string) []api.Scope {
 		return []api.Scope{checks, sandboxes}
 	// Not a sandbox's files, commands or output, where its owner's secrets are.
 	case "GET /v1/sandboxes", "GET /v1/sandboxes/{id}", "GET /v1/sandboxes/{id}/requests",
+		"GET /v1/templates", "GET /v1/templates/{name}",
 		"GET /v1/snapshots", "GET /v1/snapshots/{name}", "GET /v1/volumes", "GET /v1/volumes/{name}", "GET /v1/storage":
 		return []api.Scope{read, sandboxes}
 	case "POST /v1/sandboxes", "POST /v1/volumes", "DELETE /v1/volumes/{name}", "DELETE /v1/snapshots/{name}",
+		"POST /v1/templates", "POST /v1/template-files", "DELETE /v1/templates/{name}",
 		"POST /v1/snapshots/{name}/verify", "POST /v1/egress/verify", "POST " + inferPath:
 		return []api.Scope{sandboxes}
 	}

@@ -27,6 +27,11 @@ const notCopied = "it is no file, folder or symbolic link"
 // Pack writes a local file or folder under a name. It follows a link only if
 // source itself is one.
 func Pack(w io.Writer, source, name string, skip Skip) error {
+	return PackSome(w, source, name, skip, func(string) (bool, bool) { return false, false })
+}
+
+// PackSome asks, of each path within source, whether to leave it out, and if so whether all within it too.
+func PackSome(w io.Writer, source, name string, skip Skip, leave func(path string) (out, allWithin bool)) error {
 	source, err := filepath.EvalSymlinks(source)
 	if err != nil {
 		return err
@@ -37,6 +42,11 @@ func Pack(w io.Writer, source, name string, skip Skip) error {
 			return err
 		}
 		within, _ := filepath.Rel(source, file)
+		if out, all := leave(within); out && all && info.IsDir() {
+			return fs.SkipDir
+		} else if out {
+			return nil
+		}
 		h := &tar.Header{Name: path.Join(name, filepath.ToSlash(within)), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
 		switch info.Mode().Type() {
 		case 0:

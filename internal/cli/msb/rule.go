@@ -59,6 +59,9 @@ func (r *rule) setTarget(text string) (err error) {
 	if slices.Contains(groups, text) {
 		r.group = text
 		return nil
+	} else if text[0] == '@' {
+		r.name = text // A preset, which the service knows.
+		return nil
 	}
 	address := strings.Trim(text, "[]")
 	if addr, err := netip.ParseAddr(address); err == nil {
@@ -106,6 +109,8 @@ func (r rule) entries() (entries []string, err error) {
 		return nil, nil // The gateway answers for every name that is allowed.
 	case r.protocol != "any" && r.protocol != "tcp":
 		return nil, errors.New("only TCP leaves a sandbox")
+	case strings.HasPrefix(r.name, "@") && r.anyPort():
+		return []string{r.name}, nil
 	case r.group == "any":
 		return nil, errEverything
 	case r.group == "public" && !r.anyPort():

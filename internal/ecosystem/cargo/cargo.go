@@ -29,7 +29,7 @@ var Ecosystem = &ecosystem.Ecosystem{
 	Tests:       ecosystem.TestFiles{Name: regexp.MustCompile(`^(?:.*_)?tests?\.rs$`), Source: regexp.MustCompile(`\.rs$`), Inline: true},
 	MissingTool: regexp.MustCompile("linker `([\\w.+-]{1,40})` not found|is `([\\w.+-]{1,40})` not installed\\?"),
 	CAVariable:  "CARGO_HTTP_CAINFO", FileVariables: []string{"CARGO_HOME"},
-	HostRegistry: hostRegistry, RegistryEnv: func(string) map[string]string { return nil },
+	HostRegistry: hostRegistry, RegistryFiles: registryFiles,
 }
 
 var installReads = regexp.MustCompile(`(?:^|/)(?:Cargo\.(?:toml|lock)|\.cargo/config(?:\.toml)?)$`)

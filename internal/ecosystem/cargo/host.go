@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -111,4 +112,12 @@ func hostRegistry(ctx context.Context, m *mirror.Mirror) ([]string, error) {
 		addresses = append(addresses, crateAddress(template, mirror.Download{Name: "a", Version: "1"}, ""))
 	}
 	return addresses, nil
+}
+
+// registryFiles is empty for the default registry, which Cargo refuses to replace with itself.
+func registryFiles(address string) map[string]string {
+	if _, _, replaced := hostConfig().replacement(); !replaced {
+		return nil
+	}
+	return map[string]string{".cargo/config.toml": fmt.Sprintf("[source.crates-io]\nreplace-with = \"host\"\n[source.host]\nregistry = %q\n", "sparse+"+strings.TrimSuffix(address, "/")+"/")}
 }

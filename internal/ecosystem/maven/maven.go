@@ -23,7 +23,7 @@ var Ecosystem = &ecosystem.Ecosystem{
 	Triggers: triggers, Popular: popular,
 	OSV: "Maven", Versions: ecosystem.OfSystem(depsdev.Maven),
 	Tests:        ecosystem.TestFiles{Source: regexp.MustCompile(`\.(?:java|kt|scala|groovy)$`), SharedConfig: regexp.MustCompile(`^maven\.config$`)},
-	HostRegistry: hostRegistry, RegistryEnv: func(string) map[string]string { return nil },
+	HostRegistry: hostRegistry, RegistryFiles: registryFiles,
 }
 
 var (

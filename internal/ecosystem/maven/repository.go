@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
 	"net/http"
 	"net/url"
 	"path"
@@ -155,4 +156,8 @@ func (b *build) planMirror(ctx context.Context, recipe *ecosystem.Recipe, home s
 		Registry: func(_ context.Context, m *mirror.Mirror) ecosystem.Registry { return open(m) },
 	}
 	return nil
+}
+
+func registryFiles(address string) map[string]string {
+	return map[string]string{".m2/settings.xml": "<settings><mirrors><mirror><id>host</id><mirrorOf>central</mirrorOf><url>" + html.EscapeString(address) + "</url></mirror></mirrors></settings>\n"}
 }

@@ -35,7 +35,7 @@ func yarnHost(ctx context.Context) string {
 	if err != nil {
 		return ""
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	pack := exec.CommandContext(ctx, "npm", "pack", "yarn@1.22.22", "--pack-destination", dir, "--ignore-scripts", "--prefer-offline", "--fetch-retries=0", "--logs-max=0", "--no-update-notifier")
 	pack.Dir = "/"
 	_ = pack.Run() // Then there is no file.

@@ -20,8 +20,8 @@ var (
 	// ownShell matches the settings by which a manager might run a script and not ask the recorder to.
 	ownShell = regexp.MustCompile(`(?i)script[-_]?shell|shell[-_]?emulator|pnpmfile|yarn[-_]?path|pnp\b|ignore[-_]?scripts`)
 	// recordable matches the commands that leave nothing behind but the work of their scripts.
-	recordable = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn) (?:test|run [\w:.-]+)|pnpm rebuild --pending|NODE_OPTIONS="[^"]*" npm install --foreground-scripts|` +
-		`rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile --offline)$`)
+	// Yarn's install is none: it ignores the setting for the shell, and would really run them.
+	recordable = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn) (?:test|run [\w:.-]+)|pnpm rebuild --pending|NODE_OPTIONS="[^"]*" npm install --foreground-scripts)$`)
 )
 
 // recordScripts has the kept install note which scripts the manager would run, and how. A check then runs

@@ -20,43 +20,42 @@ const recording = { npm_config_script_shell: __filename, pnpm_config_script_shel
 
 /**
  * The variables that the manager sets, and none of the user's own.
- * @param {Call} call
+ * @param {Record<string, string>} env
  */
-function variables({ env }) {
+function variables(env) {
   const own = `:${process.env.PATH}`
   if (!env.PATH.endsWith(own) || env.NODE_OPTIONS !== process.env.NODE_OPTIONS) throw new Error('a variable was rewritten')
   const added = Object.keys(env).filter((name) => env[name] !== process.env[name] && !(name in recording) && !/^(PATH|_|SHLVL|PWD|OLDPWD)$/.test(name))
   return [...added.map((name) => quote(`${name}=${env[name]}`)), `PATH=${quote(env.PATH.slice(0, -own.length))}:"$PATH"`].join(' ')
 }
 
-/** @param {string} manager @param {string} command @param {Call} call */
-function line(manager, command, call) {
-  const { cwd, env, script } = call
-  const ofDependency = cwd.includes('/node_modules/')
+/** @param {Call} call */
+function line({ cwd, env, script }) {
   // A manager links programs between these scripts, or removes an optional package whose script fails.
-  const interleaved = ofDependency ? manager === 'pnpm' || env.npm_package_optional || env.npm_lifecycle_event === 'preinstall' : cwd !== process.cwd()
+  const interleaved = cwd.includes('/node_modules/') ? env.npm_package_optional || env.npm_lifecycle_event === 'preinstall' : cwd !== process.cwd()
   if (interleaved) throw new Error('the manager has work of its own here')
-  // Only Yarn knows whether the package is optional.
-  const failed = ofDependency && manager === 'yarn' ? `exec sh -c ${quote(command)}` : 'exit'
   const title = quote(`> ${env.npm_package_name || ''} ${env.npm_lifecycle_event}: ${script}`)
-  return `printf '%s\\n' ${title}\n(cd ${quote(cwd)} && exec env ${variables(call)} sh -c ${quote(script)}) || ${failed}\n`
+  return `printf '%s\\n' ${title}\n(cd ${quote(cwd)} && exec env ${variables(env)} sh -c ${quote(script)}) || exit\n`
 }
+
+// The file is YAML or, from pnpm 10, JSON.
+const onlyTheRootPending = /pendingBuilds"?:(\s*\[\s*("\."\s*)?\]|\n +- \.\n(?! +-))/
 
 /** @param {string} manager @param {string} name @param {string} command */
 function record(manager, name, command) {
   // pnpm notes that the scripts have run, and would not run them when it is asked again.
   const notes = ['node_modules/.modules.yaml'].filter((file) => fs.existsSync(file)).map((file) => ({ file, text: fs.readFileSync(file) }))
+  // pnpm ignores the setting for the shell in a dependency's scripts, and would really run them.
+  if (manager === 'pnpm' && name === 'build' && !notes.some(({ text }) => onlyTheRootPending.test(text.toString()))) return
   try {
     fs.writeFileSync(log, '')
-    const uncached = manager === 'pnpm' ? { npm_config_side_effects_cache: 'false', pnpm_config_side_effects_cache: 'false' } : {}
-    Object.assign(recording, uncached)
     execSync(command, { shell: '/bin/sh', stdio: 'ignore', env: { ...process.env, ...recording } })
     const calls = fs.readFileSync(log, 'utf8').split('\n').filter(Boolean).map((text) => JSON.parse(text))
     if (name === 'test' && !calls.length) return
     // An earlier script may rewrite the manifest, which the manager would then obey.
     const sum = 'cat package.json .npmrc .yarnrc pnpm-workspace.yaml 2>/dev/null | cksum'
     const guard = `test "$(${sum})" = ${quote(execSync(sum, { encoding: 'utf8' }).trim())} || exec sh -c ${quote(command)}\n`
-    fs.writeFileSync(path.join(__dirname, `${name}.sh`), guard + calls.map((call) => line(manager, command, call)).join(''))
+    fs.writeFileSync(path.join(__dirname, `${name}.sh`), guard + calls.map(line).join(''))
   } finally {
     fs.unlinkSync(log)
     for (const { file, text } of notes) fs.writeFileSync(file, text)

@@ -12,7 +12,7 @@ import (
 func BenchmarkGuard(b *testing.B) {
 	m := Model{URL: os.Getenv("CORDON_MODEL_URL"), Name: os.Getenv("CORDON_MODEL"), Key: os.Getenv("CORDON_MODEL_KEY"), Timeout: time.Minute}
 	if err := m.Validate(); err != nil {
-		b.Skip(err)
+		b.Fatal(err)
 	}
 	asked, dropped := 0, 0.0
 	for ; b.Loop(); asked++ {

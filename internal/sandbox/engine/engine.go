@@ -124,6 +124,8 @@ type Root struct {
 	Binds  []Bind
 	// Hidden lists guest folders and files within Binds that appear empty.
 	Hidden []string
+	// Writable, if set, is a folder within Binds that gets the layers too.
+	Writable string
 }
 
 // Packed is a whole file system, with its owners and modes, in one EROFS file.

@@ -77,14 +77,17 @@ func (g *Gateway) serveTCP(request *tcp.ForwarderRequest) {
 	}
 	defer g.release(f)
 
-	if f.handler != nil || (f.name != "" && (f.port == 80 || f.port == 443)) {
+	if mine := g.secrets.Load().at(outcome.host, f.port); len(mine) > 0 && f.handler == nil && f.port != 80 {
+		g.serveSecretHost(f, g.accept(f, request), outcome, mine)
+		return
+	} else if f.handler != nil || (f.name != "" && (f.port == 80 || f.port == 443)) {
 		switch guest := g.accept(f, request); {
 		case guest == nil:
 			g.record(outcome)
 		case f.handler == nil && f.port == 443:
 			g.serveTLS(f, guest, outcome)
 		default:
-			g.serveHTTP(f, guest, outcome)
+			g.serveHTTP(f, g.watch(guest, outcome), outcome)
 		}
 		return
 	}
@@ -97,7 +100,7 @@ func (g *Gateway) serveTCP(request *tcp.ForwarderRequest) {
 	}
 	defer host.Close()
 	if guest := g.accept(f, request); guest != nil {
-		f.splice(guest, host)
+		f.splice(g.watch(guest, outcome), host)
 	}
 }
 

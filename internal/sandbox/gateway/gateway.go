@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 
@@ -38,6 +39,8 @@ type Gateway struct {
 	stack *stack.Stack
 	names names
 	log   decisions
+	// secrets is nil for a guest that has none.
+	secrets atomic.Pointer[Secrets]
 
 	ctx     context.Context
 	stop    context.CancelFunc

@@ -31,12 +31,12 @@ var silent = log.New(io.Discard, "", 0)
 
 // presents reports whether the guest presented the flow's name, and logs it if not.
 func (g *Gateway) presents(f *flow, presented string, outcome decision) bool {
-	if name, _ := policy.Normalize(presented); name == f.name {
+	if name, _ := policy.Normalize(presented); f.name != "" && name == f.name || f.name == "" && presented == outcome.host {
 		return true
 	}
 	outcome.reason = "it named no host"
 	if presented != "" {
-		outcome.host, outcome.reason = presented, "it was asked of the address of "+f.name
+		outcome.host, outcome.reason = presented, "it was asked of the address of "+outcome.host
 	}
 	g.record(outcome)
 	return false
@@ -78,19 +78,27 @@ type eavesdrop struct {
 func (e eavesdrop) Read(p []byte) (int, error) { return e.from.Read(p) }
 func (e eavesdrop) Write([]byte) (int, error)  { return 0, io.ErrClosedPipe }
 
-// serveHTTP checks the host of every request on the connection, not only the first.
 func (g *Gateway) serveHTTP(f *flow, guest net.Conn, outcome decision) {
 	handler := f.handler
 	if handler == nil {
-		transport := &http.Transport{
-			DialContext:            func(context.Context, string, string) (net.Conn, error) { return g.dial(f) },
-			MaxConnsPerHost:        1, // A flow has one host end.
-			MaxResponseHeaderBytes: maxHeaderBytes,
-			DisableCompression:     true,
-		}
+		transport := g.transport(f)
 		defer transport.CloseIdleConnections()
-		handler = proxy(f.name, transport)
+		handler = proxy("http", f.name, transport)
 	}
+	g.serveRequests(f, guest, outcome, handler)
+}
+
+func (g *Gateway) transport(f *flow) *http.Transport {
+	return &http.Transport{
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return g.dial(f) },
+		MaxConnsPerHost:        1, // A flow has one host end.
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		DisableCompression:     true,
+	}
+}
+
+// serveRequests checks the host of every request on the connection, not only the first.
+func (g *Gateway) serveRequests(f *flow, guest net.Conn, outcome decision, handler http.Handler) {
 	var asked atomic.Bool
 	recordOnce := sync.OnceFunc(func() { g.record(outcome) })
 	server := &http.Server{
@@ -128,9 +136,9 @@ func (g *Gateway) asksForPath(r *http.Request, outcome decision) bool {
 	return false
 }
 
-func proxy(name string, transport http.RoundTripper) http.Handler {
+func proxy(scheme, name string, transport http.RoundTripper) http.Handler {
 	reverse := &httputil.ReverseProxy{Transport: transport, FlushInterval: -1, ErrorLog: silent, Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", name, r.In.URL.RawQuery
+		r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = scheme, name, r.In.URL.RawQuery
 		// After an upgrade such as h2c, requests would pass with their host unread.
 		if !strings.EqualFold(r.Out.Header.Get("Upgrade"), "websocket") || r.In.ContentLength != 0 {
 			r.Out.Header.Del("Upgrade")

@@ -38,6 +38,8 @@ type Image struct {
 	// These are zero for template base.
 	Defaults oci.Defaults
 	Pulled   *Pulled
+	// Template is zero unless Overlay has filled it in.
+	Template Template
 }
 
 // Base describes template base as the host is now. The user's home and the

@@ -93,17 +93,19 @@ func At(path string, d *Pulled) *Image {
 	}
 }
 
-// Digest is the digest that the image's reference resolved to, or "" for template base.
+// Digest is that of a template, or the one that the image's reference resolved to, or "" for base.
 func (img *Image) Digest() string {
-	if img.Root.Packed == nil {
-		return ""
+	if img.Root.Packed == nil || img.Template.Digest != "" {
+		return img.Template.Digest
 	}
 	return img.Root.Packed.Digest
 }
 
 // Close lets the cache give up the image. It may be called again.
 func (img *Image) Close() error {
-	if img.Root.Packed == nil {
+	if img.Template.Release != nil {
+		return img.Template.Release()
+	} else if img.Root.Packed == nil {
 		return nil
 	}
 	return img.Root.Packed.Lease.Close()

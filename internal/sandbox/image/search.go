@@ -47,6 +47,13 @@ func (img *Image) Search(ctx context.Context, needle wire.Needle, born time.Time
 			return "", err
 		}
 	}
+	for _, file := range img.Template.Layers {
+		if holds, err := searchPacked(ctx, file, needle, born, buf); holds {
+			return "/ (within the template)", nil
+		} else if err != nil {
+			return "", err
+		}
+	}
 	for _, b := range img.Root.Binds {
 		err := filepath.WalkDir(b.Host, func(path string, entry fs.DirEntry, err error) error {
 			guest := b.Guest + strings.TrimPrefix(path, b.Host)

@@ -52,10 +52,7 @@ func Normalize(host string) (string, error) {
 func isInternal(name string) bool { return strings.HasSuffix(name, InternalDomain) }
 
 func parseEntry(text string) (e entry, err error) {
-	switch {
-	case strings.HasPrefix(text, "@"):
-		return e, errors.New("no such preset here")
-	case strings.Contains(text, "://"):
+	if strings.Contains(text, "://") {
 		return e, errors.New("write the host alone, without a scheme or a path")
 	}
 	if host, ports, err := net.SplitHostPort(text); err == nil {

@@ -3,8 +3,10 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -63,7 +65,10 @@ func (p Policy) Compile(presets Presets) (Rules, error) {
 	for _, written := range p.Allow {
 		written = strings.ToLower(strings.TrimSpace(written))
 		expanded, isPreset := presets[written]
-		if !isPreset {
+		if !isPreset && strings.HasPrefix(written, "@") {
+			known := cmp.Or(strings.Join(slices.Sorted(maps.Keys(presets)), ", "), "none")
+			return Rules{}, fmt.Errorf("cannot allow %q: no such preset; the ones here are %s", written, known)
+		} else if !isPreset {
 			expanded = []string{written}
 		}
 		for _, text := range expanded {

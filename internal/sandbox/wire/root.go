@@ -9,6 +9,8 @@ type Root struct {
 	Disk string `json:"disk"`
 	// Mounts are shown in the new root at the same paths.
 	Mounts []string `json:"mounts"`
+	// Writable, if set, is a folder within one of the Mounts that gets the layers too.
+	Writable string `json:"writable,omitempty"`
 	// Options are more for the overlay, by which a kernel is made to behave as the others do.
 	Options string `json:"options,omitempty"`
 }

@@ -72,6 +72,8 @@ type Setup struct {
 	// Folders are created for Owner.
 	Folders []string `json:"folders"`
 	Owner   User     `json:"owner"`
+	// Empty, if set, is a folder to remove first.
+	Empty string `json:"empty,omitempty"`
 	// OpenRoot lets anyone make a folder in /, as in /tmp.
 	OpenRoot bool `json:"open_root,omitempty"`
 }

@@ -152,7 +152,7 @@ func (r *Ring) Create(req api.CreateKey) (none api.NewKey, _ error) {
 	}
 	secret := NewSecret()
 	k := newKey(api.Key{
-		ID: "key_" + strings.ToLower(rand.Text()[:12]), Name: req.Name,
+		ID: "key_" + strings.ToLower(rand.Text()[:12]), Name: req.Name, Share: req.Share,
 		Scopes: slices.Compact(slices.Sorted(slices.Values(req.Scopes))), CreatedAt: time.Now().UTC().Truncate(time.Second),
 	}, digestOf(secret))
 	if _, err := r.db.Exec(`INSERT INTO keys (id, digest, document) VALUES (?, ?, ?)`, k.ID, k.digest, db.JSON{Of: k.Key}); err != nil {

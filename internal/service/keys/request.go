@@ -54,8 +54,13 @@ func Of(ctx context.Context) *Key {
 }
 
 // PublicOnly reports whether a request bears a key that may reach only public addresses.
-// The service's own work bears none.
-func PublicOnly(ctx context.Context) bool {
-	k := Of(ctx)
-	return k != nil && !k.Has(api.ScopePrivateNetwork)
-}
+func PublicOnly(ctx context.Context) bool { return Of(ctx).PublicOnly() }
+
+// PublicOnly is false for nil, since the service's own work bears no key.
+func (k *Key) PublicOnly() bool { return k != nil && !k.Has(api.ScopePrivateNetwork) }
+
+// Limited reports whether the key has only a share of the service. The service's own work bears no key.
+func (k *Key) Limited() bool { return k != nil && k != Main }
+
+// Half is a key's share of a limit, unless it was given another.
+func Half[N int | int64](limit N) int64 { return (int64(limit) + 1) / 2 }

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"cordon/internal/api"
+	"cordon/internal/service/keys"
 )
 
 // job is a check that is not done.
@@ -15,6 +16,8 @@ type job struct {
 	request        api.CreateCheck
 	// earlierUpload is the file of the check that this one repeats, if that had one.
 	earlierUpload string
+	// owner asked for it. It is nil for a webhook, and after a restart.
+	owner *keys.Key
 	// submitted says that no person chose the target. It asks for ReadToken.
 	submitted bool
 	// secretsLost means that only a worker that runs it still has the whole request.

@@ -89,7 +89,7 @@ func (b *bench) add(req api.CreateCheck) string {
 	if req.Target == "" {
 		req.Target = target
 	}
-	c, err := b.Create(req)
+	c, err := b.Create(req, nil)
 	must(b.t, err)
 	return c.ID
 }
@@ -146,7 +146,7 @@ func refused(t *testing.T, err error, code api.Code, words string) {
 func TestOrderLimitsAndCancel(t *testing.T) {
 	b := newBench(t, func(l *Limits) { l.Waiting = 2 })
 	first, second, third := b.add(api.CreateCheck{}), b.add(api.CreateCheck{}), b.add(api.CreateCheck{})
-	_, err := b.Create(api.CreateCheck{Target: target})
+	_, err := b.Create(api.CreateCheck{Target: target}, nil)
 	refused(t, err, api.Full, "2 checks waiting")
 	equal(t, "states", b.states(), "running1 queued0 queued0")
 
@@ -304,7 +304,7 @@ func TestUploads(t *testing.T) {
 	up, err := b.Upload(strings.NewReader("ten--bytes"))
 	must(t, err)
 	id := b.add(api.CreateCheck{Target: ".", Upload: up.ID})
-	_, err = b.Create(api.CreateCheck{Target: ".", Upload: up.ID})
+	_, err = b.Create(api.CreateCheck{Target: ".", Upload: up.ID}, nil)
 	refused(t, err, api.Invalid, "upload: there is no")
 	<-b.started
 	b.restart()
@@ -330,7 +330,7 @@ func TestUploads(t *testing.T) {
 	_, err = b.Upload(strings.NewReader(""))
 	refused(t, err, api.Full, "hold 160B of uploads")
 
-	again, err := b.Rerun(id, false)
+	again, err := b.Rerun(id, nil)
 	must(t, err)
 	equal(t, "size for a rerun", diskUse(b.path(again.ID, uploadFile)), int64(10))
 	b.pass()
@@ -356,7 +356,7 @@ func TestBadFieldsQueueNothing(t *testing.T) {
 		if c.req.Target == "" {
 			c.req.Target = target
 		}
-		_, err := b.Create(c.req)
+		_, err := b.Create(c.req, nil)
 		refused(t, err, api.Invalid, c.field+": ")
 	}
 	equal(t, "queued", b.states()+fmt.Sprint(b.files()), "[]")

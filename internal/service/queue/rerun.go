@@ -7,6 +7,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/check/source"
 	"cordon/internal/forge"
+	"cordon/internal/service/keys"
 )
 
 const (
@@ -59,13 +60,13 @@ func (q *Queue) again(id string) (*job, error) {
 	return next, nil
 }
 
-// Rerun queues a new check of the same request. With publicOnly, it reaches less than the first may have.
-func (q *Queue) Rerun(id string, publicOnly bool) (api.Check, error) {
+// Rerun queues a new check of the same request. It reaches no more than its own key may.
+func (q *Queue) Rerun(id string, owner *keys.Key) (api.Check, error) {
 	j, err := q.again(id)
 	if err != nil {
 		return api.Check{}, err
 	}
-	j.request.PublicOnly = j.request.PublicOnly || publicOnly
+	j.owner = owner
 	return q.add(j, false)
 }
 

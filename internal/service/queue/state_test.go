@@ -6,6 +6,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/engine/gvisor"
+	"cordon/internal/service/keys"
 )
 
 func TestOnlyLegalTransitionsReachTheDatabase(t *testing.T) {
@@ -59,7 +60,7 @@ func TestARerunReachesNoMoreThanItsCallerMay(t *testing.T) {
 	b := newBench(t, nil)
 	for _, c := range []struct{ first, caller, want bool }{{false, false, false}, {false, true, true}, {true, false, true}} {
 		b.add(api.CreateCheck{PublicOnly: c.first})
-		_, err := b.Rerun(b.pass(), c.caller)
+		_, err := b.Rerun(b.pass(), map[bool]*keys.Key{true: {}, false: keys.Main}[c.caller])
 		must(t, err)
 		j := <-b.started
 		equal(t, "public only", j.request.PublicOnly, c.want)

@@ -10,6 +10,7 @@ import (
 
 	"cordon/internal/api"
 	"cordon/internal/forge"
+	"cordon/internal/service/keys"
 )
 
 var checkID = regexp.MustCompile(`^chk_[a-z0-9]{8,60}$`)
@@ -17,9 +18,9 @@ var checkID = regexp.MustCompile(`^chk_[a-z0-9]{8,60}$`)
 // NewID makes an ID for Submit.
 func NewID() string { return newID("chk_") }
 
-// Create queues a check, or names the field that is wrong.
-func (q *Queue) Create(req api.CreateCheck) (api.Check, error) {
-	return q.add(&job{id: NewID(), request: req}, false)
+// Create queues a check for a key, or names the field that is wrong.
+func (q *Queue) Create(req api.CreateCheck, owner *keys.Key) (api.Check, error) {
+	return q.add(&job{id: NewID(), request: req, owner: owner}, false)
 }
 
 // Submit queues a check under an ID that the caller has stored: NewID's, or "chk_" and 8 to 60 small
@@ -36,6 +37,7 @@ func (q *Queue) Submit(id, repository string, req api.CreateCheck) (api.Check, e
 
 func (q *Queue) add(j *job, held bool) (api.Check, error) {
 	req := &j.request
+	req.PublicOnly = req.PublicOnly || j.owner.PublicOnly()
 	if req.Upload == "" {
 		req.Target = forge.WithNumber(req.Target, req.PR)
 	}
@@ -53,7 +55,7 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 	}
 	same := func(other *job) bool { return other.repository == j.repository }
 	// The repositories that submit are listed ones, so this exception is bounded.
-	if err := q.admit(); err != nil && (!held || !api.Is(err, api.Full) || slices.ContainsFunc(slices.Collect(maps.Values(q.live)), same)) {
+	if err := q.admit(j.owner); err != nil && (!held || !api.Is(err, api.Full) || slices.ContainsFunc(slices.Collect(maps.Values(q.live)), same)) {
 		return api.Check{}, errors.Join(err, q.uploads.drop(req.Upload))
 	}
 	err = j.reset()
@@ -75,11 +77,19 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 }
 
 // admit needs mu.
-func (q *Queue) admit() error {
+func (q *Queue) admit(owner *keys.Key) error {
+	var owned int64
+	for _, j := range q.live {
+		if owner.Limited() && j.owner == owner {
+			owned++
+		}
+	}
 	if q.stopping.Err() != nil {
 		return errStopping
 	} else if len(q.live) >= max(q.running, q.config.Running)+q.config.Waiting {
 		return api.Errorf(api.Full, "the queue is full, with %d checks waiting (--max-queued); try again later", len(q.live)-q.running)
+	} else if owner.Limited() && owned >= cmp.Or(owner.MaxChecks, keys.Half(q.config.Running+q.config.Waiting)) {
+		return api.Errorf(api.Full, "the key %s has its share of the queue, with %d checks (--max-checks of `cordon key create`); try again when one is done", owner.Name, owned)
 	}
 	return nil
 }

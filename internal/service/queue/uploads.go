@@ -34,7 +34,7 @@ type uploads struct {
 func (q *Queue) Upload(content io.Reader) (api.Upload, error) {
 	id := newID("upl_")
 	q.mu.Lock()
-	err := q.admit()
+	err := q.admit(nil)
 	if err == nil {
 		err = q.uploads.reserve(id, q.live)
 	}

@@ -55,12 +55,12 @@ func TestSubmitAndRerun(t *testing.T) {
 
 	secret := b.add(api.CreateCheck{GitToken: "t"})
 	b.pass()
-	_, err = b.Rerun(secret, false)
+	_, err = b.Rerun(secret, nil)
 	refused(t, err, api.Conflict, "keeps no token")
-	_, err = b.Rerun(quiet.ID, false)
+	_, err = b.Rerun(quiet.ID, nil)
 	refused(t, err, api.NotFound, "removed")
 	b.restart()
-	_, err = b.Rerun(id, false)
+	_, err = b.Rerun(id, nil)
 	must(t, err)
 	j := <-b.started
 	equal(t, "again", []any{j.request, j.submitted, j.id != id}, []any{req, true, true})
@@ -130,7 +130,7 @@ func (b *bench) take(id, lease string) api.CreateCheck {
 
 func TestTheSchedulerIsTold(t *testing.T) {
 	b, s := newFleet(t)
-	_, err := b.Create(api.CreateCheck{Target: target, Shell: true})
+	_, err := b.Create(api.CreateCheck{Target: target, Shell: true}, nil)
 	refused(t, err, api.Invalid, "shell: ")
 	id := b.add(api.CreateCheck{})
 	equal(t, "through an outage", s.answer(io.EOF)+s.answer(nil), id+id)

@@ -19,6 +19,7 @@ import (
 	"cordon/internal/sandbox/guest"
 	"cordon/internal/sandbox/image"
 	"cordon/internal/sandbox/wire"
+	"cordon/internal/service/keys"
 )
 
 var likeAnID = regexp.MustCompile(`^sbx[a-z2-7]{17}$`)
@@ -29,6 +30,13 @@ func newID() string { return "sbx" + strings.ToLower(rand.Text()[:17]) }
 
 // maxCalls bounds the commands and transfers that one sandbox has at once.
 const maxCalls = 256
+
+// grant is what a sandbox keeps across a pause, in the service's memory alone.
+type grant struct {
+	secrets secrets
+	// owner is the key whose share it takes.
+	owner *keys.Key
+}
 
 // box is a sandbox with what the service knows about it.
 type box struct {
@@ -46,6 +54,9 @@ type box struct {
 	timeout, idle time.Duration
 	// thisTime, if not zero, takes the place of timeout for this start alone.
 	thisTime time.Duration
+	grant
+	// startsUp, if not nil, is the template whose start command has yet to be run.
+	startsUp *built
 	// adopted says that it is a check's.
 	adopted, pauseFilesOnly bool
 	// earlier is the network log from before its last pause.

@@ -1,12 +1,14 @@
 package sandboxes
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"regexp"
 	"strconv"
 
 	"cordon/internal/api"
+	"cordon/internal/service/keys"
 )
 
 // Capacity bounds all sandboxes together.
@@ -65,9 +67,12 @@ func (s *Sandboxes) admit(b *box) error {
 	lowOnMemory := hostMemoryMiB("MemAvailable") < reserveMiB
 	s.index.mu.Lock()
 	defer s.index.mu.Unlock()
-	promised := b.memoryMiB
+	promised, owned, ownedMiB := b.memoryMiB, int64(0), b.memoryMiB
 	for _, other := range s.index.held {
 		promised += other.memoryMiB
+		if other.owner == b.owner {
+			owned, ownedMiB = owned+1, ownedMiB+other.memoryMiB
+		}
 	}
 	switch {
 	case s.ctx.Err() != nil:
@@ -80,6 +85,11 @@ func (s *Sandboxes) admit(b *box) error {
 		return api.Errorf(api.Full, "the host is full: its sandboxes may have %d MiB between them (--max-memory); delete one, or try again later", s.MaxMemoryMiB)
 	case lowOnMemory:
 		return api.Errorf(api.Full, "the host is full: less than %d MiB of its memory is free; try again later", reserveMiB)
+	case !b.owner.Limited():
+	case owned >= cmp.Or(b.owner.MaxSandboxes, keys.Half(s.MaxSandboxes)):
+		return api.Errorf(api.Full, "the key %s has its share, of %d sandboxes (--max-sandboxes of `cordon key create`); delete or pause one", b.owner.Name, owned)
+	case ownedMiB > cmp.Or(b.owner.MaxMemoryMiB, max(keys.Half(s.MaxMemoryMiB), b.memoryMiB)):
+		return api.Errorf(api.Full, "with this sandbox the key %s would have %d MiB, which is over its share (--max-memory of `cordon key create`); ask for less, or delete or pause one", b.owner.Name, ownedMiB)
 	}
 	s.index.held[b.id] = b
 	s.work.Add(1)
@@ -97,6 +107,9 @@ func (s *Sandboxes) release(b *box) {
 	// One whose resume failed is still paused.
 	if info.Status == api.Deleted || s.index.paused[b.id] == nil {
 		s.Volumes.Detach(b.id)
+	}
+	if s.index.paused[b.id] == nil || info.Status == api.Deleted {
+		s.grants.Delete(b.id)
 	}
 	s.index.mu.Unlock()
 	close(b.gone)

@@ -17,6 +17,7 @@ import (
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/image"
 	"cordon/internal/sandbox/wire"
 )
 
@@ -81,8 +82,7 @@ func (s *Commands) Start(ctx context.Context, ref string, req api.StreamExec, st
 	c := s.newCommand(b, req, func() {
 		done()
 		if req.DeleteSandbox {
-			b.end("its command ended")
-			<-b.gone
+			b.discard("its command ended")
 		}
 	})
 	err = vetExec(req.Exec)
@@ -144,7 +144,11 @@ func (b *box) command(req api.StreamExec) sandbox.Command {
 		Env: map[string]string{}, Rlimits: map[string]wire.Rlimit{}, Timeout: time.Duration(req.TimeoutMS) * time.Millisecond,
 		Input: req.OpenStdin || req.Stdin != "", Terminal: (*wire.Terminal)(req.Terminal),
 	}
-	for _, env := range []map[string]string{b.defaults, b.egress.env, b.env, req.Env} {
+	asRoot := map[string]string{}
+	if user, _, _ := strings.Cut(cmd.User, ":"); b.defaults[npmPrefix] != "" && (user == "root" || user == "0") {
+		asRoot[npmPrefix] = image.Local
+	}
+	for _, env := range []map[string]string{b.defaults, asRoot, b.egress.env, b.env, req.Env} {
 		maps.Copy(cmd.Env, env)
 	}
 	for name, limit := range req.Rlimits {

@@ -15,23 +15,45 @@ import (
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/image"
 	"cordon/internal/sandbox/policy"
+	"cordon/internal/service/keys"
 	"cordon/internal/service/saved"
 )
 
 // Create boots a sandbox.
 func (s *Sandboxes) Create(ctx context.Context, req api.CreateSandbox) (api.Sandbox, error) {
-	b, err := s.create(ctx, req)
+	if err := s.Templates.provide(ctx, req.Template); err != nil {
+		return api.Sandbox{}, err
+	}
+	b, err := s.create(ctx, req, origin{saved.Snapshots, req.Template})
 	if err != nil {
+		return api.Sandbox{}, err
+	}
+	err = b.writePresetFiles(ctx, b.egress.files)
+	if err == nil && b.startsUp != nil {
+		err = s.Templates.startUp(ctx, b, b.startsUp, func(api.BuildEvent) {})
+	}
+	if err != nil {
+		b.discard("it could not be set up")
 		return api.Sandbox{}, err
 	}
 	return b.describe(), nil
 }
 
-func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, err error) {
+// origin names what a sandbox starts from, if that is saved.
+type origin struct {
+	kind saved.Kind
+	name string
+}
+
+func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox, from origin) (b *box, err error) {
+	own, err := vetSecrets(req.Secrets, req.Env)
+	if err != nil {
+		return nil, err
+	}
 	var doc document
 	var draft saved.Draft
-	if s.Saved.Get(saved.Snapshots, req.Template) != nil {
-		doc, draft, err = s.machines.borrow(saved.Snapshots, req.Template)
+	if from.kind == saved.Steps || s.Saved.Get(from.kind, from.name) != nil {
+		doc, draft, err = s.machines.borrow(from.kind, from.name)
 		if err != nil {
 			return nil, err
 		}
@@ -50,6 +72,7 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 		doc.Machine.Memory = nil // Its processes belong with the volumes that it had.
 	}
 	b = newBox(req)
+	b.secrets = own
 	if err := s.machines.assignEngine(b, req.Engine); err != nil {
 		return nil, err
 	} else if b.engine.Name() != doc.Sandbox.Engine {
@@ -77,7 +100,11 @@ func (s *Sandboxes) create(ctx context.Context, req api.CreateSandbox) (b *box, 
 			err = s.machines.boot(ctx, b)
 		}
 		if err == nil {
-			err = b.setUp(ctx, req)
+			err = b.setUp(ctx, req, doc)
+		}
+		if err == nil && own != nil {
+			s.machines.guard(b)
+			err = b.trustGateway(ctx, s.Authority)
 		}
 		if err != nil {
 			return err
@@ -92,6 +119,7 @@ func (s *Sandboxes) launch(ctx context.Context, b *box, replace bool, start func
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
+	b.owner = cmp.Or(keys.Of(ctx), b.owner)
 	err := s.CheckDisk()
 	if err == nil {
 		err = s.admitAs(ctx, b, replace)
@@ -188,12 +216,27 @@ func (s *Sandboxes) admitAs(ctx context.Context, b *box, replace bool) error {
 	}
 }
 
+const npmPrefix = "npm_config_prefix"
+
 // setUp chooses who runs commands, where, and with which variables.
-func (b *box) setUp(ctx context.Context, req api.CreateSandbox) error {
+func (b *box) setUp(ctx context.Context, req api.CreateSandbox, doc document) error {
 	defaults, cwd := b.image.Defaults, sandbox.Workspace
 	b.defaults = map[string]string{}
 	if b.image.Env["NODE_EXTRA_CA_CERTS"] == "" {
 		b.defaults["NODE_EXTRA_CA_CERTS"] = image.CABundle
+	}
+	if b.image.Pulled == nil { // Root installs into Local, and others into their home.
+		own := b.image.Home + "/.local"
+		maps.Copy(b.defaults, map[string]string{
+			"PATH": b.image.Env["PATH"] + ":" + own + "/bin", "NODE_PATH": image.Local + "/lib/node_modules:" + own + "/lib/node_modules",
+			npmPrefix: own, "PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_ROOT_USER_ACTION": "ignore",
+		})
+	}
+	if doc.Sandbox.ID != "" {
+		defaults.Entrypoint, defaults.Cmd = doc.Sandbox.Entrypoint, doc.Sandbox.Command
+	}
+	if doc.Built != nil && doc.Built.Start != "" && !b.info.ProcessesPreserved {
+		b.startsUp = doc.Built
 	}
 	if req.ImageDefaults {
 		b.user, cwd = cmp.Or(req.User, defaults.Root), cmp.Or(defaults.Dir, cwd)
@@ -207,6 +250,9 @@ func (b *box) setUp(ctx context.Context, req api.CreateSandbox) error {
 	b.info.User = cmp.Or(b.user, b.image.Env["USER"])
 	if b.user == "0" {
 		b.info.User = "root"
+	}
+	if b.secrets != nil {
+		b.offerSecrets()
 	}
 	b.mu.Unlock()
 	// The folder may be in a volume.
@@ -232,6 +278,7 @@ func (s *Sandboxes) publish(b *box) error {
 		return fmt.Errorf("recording the sandbox: %w", err)
 	}
 	b.become(running)
+	s.grants.Store(b.id, b.grant)
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.rest()
 	s.Log.Info("sandbox created", "sandbox", b.id, "template", info.Template, "egress", info.Egress.Mode)

@@ -35,6 +35,9 @@ type document struct {
 	// VolumeDigests tell whether a volume that it could write has changed since. Version 1 has none.
 	VolumeDigests map[string]string `json:"volume_digests,omitempty"`
 
+	// Built is nil unless it is a template.
+	Built *built `json:"built,omitempty"`
+
 	Timeout        time.Duration `json:"timeout_ns"`
 	Idle           time.Duration `json:"idle_ns"`
 	PauseFilesOnly bool          `json:"pause_files_only"`
@@ -127,7 +130,7 @@ func documentOf(entry *saved.Entry) (doc document, err error) {
 
 func (doc document) egress() egress {
 	written := doc.Sandbox.Egress
-	return egress{api.Egress{Mode: written.Mode, Allow: written.Allow, Lock: doc.Sandbox.EgressLocked}, doc.Rules, doc.PresetEnv}
+	return egress{api.Egress{Mode: written.Mode, Allow: written.Allow, Lock: doc.Sandbox.EgressLocked}, doc.Rules, doc.PresetEnv, nil}
 }
 
 // twin returns a box that is as the document's was, but for its deadline and what the request's key may not reach.

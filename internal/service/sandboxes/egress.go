@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cordon/internal/api"
+	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/plain"
 	"cordon/internal/sandbox/policy"
 	"cordon/internal/service/keys"
@@ -15,14 +16,17 @@ import (
 type egress struct {
 	api.Egress
 	rules policy.Rules
-	// env tells package managers where the policy's presets lead.
-	env map[string]string
+	// env and files tell package managers where the policy's presets lead.
+	env, files map[string]string
 }
 
 // compile names the policy's fields after a prefix.
 func (r *registries) compile(ctx context.Context, prefix string, asked api.Egress) (e egress, err error) {
-	e = egress{Egress: asked, env: map[string]string{}}
+	e = egress{Egress: asked, env: map[string]string{}, files: map[string]string{}}
 	presets := policy.Presets{}
+	for _, known := range catalog.All {
+		presets[known.Preset()] = nil // For an error to list.
+	}
 	for _, entry := range asked.Allow {
 		if len(entry) > 300 {
 			return e, api.Errorf(api.Invalid, "%sallow: %.40q… is too long for an entry", prefix, entry)
@@ -34,6 +38,7 @@ func (r *registries) compile(ctx context.Context, prefix string, asked api.Egres
 		} else if found != nil {
 			presets[name] = found.entries
 			maps.Copy(e.env, found.env)
+			maps.Copy(e.files, found.files)
 		}
 	}
 	_, err = (policy.Policy{Mode: asked.Mode, Deny: asked.Deny}).Compile(nil)
@@ -74,6 +79,9 @@ func (s *Sandboxes) SetEgress(ctx context.Context, ref string, asked api.Egress)
 	next, err := s.registries.compile(ctx, "", asked)
 	if err != nil {
 		return api.Sandbox{}, err
+	}
+	if b, err := s.index.find(ctx, ref); err == nil && !b.adopted {
+		s.warnIf(b.writePresetFiles(ctx, next.files), "could not point a package manager at its registry", "sandbox", b.id)
 	}
 	return s.index.change(ctx, ref, func(b *box) (err error) {
 		if b.egress.Lock {

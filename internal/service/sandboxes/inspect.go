@@ -4,7 +4,9 @@ import (
 	"context"
 	"net"
 	"sync"
+	"time"
 
+	"cordon/internal/api"
 	"cordon/internal/sandbox/wire"
 )
 
@@ -42,6 +44,20 @@ type usedConn struct {
 func (c usedConn) Close() error {
 	defer c.done()
 	return c.Conn.Close()
+}
+
+func (c usedConn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error }).CloseWrite() }
+
+// Await describes a sandbox once it no longer runs, or after half a minute.
+func (s *Sandboxes) Await(ctx context.Context, ref string) (api.Sandbox, error) {
+	if b, _, _ := s.index.lookUp(ctx, ref); b != nil {
+		select {
+		case <-b.ctx.Done():
+		case <-ctx.Done():
+		case <-time.After(30 * time.Second):
+		}
+	}
+	return s.Get(ctx, ref)
 }
 
 // Ready returns nil for a sandbox that runs, once no pause or snapshot of it is under way.

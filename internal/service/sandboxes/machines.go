@@ -42,7 +42,11 @@ func (m *machines) assignEngine(b *box, name string) (err error) {
 
 func (m *machines) loadImage(ctx context.Context, template string) (*image.Image, error) {
 	if template == settings.BaseImage {
-		return image.Base(m.Store.Home(), m.Store.ServiceFolder())
+		img, err := image.Base(m.Store.Home(), m.Store.ServiceFolder())
+		if err == nil {
+			img.Open()
+		}
+		return img, err
 	}
 	img, err := image.Load(ctx, template, m.Store, image.Options{PublicOnly: keys.PublicOnly(ctx)})
 	switch _, bad := errors.AsType[*image.RefError](err); {
@@ -51,7 +55,7 @@ func (m *machines) loadImage(ctx context.Context, template string) (*image.Image
 	case err != nil && (api.Is(err, api.DiskFull) || m.Store.Full()):
 		return nil, api.Errorf(api.DiskFull, "template: the host's disk is full: %v", err)
 	case err != nil && fitName.MatchString(template):
-		return nil, api.Errorf(api.NotFound, "template: there is no snapshot %s, and %v", template, err)
+		return nil, api.Errorf(api.NotFound, "template: there is no template or snapshot %s, and %v", template, err)
 	case err != nil:
 		return nil, api.Errorf(api.Upstream, "template: %v", err)
 	}
@@ -114,6 +118,7 @@ func (m *machines) restore(ctx context.Context, b *box, doc document, draft save
 		m.Log.Warn("a sandbox starts from its files, with no processes", "sandbox", b.id, "why", lost)
 	}
 	b.sandbox.SetRules(b.egress.rules)
+	m.guard(b)
 	for _, command := range doc.Running {
 		if lost == nil {
 			m.commands.attach(b, command)

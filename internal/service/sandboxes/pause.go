@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +35,7 @@ func (s *Sandboxes) loadPaused() {
 			doc.Requests.Items = []api.Request{}
 		}
 		info := pausedAs(doc, entry)
+		info.LostSecrets = slices.Sorted(maps.Keys(info.Secrets))
 		s.index.paused[info.ID] = &sleeper{info: info}
 		for at, name := range info.Volumes {
 			// In version 1 several could write. Of those, the first to resume becomes the writer.
@@ -187,6 +190,9 @@ func (s *Sandboxes) Resume(ctx context.Context, ref string, req api.Resume) (_ a
 		doc.Machine.Memory = nil
 	}
 	b, err := doc.twin(ctx, p.info.ID, p.info.Name, req.TimeoutS)
+	if err == nil {
+		err = s.recall(b, b.id, req.Secrets)
+	}
 	if err != nil {
 		return api.Sandbox{}, err
 	}
@@ -213,6 +219,7 @@ func (s *Sandboxes) deletePaused(ctx context.Context, ref, reason string) (info 
 	info = p.info
 	if err == nil {
 		s.Volumes.Detach(info.ID)
+		s.grants.Delete(info.ID)
 		info.Status, info.Reason, info.DeletedAt, info.SavedBytes = api.Deleted, reason, new(time.Now().UTC()), 0
 		s.warnIf(s.index.records.put(info, nil), "could not record the end of a sandbox", "sandbox", info.ID)
 	}

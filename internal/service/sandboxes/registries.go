@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"path"
 	"strings"
 	"sync"
 	"time"
@@ -20,9 +21,9 @@ import (
 
 // registry is where a preset leads outside a check: the host's own registry, with no mirror.
 type registry struct {
-	entries []string
-	env     map[string]string
-	asked   time.Time
+	entries    []string
+	env, files map[string]string
+	asked      time.Time
 }
 
 // registries remembers the answers for a minute, since each costs a program's start.
@@ -60,8 +61,10 @@ func (r *registries) find(ctx context.Context, name string) (*registry, error) {
 			u.Host = net.JoinHostPort(host, port)
 		}
 		u.User, u.RawQuery = nil, ""
-		if found.entries == nil {
+		if found.entries == nil && e.RegistryEnv != nil {
 			found.env = e.RegistryEnv(u.String())
+		} else if found.entries == nil {
+			found.files = e.RegistryFiles(u.String())
 		}
 		found.entries = plain.Union(found.entries, []string{net.JoinHostPort(host, port)})
 	}
@@ -70,4 +73,19 @@ func (r *registries) find(ctx context.Context, name string) (*registry, error) {
 	}
 	r.known[name] = found
 	return found, nil
+}
+
+// writePresetFiles writes in root's home and the ordinary user's. A file that is there already stays.
+func (b *box) writePresetFiles(ctx context.Context, files map[string]string) error {
+	for name, content := range files {
+		for home, user := range map[string]string{b.image.Home: "", "/root": "0:0"} {
+			file := b.sandbox.At(path.Join(home, name), user)
+			if _, err := file.Stat(ctx); err == nil {
+				continue
+			} else if _, err := file.Write(ctx, strings.NewReader(content)); err != nil {
+				return b.explain(err)
+			}
+		}
+	}
+	return nil
 }

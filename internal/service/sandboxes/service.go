@@ -17,11 +17,13 @@ import (
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
+	"golang.org/x/sync/singleflight"
 
 	"cordon/internal/api"
 	"cordon/internal/host/hostnet"
 	"cordon/internal/host/store"
 	"cordon/internal/sandbox/engine"
+	"cordon/internal/sandbox/gateway"
 	"cordon/internal/service/db"
 	"cordon/internal/service/saved"
 	"cordon/internal/service/volume"
@@ -35,6 +37,8 @@ type Options struct {
 	Network hostnet.Network
 	Log     *slog.Logger
 	Metrics *metrics.Set
+	// Authority vouches, to guests that have secrets, for the gateway.
+	Authority *gateway.Authority
 	Capacity
 }
 
@@ -46,10 +50,14 @@ type Sandboxes struct {
 	Commands  *Commands
 	Files     Files
 	Snapshots Snapshots
+	Templates Templates
 
 	index      index
 	machines   *machines
 	registries registries
+	// grants has a grant for each sandbox that runs or is paused, by its ID.
+	grants    sync.Map
+	providing singleflight.Group
 	// ctx ends when the service begins to stop.
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -67,6 +75,7 @@ func AnythingSaved(state *store.Store) bool {
 func Open(options Options) (*Sandboxes, error) {
 	s := &Sandboxes{Options: options, index: index{records: records{options.DB}, held: map[string]*box{}, paused: map[string]*sleeper{}}}
 	s.Commands, s.Files, s.Snapshots = &Commands{&s.Options, &s.index}, Files{&s.index}, Snapshots{s}
+	s.Templates = Templates{s}
 	var err error
 	s.Saved, err = saved.Open(filepath.Join(s.Store.ServiceFolder(), "saved"), cmp.Or(s.MaxSavedMiB, DefaultCapacity().MaxSavedMiB)<<20)
 	if err == nil {
@@ -102,6 +111,7 @@ func Open(options Options) (*Sandboxes, error) {
 func (s *Sandboxes) tidy() {
 	s.warnIf(s.Store.Sweep(), "could not remove all that dead sandboxes left")
 	s.warnIf(s.index.records.prune(), "could not prune old records")
+	s.Templates.tidy()
 }
 
 func (o *Options) warnIf(err error, what string, details ...any) {

@@ -64,6 +64,9 @@ func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, coun
 	var all sync.WaitGroup
 	for i := range count {
 		b, err := doc.twin(ctx, newID(), req.Name, req.TimeoutS)
+		if err == nil {
+			err = s.recall(b, doc.Sandbox.ID, nil)
+		}
 		if err != nil {
 			return nil, nil, err // It is the first, since all are alike.
 		}
@@ -86,8 +89,8 @@ type Snapshots struct{ of *Sandboxes }
 func (s Snapshots) Create(ctx context.Context, ref string, req api.CreateSnapshot) (api.Snapshot, error) {
 	name := cmp.Or(req.Name, "snap"+strings.ToLower(rand.Text()[:16]))
 	taken := api.Errorf(api.Conflict, "name: there is a snapshot %s already; delete it, or ask to replace it", name)
-	if strings.EqualFold(name, settings.BaseImage) || !fitName.MatchString(name) {
-		return api.Snapshot{}, api.Errorf(api.Invalid, "name: a snapshot cannot be called %.200q", name)
+	if err := vetSnapshotName(name); err != nil {
+		return api.Snapshot{}, err
 	} else if !req.Replace && s.of.Saved.Get(saved.Snapshots, name) != nil {
 		return api.Snapshot{}, taken
 	}
@@ -106,12 +109,19 @@ func (s Snapshots) Create(ctx context.Context, ref string, req api.CreateSnapsho
 	return snapshotOf(entry), nil
 }
 
+func vetSnapshotName(name string) error {
+	if strings.EqualFold(name, settings.BaseImage) || !fitName.MatchString(name) {
+		return api.Errorf(api.Invalid, "name: a snapshot cannot be called %.200q", name)
+	}
+	return nil
+}
+
 func snapshotOf(entry *saved.Entry) api.Snapshot {
 	doc, err := documentOf(entry)
 	from := doc.Sandbox
 	snapshot := api.Snapshot{
 		Name: entry.Name, SandboxID: from.ID, Template: from.Template, VCPU: from.VCPU, MemoryMiB: from.MemoryMiB, DiskMiB: from.DiskMiB,
-		HasMemory: len(doc.Machine.Memory) > 0, SavedBytes: entry.Bytes(), CreatedAt: doc.SavedAt, Annex: doc.Annex,
+		Built: doc.Built != nil, HasMemory: len(doc.Machine.Memory) > 0, SavedBytes: entry.Bytes(), CreatedAt: doc.SavedAt, Annex: doc.Annex,
 	}
 	if err != nil {
 		snapshot.Error = err.Error()

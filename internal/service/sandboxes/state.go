@@ -57,6 +57,12 @@ func (b *box) endLocked(reason string) {
 	}
 }
 
+// discard returns once nothing of the sandbox is left.
+func (b *box) discard(reason string) {
+	b.end(reason)
+	<-b.gone
+}
+
 // remove ends a sandbox even in the middle of a pause. It reports false if it is too late for that.
 func (b *box) remove(reason string) bool {
 	b.mu.Lock()

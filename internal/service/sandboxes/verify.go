@@ -38,7 +38,7 @@ func (s *Sandboxes) VerifyThrowaway(ctx context.Context) (api.Proof, error) {
 		VCPU: 1, MemoryMiB: min(256, s.MaxMemoryMiB), DiskMiB: 8, TimeoutS: 120, OnTimeout: "kill",
 		Egress: &api.Egress{Mode: policy.Allowlist, Allow: []string{"allowed.invalid"}, Lock: true},
 		Labels: map[string]string{"cordon.purpose": "verify"},
-	})
+	}, origin{})
 	if api.Is(err, api.Full) || api.Is(err, api.DiskFull) || api.Is(err, api.Unavailable) {
 		return api.Proof{}, err
 	} else if err != nil {

@@ -48,7 +48,8 @@ type File struct {
 	stored int64
 }
 
-func read(dir string) *Entry {
+// Read describes the entry in a folder.
+func Read(dir string) *Entry {
 	e := &Entry{Name: filepath.Base(dir)}
 	text, err := os.ReadFile(filepath.Join(dir, manifestFile))
 	if err == nil {

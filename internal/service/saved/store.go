@@ -26,6 +26,8 @@ type Kind string
 const (
 	Paused    Kind = "paused"
 	Snapshots Kind = "snapshots"
+	// Steps are what the steps of templates made. They are a cache.
+	Steps Kind = "steps"
 )
 
 // Store is the folder of one service.
@@ -44,7 +46,7 @@ func Open(root string, quota int64) (*Store, error) {
 	if err := errors.Join(os.RemoveAll(s.Work()), os.MkdirAll(s.Work(), 0o700)); err != nil {
 		return nil, err
 	}
-	for _, kind := range []Kind{Paused, Snapshots} {
+	for _, kind := range []Kind{Paused, Snapshots, Steps} {
 		if err := os.MkdirAll(s.path(kind, ""), 0o700); err != nil {
 			return nil, err
 		}
@@ -53,7 +55,7 @@ func Open(root string, quota int64) (*Store, error) {
 			return nil, err
 		}
 		for _, name := range names {
-			s.entries[s.path(kind, name.Name())] = read(s.path(kind, name.Name()))
+			s.entries[s.path(kind, name.Name())] = Read(s.path(kind, name.Name()))
 		}
 	}
 	return s, nil
@@ -87,6 +89,13 @@ func (s *Store) Put(draft Draft, kind Kind, name string, document any, replace b
 		return nil, err
 	} else if err := e.seal(string(draft)); err != nil {
 		return nil, err
+	}
+	if s.Used()+e.Bytes() > s.Quota {
+		for _, step := range s.List(Steps) {
+			if kind != Steps { // A build needs its last step.
+				_ = s.Remove(Steps, step.Name)
+			}
+		}
 	}
 	path := s.path(kind, name)
 	s.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"cordon/internal/api"
@@ -39,6 +40,8 @@ type Server struct {
 	// patience is how long a client may neither read nor send while it is waited for. Then it is cut off.
 	patience time.Duration
 	queues   queues
+	// watchers go by their sandbox's ID and their own.
+	watchers sync.Map
 }
 
 // New serves the sandboxes.
@@ -54,7 +57,8 @@ func New(options Options) *Server {
 
 		filesystem + "Stat": queued(unary(stat)), filesystem + "MakeDir": queued(unary(makeDir)), filesystem + "Move": queued(unary(move)),
 		filesystem + "ListDir": queued(unary(listDir)), filesystem + "Remove": queued(unary(remove)),
-		filesystem + "WatchDir": streaming(watchDir),
+		filesystem + "WatchDir": streaming(watchDir), filesystem + "CreateWatcher": unary(createWatcher),
+		filesystem + "GetWatcherEvents": unary(watcherEvents), filesystem + "RemoveWatcher": unary(removeWatcher),
 	}
 	return s
 }

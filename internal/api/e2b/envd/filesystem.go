@@ -102,23 +102,31 @@ func listDir(c *call, req struct {
 	return object{"entries": entries}, err
 }
 
-func watchDir(s *stream, req struct {
+type watchRequest struct {
 	Path                    string
 	Recursive, IncludeEntry bool
-},
-) error {
-	depth := 1
+}
+
+func (req watchRequest) depth() int {
 	if req.Recursive {
-		depth = math.MaxInt32
+		return math.MaxInt32
 	}
-	return s.tree().Watch(s.ctx, req.Path, depth, req.IncludeEntry, func(change wire.Change) error {
+	return 1
+}
+
+func watchDir(s *stream, req watchRequest) error {
+	return s.tree().Watch(s.ctx, req.Path, req.depth(), req.IncludeEntry, func(change wire.Change) error {
 		if change.Kind == wire.Watching {
 			return s.begin(object{"start": object{}}, object{"keepalive": object{}})
 		}
-		event := object{"name": change.Name, "type": eventTypes[change.Kind]}
-		if change.Entry != nil {
-			event["entry"] = entryOf(*change.Entry)
-		}
-		return s.send(object{"filesystem": event})
+		return s.send(object{"filesystem": eventOf(change)})
 	})
+}
+
+func eventOf(change wire.Change) object {
+	event := object{"name": change.Name, "type": eventTypes[change.Kind]}
+	if change.Entry != nil {
+		event["entry"] = entryOf(*change.Entry)
+	}
+	return event
 }

@@ -135,7 +135,7 @@ func ociSpec(machine engine.Spec, binds []engine.Bind) specs.Spec {
 			{Type: specs.MountNamespace},
 		}},
 	}
-	root := wire.Root{Disk: engine.DiskPath, Mounts: []string{"/proc", "/dev", "/sys"}}
+	root := wire.Root{Disk: engine.DiskPath, Writable: machine.Root.Writable, Mounts: []string{"/proc", "/dev", "/sys"}}
 	for i, disk := range engine.AllDisks(machine) {
 		source, size := fmt.Sprintf("%s/%d", layout.Disk, i), fmt.Sprintf("size=%dm", disk.MiB)
 		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: disk.Path, Source: source, Type: "bind", Options: []string{"rw", size}})

@@ -52,7 +52,7 @@ func openDisks(ctx context.Context, h *parts, cache kept.Folder, spec engine.Spe
 		}
 	}()
 	root := &d.layout.Root
-	*root = wire.Root{Disk: engine.DiskPath, Mounts: []string{"/proc", "/dev", "/sys", order.Agent}, Options: "redirect_dir=on,index=off,metacopy=off"}
+	*root = wire.Root{Disk: engine.DiskPath, Writable: spec.Root.Writable, Mounts: []string{"/proc", "/dev", "/sys", order.Agent}, Options: "redirect_dir=on,index=off,metacopy=off"}
 	for i, file := range engine.PackedFiles(spec) {
 		f, err := os.Open(file)
 		if err != nil {

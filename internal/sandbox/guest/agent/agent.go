@@ -149,6 +149,9 @@ func (a *agent) setUp(req *wire.Setup) error {
 			return err
 		}
 	}
+	if err := os.RemoveAll(req.Empty); err != nil {
+		return err
+	}
 	for _, dir := range req.Folders {
 		if err := makeFolder(dir, req.Owner); err != nil {
 			return err

@@ -22,7 +22,7 @@ type layers struct {
 // the root. The parts are then out of the guest's sight.
 func assemble(root wire.Root) (l layers, err error) {
 	upper, work, merged := root.Disk+"/upper", root.Disk+"/work", root.Disk+"/root"
-	if err := errors.Join(os.Mkdir(upper, 0o755), os.Mkdir(work, 0o700), os.Mkdir(merged, 0o755)); err != nil {
+	if err := errors.Join(os.MkdirAll(upper+root.Writable, 0o755), os.Mkdir(work, 0o700), os.Mkdir(merged, 0o755)); err != nil {
 		return l, err
 	}
 	for i, dir := range append([]string{upper}, root.Lower...) {
@@ -50,7 +50,35 @@ func assemble(root wire.Root) (l layers, err error) {
 			return l, fmt.Errorf("showing %s: %w", path, err)
 		}
 	}
+	if root.Writable != "" {
+		if err := l.open(old, root); err != nil {
+			return l, fmt.Errorf("making %s writable: %w", root.Writable, err)
+		}
+	}
 	return l, errors.Join(unix.Unmount(old, unix.MNT_DETACH), os.Remove(old))
+}
+
+// open lays the same layers over one folder of a mount, so that what is written there is exported with the rest.
+func (l *layers) open(old string, root wire.Root) error {
+	dir, disk := root.Writable, old+root.Disk
+	var lower []string
+	for _, layer := range root.Lower[:len(root.Lower)-1] {
+		if info, err := os.Lstat(old + layer + dir); err == nil && info.IsDir() {
+			lower = append(lower, old+layer+dir)
+		}
+	}
+	// An export looks for the folder's own names in this stand-in for a layer.
+	shown, err := hold(old + dir)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(disk+"/shown"+dir), 0o700), os.Symlink(shown, disk+"/shown"+dir), os.Mkdir(disk+"/work2", 0o700)); err != nil {
+		return err
+	}
+	shown, err = hold(disk + "/shown")
+	if err != nil {
+		return err
+	}
+	l.lower = append(l.lower, shown)
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,%s", strings.Join(append(lower, old+dir), ":"), disk+"/upper"+dir, disk+"/work2", root.Options)
+	return unix.Mount("local", dir, "overlay", 0, strings.TrimSuffix(options, ","))
 }
 
 // hold returns a path to a folder that outlasts its mount's detaching.

@@ -1,0 +1,53 @@
+package client
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+
+	"cordon/internal/api"
+)
+
+// Await describes a sandbox once it no longer runs, or after half a minute.
+func (c *Client) Await(ctx context.Context, id string) (api.Sandbox, error) {
+	return call[api.Sandbox](ctx, c, http.MethodGet, route(id, "/wait"), nil)
+}
+
+// upgrade is a request's content that asks for the connection itself.
+type upgrade struct{}
+
+// Dial connects to a port in a sandbox. The connection has no deadlines and no addresses.
+func (c *Client) Dial(ctx context.Context, id string, port uint16) (net.Conn, error) {
+	body, err := c.open(ctx, http.MethodGet, route(id, fmt.Sprint("/ports/", port)), upgrade{})
+	if err != nil {
+		return nil, err
+	}
+	both, ok := body.(io.ReadWriteCloser)
+	if !ok {
+		return nil, errors.Join(fmt.Errorf("%s did not switch protocols; a proxy before it must pass upgrades on", c.name), body.Close())
+	}
+	return tunnel{both: both}, nil
+}
+
+// tunnel sends frames, so that the end of what it sends can pass through any proxy.
+type tunnel struct {
+	net.Conn
+	both io.ReadWriteCloser
+}
+
+func (t tunnel) Read(p []byte) (int, error) { return t.both.Read(p) }
+func (t tunnel) Close() error               { return t.both.Close() }
+
+func (t tunnel) Write(p []byte) (int, error) {
+	_, err := t.both.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(p))), p...))
+	return len(p), err
+}
+
+func (t tunnel) CloseWrite() error {
+	_, err := t.Write(nil)
+	return err
+}
