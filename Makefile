@@ -12,6 +12,8 @@ LINT := .tools/$(LINT_VERSION)/golangci-lint
 TSC := .tools/js/node_modules/.bin/tsc
 ACTIONLINT := .tools/actionlint-v1.7.12/actionlint
 E2B := .tools/e2b/node_modules/e2b
+E2B_PYTHON := .tools/e2b-python
+INTERPRETER := internal/service/sandboxes/recipe/interpreter
 SRT := .tools/srt/node_modules/.bin/srt
 
 .PHONY: build install uninstall dist clients demo bench quick test lint tools demo-tools bench-tools temporal forges microvm clean
@@ -28,7 +30,7 @@ install: $(if $(and $(SUDO_USER),$(wildcard bin/cordon)),,build)
 install uninstall:
 	scripts/install.sh $@ "$(DESTDIR)$(subst ~/,$(HOME)/,$(PREFIX))"
 
-dist: build
+dist: build clients
 	scripts/dist.sh '$(VERSION)' '$(DIST)' $(GZIP_LEVEL)
 
 demo: demo-tools build
@@ -49,15 +51,16 @@ quick:
 # The race detector needs cgo. The end-to-end tests drive the programs in bin,
 # which it would not see into.
 test: export TESTBED_BUILT := 1
-test: tools temporal forges microvm $(TSC) $(E2B)
+test: tools temporal forges microvm $(TSC) $(E2B) $(E2B_PYTHON)
 	CGO_ENABLED=1 go test -race -count=1 -p 3 -timeout 20m ./internal/...
 	go test -count=1 -p 3 -parallel 3 -timeout 40m ./bench ./e2e/...
 
-lint: tools $(LINT) $(TSC) $(E2B) $(ACTIONLINT)
+lint: tools $(LINT) $(TSC) $(E2B) $(E2B_PYTHON) $(ACTIONLINT)
 	go vet ./...
 	$(LINT) run ./...
 	$(TSC) --project tsconfig.json
-	mypy --strict --cache-dir=/dev/null examples/service internal/ecosystem/python
+	PYTHONPATH=$(E2B_PYTHON) mypy --strict --cache-dir=/dev/null examples/service internal/ecosystem/python $(INTERPRETER)
+	javac -Xlint -Werror -d .tools/java $(INTERPRETER)/*.java
 	shellcheck .ci/run scripts/*.sh examples/compare/run.sh internal/ecosystem/*/*.sh internal/sandbox/engine/microvm/setup.sh packaging/post* examples/service/*.sh
 	scripts/lint-workflows.sh $(ACTIONLINT)
 
@@ -71,6 +74,9 @@ $(TSC):
 
 $(E2B):
 	npm install --prefix .tools/e2b --no-save --ignore-scripts --no-audit e2b@2.51.0
+
+$(E2B_PYTHON):
+	/usr/bin/python3 -m pip install --quiet --target $@ --only-binary :all: e2b==2.68.0 e2b-code-interpreter==2.11.15
 
 # The last release that runs on Node.js 20.
 $(SRT):

@@ -155,3 +155,28 @@ func TestKeys(t *testing.T) {
 	useTokens(401)
 	d.wantAs(200, key["read"], "GET /v1/sandboxes/"+id, "")
 }
+
+func TestAKeyHasOnlyItsShare(t *testing.T) {
+	w := world(t)
+	d := startDaemon(w, http.DefaultTransport, "--max-sandboxes", "4", "--max-checks", "1", "--max-queued", "3")
+	usual := d.newKey("usual", api.ScopeSandboxes, api.ScopeChecks)
+	small := strings.TrimSpace(w.Call("key", "create", "small", "--scope", "sandboxes,checks", "--max-memory", "256M", "--max-checks", "1").Want(0).Stdout)
+	const create = "POST /v1/sandboxes"
+	d.wantAs(201, usual, create, `{"name": "a"}`)
+	d.wantAs(201, usual, create, `{}`)
+	testbed.Contains(t, d.wantAs(429, usual, create, `{}`), "the key usual has its share")
+	d.wantAs(429, usual, "POST /v1/sandboxes/a/fork", `{}`)
+	testbed.Contains(t, d.wantAs(429, small, create, `{}`), "1024 MiB")
+	d.wantAs(201, small, create, `{"memory_mib": 256}`)
+	d.wantAs(200, usual, "POST /v1/sandboxes/a/pause", `{}`)
+	d.wantAs(201, usual, create, `{}`)
+	d.wantAs(429, usual, "POST /v1/sandboxes/a/resume", `{}`)
+
+	// The one check that may run never ends.
+	_, err := d.CreateCheck(t.Context(), api.CreateCheck{Target: w.Repo(files{"cordon.yaml": "version: 1\ntest: sleep 600\n"}).Dir})
+	testbed.Must(t, err)
+	const check = `{"target": "https://git.invalid/a.git"}`
+	d.wantAs(201, small, "POST /v1/checks", check)
+	testbed.Contains(t, d.wantAs(429, small, "POST /v1/checks", check), "its share of the queue")
+	d.wantAs(201, usual, "POST /v1/checks", check)
+}

@@ -32,6 +32,7 @@ if [ "${1:-test}" = test ]; then
 	done
 	# A sandbox sees these only under /usr.
 	need python3 /usr/bin/python3 /usr/local/bin/python3
+	need python3-pip /usr/lib/python3/dist-packages/pip
 	need postgresql /usr/lib/postgresql/*/bin/initdb /usr/bin/initdb
 fi
 if [ "${1:-test}" = bench ]; then

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -44,4 +45,17 @@ func TestE2B(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnAgentsJobInPython(t *testing.T) {
+	t.Parallel()
+	w, root := testbed.NewWorld(t), testbed.Root(t)
+	host := w.TLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Header.Get("Authorization") == "Bearer hush-hush", " ", r.Header.Get("Authorization"))
+	}), true)
+	url, _ := serve(w)
+	w.Env = append(w.Env, "PYTHONPATH="+filepath.Join(root, ".tools/e2b-python"), "E2B_API_KEY="+apiKey, "E2B_DOMAIN=localhost", "E2B_API_URL="+url, "E2B_SANDBOX_URL="+url, "API_TOKEN=hush-hush")
+	w.Output(w.Command("/usr/bin/python3", filepath.Join(root, "examples/service/agent.py"), host)).
+		Want(0, "true ****************", "<h1>Built once</h1>")
+	w.Output(w.Command("grep", "-rlD", "skip", "hush-hush", w.Dir, w.State)).Want(1)
 }

@@ -146,7 +146,13 @@ func (w *World) Run(args ...string) Result {
 	return w.Output(w.Command(w.Cordon, append([]string{"check", "--no-audit"}, args...)...))
 }
 
-// Want stops the test unless the exit code is as given and the output has each text.
+// Call runs any of cordon's commands.
+func (w *World) Call(args ...string) Result {
+	w.T.Helper()
+	return w.Output(w.Command(w.Cordon, args...))
+}
+
+// Want  stops the test unless the exit code is as given and the output has each text.
 func (r Result) Want(code int, texts ...string) Result {
 	r.t.Helper()
 	if r.Code != code {

@@ -238,7 +238,7 @@ async function first() {
 
   await test('what cordon cannot honour is refused by name', async () => {
     for (const [options, name] of /** @type {[import('e2b').SandboxOpts, RegExp][]} */ ([
-      [{ network: { rules: { [ALLOWED]: [{ transform: { headers: { a: 'hush-hush' } } }] } } }, /400: rules/],
+      [{ network: { rules: { [ALLOWED]: [{ transform: { headers: { a: 'hush-hush\nb' } } }] } } }, /400: secrets/],
       [{ network: { egressProxy: { address: '127.0.0.1:1' } } }, /400: egressProxy/],
       [{ network: { maskRequestHost: 'a\r\nb' } }, /400: maskRequestHost/],
       [{ iam: { tokens: { a: { audience: 'a', tokenType: 'JWT-SVID' } } } }, /400: iam/],
@@ -246,7 +246,8 @@ async function first() {
     ])) {
       await assert.rejects(Sandbox.create('base', options), name)
     }
-    await assert.rejects(Template.build(Template().fromBaseImage(), 'mine'), /builds no templates/)
+    await assert.rejects(Template.build(Template().fromBaseImage(), 'mine:v1'), /no tags/)
+    await assert.rejects(Template.build(Template().fromBaseImage().runCmd('exit 3'), 'mine'), /step 1 .*code 3/)
     for (const [route, body, status, text] of /** @type {const} */ ([
       ['POST /sandboxes', '{"network": {"denyIn": []}}', 400, /network.denyIn/],
       ['POST /sandboxes', '{"timeout": -1}', 400, /^timeout/],

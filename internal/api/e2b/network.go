@@ -3,6 +3,7 @@ package e2b
 import (
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -103,7 +104,7 @@ func (o Outbound) egress(internet *bool) (e api.Egress, err error) {
 		if block, ok := policy.ParseBlock(entry); ok {
 			allowed = append(allowed, block)
 			err = vetBlock(block)
-		} else {
+		} else if host, _, _ := net.SplitHostPort(entry); host != policy.HostLoopback { // With a port, it is no entry of E2B's.
 			err = vetName(entry, closed)
 		}
 		if err != nil {
@@ -135,7 +136,7 @@ func vetBlock(block netip.Prefix) error {
 	return nil
 }
 
-// vetName also keeps out what cordon's entries can say and E2B's cannot: ports, presets and the host's loopback.
+// vetName also keeps out what cordon's entries can say and E2B's cannot: ports and presets.
 func vetName(entry string, closed bool) error {
 	name, err := policy.Normalize(strings.TrimPrefix(entry, "*."))
 	if err != nil || strings.HasSuffix("."+name, policy.InternalDomain) {

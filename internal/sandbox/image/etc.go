@@ -49,7 +49,7 @@ var harmless = []string{
 	"fonts/fonts.conf", "fonts/conf.d/*.conf",
 	"java-*/jvm-*.cfg", "java-*/logging.properties", "java-*/security/*.policy", "java-*/security/java.security",
 	"java-*/security/policy/*/*.policy", "java-*/*.properties", "java-*/security/blocked.certs", "java-*/security/public_suffix_list.dat",
-	"ssl/certs/java/cacerts", "maven/m2.conf", "maven/logging/*.properties",
+	"R/Renviron", "R/ldpaths", "R/Makeconf", "ssl/certs/java/cacerts", "maven/m2.conf", "maven/logging/*.properties",
 }
 
 // copyPublic copies a file if every user of the host may read it.

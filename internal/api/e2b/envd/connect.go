@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"cordon/internal/api"
 )
 
 const (
@@ -154,13 +156,19 @@ func (s *stream) frame(flag byte, message object) error {
 	return err
 }
 
-// end sends the closing frame, unless the sandbox went from under the stream:
+// end sends the closing frame, unless the sandbox was paused under the stream:
 // the SDK knows that by a cut connection.
 func (s *stream) end(err error) error {
 	last, gone := object{}, false
 	if err != nil {
 		f := s.failureOf(err)
 		last["error"], gone = f, f.code == unavailable
+	}
+	if gone {
+		// Not every SDK takes a cut connection for the end of the sandbox. These are the words that they all give it.
+		if _, missing := s.Sandboxes.Get(context.WithoutCancel(s.ctx), s.sandbox.ID); api.Is(missing, api.NotFound) {
+			last["error"], gone = failf(unavailable, "the sandbox was killed or reached its end of life"), false
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

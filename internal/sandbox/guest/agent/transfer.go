@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -24,6 +25,14 @@ func file(req *wire.File, stream *wire.Stream) (reply wire.Reply, err error) {
 	}
 	find, look := resolve, newDescriber(req.Detailed)
 	switch req.Op {
+	case wire.ReadFile:
+		if kernelFact.MatchString(req.Path) {
+			text, err := os.ReadFile(req.Path)
+			if err == nil {
+				_, err = stream.Write(text)
+			}
+			return reply, classify(err)
+		}
 	case wire.FindHome:
 		owner.makeHome()
 		return wire.Reply{Entry: &wire.Entry{Name: owner.Home}}, nil
@@ -95,6 +104,9 @@ func resolve(path string) (string, error) {
 	}
 	return resolved, err
 }
+
+// kernelFact matches those of the kernel's files that tell nothing of the agent.
+var kernelFact = regexp.MustCompile(`^/proc/(sys/kernel/[\w/]+|cpuinfo|meminfo|loadavg|uptime|version)$`)
 
 // ofTheKernel covers the agent's own memory and descriptors, to which the guest could plant a link.
 func ofTheKernel(path string) bool {

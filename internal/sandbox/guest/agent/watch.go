@@ -155,7 +155,7 @@ func (w *watch) next(events io.Reader) error {
 		return nil
 	case what == unix.IN_MOVED_TO && w.draft != "" && event.Cookie == w.cookie:
 		if strings.HasPrefix(w.draft, draftOfNew) {
-			return w.tell(path, wire.Created, wire.Written)
+			return w.tell(path, wire.Created, wire.Touched, wire.Written) // It was given its owner.
 		}
 		return w.tell(path, wire.Written)
 	case isFolder && what == unix.IN_MOVED_FROM:

@@ -15,7 +15,7 @@ const (
 	InterpreterProgram = "/usr/local/lib/cordon/interpreter/server.py"
 )
 
-//go:embed interpreter/*.py interpreter/*.js
+//go:embed interpreter/*.py interpreter/*.js interpreter/*.java interpreter/*.R
 var interpreter embed.FS
 
 // InterpreterFiles writes the archive that Interpreter copies from.

@@ -9,7 +9,6 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable
 from typing import Any
 
 core: Any = importlib.import_module("IPython.core.interactiveshell")
@@ -57,11 +56,15 @@ def chart(figure: Any) -> Any:
         return None
 
 
-def add_format(kind: str, module: str, name: str, convert: Callable[[Any], Any]) -> None:
-    formatter = importlib.import_module("IPython.core.formatters").BaseFormatter(parent=shell.display_formatter, format_type=kind)
-    formatter._return_type = dict
-    formatter.for_type_by_name(module, name, convert)
-    shell.display_formatter.formatters.setdefault(kind, formatter).for_type_by_name(module, name, convert)
+def with_data(value: Any, *args: Any, **more: Any) -> Any:
+    """Adds the numbers behind a chart or a table to its other formats."""
+    data, metadata = format_value(value, *args, **more)
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(value).__mro__}
+    if ("matplotlib", "Figure") in kinds:
+        data["e2b/chart"] = chart(value)
+    elif ("pandas", "DataFrame") in kinds:
+        data["e2b/data"] = {str(name): values for name, values in value.to_dict("list").items()}
+    return data, metadata
 
 
 def show_images(module: Any) -> None:
@@ -87,9 +90,7 @@ shell: Any = core.InteractiveShell.instance(config=config, colors="nocolor")
 shell.display_pub.publish = lambda data, *_, **__: show(data)
 shell.display_trap.hook, shell._showtraceback = show_value, show_error
 shell.system, shell.enable_gui = shell.system_raw, lambda *_: None
-add_format("e2b/chart", "matplotlib.figure", "Figure", chart)
-for place in "pandas", "pandas.core.frame":
-    add_format("e2b/data", place, "DataFrame", lambda frame: {str(name): values for name, values in frame.to_dict("list").items()})
+format_value, shell.display_formatter.format = shell.display_formatter.format, with_data
 show_images(importlib.import_module("PIL.Image"))
 
 signal.signal(signal.SIGINT, signal.SIG_IGN)

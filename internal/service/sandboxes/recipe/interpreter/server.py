@@ -32,7 +32,10 @@ PROGRAMS = {
     "javascript": ["node", f"{HERE}/kernel.js"],
     "typescript": ["node", f"{HERE}/kernel.js", "typescript"],
     "bash": [sys.executable, f"{HERE}/shell.py"],
+    "java": [sys.executable, f"{HERE}/bridge.py", "java", "-XX:TieredStopAtLevel=1", f"{HERE}/Kernel.java"],
+    "r": [sys.executable, f"{HERE}/bridge.py", "Rscript", f"{HERE}/kernel.R"],
 }
+NEEDS = {"javascript": "node", "typescript": "node", "bash": "bash", "java": "jshell", "r": "Rscript"}
 Message = dict[str, Any]
 
 
@@ -43,8 +46,10 @@ class Refusal(Exception):
 class Context:
     def __init__(self, language: str, cwd: str) -> None:
         self.language = ALIASES.get(language.lower().strip(), language.lower().strip())
-        if self.language not in PROGRAMS or not shutil.which(PROGRAMS[self.language][0]):
-            raise Refusal(400, f"this template cannot run {language}; it has {', '.join(PROGRAMS)}")
+        if self.language not in PROGRAMS:
+            raise Refusal(400, f"{language} is none of the languages: {', '.join(PROGRAMS)}")
+        elif not shutil.which(NEEDS.get(self.language, sys.executable)):
+            raise Refusal(400, f"{language} needs {NEEDS[self.language]}, which the service's machine lacks")
         self.id, self.cwd = str(uuid.uuid4()), cwd
         self.turn = threading.Lock()
         self.process: subprocess.Popen[bytes] | None = None
