@@ -43,13 +43,13 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require mvdan.cc/sh/v3 v3.14.1
-
 require (
-	github.com/moby/patternmatcher v0.6.1 // indirect
-	golang.org/x/crypto v0.60.0 // indirect
-	software.sslmate.com/src/go-pkcs12 v0.7.4 // indirect
+	github.com/moby/patternmatcher v0.6.1
+	mvdan.cc/sh/v3 v3.14.1
+	software.sslmate.com/src/go-pkcs12 v0.7.4
 )
+
+require golang.org/x/crypto v0.60.0 // indirect
 
 require (
 	github.com/BurntSushi/toml v1.6.0

@@ -78,6 +78,8 @@ func TestRootWritesInUsrLocalAlone(t *testing.T) {
 	w.Call("resume", "a").Want(0)
 	equal(t, "after a start from files", w.Call("exec", "a", "--", "sh", "-c", "hi; ls -A /usr/local/share").Want(0).Stdout, "hello\n")
 	w.Call("run", "--", "hi").Want(127)
+	files{"crlf.sh": "\ufeff#!/bin/sh\r\necho saved on Windows\r\n"}.Write(t, w.Dir)
+	w.Call("run", "--script-path", "hi:"+filepath.Join(w.Dir, "crlf.sh"), "--", "hi").Want(0, "saved on Windows")
 	w.Call("egress", "a", "allow", "@nmp").Want(2, "the ones here are @cargo, @go, @maven, @npm, @pypi")
 	w.Call("serve", "--max-sandboxes", "many").Want(2, "write a whole number")
 }

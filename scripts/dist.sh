@@ -27,7 +27,7 @@ fill "$stage/$name"
 tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner -I "gzip -n -$level" -cf "$stage/tarball" "$name"
 mv "$stage/tarball" "$out/$name.tar.gz"
 echo "$out/$name.tar.gz"
-(cd "$out" && cp "$stage/THIRD_PARTY" . && sha256sum "$name.tar.gz" cordon-darwin-* cordon-windows-* >SHA256SUMS)
+(cd "$out" && cp "$stage/THIRD_PARTY" cordon-third-party.txt && sha256sum "$name.tar.gz" cordon-darwin-* cordon-windows-* >SHA256SUMS)
 
 if ! command -v dpkg-deb >/dev/null; then
 	echo "The .deb needs dpkg-deb; install the package dpkg, then run make again." >&2

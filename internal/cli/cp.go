@@ -42,6 +42,8 @@ folder's contents.`,
 		to, badDestination := parsePlace(args[1])
 		if err := errors.Join(badSource, badDestination); err != nil {
 			return err
+		} else if from.sandbox+to.sandbox == "" && filepath.VolumeName(args[0])+filepath.VolumeName(args[1]) != "" {
+			return errors.New("neither side is in a sandbox, since one letter names a drive; write one as NAME:/absolute/path, or use the sandbox's ID")
 		} else if from.sandbox+to.sandbox == "" {
 			return errors.New("neither side is in a sandbox; write one as NAME:/absolute/path")
 		}

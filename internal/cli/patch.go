@@ -17,6 +17,7 @@ import (
 	"cordon/internal/api/client"
 	"cordon/internal/cli/archive"
 	"cordon/internal/cli/msb"
+	"cordon/internal/plain"
 )
 
 // patch changes a new sandbox's files before any command of the user's runs.
@@ -59,7 +60,18 @@ func (o *createOptions) addPatchFlags(f *pflag.FlagSet) {
 		return []byte(msb.Script(body, cmp.Or(o.shell, "/bin/sh"))), nil
 	}))
 	add("script-raw", "likewise, with exactly the text of `NAME=BODY`", scriptPatch("=", func(body string) ([]byte, error) { return []byte(body), nil }))
-	add("script-path", "likewise, from a file, as `NAME:FILE`", scriptPatch(":", os.ReadFile))
+	add("script-path", "likewise, from a file, as `NAME:FILE`", scriptPatch(":", readScript))
+}
+
+// readScript undoes what an editor on Windows adds, with which Linux would not find the interpreter.
+func readScript(file string) ([]byte, error) {
+	content, err := os.ReadFile(file)
+	if text := plain.Decode(content); bytes.HasPrefix(text, []byte("#!")) {
+		if first, _, _ := bytes.Cut(text, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) || !bytes.HasPrefix(content, []byte("#!")) {
+			content = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+		}
+	}
+	return content, err
 }
 
 func checkGuestPath(file string) error {

@@ -25,7 +25,7 @@ import (
 )
 
 // Workspace is the guest's folder for the code under test.
-const Workspace = "/workspace"
+const Workspace = wire.Workspace
 
 // Config describes a sandbox.
 type Config struct {

@@ -160,6 +160,8 @@ func (s *Server) relay(w http.ResponseWriter, r *http.Request, conn net.Conn, in
 		},
 		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	}
+	// Otherwise the server closes the request's body once the answer begins, and the transport then cuts the answer off.
+	_ = http.NewResponseController(w).EnableFullDuplex()
 	proxy.ServeHTTP(w, r)
 	return err
 }

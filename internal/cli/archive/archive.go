@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,9 @@ func PackSome(w io.Writer, source, name string, skip Skip, leave func(path strin
 			return nil
 		}
 		h := &tar.Header{Name: path.Join(name, filepath.ToSlash(within)), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
+		if runtime.GOOS == "windows" { // Its files have no modes, and any may be a script.
+			h.Mode = 0o755
+		}
 		switch info.Mode().Type() {
 		case 0:
 			content, err := os.Open(file)

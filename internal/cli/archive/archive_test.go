@@ -3,6 +3,7 @@ package archive
 import (
 	"archive/tar"
 	"bytes"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -101,5 +102,28 @@ func TestRoundTrip(t *testing.T) {
 	info, err := os.Stat(to + "/run")
 	if testbed.Must(t, err); listing(t, to) != listing(t, from) || info.Mode()&0o100 == 0 {
 		t.Errorf("got %s, with mode %v; want %s", listing(t, to), info.Mode(), listing(t, from))
+	}
+}
+
+// A hard link stands in for a file system on which two spellings are one file.
+func TestOneSpellingNeverReplacesAnother(t *testing.T) {
+	for _, folds := range []bool{false, true} {
+		dir := t.TempDir()
+		r, w := io.Pipe()
+		go func() {
+			out := tar.NewWriter(w)
+			for _, h := range []*tar.Header{{Name: "d", Typeflag: tar.TypeDir}, {Name: "d/A", Mode: 0o644}, {Name: "d/b", Mode: 0o644}, {Name: "d/a", Mode: 0o644}} {
+				if folds && h.Name == "d/a" {
+					_ = os.Link(filepath.Join(dir, "A"), filepath.Join(dir, "a"))
+				}
+				_ = out.WriteHeader(h)
+			}
+			w.CloseWithError(out.Close())
+		}()
+		err := Unpack(r, dir, ".", func(string, string) {})
+		_ = r.Close()
+		if (err != nil) != folds {
+			t.Errorf("where case folds (%v): %v", folds, err)
+		}
 	}
 }

@@ -23,15 +23,27 @@ func Unpack(r io.Reader, dir, name string, skip Skip) error {
 	}
 	at := cursor{roots: []*os.Root{root}}
 	defer at.leave(-1)
+	spellings := map[string]string{}
 	return read(r, skip, func(within []string, h *tar.Header, content io.Reader) error {
 		if name != "." {
 			within = slices.Concat([]string{name}, within)
 		}
+		file := filepath.Join(within...)
+		if other := spellings[strings.ToLower(file)]; other != "" && other != file && same(root, file, other) {
+			return fmt.Errorf("%s and %s differ only in letter case, so one would replace the other here", other, file)
+		}
+		spellings[strings.ToLower(file)] = file
 		if err := at.write(within, h, content); err != nil {
-			return fmt.Errorf("writing %s: %w", filepath.Join(dir, filepath.Join(within...)), err)
+			return fmt.Errorf("writing %s: %w", filepath.Join(dir, file), err)
 		}
 		return nil
 	})
+}
+
+func same(root *os.Root, one, other string) bool {
+	a, err := root.Lstat(one)
+	b, missing := root.Lstat(other)
+	return err == nil && missing == nil && os.SameFile(a, b)
 }
 
 // Content writes the bytes of a sandbox's file, for a destination such as a pipe.

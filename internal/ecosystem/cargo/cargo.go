@@ -17,7 +17,7 @@ import (
 	"cordon/internal/ecosystem"
 	"cordon/internal/ecosystem/workflow"
 	"cordon/internal/plain"
-	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/wire"
 )
 
 // Ecosystem describes Rust.
@@ -125,7 +125,7 @@ func (w *workspace) reusable(recipe *ecosystem.Recipe) {
 	}}
 	if !slices.ContainsFunc(w.Paths, func(file string) bool { return plain.Within(file, path.Join(w.root, "target")) }) {
 		recipe.Guest.Files["seal.sh"] = sealScript
-		root := path.Join(sandbox.Workspace, w.root)
+		root := path.Join(wire.Workspace, w.root)
 		recipe.Reuse.Caches = &ecosystem.Caches{
 			Folders: []string{root + "/target"}, Seal: "cd " + ecosystem.Quote(root) + " && sh " + ecosystem.ToolDir + "/seal.sh", HoldsBuilds: true,
 		}

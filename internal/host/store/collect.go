@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"cordon/internal/plain"
@@ -189,7 +188,7 @@ func (e Entry) evict(dryRun bool) (free bool, err error) {
 func diskUse(root string) (bytes int64) {
 	_ = filepath.Walk(root, func(_ string, info fs.FileInfo, _ error) error {
 		if info != nil {
-			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
+			bytes += stored(info)
 		}
 		return nil
 	})

@@ -30,3 +30,6 @@ type Export struct {
 	// Merge is how many of the topmost read-only layers count as written too.
 	Merge int `json:"merge,omitempty"`
 }
+
+// Workspace is the guest's folder for the code under test.
+const Workspace = "/workspace"

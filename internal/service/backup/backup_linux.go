@@ -100,7 +100,7 @@ type copier struct {
 // transient reports whether a path is of use only to the service that made it. So is the
 // main key, which may have been replaced, for a leak, by the time of a restore.
 func transient(path string) bool {
-	for _, end := range []string{"lock", "api-key", "service.log", "saved/work", "state.db-wal", "state.db-shm"} {
+	for _, end := range []string{"lock", "api-key", "service.log", "saved/work", "saved/steps", "state.db-wal", "state.db-shm"} {
 		if strings.HasSuffix(path, "/service-v1/"+end) {
 			return true
 		}

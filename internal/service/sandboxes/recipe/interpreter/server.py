@@ -101,6 +101,9 @@ class Context:
                         os.killpg(process.pid, signal.SIGINT)
                 elif fd in streams:
                     name, text = streams[fd]
+                    # Some programs write a line in pieces.
+                    while data and len(data) < 1 << 16 and data[-1:] != b"\n" and select.select([fd], [], [], 0.01)[0] and (more := os.read(fd, 1 << 16)):
+                        data += more
                     if data:
                         yield {"type": name, "text": text.decode(data), "timestamp": time.time_ns()}
                 elif not data and not ended:
