@@ -29,6 +29,7 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 		"copy -q a:/x ./a:b", "remove -f -q --label k=v a", "list --running --stopped --label k -q --format json",
 		"logs a --tail 1 --since 1d --until 2026-01-01T00:00:00Z -f --timestamps --grep x --json --source stdout,system --color never --no-color --show-id",
 		"volume create v --size 2G -q", "vol ls --format json", "volume rm -f v", "create -v a:/a -v b:/b:rw -v d:/d:ro --mount-named c:/c",
+		"create -p 80:80 --secret PATH@a.test", "exec -d a -- x", "port a 80",
 		"egress --lock a allow a.test", "verify --json", "shutdown",
 		"create --from-snapshot s --on-timeout pause", "pause --files-only a", "resume --max-duration 1m --json a", "fork -n b a",
 		"snap create s --from a -f --integrity -q", "snapshot ls --format json -q", "snapshot inspect --verify s", "snapshot verify s", "snapshot rm -f -q s",
@@ -38,8 +39,8 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 		}
 	}
 	for flag := range strings.FieldsSeq(`detach-keys hostname log-level max-cpus max-memory cpu-placement placement-profile thp
-		init init-arg init-env deployment-profile mount-dir mount-file mount-disk tmpfs port dns-nameserver
-		no-dns-rebind-protection max-connections net-egress-bandwidth net-ingress-ops-burst tls-intercept tls-bypass trust-host-cas vsock secret on-secret-violation`) {
+		init init-arg init-env deployment-profile mount-dir mount-file mount-disk tmpfs dns-nameserver
+		no-dns-rebind-protection max-connections net-egress-bandwidth net-ingress-ops-burst tls-intercept tls-bypass trust-host-cas vsock on-secret-violation`) {
 		if code, stderr, _ := call(t, "run --"+flag+" x base -- true"); code != exitCordonFailed || !strings.Contains(stderr, "--"+flag+": not supported: ") {
 			t.Errorf("--%s: exit %d: %s", flag, code, stderr)
 		}
@@ -48,8 +49,8 @@ func TestFlagsOfMicrosandboxAreHonouredOrRefusedByName(t *testing.T) {
 
 func TestBadCalls(t *testing.T) {
 	for line, want := range map[string]string{
-		"run -p80:80": "--port", "run -m 1GB": "--memory", "run --root-disk tmpfs:2G": "--root-disk", "run --pull never": "--pull",
-		"run --rm base": "--rm", "run base true": "must follow --", "run --replace": "--name", "run --name=": "--name", "run -dt": "--tty", "run --script a=b": "--script",
+		"run -p80:80/udp": "--port", "run --secret A=b@c": "NAME@HOST", "exec -d a": "--detach", "run -m 1GB": "--memory", "run --root-disk tmpfs:2G": "--root-disk", "run --pull never": "--pull",
+		"run --rm base": "--rm", "run base true": "must follow --", "run --replace": "--name", "run --name=": "--name", "run -dt": "--tty", "run --script a": "--script",
 		"run --net-rule allow@a.test:udp": "only TCP", "run --copy-dir cli.go:/a": "not a folder", "run --bogus": "--bogus",
 		"exec": "usage", "exec a -- \xff": "UTF-8", "exec -- true": "usage", "exec -t --stream a": "--stream", "exec --timeout 0 a": "--timeout", "exec -e =secret a": "--env: write",
 		"create --entrypoint x": "--entrypoint", "create --net all": "--net all", "cp a:b c": "absolute", "cp a b": "neither", "rm": "name a sandbox", "rm --label=": "--label",

@@ -73,7 +73,7 @@ func publishPorts(ctx context.Context, service *client.Client, id string, mappin
 		}
 	}
 	for _, port := range open {
-		go port.Serve(ctx, func(ctx context.Context, guest uint16) (net.Conn, error) { return service.Dial(ctx, id, guest) })
+		go port.Serve(ctx, func(ctx context.Context, guest uint16) (net.Conn, error) { return service.Ports.Dial(ctx, id, guest) })
 		say(fmt.Sprintf("port %d is at %s", port.Guest, port.Host))
 	}
 	return stop, nil
@@ -82,7 +82,7 @@ func publishPorts(ctx context.Context, service *client.Client, id string, mappin
 // awaitDeletion waits through pauses, and through a minute with no answer from the service.
 func awaitDeletion(ctx context.Context, service *client.Client, id string) error {
 	for heard := time.Now(); ctx.Err() == nil; {
-		box, err := service.Await(ctx, id)
+		box, err := service.Ports.Await(ctx, id)
 		switch {
 		case api.Is(err, api.NotFound):
 			return nil

@@ -27,7 +27,7 @@ import (
 func newTemplateCommand(p Process) *cobra.Command {
 	return group("template", "templates", "Build templates from Dockerfiles", "  cordon template build tools ./tools\n  cordon run tools -- mytool",
 		newTemplateBuild(p), newSnapshotList(p, true),
-		newRemoveSaved(p, "template", "Remove templates; sandboxes that started from them run on", func(c *client.Client) client.Collection[api.Snapshot] { return c.Templates }))
+		newRemoveSaved(p, "template", "Remove templates; sandboxes that started from them run on", func(c *client.Client) client.Collection[api.Snapshot] { return c.Templates.Collection }))
 }
 
 type buildOptions struct {
@@ -89,7 +89,7 @@ func (o *buildOptions) build(ctx context.Context, name, folder string) error {
 		r, w := io.Pipe()
 		defer r.Close()
 		go func() { w.CloseWithError(o.pack(w, folder)) }()
-		files, err = service.AddTemplateFiles(ctx, r)
+		files, err = service.Templates.AddFiles(ctx, r)
 	}
 	if err != nil {
 		return failure(err)
@@ -99,7 +99,7 @@ func (o *buildOptions) build(ctx context.Context, name, folder string) error {
 		req.Steps[i].Files, req.Steps[i].NoCache = files.ID, o.noCache
 	}
 	output := plain.NewWriter(o.Stderr)
-	made, err := service.BuildTemplate(ctx, req, func(event api.BuildEvent) {
+	made, err := service.Templates.Build(ctx, req, func(event api.BuildEvent) {
 		if event.Began != "" {
 			_ = output.Flush()
 			o.say("%s%s", event.Began, map[bool]string{true: " (cached)"}[event.Cached])

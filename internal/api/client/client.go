@@ -21,7 +21,8 @@ import (
 type Client struct {
 	Keys      Collection[api.Key]
 	Snapshots Collection[api.Snapshot]
-	Templates Collection[api.Snapshot]
+	Templates Templates
+	Ports     Ports
 	Volumes   Collection[api.Volume]
 	Workers   Collection[api.Worker]
 
@@ -51,7 +52,7 @@ func (c Client) Through(transport http.RoundTripper) *Client {
 	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	c.Keys, c.Snapshots = Collection[api.Key]{&c, "/v1/keys"}, Collection[api.Snapshot]{&c, "/v1/snapshots"}
 	c.Volumes, c.Workers = Collection[api.Volume]{&c, "/v1/volumes"}, Collection[api.Worker]{&c, "/v1/workers"}
-	c.Templates = Collection[api.Snapshot]{&c, "/v1/templates"}
+	c.Templates, c.Ports = Templates{Collection[api.Snapshot]{&c, "/v1/templates"}}, Ports{&c}
 	return &c
 }
 

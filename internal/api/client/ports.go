@@ -12,23 +12,26 @@ import (
 	"cordon/internal/api"
 )
 
+// Ports has what it takes to publish the ports of a sandbox.
+type Ports struct{ client *Client }
+
 // Await describes a sandbox once it no longer runs, or after half a minute.
-func (c *Client) Await(ctx context.Context, id string) (api.Sandbox, error) {
-	return call[api.Sandbox](ctx, c, http.MethodGet, route(id, "/wait"), nil)
+func (p Ports) Await(ctx context.Context, id string) (api.Sandbox, error) {
+	return call[api.Sandbox](ctx, p.client, http.MethodGet, route(id, "/wait"), nil)
 }
 
 // upgrade is a request's content that asks for the connection itself.
 type upgrade struct{}
 
 // Dial connects to a port in a sandbox. The connection has no deadlines and no addresses.
-func (c *Client) Dial(ctx context.Context, id string, port uint16) (net.Conn, error) {
-	body, err := c.open(ctx, http.MethodGet, route(id, fmt.Sprint("/ports/", port)), upgrade{})
+func (p Ports) Dial(ctx context.Context, id string, port uint16) (net.Conn, error) {
+	body, err := p.client.open(ctx, http.MethodGet, route(id, fmt.Sprint("/ports/", port)), upgrade{})
 	if err != nil {
 		return nil, err
 	}
 	both, ok := body.(io.ReadWriteCloser)
 	if !ok {
-		return nil, errors.Join(fmt.Errorf("%s did not switch protocols; a proxy before it must pass upgrades on", c.name), body.Close())
+		return nil, errors.Join(fmt.Errorf("%s did not switch protocols; a proxy before it must pass upgrades on", p.client.name), body.Close())
 	}
 	return tunnel{both: both}, nil
 }

@@ -1,10 +1,7 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
 	"net/http"
 
 	"cordon/internal/api"
@@ -38,25 +35,4 @@ func (c *Client) VerifySnapshot(ctx context.Context, name string) (api.Verificat
 // Storage sums up what is saved.
 func (c *Client) Storage(ctx context.Context) (api.Storage, error) {
 	return call[api.Storage](ctx, c, http.MethodGet, "/v1/storage", nil)
-}
-
-// AddTemplateFiles sends a tar stream for a build to copy from.
-func (c *Client) AddTemplateFiles(ctx context.Context, archive io.Reader) (api.TemplateFiles, error) {
-	return call[api.TemplateFiles](ctx, c, http.MethodPost, "/v1/template-files", archive)
-}
-
-// BuildTemplate tells of each step and its output. If ctx ends first, so does the build.
-func (c *Client) BuildTemplate(ctx context.Context, req api.BuildTemplate, tell func(api.BuildEvent)) (made api.Snapshot, _ error) {
-	err := each(ctx, c, http.MethodPost, c.Templates.path, req, func(event api.BuildEvent) error {
-		if event.Error != nil {
-			return event.Error
-		}
-		made = *cmp.Or(event.Done, &made)
-		tell(event)
-		return nil
-	})
-	if err == nil && made.Name == "" {
-		err = errors.New(c.name + " stopped before the build had ended")
-	}
-	return made, err
 }

@@ -3,6 +3,7 @@ package image
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"cordon/internal/plain"
 	"cordon/internal/sandbox/engine"
@@ -38,4 +39,19 @@ func (img *Image) Overlay(t Template, env, prefixes, versions map[string]string)
 func (img *Image) Certificates() []byte {
 	i := slices.IndexFunc(img.Root.Files, func(f engine.File) bool { return f.Path == CABundle })
 	return slices.Clone(img.Root.Files[i].Data)
+}
+
+// FindToolchains is a shell line that prints the name, version and prefix of each, and leaves no file behind.
+const FindToolchains = `export HOME=/nonexistent GOTELEMETRY=off; node -p '"node " + process.versions.node + " " + path.resolve(process.execPath, "../..")'
+go env GOVERSION GOROOT | xargs -r echo go`
+
+// ReadToolchains takes what FindToolchains printed.
+func ReadToolchains(output string) (prefixes, versions map[string]string) {
+	prefixes, versions = map[string]string{}, map[string]string{}
+	for line := range strings.Lines(output) {
+		if words := strings.Fields(line); len(words) == 3 && (words[0] == "node" || words[0] == "go") {
+			versions[words[0]], prefixes[words[0]] = strings.TrimPrefix(words[1], "go"), words[2]
+		}
+	}
+	return prefixes, versions
 }

@@ -16,6 +16,7 @@ import (
 	"cordon/internal/ecosystem/catalog"
 	"cordon/internal/plain"
 	"cordon/internal/sandbox"
+	"cordon/internal/sandbox/image"
 	"cordon/internal/sandbox/policy"
 	"cordon/internal/service/keys"
 	"cordon/internal/service/sandboxes/recipe"
@@ -244,22 +245,15 @@ func (x *build) save(ctx context.Context, b *box, kind saved.Kind, name string, 
 	return x.Saved.Put(draft, kind, name, doc, true)
 }
 
-// findToolchains prints the name, version and prefix of each.
-const findToolchains = `node -p '"node " + process.versions.node + " " + path.resolve(process.execPath, "../..")'; go env GOVERSION GOROOT | xargs -r echo go`
-
 func (x *build) finish(ctx context.Context) (api.Snapshot, error) {
 	b, err := x.start(ctx, x.own)
 	if err != nil {
 		return api.Snapshot{}, err
 	}
 	defer b.discard(stepEnded)
-	made := &built{map[string]string{}, map[string]string{}, x.req.Start, x.req.Ready}
-	found, err := x.Commands.Exec(ctx, b.id, api.Exec{Cmd: findToolchains, Cwd: "/", Env: map[string]string{"GOTELEMETRY": "off", "HOME": "/nonexistent"}, TimeoutMS: 60_000})
-	for line := range strings.Lines(found.Stdout) {
-		if words := strings.Fields(line); len(words) == 3 && (words[0] == "node" || words[0] == "go") {
-			made.Versions[words[0]], made.Prefixes[words[0]] = strings.TrimPrefix(words[1], "go"), words[2]
-		}
-	}
+	made := &built{Start: x.req.Start, Ready: x.req.Ready}
+	found, err := x.Commands.Exec(ctx, b.id, api.Exec{Cmd: image.FindToolchains, Cwd: "/", TimeoutMS: 60_000})
+	made.Prefixes, made.Versions = image.ReadToolchains(found.Stdout)
 	if err == nil && x.req.Start+x.req.Ready != "" {
 		err = x.Templates.startUp(ctx, b, made, x.tell)
 	}

@@ -191,7 +191,7 @@ func (s *Sandboxes) Resume(ctx context.Context, ref string, req api.Resume) (_ a
 	}
 	b, err := doc.twin(ctx, p.info.ID, p.info.Name, req.TimeoutS)
 	if err == nil {
-		err = s.recall(b, b.id, req.Secrets)
+		err = b.recall(&s.grants, b.id, req.Secrets)
 	}
 	if err != nil {
 		return api.Sandbox{}, err

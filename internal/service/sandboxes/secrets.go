@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpguts"
 	"software.sslmate.com/src/go-pkcs12"
@@ -77,8 +78,8 @@ func (all secrets) described() map[string]api.SecretUse {
 }
 
 // recall gives a twin the secrets of the sandbox that was saved. The service has forgotten them if it has stopped since.
-func (s *Sandboxes) recall(b *box, from string, given map[string]string) (err error) {
-	kept, _ := s.grants.Load(from)
+func (b *box) recall(grants *sync.Map, from string, given map[string]string) (err error) {
+	kept, _ := grants.Load(from)
 	known, _ := kept.(grant)
 	asked, lost := secrets{}, []string{}
 	for name, use := range b.info.Secrets {

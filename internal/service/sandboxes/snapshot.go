@@ -65,7 +65,7 @@ func (s *Sandboxes) ForkMany(ctx context.Context, ref string, req api.Fork, coun
 	for i := range count {
 		b, err := doc.twin(ctx, newID(), req.Name, req.TimeoutS)
 		if err == nil {
-			err = s.recall(b, doc.Sandbox.ID, nil)
+			err = b.recall(&s.grants, doc.Sandbox.ID, nil)
 		}
 		if err != nil {
 			return nil, nil, err // It is the first, since all are alike.

@@ -71,17 +71,13 @@ func (t Templates) tidy() (waiting int64) {
 			waiting += info.Size()
 		}
 	}
-	t.of.dropSteps(stepLife)
-	return waiting
-}
-
-// dropSteps removes those of at least some age. A build that needs one then runs it again.
-func (s *Sandboxes) dropSteps(age time.Duration) {
-	for _, entry := range s.Saved.List(saved.Steps) {
-		if doc, err := documentOf(entry); err != nil || time.Since(doc.SavedAt) >= age {
-			s.warnIf(s.Saved.Remove(saved.Steps, entry.Name), "could not remove a template's step")
+	// A build that needs one then runs it again.
+	for _, entry := range t.of.Saved.List(saved.Steps) {
+		if doc, err := documentOf(entry); err != nil || time.Since(doc.SavedAt) >= stepLife {
+			t.of.warnIf(t.of.Saved.Remove(saved.Steps, entry.Name), "could not remove a template's step")
 		}
 	}
+	return waiting
 }
 
 // provide builds the one template that cordon knows, if a request names it and it is missing.
