@@ -33,9 +33,9 @@ func TestSecrets(t *testing.T) {
 		w.Header().Set("Echo", got)
 		fmt.Fprint(w, "echo:", got)
 	})
-	trusted, other, clear := w.TLSServer(handler, true), w.TLSServer(handler, true), httptest.NewServer(handler)
-	untrusted, plain := w.TLSServer(handler, false), fmt.Sprint(policy.HostLoopback, ":", clear.Listener.Addr().(*net.TCPAddr).Port)
-	defer clear.Close()
+	trusted, other, unencrypted := w.TLSServer(handler, true), w.TLSServer(handler, true), httptest.NewServer(handler)
+	untrusted, plain := w.TLSServer(handler, false), fmt.Sprint(policy.HostLoopback, ":", unencrypted.Listener.Addr().(*net.TCPAddr).Port)
+	defer unencrypted.Close()
 	d := startDaemon(w, http.DefaultTransport)
 	w.Setenv("TOKEN", value)
 	w.Call("create", "-n", "a", "--net", "host", "--on-timeout", "pause", "-e", "API=https://"+trusted,

@@ -151,7 +151,7 @@ var prelude = []api.TemplateStep{
 }
 
 func (step buildStep) translate(files string, force bool) api.TemplateStep {
-	out, args := api.TemplateStep{Kind: step.Type, NoCache: force || step.Force}, append(step.Args, "", "", "")
+	out, args := api.TemplateStep{Kind: step.Type, NoCache: force || step.Force}, slices.Concat(step.Args, make([]string, 3))
 	switch step.Type {
 	case "RUN":
 		out.Args, out.User = []string{"/bin/bash", "-c", args[0]}, args[1]

@@ -80,15 +80,16 @@ func (q *Queue) add(j *job, held bool) (api.Check, error) {
 func (q *Queue) admit(owner *keys.Key) error {
 	var owned int64
 	for _, j := range q.live {
-		if owner.Limited() && j.owner == owner {
+		if j.owner == owner {
 			owned++
 		}
 	}
-	if q.stopping.Err() != nil {
+	switch {
+	case q.stopping.Err() != nil:
 		return errStopping
-	} else if len(q.live) >= max(q.running, q.config.Running)+q.config.Waiting {
+	case len(q.live) >= max(q.running, q.config.Running)+q.config.Waiting:
 		return api.Errorf(api.Full, "the queue is full, with %d checks waiting (--max-queued); try again later", len(q.live)-q.running)
-	} else if owner.Limited() && owned >= cmp.Or(owner.MaxChecks, keys.Half(q.config.Running+q.config.Waiting)) {
+	case owner.Limited() && owned >= cmp.Or(owner.MaxChecks, keys.Half(q.config.Running+q.config.Waiting)):
 		return api.Errorf(api.Full, "the key %s has its share of the queue, with %d checks (--max-checks of `cordon key create`); try again when one is done", owner.Name, owned)
 	}
 	return nil

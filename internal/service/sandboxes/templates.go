@@ -48,7 +48,7 @@ func (t Templates) AddFiles(archive io.Reader) (api.TemplateFiles, error) {
 	if err != nil {
 		return api.TemplateFiles{}, err
 	}
-	defer os.Remove(f.Name())
+	defer func() { _ = os.Remove(f.Name()) }()
 	sum := sha256.New()
 	size, err := io.Copy(io.MultiWriter(f, sum), io.LimitReader(archive, maxTemplateFiles+1))
 	if size > maxTemplateFiles {
