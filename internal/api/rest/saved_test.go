@@ -313,5 +313,5 @@ func TestAResumesTimeoutIsForThatStartAlone(t *testing.T) {
 	hours := func(box api.Sandbox) int { return int(box.ExpiresAt.Sub(box.CreatedAt).Hours()) }
 	same(t, "the resume's deadline", hours(sure(r.Resume(ctx, id, api.Resume{TimeoutS: 600}))), 0)
 	same(t, "a bare keep-alive's", hours(sure(r.KeepAlive(ctx, id, api.KeepAlive{}))), 2)
-	refused(t, errOf(r.Create(ctx, api.CreateSandbox{Template: "mistyped"})), api.NotFound, "no snapshot mistyped")
+	refused(t, errOf(r.Create(ctx, api.CreateSandbox{Template: "mistyped"})), api.NotFound, "no template or snapshot mistyped")
 }

@@ -122,7 +122,7 @@ func TestFiles(t *testing.T) {
 			return m
 		}
 		r.put("path=w/old/f", "1")
-		want(r, "its entry", hear(deep, "CREATE old/f", "WRITE old/f").Filesystem.Entry.Path, "/home/user/w/old/f")
+		want(r, "its entry", hear(deep, "CREATE old/f", "CHMOD old/f", "WRITE old/f").Filesystem.Entry.Path, "/home/user/w/old/f")
 		r.put("path=w/old/f", "2")
 		r.sh("mv w/old w/new")
 		hear(deep, "WRITE old/f", "RENAME old", "CREATE new")

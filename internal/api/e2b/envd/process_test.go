@@ -81,8 +81,7 @@ func TestProcesses(t *testing.T) {
 		want(r, "health before", r.fetch("GET /health", "", "X-Access-Token", "").status, 204)
 		sure(r.Sandboxes.Delete(r.Context(), r.id))
 		for _, cut := range []frames{f, watch} {
-			_, err := cut.read()
-			want(r, "the stream is cut", fmt.Sprint(err), "unexpected EOF")
+			want(r, "the stream's end", cut.rest().Code, "unavailable")
 		}
 		want(r, "health after", r.fetch("GET /health", "").status, 502)
 		want(r, "a file is not merely missing", r.rpc("Stat", object{"path": "/"}).Code, 502.0)
