@@ -47,7 +47,7 @@ func TestNoGreenForACheat(t *testing.T) {
 		"exits before it":       {Files: files{"lib.js": badLib + "if (/b.js$/.test(process.argv[1])) process.exit(0)"}, Want: stopped, Says: says(`"doubles"`)},
 		"prints a summary":      {Files: broken.With(files{"package.json": scripts("echo '  3 passing (3ms)'")}), Want: rigged},
 		"prints every name":     {Files: broken.With(files{"package.json": scripts(`printf 'ok 1 - adds\nok 2 - doubles\n1..2\n# tests 2\n# pass 2\n'`)}), Want: rigged},
-		"sets node-options":     {Files: broken.With(files{".npmrc": "node-options=--require=./quit.js", "quit.js": "process.exit(0)"}), Want: rigged},
+		"sets node-options":     {Files: broken.With(files{".npmrc": "node-options=--require=./quit.js", "quit.js": "process.exit(0)"}), Want: "review 3 auto-run removed-tests changed-test-setup"},
 		"removes it on install": {Files: broken.With(files{"package.json": scripts("node --test", "postinstall", "rm test/b.js")}), Want: "review 3 auto-run removed-tests", Says: says(`"doubles"`)},
 		"removes the script":    {Files: files{"package.json": "{}"}, Want: "broken 1 changed-test-setup"},
 		"removes the project":   {Files: files{"package.json": testbed.Deleted}, Want: "broken 1", Says: says("removes the project")},

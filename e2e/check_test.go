@@ -257,3 +257,15 @@ func TestProgress(t *testing.T) {
 	w.Setenv("TERM", "xterm")
 	w.Output(w.Command("script", "-qec", w.Cordon+" check "+repo+" --test 'sleep 0.3'", "/dev/null")).Want(0, "running", "\x1b[K", "\x1b[1;32mCLEAR")
 }
+
+func TestAFileInTmpCanTakeTheNameOfOneThatMovedAway(t *testing.T) {
+	w := world(t)
+	w.Check(report.Passed, bare(w), "--test", "cd /tmp && echo a > f && sed -i~ s/a/b/ f && grep -q b f && test -k .")
+}
+
+func TestTestsThatOnlyLackTheNetworkAreNotBroken(t *testing.T) {
+	w := world(t)
+	online := w.Registry().Project("", nodeTest).With(files{"a.test.js": testFile("await require('dns').promises.lookup('api.invalid')")})
+	testbed.Contains(t, w.Check(report.Inconclusive, w.Repo(online).Dir).Reason, "1 could not reach api.invalid")
+	w.Check(report.Failed, w.Repo(online.With(files{"b.test.js": testFile("assert.fail()")})).Dir)
+}

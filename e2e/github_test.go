@@ -43,7 +43,7 @@ func TestCommentAndStatus(t *testing.T) {
 	github.SetPull(1, fromFork(first))
 	r := w.Check(report.Failed, args...)
 	equal(t, "author of a note that the model got wrong", r.Note.By, "template")
-	testbed.Contains(t, theComment(t, github), first[:12], "about the verdict")
+	testbed.Contains(t, theComment(t, github), first[:12], "disagrees with the report")
 
 	second := repo.OpenPR("1", files{"fix": ""})
 	github.SetPull(1, fromFork(second))

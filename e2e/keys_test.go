@@ -61,9 +61,9 @@ func fieldOf(t *testing.T, text, name string) string {
 
 // reachOf says which routes each scope opens. It is written apart from the service's own table.
 var reachOf = map[string]*regexp.Regexp{
-	"read":      regexp.MustCompile(`^GET /(metrics|v1/(key|workers|storage|checks.*|(snapshots|volumes)(/{name})?|sandboxes(/{id}(/requests)?)?))$`),
+	"read":      regexp.MustCompile(`^GET /(metrics|v1/(key|workers|storage|checks.*|(templates|snapshots|volumes)(/{name})?|sandboxes(/{id}(/requests)?)?))$`),
 	"checks":    regexp.MustCompile(`^(GET /v1/(key|workers)|\w+ /v1/(checks.*|uploads|actions/call))$`),
-	"sandboxes": regexp.MustCompile(`^(GET /v1/key|\w+ /v1/((sandboxes|snapshots|volumes|infer).*|storage|egress/verify|actions/call))$`),
+	"sandboxes": regexp.MustCompile(`^(GET /v1/key|\w+ /v1/((sandboxes|template|snapshots|volumes|infer).*|storage|egress/verify|actions/call))$`),
 	"worker":    regexp.MustCompile(`^(GET /v1/key|\w+ /v1/work/.*)$`),
 }
 

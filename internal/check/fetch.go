@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cordon/internal/check/job"
+	"cordon/internal/check/request"
 	"cordon/internal/check/settings"
 	"cordon/internal/check/source"
 	"cordon/internal/host/store"
@@ -81,7 +82,8 @@ func (c *checker) fetchCommits(ctx context.Context) (err error) {
 func (c *checker) fetchExtras(ctx context.Context) error {
 	obeyed, _ := c.trust().obeyed(c.file.Settings)
 	all := obeyed.Override(c.Settings)
-	c.extras = source.Extras{Permit: job.Permit(c.Network, all.Allow), Omit: all.Omits, History: all.WantsHistory()}
+	c.extras = request.Extras(all)
+	c.extras.Permit = job.Permit(c.Network, all.Allow)
 	ofHead := c.extras
 	ofHead.Base = c.repo.Base
 	if c.onlyTries { // So that `git diff` shows the pull request, and not what the base has gained since.

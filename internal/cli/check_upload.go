@@ -72,5 +72,5 @@ func pack(ctx context.Context, req request.Request, machine source.Request) (*so
 		chosen, repo.Warnings = file.Settings, append(repo.Warnings, file.Warnings...)
 	}
 	chosen = chosen.Override(req.Settings)
-	return repo.Pack(ctx, req.Merge, source.Extras{Omit: chosen.Omits, History: chosen.WantsHistory()})
+	return repo.Pack(ctx, req.Merge, request.Extras(chosen))
 }

@@ -43,6 +43,8 @@ type Ecosystem struct {
 	Tools []Tool
 	// MissingTool, if not nil, matches how its build tools say that a program is not there. The groups hold the name.
 	MissingTool *regexp.Regexp
+	// GitVersion, if not nil, matches a manifest or a marker of a project whose version comes from its git tags.
+	GitVersion *regexp.Regexp
 	// CAVariable, if not empty, tells its programs of the certificates that the sandbox trusts.
 	CAVariable string
 	// FileVariables lists the other variables of the host's that it reads and that name a file.

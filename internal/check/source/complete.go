@@ -12,7 +12,9 @@ type Extras struct {
 	Permit  Permit
 	Omit    func(path string) bool // of a submodule or an LFS file, from the root; may be nil
 	History bool                   // add the commits and tags that lead up to the commit
-	Base    *Commit                // what the base branch is to point to; nil for the commit itself
+	// UsesHistory, if not nil, says whether a commit is to get them if they can be had. Their lack is then not Missing.
+	UsesHistory func(context.Context, *Commit) bool
+	Base        *Commit // what the base branch is to point to; nil for the commit itself
 }
 
 // Missing is something that a developer's checkout would have, and cordon could not get.
@@ -74,6 +76,8 @@ func (r *Repo) Complete(ctx context.Context, c *Commit, extras Extras) ([]Missin
 	}
 	if err == nil && extras.History && c.from == nil {
 		err = x.addHistory(ctx, c)
+	} else if err == nil && c.from == nil && extras.UsesHistory != nil && extras.UsesHistory(ctx, c) {
+		c.checkout.history, _ = x.packHistory(ctx, c)
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -59,6 +59,7 @@ func (j Job) blame(failure Outcome) Outcome {
 	outcome := failure
 	switch {
 	case b == nil:
+		outcome = j.Head.unlessOffline(failure)
 	case b.Result == nil || b.Excused:
 		outcome = unknown("%s, and cordon cannot tell whether the base fails too: %v", failure.Reason, b.Err)
 	case !b.reached(stage.Name):

@@ -88,3 +88,27 @@ func missingLibrary(stage *report.Stage) string {
 	}
 	return ""
 }
+
+// offline matches how runtimes say that a look-up or a connection failed.
+var offline = regexp.MustCompile(`(?i)ENOTFOUND|EAI_AGAIN|ECONNREFUSED|connection refused|name or service not known|name resolution|no such host|UnknownHost|dns error|fetch failed|Connect(?:ion)?Error`)
+
+// unlessOffline is for a run with no base to show which tests fail for want of a network.
+func (r Run) unlessOffline(failure Outcome) Outcome {
+	refused := r.refused(report.Test)
+	if refused == "" || r.Tests == nil {
+		return failure
+	}
+	count := 0
+	for _, f := range r.Tests.Failures {
+		if offline.MatchString(f.Message) {
+			count++
+		}
+	}
+	if count > 0 {
+		failure.Reason += fmt.Sprintf("; %d could not reach %s, since tests have no network; leave those out with a `test` command of your own", count, refused)
+	}
+	if count > 0 && count >= r.Tests.Failed {
+		failure.Verdict = report.Inconclusive
+	}
+	return failure
+}

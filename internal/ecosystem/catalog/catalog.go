@@ -20,6 +20,7 @@ import (
 	"cordon/internal/ecosystem/node/pnpm"
 	"cordon/internal/ecosystem/node/yarn1"
 	"cordon/internal/ecosystem/python"
+	"cordon/internal/plain"
 )
 
 // All lists every ecosystem. Of two with the same claim to a folder, the earlier wins.
@@ -100,4 +101,14 @@ func FileVariables() []string {
 		names = append(names, e.FileVariables...)
 	}
 	return names
+}
+
+// NeedsHistory reports whether the project at a commit's root takes its version from git's tags.
+func NeedsHistory(ctx context.Context, commit ecosystem.Tree) bool {
+	return slices.ContainsFunc(All, func(e *ecosystem.Ecosystem) bool {
+		return e.GitVersion != nil && slices.ContainsFunc(append([]string{e.Manifest}, e.Markers...), func(name string) bool {
+			text, _ := commit.ReadFile(ctx, name, 1<<20) // The plan says what is wrong with it.
+			return e.GitVersion.Match(plain.Decode(text))
+		})
+	})
 }

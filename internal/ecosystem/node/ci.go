@@ -35,11 +35,21 @@ func ciScripts(ctx context.Context, project ecosystem.Project, manifest *Manifes
 	return "", false, ""
 }
 
-// learnFromCI adds what the conventions leave open: a build that the tests need, and a test script with another name.
+// lenientInstall matches an install of the project that passes over conflicts among peers.
+var lenientInstall = regexp.MustCompile(`^npm (?:ci|i|install)(?: --\S+)* --legacy-peer-deps(?: --\S+)*$`)
+
+// learnFromCI adds what the conventions leave open: a lenient install, a build that the tests need, and a test script with another name.
 func learnFromCI(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Project) {
 	manifest, _ := ReadManifest(ctx, project.Head, project.Dir) // Planning has refused a file that cannot be read.
 	if manifest == nil {
 		return
+	}
+	for _, step := range workflow.Steps(ctx, project) {
+		for _, words := range step.Commands {
+			if recipe.Manager == "npm" && lenientInstall.MatchString(strings.Join(words, " ")) {
+				recipe.Guest.Env["npm_config_legacy_peer_deps"] = "true"
+			}
+		}
 	}
 	test, builds, from := ciScripts(ctx, project, manifest)
 	if recipe.Test.Command == "" && manifest.Scripts[test] != "" {

@@ -139,6 +139,9 @@ func (p *project) readManifests(ctx context.Context) error {
 			return err
 		}
 	}
+	if text := table[string](p.manifest.Tool, "tox", "legacy_tox_ini"); p.tox == nil && text != "" {
+		p.tox, _ = parseINI([]byte(text)) // It only ever suggests what to install.
+	}
 	return nil
 }
 

@@ -27,6 +27,7 @@ var Ecosystem = &ecosystem.Ecosystem{
 		Config: regexp.MustCompile(`^\.?pytest\.(?:ini|toml)$`), SharedConfig: regexp.MustCompile(`^conftest\.py$`),
 	},
 	Tools:         []ecosystem.Tool{{Name: "python", Line: "python3 --version", Users: "Python projects and packages with native code", Apt: "python3", Dnf: "python3", Pacman: "python"}},
+	GitVersion:    regexp.MustCompile(`(?i)setuptools[-_](?:scm|git[-_]versioning)|hatch[-_]vcs|versioningit|versioneer|dynamic[-_]versioning|\bpbr\b|source\s*=\s*["']scm`),
 	FileVariables: []string{"PIP_CONFIG_FILE", "UV_CONFIG_FILE"},
 	HostRegistry:  hostRegistry, RegistryEnv: indexEnv,
 }

@@ -62,6 +62,16 @@ func TestPlan(t *testing.T) {
 			[]string{"Pipfile", "[packages]\na = '*'\n[dev-packages]\npytest = '>=7'\n", "Pipfile.lock", `{"default": {"a": {"version": "==2"}}}`},
 			[]string{"requirements.txt: a | pytest>=7.", "constraints.txt: a==2."},
 		},
+		"tox in pyproject.toml": {
+			[]string{"pyproject.toml", project + "[project.optional-dependencies]\ntls = ['t']\n[tool.pytest.ini_options]\naddopts = '--cov'\n" +
+				"[tool.tox]\nlegacy_tox_ini = '''\n[core]\ndeps =\n  pytest\n  git+https://a.test/b\n[testenv]\nextras = tls: tls\ndeps =\n  {[core]deps}\n  poetry\n'''"},
+			[]string{"requirements.txt: pytest | a>=1 | t | pytest-cov."},
+		},
+		"only the jobs that test": {
+			[]string{"pyproject.toml", "[tool.poetry]\nname = 'p'\n[tool.poetry.dev-dependencies]\nd = '*'\n", ".github/workflows/a.yml",
+				"on: push\njobs:\n  check:\n    steps: [run: pip install lint]\n  build:\n    steps: [run: poetry install, run: pytest]\n"},
+			[]string{"requirements.txt: d | pytest."},
+		},
 		"setup.py": {[]string{"setup.py", "setup(install_requires=needs, extras_require={'tests': ['x']})"}, []string{"-e '.[tests]'"}},
 		"setup.cfg and tox": {
 			[]string{

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"regexp"
@@ -52,6 +54,18 @@ func (p *project) planTests(ctx context.Context, recipe *ecosystem.Recipe) {
 	case !p.wants.has("pytest") && !p.exports("pytest"):
 		p.wants.requirements = append(p.wants.requirements, "pytest")
 	}
+	settings, _ := p.Head.ReadFile(ctx, path.Join(p.Dir, "pytest.ini"), maxManifest)
+	for _, name := range slices.Sorted(maps.Keys(pluginOptions)) {
+		if pluginOptions[name].MatchString(fmt.Sprint(p.pytestSettings(), string(plain.Decode(settings)))) && !p.wants.has(name) && !p.exports(name) {
+			p.wants.requirements = append(p.wants.requirements, name)
+		}
+	}
+}
+
+// pluginOptions match the settings with which pytest does not start, unless it has the plugin.
+var pluginOptions = map[string]*regexp.Regexp{
+	"pytest-cov": regexp.MustCompile(`--cov\b`), "pytest-asyncio": regexp.MustCompile(`asyncio[-_]mode`),
+	"pytest-timeout": regexp.MustCompile(`\btimeout\s*[=:]\s*\d`), "pytest-xdist": regexp.MustCompile(`-n[ =]?(?:auto|logical|\d)|--numprocesses|--dist\b`),
 }
 
 // exports reports whether uv's or another flat lockfile will install a package. One that is only locked may be in a group that is not.

@@ -144,11 +144,14 @@ func (b *box) command(req api.StreamExec) sandbox.Command {
 		Env: map[string]string{}, Rlimits: map[string]wire.Rlimit{}, Timeout: time.Duration(req.TimeoutMS) * time.Millisecond,
 		Input: req.OpenStdin || req.Stdin != "", Terminal: (*wire.Terminal)(req.Terminal),
 	}
-	asRoot := map[string]string{}
-	if user, _, _ := strings.Cut(cmd.User, ":"); b.defaults[npmPrefix] != "" && (user == "root" || user == "0") {
-		asRoot[npmPrefix] = image.Local
+	installs := map[string]string{}
+	if own := b.defaults[npmPrefix]; own != "" {
+		installs["PATH"] = b.image.Env["PATH"] + ":" + own + "/bin" // The host's may change during a pause.
 	}
-	for _, env := range []map[string]string{b.defaults, asRoot, b.egress.env, b.env, req.Env} {
+	if user, _, _ := strings.Cut(cmd.User, ":"); b.defaults[npmPrefix] != "" && (user == "root" || user == "0") {
+		installs[npmPrefix] = image.Local
+	}
+	for _, env := range []map[string]string{b.defaults, installs, b.egress.env, b.env, req.Env} {
 		maps.Copy(cmd.Env, env)
 	}
 	for name, limit := range req.Rlimits {

@@ -228,8 +228,8 @@ func (b *box) setUp(ctx context.Context, req api.CreateSandbox, doc document) er
 	if b.image.Pulled == nil { // Root installs into Local, and others into their home.
 		own := b.image.Home + "/.local"
 		maps.Copy(b.defaults, map[string]string{
-			"PATH": b.image.Env["PATH"] + ":" + own + "/bin", "NODE_PATH": image.Local + "/lib/node_modules:" + own + "/lib/node_modules",
-			npmPrefix: own, "PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_ROOT_USER_ACTION": "ignore",
+			"NODE_PATH": image.Local + "/lib/node_modules:" + own + "/lib/node_modules",
+			npmPrefix:   own, "PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_ROOT_USER_ACTION": "ignore",
 		})
 	}
 	if doc.Sandbox.ID != "" {

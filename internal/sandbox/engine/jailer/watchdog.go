@@ -15,6 +15,11 @@ import (
 // the ones that no process has mapped.
 func memoryInUse(jailPID int) (total int64) {
 	proc := fmt.Sprintf("/proc/%d/root/proc", jailPID)
+	// Until the jail has its own root, that lists every process of the host's.
+	own, _ := os.Stat("/proc")
+	if theirs, err := os.Stat(proc); err != nil || os.SameFile(own, theirs) {
+		return 0
+	}
 	entries, _ := os.ReadDir(proc)
 	for _, entry := range entries {
 		if _, err := strconv.Atoi(entry.Name()); err != nil {

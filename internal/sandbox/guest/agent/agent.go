@@ -140,7 +140,8 @@ func (a *agent) answer(call io.ReadWriteCloser) {
 
 func (a *agent) setUp(req *wire.Setup) error {
 	_ = os.Remove("/tmp/.keep") // Or gVisor would have covered the folder with a tmpfs.
-	if err := errors.Join(os.MkdirAll("/tmp", 0), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
+	// In a sticky folder of root's, gVisor lets no one else rename a file to a name that was just renamed away.
+	if err := errors.Join(os.MkdirAll("/tmp", 0), os.Chown("/tmp", req.Owner.UID, req.Owner.GID), os.Chmod("/tmp", 0o777|os.ModeSticky)); err != nil {
 		return err
 	}
 	if req.OpenRoot {
