@@ -64,8 +64,8 @@ func TestCommentAndStatus(t *testing.T) {
 	github.Instead("POST /statuses/"+second, testbed.Always(http.StatusForbidden, ""))
 	w.Run(args...).Want(3, "PASSED", "Updated the comment", "statuses: write")
 
-	w.Run(append([]string{repo.Dir}, flags...)...).Want(2, "need a GitHub pull request")
-	w.Run(append([]string{github.URL + "/acme/widget/-/merge_requests/1"}, flags...)...).Want(2, "not on the GitHub")
+	w.Run(append([]string{repo.Dir}, flags...)...).Want(2, "need a pull or merge request")
+	w.Run(append([]string{github.URL + "/acme/widget/-/merge_requests/1"}, flags...)...).Want(2, "is not on a forge")
 	w.Setenv("GITHUB_TOKEN", "")
 	w.Run(args...).Want(2, "set GITHUB_TOKEN")
 	equal(t, "checks that ran", len(model.Requests()), 3)

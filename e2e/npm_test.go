@@ -124,8 +124,8 @@ func TestNpmFindsAGitHubDependencyOffline(t *testing.T) {
 func TestPeersMayConflictIfTheyDoInCI(t *testing.T) {
 	w := world(t)
 	registry := w.Registry()
-	registry.Publish("plugin", object{"peerDependencies": object{"host": "2.0.0"}}, nil)
-	registry.Publish("host", nil, nil)
+	registry.Publish("plugin", object{"peerDependencies": object{"host": "2.0.0"}}, files{})
+	registry.Publish("host", object{}, files{})
 	project := files{"package.json": object{"scripts": nodeTest, "dependencies": object{"plugin": "1.0.0", "host": "1.0.0"}}.String(), "a.test.js": testFile("")}
 	w.Check(report.Failed, w.Repo(project).Dir)
 	w.Check(report.Passed, w.Repo(project.With(files{".github/workflows/a.yml": "on: push\njobs:\n  test:\n    steps: [run: npm install --legacy-peer-deps]\n"})).Dir)

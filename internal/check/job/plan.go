@@ -162,7 +162,10 @@ func (p *Plan) Obstacle() error {
 	if p.Settings.Install != nil {
 		return nil
 	}
-	return cannotInstall(p.Recipe.Install.Obstacles)
+	if err := cannotInstall(p.Recipe.Install.Obstacles); err != nil {
+		return fmt.Errorf("%w; to fetch it all the same, give an `install` command of your own, and list its host under `allow`", err)
+	}
+	return nil
 }
 
 // packageTrust says which packages the mirror may fetch with the user's credentials.

@@ -23,7 +23,7 @@ func TestPlan(t *testing.T) {
 		recipe, err := Plan(t.Context(), project)
 		testbed.Must(t, err)
 		testbed.Equal(t, spelling, []any{recipe.Test.Command, recipe.Install.Packages, recipe.Inventory.File, recipe.Mirror.Provided[0].Version}, []any{"bun test", 1, "bun.lock", "1.2.3"})
-		testbed.Contains(t, string(recipe.Guest.Files["bun.lock"]), `["@s/a@1.0.0", "", {}`)
+		testbed.Contains(t, string(recipe.Guest.Files["bun.lock"]), `["@s/a@1.0.0", "http://npm.cordon.internal/@s/a/-/a-1.0.0.tgz", {}`, "/mac/-/mac-2.0.0.tgz")
 	}
 	_, err := Plan(t.Context(), treetest.Of("package.json", "{}", "bun.lock", strings.Repeat("[", 1<<20)).Project())
 	testbed.Contains(t, fmt.Sprint(err), "bun.lock: it is nested more than 64 deep")

@@ -64,12 +64,13 @@ func parseEntry(items []any) (entry node.Locked, ok bool) {
 	return entry, true
 }
 
-// forSandbox returns the lockfile with no address of a registry, so that Bun asks the one that it is set to.
+// forSandbox returns the lockfile with the mirror's addresses. For an entry that has none, some versions of Bun ask the default registry.
 func (l lockfile) forSandbox() string {
 	var pairs []string
 	for _, entry := range l.entries {
-		if _, ok := node.FromRegistry(entry.Package, entry.Source); ok {
-			pairs = append(pairs, `"`+entry.Source+`"`, `""`)
+		if _, ok := node.FromRegistry(entry.Package, entry.Source); ok || entry.Source == "" {
+			start := `["` + entry.Name + "@" + entry.Version + `", "`
+			pairs = append(pairs, start+entry.Source+`"`, start+entry.InMirror()+`"`)
 		}
 	}
 	return strings.NewReplacer(pairs...).Replace(l.text)
