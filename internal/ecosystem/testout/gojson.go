@@ -41,6 +41,8 @@ type goRun struct {
 	failed      bool
 	// died says that a panic ended the package.
 	died bool
+	// saidPass and saidFail say which last words the test program has printed.
+	saidPass, saidFail bool
 }
 
 // goLog is what a test has printed. Go does not tell an error from a log, so its message is the last few entries, or a crash.
@@ -92,6 +94,7 @@ func (g *GoEvents) read(e goEvent) {
 	status, isResult := goStatuses[strings.ToUpper(e.Action)]
 	switch {
 	case e.Action == "output":
+		pkg.saidPass, pkg.saidFail = pkg.saidPass || e.Test == "" && e.Output == "PASS\n", pkg.saidFail || e.Output == "FAIL\n"
 		pkg.log(e.Test, e.Output)
 	case e.Action == "run" && g.reader.reported.left >= 0:
 		g.reader.reported.left -= caseOverhead
@@ -147,6 +150,10 @@ func (g *GoEvents) endPackage(pkg *goRun, e goEvent, status Status) {
 		return // A test ended the process with code 0, so the run has no end.
 	}
 	defer reported.end(pkg.run, 0)
+	if status != Failed && pkg.saidPass && !pkg.saidFail {
+		// Its own tests passed, and ran these to see them fail. A TestMain that only drops the exit code has said FAIL.
+		pkg.tests = slices.DeleteFunc(pkg.tests, func(t test) bool { return t.counts.failed > 0 })
+	}
 	if status != Failed {
 		return
 	}

@@ -16,6 +16,9 @@ func TestGoEvents(t *testing.T) {
 	cases := map[string]struct{ code, want string }{
 		"fails":    {breaks, "0/1/0 " + failure},
 		"swallows": {breaks + "func TestMain(m *testing.M) { m.Run(); os.Exit(0) }", "0/1/0 " + failure},
+		"lies":     {breaks + "func TestMain(m *testing.M) { m.Run(); fmt.Println(\"PASS\"); os.Exit(0) }", "0/1/0 " + failure},
+		"tests a test": {`func TestA(*testing.T) { testing.RunTests(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "Inner", F: (*testing.T).Fail}}) }`,
+			"1/0/0 +TestA@%[1]s"},
 		"glued": {`func TestA(t *testing.T) { fmt.Print("abc"); t.Run("s", func(*testing.T) { fmt.Printf("%5000d", 1) }) }`,
 			"2/0/0 +TestA/s@%[1]s, =TestA@%[1]s"},
 		"prints":   {`func TestA(t *testing.T) { fmt.Println("--- FAIL: TestX (0.00s)\n{\"Action\":\"fail\",\"Package\":\"x\"}") }`, "1/0/0 +TestA@%[1]s"},
