@@ -17,7 +17,7 @@ func TestGoEvents(t *testing.T) {
 		"fails":    {breaks, "0/1/0 " + failure},
 		"swallows": {breaks + "func TestMain(m *testing.M) { m.Run(); os.Exit(0) }", "0/1/0 " + failure},
 		"lies":     {breaks + "func TestMain(m *testing.M) { m.Run(); fmt.Println(\"PASS\"); os.Exit(0) }", "0/1/0 " + failure},
-		"tests a test": {`func TestA(*testing.T) { testing.RunTests(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "Inner", F: (*testing.T).Fail}}) }`,
+		"nests": {`func TestA(*testing.T) { testing.RunTests(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "Inner", F: (*testing.T).Fail}}) }`,
 			"1/0/0 +TestA@%[1]s"},
 		"glued": {`func TestA(t *testing.T) { fmt.Print("abc"); t.Run("s", func(*testing.T) { fmt.Printf("%5000d", 1) }) }`,
 			"2/0/0 +TestA/s@%[1]s, =TestA@%[1]s"},
