@@ -118,7 +118,8 @@ func (b *build) planInstall(recipe *ecosystem.Recipe) {
 	}
 	recipe.Install.Setup, recipe.Install.Cleanup = strings.Join(setup, " && "), "rm -rf "+strings.Join(made, " ")
 	// A check of the style or the licences would refuse the stub. A plugin that is skipped is still downloaded.
-	recipe.Install.Command = "mvn test -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip"
+	recipe.Install.Command = "mvn test -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip" +
+		" -Dspring-javaformat.skip -Dformatter.skip -Dfmt.skip -Dimpsort.skip -Dpmd.skip -Dprettier.skip"
 	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) { return b.inputs(), nil }}
 	// A JVM that cannot write the archive fails, so that is a run of its own.
 	recipe.Reuse.Prepare = strings.Join(append(setup, "CORDON_MAVEN_CLASSES=ArchiveClassesAtExit "+recipe.Install.Command), " && ") + "; " + recipe.Install.Cleanup
