@@ -35,7 +35,7 @@ func (c *checker) report(early error) *report.Report {
 	}
 	r := &report.Report{
 		Schema: report.Schema, Verdict: decision.Verdict, Advice: decision.Advice,
-		Reason: report.Sentence("%s", decision.Reason), Findings: orEmpty(decision.Findings),
+		Reason: report.Sentence("%s", decision.Reason), Next: decision.Next, Findings: orEmpty(decision.Findings),
 		Source: c.sourceReport(), Settings: c.settingsReport(), Engine: deciding.Engine, Stages: slices.Clone(deciding.Stages), Jobs: jobs,
 		Durations: all.Durations, Packages: all.packages, InstallScripts: orEmpty(all.scripted), Tests: all.Tests,
 		Network: orEmpty(all.Network), NetworkDropped: all.NetworkDropped, Decoys: orEmpty(all.Decoys), DecoyWatch: all.DecoyWatch,
@@ -89,7 +89,7 @@ func (c *checker) sanitize(r *report.Report) {
 	r.Canary = r.Canary.With(search)
 	if search.Found {
 		leak := verdict.Leak(r.Canary)
-		r.Verdict, r.Advice, r.Reason = leak.Verdict, report.Unknown, report.Sentence("%s", leak.Reason)
+		r.Verdict, r.Advice, r.Reason, r.Next = leak.Verdict, report.Unknown, report.Sentence("%s", leak.Reason), ""
 	}
 }
 

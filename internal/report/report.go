@@ -33,6 +33,8 @@ type Report struct {
 	Advice  Advice  `json:"advice,omitempty"`
 	// Reason says why the advice is not Clear.
 	Reason string `json:"reason"`
+	// Next is what to do, where neither the advice nor the reason says so.
+	Next string `json:"next,omitempty"`
 	// Findings come in the order of their levels.
 	Findings  []Finding `json:"findings"`
 	Source    Source    `json:"source"`

@@ -74,6 +74,9 @@ func (j Job) blame(failure Outcome) Outcome {
 	if gap := j.Head.EngineGap; gap != "" && !j.passesOnBase() {
 		return unknown("%s; %s", outcome.Reason, gap)
 	}
+	if b == nil && outcome.Verdict == report.Failed || b != nil && b.Result != nil && b.Failed && !b.Excused && outcome.Verdict == report.Inconclusive {
+		outcome.Next = j.nextStep()
+	}
 	return outcome
 }
 

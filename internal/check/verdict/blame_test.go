@@ -196,3 +196,23 @@ func TestFindingsAndTheirSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureThatIsNobodysSaysWhatToDo(t *testing.T) {
+	green, red, unbuilt := ran(named("+a", "+b")), ran(named("+a", "!b")), ran(stops(build, 1))
+	for name, c := range map[string]struct {
+		job  Job
+		want string
+	}{
+		"tests, with no base":     {Job{Head: red}, "leave them out with --test"},
+		"a command, with no base": {Job{Head: ran(silent, exits(test, 1, ""))}, "give it with --test"},
+		"a limit, with no base":   {Job{Head: ran(hits(test, report.LimitTime))}, "Raise the limit"},
+		"the base's tests":        {against(red, red, "index.js"), "leave them out with --test"},
+		"the base's build":        {against(unbuilt, unbuilt, "index.js"), "give it with --install"},
+		"the author's":            {against(green, red, "index.js", red), ""},
+		"a pass":                  {Job{Head: green}, ""},
+	} {
+		if got := Judge(Evidence{Jobs: []Job{c.job}}).Next; !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -79,6 +79,8 @@ type Other struct {
 type Outcome struct {
 	Verdict report.Verdict
 	Reason  string
+	// Next is what to do, where neither the advice nor the reason says so.
+	Next string
 	// NoTests says that the test command worked, and found nothing to run.
 	NoTests bool
 	// Stopped says that the test command succeeded without tests that the base runs.

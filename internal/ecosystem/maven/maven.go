@@ -74,7 +74,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 			Files: map[string][]byte{"mvn/mvn": []byte(mvn), "settings.xml": []byte(guestSettings)},
 		},
 		Install: ecosystem.Install{Env: map[string]string{"CORDON_MAVEN_FLAGS": "--no-transfer-progress"}},
-		Test:    ecosystem.Test{Command: "mvn --fail-at-end test", Reconfigured: b.reconfigured},
+		Test:    ecosystem.Test{Command: "mvn --fail-at-end " + b.goal(), Reconfigured: b.reconfigured},
 		Explain: explain,
 	}
 	home := b.useToolchains(ctx, recipe)
@@ -118,7 +118,7 @@ func (b *build) planInstall(recipe *ecosystem.Recipe) {
 	}
 	recipe.Install.Setup, recipe.Install.Cleanup = strings.Join(setup, " && "), "rm -rf "+strings.Join(made, " ")
 	// A check of the style or the licences would refuse the stub. A plugin that is skipped is still downloaded.
-	recipe.Install.Command = "mvn test -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip" +
+	recipe.Install.Command = "mvn " + b.goal() + " -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip" +
 		" -Dspring-javaformat.skip -Dformatter.skip -Dfmt.skip -Dimpsort.skip -Dpmd.skip -Dprettier.skip"
 	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) { return b.inputs(), nil }}
 	// A JVM that cannot write the archive fails, so that is a run of its own.

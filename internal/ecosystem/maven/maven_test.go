@@ -68,3 +68,16 @@ func TestAPasswordStaysOnTheHost(t *testing.T) {
 func TestVersionsAreInMavensOrder(t *testing.T) {
 	testbed.Equal(t, "sorted", slices.IsSortedFunc(strings.Fields("2.0-alpha1 2.0-rc1 2.0-SNAPSHOT 2.0 2.0-sp1 2.0.1 2.10"), Ecosystem.Versions.Order), true)
 }
+
+func TestAModuleThatNeedsASiblingsJarGetsIt(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	for needs, want := range map[string]string{"a": "mvn --fail-at-end package -Dmaven.javadoc.skip", "other": "mvn --fail-at-end test"} {
+		recipe, err := Plan(t.Context(), treetest.Of(
+			"pom.xml", "<project><modules><module>a</module><module>b</module></modules></project>",
+			"a/pom.xml", "<project><artifactId>a</artifactId><build><plugins><plugin><artifactId>maven-shade-plugin</artifactId></plugin></plugins></build></project>",
+			"b/pom.xml", "<project><dependencies><dependency><artifactId>"+needs+"</artifactId></dependency></dependencies></project>",
+		).Project())
+		testbed.Must(t, err)
+		testbed.Equal(t, "with a dependency on "+needs, recipe.Test.Command, want)
+	}
+}

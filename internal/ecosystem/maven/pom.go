@@ -50,6 +50,7 @@ type plugin struct {
 }
 
 type pom struct {
+	Artifact   string      `xml:"artifactId"`
 	Parent     coordinates `xml:"parent"`
 	Modules    []string    `xml:"modules>module"`
 	InProfiles []string    `xml:"profiles>profile>modules>module"`
@@ -149,6 +150,25 @@ func (b *build) testPackage(dir string) (pkg string, tested bool) {
 		}
 	}
 	return pkg, tested
+}
+
+// repackers are the plugins that put into a module's jar what its folder of classes lacks.
+var repackers = []string{"moditect-maven-plugin", "maven-shade-plugin"}
+
+// goal is the phase to build to. The test phase gives a module its siblings' classes and not their jars, which is mostly enough.
+func (b *build) goal() string {
+	used := map[string]bool{}
+	for _, p := range b.poms {
+		for _, c := range p.Dependencies {
+			used[strings.TrimSpace(c.Artifact)] = true
+		}
+	}
+	for _, p := range b.poms {
+		if slices.ContainsFunc(p.Plugins, func(own plugin) bool { return slices.Contains(repackers, strings.TrimSpace(own.Artifact)) }) && used[strings.TrimSpace(p.Artifact)] {
+			return "package -Dmaven.javadoc.skip"
+		}
+	}
+	return "test"
 }
 
 // names holds the artifacts that the POMs ask for.

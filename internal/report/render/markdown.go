@@ -79,6 +79,9 @@ func (f facts) markdown() []mdSection {
 	if f.Reason != "" {
 		why = append(why, "**Reason:** "+mdSentence(f.Reason)+"\n\n")
 	}
+	if f.Next != "" {
+		why = append(why, "**Next:** "+mdSentence(f.Next)+"\n\n")
+	}
 	for _, a := range f.Answers() {
 		answers = append(answers, fmt.Sprintf("- %s **%s:** %s\n", a.Tone.icon(), a.Topic, mdProse(a.Text)))
 	}

@@ -107,6 +107,9 @@ func Text(w io.Writer, r *report.Report, style Style) error {
 	if r.Reason != "" {
 		p.row("reason", "%s", r.Reason)
 	}
+	if r.Next != "" {
+		p.row("next", "%s", r.Next)
+	}
 	p.leads(f.Leads())
 	if f.Advised() == "" {
 		p.findings(r)
