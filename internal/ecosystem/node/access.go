@@ -39,7 +39,7 @@ func (rc npmrc) upstream() (*upstream, error) {
 			continue
 		}
 		if password, _ := registry.User.Password(); registry.User != nil {
-			logins[credentialKey(registry)] = basic(registry.User.Username(), password)
+			logins[credentialKey(registry)] = mirror.Basic(registry.User.Username(), password)
 		}
 		registry.User = nil
 		u.registries[key] = registry
@@ -107,7 +107,7 @@ func (rc npmrc) authorization(address *url.URL) string {
 		case rc[key+":_auth"] != "":
 			return "Basic " + rc[key+":_auth"]
 		case rc[key+":username"] != "" && len(password) > 0:
-			return basic(rc[key+":username"], string(password))
+			return mirror.Basic(rc[key+":username"], string(password))
 		}
 		if shorter, ok := strings.CutSuffix(key, "/"); ok {
 			key = shorter
@@ -116,10 +116,6 @@ func (rc npmrc) authorization(address *url.URL) string {
 		}
 	}
 	return ""
-}
-
-func basic(user, password string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
 // roots adds npm's and Node's certificates to the system's. strict-ssl=false is

@@ -60,7 +60,7 @@ func (f facts) lead() string {
 	}
 	say := func(n int, one, many string) {
 		if n > 0 {
-			parts = append(parts, count(n, one, many))
+			parts = append(parts, report.Count(n, one, many))
 		}
 	}
 	if d := f.Decoys; f.tripped() {

@@ -30,14 +30,7 @@ func Template(r *report.Report) report.Note {
 
 func sentence(s string) string { return strings.ToUpper(s[:1]) + s[1:] + "." }
 
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
-
-func dependencies(n int) string { return count(n, "dependency", "dependencies") }
+func dependencies(n int) string { return report.Count(n, "dependency", "dependencies") }
 
 func (f facts) outcome() string {
 	opening := map[report.Verdict]string{
@@ -74,12 +67,12 @@ func (a auditFacts) sentence() string {
 		}
 		parts = append(parts, text)
 	case a.WithAdvisories > 0:
-		parts = append(parts, count(a.WithAdvisories, "unchanged dependency has", "unchanged dependencies have")+" an advisory")
+		parts = append(parts, report.Count(a.WithAdvisories, "unchanged dependency has", "unchanged dependencies have")+" an advisory")
 	case a.State == report.AuditComplete && a.Checked > 0:
 		parts = append(parts, "no advisory is known for the "+dependencies(a.Checked)+" looked up")
 	}
 	if a.Flagged > 0 {
-		parts = append(parts, count(a.Flagged, "dependency has", "dependencies have")+" a new install script, source or digest")
+		parts = append(parts, report.Count(a.Flagged, "dependency has", "dependencies have")+" a new install script, source or digest")
 	}
 	switch {
 	case a.State == report.AuditSkipped:
@@ -87,7 +80,7 @@ func (a auditFacts) sentence() string {
 	case a.State == report.AuditFailed:
 		parts = append(parts, "the audit could not look the dependencies up")
 	case a.Unchecked > 0:
-		parts = append(parts, count(a.Unchecked, "dependency was", "dependencies were")+" not looked up")
+		parts = append(parts, report.Count(a.Unchecked, "dependency was", "dependencies were")+" not looked up")
 	case a.State == report.AuditPartial:
 		parts = append(parts, "the audit is incomplete")
 	case len(parts) == 0:
@@ -103,7 +96,7 @@ func (f facts) network() string {
 	case f.Refused == 0:
 		return "no network destination was refused"
 	}
-	return fmt.Sprintf("the code tried to reach %s during %s, and was refused", count(f.Refused, "destination", "destinations"), strings.Join(f.RefusedIn, " and "))
+	return fmt.Sprintf("the code tried to reach %s during %s, and was refused", report.Count(f.Refused, "destination", "destinations"), strings.Join(f.RefusedIn, " and "))
 }
 
 func (f facts) isolation() string {
