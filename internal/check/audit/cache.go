@@ -3,7 +3,6 @@ package audit
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"cordon/internal/host/store"
 )
 
 const (
@@ -68,21 +69,8 @@ func (c *cache[T]) put(key string, value T) {
 
 func (c *cache[T]) save() {
 	if c.grown && c.file != "" && os.MkdirAll(filepath.Dir(c.file), 0o700) == nil {
-		_ = replaceFile(c.file, func(w io.Writer) error { return json.NewEncoder(w).Encode(c.entries) })
+		_ = store.ReplaceFile(c.file, func(w io.Writer) error { return json.NewEncoder(w).Encode(c.entries) })
 	}
-}
-
-// replaceFile has a file appear whole or not at all.
-func replaceFile(file string, write func(io.Writer) error) error {
-	f, err := os.CreateTemp(filepath.Dir(file), filepath.Base(file)+".new")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(f.Name()) }()
-	if err := errors.Join(write(f), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), file)
 }
 
 // lacking returns the keys that have no entry.

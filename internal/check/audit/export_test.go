@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"cordon/internal/host/store"
 	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
@@ -63,7 +64,7 @@ func age(t *testing.T, file string, by time.Duration) {
 	old, err := zip.OpenReader(file)
 	testbed.Must(t, err)
 	defer old.Close()
-	testbed.Must(t, replaceFile(file, func(w io.Writer) error {
+	testbed.Must(t, store.ReplaceFile(file, func(w io.Writer) error {
 		archive := zip.NewWriter(w)
 		entry, err := archive.Create(indexHeader)
 		testbed.Must(t, err)
@@ -111,7 +112,7 @@ func TestTheExportIsKeptFresh(t *testing.T) {
 // BenchmarkExport has as many records as npm's export, of a like size.
 func BenchmarkExport(b *testing.B) {
 	whole, file := filepath.Join(b.TempDir(), "all.zip"), filepath.Join(b.TempDir(), "index")
-	testbed.Must(b, replaceFile(whole, func(w io.Writer) error {
+	testbed.Must(b, store.ReplaceFile(whole, func(w io.Writer) error {
 		archive := zip.NewWriter(w)
 		for i := range 220_000 {
 			entry, err := archive.Create(fmt.Sprintf("MAL-%d.json", i))

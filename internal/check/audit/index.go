@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"cordon/internal/host/store"
 )
 
 // index is an ecosystem's records, in a zip file with a JSON list for each shard of
@@ -51,7 +53,7 @@ func writeIndex(ctx context.Context, export, ecosystem, file string) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(file, func(w io.Writer) error {
+	return store.ReplaceFile(file, func(w io.Writer) error {
 		archive := zip.NewWriter(w)
 		add := func(name string, value any) error {
 			entry, err := archive.Create(name)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/host/store"
 	"cordon/internal/plain"
 	"cordon/internal/report"
 	"cordon/internal/sandbox"
@@ -17,7 +18,7 @@ import (
 // sandbox that had nothing but that commit, so no head can change what another starts with.
 
 // cachesKey is for the base whose ResultKey is given.
-func cachesKey(base string) string { return derivedKey("caches", keyVersion, base) }
+func cachesKey(base string) string { return store.Key("caches", keyVersion, base) }
 
 // findCaches returns nil if there are none for this run.
 func (x keeper) findCaches(ctx context.Context) *layer.Layer {

@@ -2,9 +2,6 @@ package job
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"cordon/internal/ecosystem/mirror"
@@ -23,11 +20,6 @@ func (p *Plan) resolves() bool {
 	return p.lockfile() == "" && p.Recipe.Mirror != nil && p.Recipe.Mirror.Lists != nil
 }
 
-func derivedKey(parts ...any) string {
-	text, _ := json.Marshal(parts)
-	return fmt.Sprintf("%x", sha256.Sum256(text))
-}
-
 // unpinnedKey is the key of an install with packages that no lockfile pins. Unless the registry
 // can be asked whether it would choose the same, it holds for the day. kept is for once the layer is.
 func (x keeper) unpinnedKey(key string) (_ string, kept func()) {
@@ -35,8 +27,8 @@ func (x keeper) unpinnedKey(key string) (_ string, kept func()) {
 		return today(key), func() {}
 	}
 	r := resolution{Lists: x.lists()}
-	r.Key = derivedKey(key, r.Lists)
-	return r.Key, func() { _ = store.KeepValue(x.Store.BaseResult(derivedKey("resolution", key)), r) }
+	r.Key = store.Key(key, r.Lists)
+	return r.Key, func() { _ = store.KeepValue(x.Store.BaseResult(store.Key("resolution", key)), r) }
 }
 
 // findUnpinned returns nil unless such an install would still have the same packages.
@@ -44,7 +36,7 @@ func (x keeper) findUnpinned(ctx context.Context, key string) *layer.Layer {
 	if !x.resolves() {
 		return layer.Find(ctx, x.Store, today(key))
 	}
-	r := store.FindValue[resolution](x.Store.BaseResult(derivedKey("resolution", key)))
+	r := store.FindValue[resolution](x.Store.BaseResult(store.Key("resolution", key)))
 	if r == nil || r.Lists == nil {
 		return nil
 	}

@@ -5,9 +5,6 @@ package triage
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -124,8 +121,7 @@ func (o Options) fileOf(one check.Options, head string) string {
 	if !source.OnServer(one.Target) {
 		one.Target, _ = filepath.Abs(one.Target)
 	}
-	key, _ := json.Marshal([]any{"triage", o.Version, one.Request, one.Services, one.Limits(), one.Audit, o.Check == nil, head})
-	return o.Store.BaseResult(fmt.Sprintf("%x", sha256.Sum256(key)))
+	return o.Store.BaseResult(store.Key("triage", o.Version, one.Request, one.Services, one.Limits(), one.Audit, o.Check == nil, head))
 }
 
 // isSettled reports whether the same check would give the same answer, as it might not after a registry was down or a test was flaky.

@@ -3,8 +3,10 @@ package store
 import (
 	"compress/gzip"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -43,16 +45,29 @@ func KeepValue(file string, value any) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
+	return ReplaceFile(file, func(w io.Writer) error {
+		text, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
+		return errors.Join(json.NewEncoder(text).Encode(value), text.Close())
+	})
+}
+
+// ReplaceFile has a file appear whole or not at all.
+func ReplaceFile(file string, write func(io.Writer) error) error {
 	f, err := os.CreateTemp(filepath.Dir(file), filepath.Base(file)+".new")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(f.Name()) }()
-	text, _ := gzip.NewWriterLevel(f, gzip.BestSpeed)
-	if err := errors.Join(json.NewEncoder(text).Encode(value), text.Close(), f.Close()); err != nil {
+	if err := errors.Join(write(f), f.Close()); err != nil {
 		return err
 	}
 	return os.Rename(f.Name(), file)
+}
+
+// Key is the digest of some values, as JSON, by which a cache names what was made from them.
+func Key(parts ...any) string {
+	text, _ := json.Marshal(parts) // Callers give only what JSON can hold.
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
 // Turn waits until nobody else in this process is making the entry of a cache that has a key, so that

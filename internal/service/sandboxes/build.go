@@ -14,6 +14,7 @@ import (
 	"cordon/internal/api"
 	"cordon/internal/check/settings"
 	"cordon/internal/ecosystem/catalog"
+	"cordon/internal/host/store"
 	"cordon/internal/plain"
 	"cordon/internal/sandbox"
 	"cordon/internal/sandbox/image"
@@ -103,7 +104,7 @@ func (x *build) begin(ctx context.Context) error {
 	defer b.discard(stepEnded)
 	info := b.describe()
 	x.imageEnv, x.cwd, x.entrypoint, x.command = b.image.Env, info.Cwd, info.Entrypoint, info.Command
-	x.runAs, x.key = cmp.Or(x.user, b.image.Defaults.Root, "root"), digestOf(x.key, b.image.Fingerprint())
+	x.runAs, x.key = cmp.Or(x.user, b.image.Defaults.Root, "root"), store.Key(x.key, b.image.Fingerprint())
 	if b.image.Pulled != nil && b.image.Defaults.Root == "" {
 		x.runAs = x.user // The image names a user.
 	}
@@ -172,7 +173,7 @@ func (x *build) take(ctx context.Context, step api.TemplateStep) (err error) {
 
 // keep does a step's work, unless its files are kept under these inputs.
 func (x *build) keep(ctx context.Context, said string, inputs []any, work func(*box) error) error {
-	x.key = digestOf(x.key, inputs)
+	x.key = store.Key(x.key, inputs)
 	cached := !x.afresh && x.Saved.Get(saved.Steps, x.key) != nil
 	x.tell(api.BuildEvent{Began: said, Cached: cached})
 	if !cached {

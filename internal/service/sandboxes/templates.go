@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -138,7 +137,7 @@ func TemplateImage(state *store.Store, name string, private ...string) (*image.I
 		err = fmt.Errorf("the template %s is damaged; build it again", name)
 	}
 	var img *image.Image
-	made := image.Template{Digest: "sha256:" + digestOf(entry.Files, doc.Env), Release: sync.OnceValue(scratch.Remove)}
+	made := image.Template{Digest: "sha256:" + store.Key(entry.Files, doc.Env), Release: sync.OnceValue(scratch.Remove)}
 	if err == nil {
 		img, made.Layers, err = doc.Machine.AsImage(scratch.Path(), private...)
 	}
@@ -147,11 +146,6 @@ func TemplateImage(state *store.Store, name string, private ...string) (*image.I
 	}
 	img.Overlay(made, doc.Env, doc.Built.Prefixes, doc.Built.Versions)
 	return img, nil
-}
-
-func digestOf(parts ...any) string {
-	text, _ := json.Marshal(parts) // They are strings and numbers.
-	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
 // startUp leaves the start command running, once the ready command has succeeded.
