@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"context"
 	"iter"
 	"os"
 	"os/exec"
@@ -9,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"cordon/internal/ecosystem"
 	"cordon/internal/host/hostpath"
@@ -25,19 +23,9 @@ func OnPath(name string) (programs []string) {
 	return programs
 }
 
-// Ask runs one of the user's own programs, and returns what it printed, or nothing. It runs in
-// the root folder, since a version manager obeys the files of the folder that it is called in.
+// Ask returns what one of the user's own programs prints, or nothing. It lets rustup install no toolchain.
 func Ask(program string, args ...string) string {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(cmd.Environ(), "RUSTUP_AUTO_INSTALL=0")
-	output, err := cmd.Output()
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSpace(string(output))
+	return hostpath.Ask(program, args, "RUSTUP_AUTO_INSTALL=0")
 }
 
 // Folders finds the folders that match some patterns, in which ~ is the user's home and $NAME a variable that is set.

@@ -5,10 +5,13 @@ package hostpath
 
 import (
 	"cmp"
+	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Trusted returns the folders of PATH that no pull request can have filled.
@@ -48,4 +51,19 @@ func Home() string {
 		return ""
 	}
 	return home
+}
+
+// Ask runs one of the user's own programs with some more variables, and returns what it printed, or "". It runs in the
+// root folder: a version manager obeys the files of the folder that it is called in, which can name any program.
+func Ask(program string, args []string, env ...string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	cmd.Env = append(cmd.Environ(), env...)
+	output, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(output))
 }

@@ -1,13 +1,11 @@
 package image
 
 import (
-	"context"
 	"debug/elf"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"cordon/internal/host/hostpath"
 )
@@ -25,20 +23,9 @@ func (p searchPath) all(name string) (programs []string) {
 	return programs
 }
 
-// ask runs one of the user's own programs, and returns what it printed, or "".
-// It runs in the root folder: a version manager obeys the files of the folder
-// that it is called in, which can name any program.
+// ask returns what one of the user's own programs prints with this PATH, or "".
 func (p searchPath) ask(program string, args []string) string {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(cmd.Environ(), "PATH="+strings.Join(p, ":"), "NODE_OPTIONS=", "GOTOOLCHAIN=local")
-	output, err := cmd.Output()
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSpace(string(output))
+	return hostpath.Ask(program, args, "PATH="+strings.Join(p, ":"), "NODE_OPTIONS=", "GOTOOLCHAIN=local")
 }
 
 // find returns the real path of the first program on PATH that is, or as a
