@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
+	"path"
 	"regexp"
 	"strings"
 
@@ -39,6 +41,20 @@ func Read(ctx context.Context, tree Tree, path string, limit int64, parse func(t
 	}
 	return true, &FileError{path, err}
 }
+
+// Upward yields a folder, and then each one above it.
+func Upward(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for at := dir; yield(at) && at != path.Dir(at); {
+			at = path.Dir(at)
+		}
+	}
+}
+
+var login = regexp.MustCompile(`//[^/]*@`)
+
+// WithoutLogins drops the user and the password from each address in some text.
+func WithoutLogins(text string) string { return login.ReplaceAllString(text, "//") }
 
 var shellSafe = regexp.MustCompile(`^[A-Za-z0-9@_./:=+-]+$`)
 

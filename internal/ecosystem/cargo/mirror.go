@@ -63,7 +63,7 @@ func (w *workspace) planMirror(ctx context.Context, recipe *ecosystem.Recipe) er
 	open := func(m *mirror.Mirror) *registry {
 		return &registry{mirror: m, servers: servers, checksums: checksums, stock: !replaced}
 	}
-	m.Origin = func() (string, error) { return "cargo " + login.ReplaceAllString(origin, "//"), nil }
+	m.Origin = func() (string, error) { return "cargo " + ecosystem.WithoutLogins(origin), nil }
 	m.Handler = func(_ context.Context, m *mirror.Mirror) http.Handler { return mirror.ReadOnly(open(m).serve) }
 	recipe.Mirror, recipe.Inventory = m, &ecosystem.Inventory{
 		File: w.lockfile, Format: path.Base(w.lockfile),

@@ -60,7 +60,7 @@ func (w *workspace) need(ctx context.Context, recipe *ecosystem.Recipe) ecosyste
 
 // channel reads the nearest of rustup's files, of which the older kind may hold a name alone.
 func (w *workspace) channel(ctx context.Context) (channel, from string, err error) {
-	for dir := w.Dir; ; dir = path.Dir(dir) {
+	for dir := range ecosystem.Upward(w.Dir) {
 		for _, name := range []string{"rust-toolchain", "rust-toolchain.toml"} {
 			from = path.Join(dir, name)
 			found, err := ecosystem.Read(ctx, w.Head, from, maxManifest, func(text []byte) error {
@@ -77,8 +77,6 @@ func (w *workspace) channel(ctx context.Context) (channel, from string, err erro
 				return strings.ToLower(channel), from, err
 			}
 		}
-		if dir == "." {
-			return "", "", nil
-		}
 	}
+	return "", "", nil
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func readTOML(ctx context.Context, tree ecosystem.Tree, file string, limit int64
 
 func readWorkspace(ctx context.Context, project ecosystem.Project) (*workspace, error) {
 	w := &workspace{Project: project, root: project.Dir, manifests: map[string]*manifest{}}
-	for dir := project.Dir; ; dir = path.Dir(dir) {
+	for dir := range ecosystem.Upward(project.Dir) {
 		m := new(manifest)
 		if _, err := readTOML(ctx, project.Head, path.Join(dir, "Cargo.toml"), maxManifest, m); err != nil {
 			return nil, err
@@ -76,7 +75,7 @@ func readWorkspace(ctx context.Context, project ecosystem.Project) (*workspace, 
 		if m.Workspace != nil && !slices.ContainsFunc(m.Workspace.Exclude, func(own string) bool { return plain.Within(project.Dir, path.Join(dir, own)) }) {
 			w.root = dir
 		}
-		if m.Workspace != nil || dir == "." {
+		if m.Workspace != nil {
 			break
 		}
 	}
@@ -119,8 +118,6 @@ func ofDefault(source string) bool {
 	return strings.HasPrefix(source, "registry+") && strings.HasSuffix(source, "/rust-lang/crates.io-index")
 }
 
-var login = regexp.MustCompile(`//[^/]*@`)
-
 // dependencies lists the lockfile's or, with none, what was served.
 func (w *workspace) dependencies(served []mirror.Download) (all []ecosystem.Dependency) {
 	wanted, entries := w.wanted(), w.locked
@@ -140,7 +137,7 @@ func (w *workspace) dependencies(served []mirror.Download) (all []ecosystem.Depe
 			continue
 		case l.Source == "served" && registry == "", ofDefault(l.Source):
 		default:
-			d.Source, d.Foreign = login.ReplaceAllString(l.Source, "//"), "it comes from git or from another registry"
+			d.Source, d.Foreign = ecosystem.WithoutLogins(l.Source), "it comes from git or from another registry"
 		}
 		all = append(all, d)
 	}

@@ -82,12 +82,12 @@ func newLayout(root string) *layout {
 
 // above finds the nearest folder, from dir up, that has the file.
 func above(tree ecosystem.Tree, dir, name string) (string, bool) {
-	for ; !tree.Has(path.Join(dir, name)); dir = path.Dir(dir) {
-		if dir == path.Dir(dir) {
-			return "", false
+	for dir := range ecosystem.Upward(dir) {
+		if tree.Has(path.Join(dir, name)) {
+			return dir, true
 		}
 	}
-	return dir, true
+	return "", false
 }
 
 // resolve returns the folder that a file in dir names. It is a valid path only

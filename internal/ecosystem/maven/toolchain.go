@@ -130,10 +130,5 @@ func (b *build) javaNeed(ctx context.Context, pin, from string) ecosystem.Need {
 		need.Wanted, need.From = fmt.Sprintf("release %d", least), path.Join(b.Dir, "pom.xml")
 		need.Prefer = func(version string) bool { return feature(version) == least }
 	}
-	if tested := toolchain.Tested(ecosystem.Need{Toolchain: jdk}, workflow.Steps(ctx, b.Project), "java-version", 1); len(tested.Fits) > 0 {
-		inCI := tested.Fits[0]
-		tested.Fits = []func(string) bool{func(version string) bool { return compiles(version) && inCI(version) }, compiles}
-		return tested
-	}
-	return need
+	return toolchain.PreferTested(need, workflow.Steps(ctx, b.Project), "java-version", 1)
 }

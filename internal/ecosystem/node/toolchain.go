@@ -95,7 +95,7 @@ func nodeNeed(ctx context.Context, project ecosystem.Project, root string) (ecos
 		satisfies = func(string) bool { return true }
 	}
 	// A library's engines are for its users. Its tests may need what CI has, which is newer.
-	tested := toolchain.Tested(need, workflow.Steps(ctx, project), "node-version", 1)
+	tested := toolchain.Tested(nodeJS, workflow.Steps(ctx, project), "node-version", 1)
 	if have := project.Versions["node"]; satisfies(have) && len(tested.Fits) > 0 && toolchain.Compare(have, tested.Wanted) < 0 && !tested.Fits[0](have) {
 		return tested, nil
 	}

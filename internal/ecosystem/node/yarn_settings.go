@@ -33,7 +33,7 @@ var yarnSecret = regexp.MustCompile(`\$\{(\w*(?i:token|auth|pass|secret|key|_pat
 
 // readYarnSettings reads root and each folder above it, as Yarn does.
 func readYarnSettings(ctx context.Context, tree ecosystem.Tree, root string) (all []YarnSettings, err error) {
-	for dir := root; ; dir = path.Dir(dir) {
+	for dir := range ecosystem.Upward(root) {
 		s := YarnSettings{Dir: dir}
 		for _, name := range []string{".npmrc", ".yarnrc", ".yarnrc.yml"} {
 			_, err := ecosystem.Read(ctx, tree, path.Join(dir, name), maxNpmrcSize, func(text []byte) (err error) {
@@ -47,10 +47,8 @@ func readYarnSettings(ctx context.Context, tree ecosystem.Tree, root string) (al
 			}
 		}
 		all = append(all, s)
-		if dir == "." {
-			return all, nil
-		}
 	}
+	return all, nil
 }
 
 var yarnrcLine = regexp.MustCompile(`^("[^"]*"|[^\s"#]\S*?):?\s+("(?:[^"\\]|\\.)*"|[^\s#]+)`)

@@ -160,7 +160,7 @@ func (p *project) dependencies(served []mirror.Download) (all []ecosystem.Depend
 		case l.folder() != "":
 			continue
 		case l.address() != "":
-			d.Source, d.Foreign = login.ReplaceAllString(l.address(), "//"), "it comes from git or from another address"
+			d.Source, d.Foreign = ecosystem.WithoutLogins(l.address()), "it comes from git or from another address"
 		}
 		add(d)
 	}
@@ -181,8 +181,6 @@ func (p *project) dependencies(served []mirror.Download) (all []ecosystem.Depend
 	}
 	return all
 }
-
-var login = regexp.MustCompile(`//[^/]*@`)
 
 // direct holds the names that the project's own files ask for.
 func (p *project) direct() map[string]bool {

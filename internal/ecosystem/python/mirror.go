@@ -65,7 +65,7 @@ func (p *project) planMirror(ctx context.Context, recipe *ecosystem.Recipe, uv e
 	h := sync.OnceValues(func() (host, error) { return askHost(program, more...) })
 	m.Origin = func() (string, error) {
 		main, extra := configured()
-		return login.ReplaceAllString(fmt.Sprintf("pypi %q %q %q", main, extra, more), "//"), nil
+		return ecosystem.WithoutLogins(fmt.Sprintf("pypi %q %q %q", main, extra, more)), nil
 	}
 	m.Handler = func(_ context.Context, m *mirror.Mirror) http.Handler { return mirror.ReadOnly(newIndex(m, h).serve) }
 	recipe.Mirror = m

@@ -83,13 +83,8 @@ func (p *project) usePython(ctx context.Context, recipe *ecosystem.Recipe) (stri
 	}
 	need := toolchain.Pinned(cpython, pin, from, 2)
 	if len(need.Fits) == 0 {
-		need = p.required()
 		// A range is for the project's users. Its tests are known to work only where CI runs them.
-		if tested := toolchain.Tested(ecosystem.Need{Toolchain: cpython}, p.steps, "python-version", 2); len(tested.Fits) > 0 {
-			allowed, inCI := need.Fits[0], tested.Fits[0]
-			tested.Fits = []func(string) bool{func(version string) bool { return allowed(version) && inCI(version) }, allowed}
-			need = tested
-		}
+		need = toolchain.PreferTested(p.required(), p.steps, "python-version", 2)
 	}
 	got := p.Require(ctx, recipe, need)
 	if got.Prefix == "" {

@@ -26,7 +26,7 @@ type Pins struct {
 
 // Read returns the version that the nearest file names, from the project's folder up, and that file.
 func (pins Pins) Read(ctx context.Context, project ecosystem.Project) (version, from string, err error) {
-	for dir := project.Dir; ; dir = path.Dir(dir) {
+	for dir := range ecosystem.Upward(project.Dir) {
 		for _, name := range slices.Concat(pins.Files, []string{".tool-versions", "mise.toml", ".mise.toml", ".config/mise.toml"}) {
 			from = path.Join(dir, name)
 			_, err = ecosystem.Read(ctx, project.Head, from, maxFile, func(text []byte) (err error) {
@@ -37,10 +37,8 @@ func (pins Pins) Read(ctx context.Context, project ecosystem.Project) (version, 
 				return version, from, err
 			}
 		}
-		if dir == "." {
-			return "", "", nil
-		}
 	}
+	return "", "", nil
 }
 
 func (pins Pins) parse(name, text string) (string, error) {
@@ -104,8 +102,8 @@ func Pinned(t *ecosystem.Toolchain, pin, from string, numbers int) ecosystem.Nee
 	return ecosystem.Need{Toolchain: t, Wanted: pin, From: from, Fits: []func(string) bool{Line(pin, 3), Line(pin, numbers)}}
 }
 
-// Tested gives a need that nothing else has settled the versions that the base's CI names in an action's input.
-func Tested(need ecosystem.Need, steps []workflow.Step, input string, numbers int) ecosystem.Need {
+// Tested is the need for the versions that the base's CI names in an action's input. If it names none, it takes any.
+func Tested(t *ecosystem.Toolchain, steps []workflow.Step, input string, numbers int) ecosystem.Need {
 	var pins []string
 	from := ""
 	for _, step := range steps {
@@ -115,7 +113,8 @@ func Tested(need ecosystem.Need, steps []workflow.Step, input string, numbers in
 			}
 		}
 	}
-	if len(pins) == 0 || len(need.Fits) > 0 {
+	need := ecosystem.Need{Toolchain: t}
+	if len(pins) == 0 {
 		return need
 	}
 	slices.SortFunc(pins, Compare)
@@ -127,6 +126,17 @@ func Tested(need ecosystem.Need, steps []workflow.Step, input string, numbers in
 			Compare(version, pins[0]) > 0 && Compare(version, pins[len(pins)-1]) < 0
 	}}
 	return need
+}
+
+// PreferTested puts first, of the versions that a need's one test allows, those that Tested finds.
+func PreferTested(need ecosystem.Need, steps []workflow.Step, input string, numbers int) ecosystem.Need {
+	tested := Tested(need.Toolchain, steps, input, numbers)
+	if len(tested.Fits) == 0 {
+		return need
+	}
+	allowed, inCI := need.Fits[0], tested.Fits[0]
+	tested.Fits = []func(string) bool{func(version string) bool { return allowed(version) && inCI(version) }, allowed}
+	return tested
 }
 
 var digits = regexp.MustCompile(`\d+`)
