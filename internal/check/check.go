@@ -109,19 +109,13 @@ func newChecker(options Options) *checker {
 	}
 	toolchains := &toolchain.Finder{Store: options.Store, Prefix: image.ToolPrefix, DryRun: options.Plan}
 	toolchains.Downloading = func(what string) (func(done, total int64), func(error)) {
-		stage, began := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: what}, time.Now()
-		options.Observer.Started("", stage.Name)
+		end := beginDownload(options.Observer, "", what)
 		advance := func(done, total int64) {
 			if bar, ok := options.Observer.(Gauge); ok {
 				bar.Advanced(what, done, total)
 			}
 		}
-		return advance, func(err error) {
-			if err != nil {
-				stage.Status = report.StageFailed
-			}
-			job.Finish(options.Observer, "", &stage, began)
-		}
+		return advance, func(err error) { end(err) }
 	}
 	return &checker{Options: options, canary: job.NewCanary(), toolchains: toolchains}
 }

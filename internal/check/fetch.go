@@ -116,16 +116,25 @@ func (c *checker) fetchImage(ctx context.Context, j job.Job) (*image.Image, repo
 	}
 	ctx, cancel := source.WithTimeout(ctx, max(j.Settings.StageTime(), settings.Defaults().StageTime()))
 	defer cancel()
-	pull := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: "image " + ref}
-	c.Observer.Started(j.Name, pull.Name)
-	began := time.Now()
+	end := beginDownload(c.Observer, j.Name, "image "+ref)
 	img, err := image.Load(ctx, ref, c.Store, image.Options{PublicOnly: c.PublicOnly})
-	if err != nil {
-		pull.Status = report.StageFailed
-	}
-	job.Finish(c.Observer, j.Name, &pull, began)
+	pull := end(err)
 	stage.Status, stage.DurationMS = pull.Status, stage.DurationMS+pull.DurationMS
 	return img, stage, err
+}
+
+// beginDownload shows a download as a fetch stage of its own, which end finishes and returns.
+func beginDownload(observer Observer, jobName, what string) (end func(error) report.Stage) {
+	observer.Started(jobName, report.Fetch)
+	began := time.Now()
+	return func(err error) report.Stage {
+		stage := report.Stage{Name: report.Fetch, Status: report.StageOK, Command: what}
+		if err != nil {
+			stage.Status = report.StageFailed
+		}
+		job.Finish(observer, jobName, &stage, began)
+		return stage
+	}
 }
 
 // before returns the commit without the pull request's changes, or nil.

@@ -19,6 +19,11 @@ const minTransfer = time.Minute
 
 var errTooLong = errors.New("it took longer than a stage may")
 
+// transferring bounds the time that files get to enter or leave a sandbox.
+func (p *Plan) transferring(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, max(p.Settings.StageTime(), minTransfer), errTooLong)
+}
+
 // boot replaces the sandbox with a new one. The layers come topmost first, and may be nil.
 func (x *run) boot(ctx context.Context, layers ...*layer.Layer) (err error) {
 	defer stopwatch(&x.result.Durations.Create)()
@@ -80,7 +85,7 @@ func (x *run) bootWithCommit(ctx context.Context, had map[string]bool, top, pare
 // copyIn brings files into the sandbox by their folders, with the recipe's own if
 // it is to install, and makes sure that the canary did not come along.
 func (x *run) copyIn(ctx context.Context, installs bool, trees map[string]fill) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, max(x.Settings.StageTime(), minTransfer), errTooLong)
+	ctx, cancel := x.transferring(ctx)
 	defer cancel()
 	stop := stopwatch(&x.result.Durations.Copy)
 	if installs {

@@ -40,7 +40,7 @@ func (x keeper) keepCaches(ctx context.Context) {
 	if len(x.result.Decoys) > 0 || x.result.DecoyWatch.Dropped > 0 || caches.HoldsBuilds && tried {
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, max(x.Settings.StageTime(), minTransfer), errTooLong)
+	ctx, cancel := x.transferring(ctx)
 	defer cancel()
 	if exit, err := x.sandbox.Exec(ctx, sandbox.Command{Line: caches.Seal, Dir: x.Settings.Workdir, Env: x.test().env}); err != nil || exit.Code != 0 {
 		return

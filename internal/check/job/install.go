@@ -138,7 +138,7 @@ func (x *run) makeLayer(ctx context.Context, stage *running, head, base *keyed, 
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, max(x.Settings.StageTime(), minTransfer), errTooLong)
+	ctx, cancel := x.transferring(ctx)
 	defer cancel()
 	if reuse.Prepare != "" {
 		_, _ = x.sandbox.Exec(ctx, sandbox.Command{Line: reuse.Prepare, Dir: x.Settings.Workdir, Env: x.test().env, Timeout: x.Settings.StageTime() / 2})

@@ -19,7 +19,7 @@ func (l *listening) eachResult(ctx context.Context, use func(name string, conten
 	if len(l.results) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, max(l.run.Settings.StageTime(), minTransfer), errTooLong)
+	ctx, cancel := l.run.transferring(ctx)
 	defer cancel()
 	files := 0
 	return l.run.sandbox.Collect(ctx, path.Join(sandbox.Workspace, l.run.Settings.Workdir), l.results, func(name string, _ int64, content io.Reader) error {

@@ -35,13 +35,8 @@ func (x *run) openShell(ctx context.Context) {
 
 // handOver gives the sandbox away as the tests would get it: offline, proved so, and with their services running.
 func (x *run) handOver(ctx context.Context, step step) error {
-	if err := x.sandbox.SetEgress(step.Egress); err != nil {
+	if err := x.isolate(ctx, x.result.Stage(step.Name), step); err != nil {
 		return err
-	}
-	stage := x.result.Stage(step.Name)
-	stage.Proof = new(x.sandbox.Prove(ctx))
-	if stage.Proof.State != report.Filtered {
-		return errUnproven
 	}
 	command := sandbox.Command{Dir: x.Settings.Workdir, Env: step.env}
 	if err := x.startServices(ctx, command, new(services)); err != nil {

@@ -58,15 +58,23 @@ func (r *running) note(text string) {
 	}
 }
 
-// attempt proves the isolation, runs the step's lines, and leaves no process or flow behind.
-func (x *run) attempt(ctx context.Context, stage *running, step step) error {
-	stage.Status, stage.ExitCode, stage.OutputTail = report.StageSkipped, nil, ""
+// isolate puts a step's policy in force, and gives the stage the proof of that.
+func (x *run) isolate(ctx context.Context, stage *report.Stage, step step) error {
 	if err := x.sandbox.SetEgress(step.Egress); err != nil {
 		return err
 	}
 	stage.Proof = new(x.sandbox.Prove(ctx))
 	if stage.Proof.State != report.Filtered {
 		return errUnproven
+	}
+	return nil
+}
+
+// attempt proves the isolation, runs the step's lines, and leaves no process or flow behind.
+func (x *run) attempt(ctx context.Context, stage *running, step step) error {
+	stage.Status, stage.ExitCode, stage.OutputTail = report.StageSkipped, nil, ""
+	if err := x.isolate(ctx, stage.Stage, step); err != nil {
+		return err
 	}
 	command := sandbox.Command{Dir: x.Settings.Workdir, Env: step.env}
 	if len(step.lines) == 0 {
