@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -105,11 +106,7 @@ func (o *checkOptions) run(ctx context.Context) error {
 	if had := result.Engine.Limits.CPUs; had > 0 && had < o.CPUs {
 		fmt.Fprintf(o.Stderr, "cordon: warning: --cpus %d was cut to %d, which is all that the host has\n", o.CPUs, had)
 	}
-	if o.json {
-		err = render.JSON(o.Stdout, result)
-	} else {
-		err = render.Text(o.Stdout, result, styleFor(o.Stdout))
-	}
+	err = show(o, result, render.Text)
 	if o.out != "" {
 		err = errors.Join(err, progress.logErr, progress.out.saveReport(result), progress.out.saveViews(result))
 	}
@@ -131,16 +128,18 @@ func (o *checkOptions) run(ctx context.Context) error {
 
 func (o *checkOptions) printPlan(ctx context.Context, checker checker) error {
 	plan, err := checker.plan(ctx)
-	switch {
-	case err != nil:
-		return err
-	case o.json:
-		err = render.JSON(o.Stdout, plan)
-	default:
-		err = render.Plan(o.Stdout, plan, styleFor(o.Stdout))
-	}
 	if err != nil {
+		return err
+	} else if err := show(o, plan, render.Plan); err != nil {
 		return &exit{exitInconclusive, err}
 	}
 	return nil
+}
+
+// show prints a result as text, or as JSON under --json.
+func show[T any](o *checkOptions, result T, asText func(io.Writer, T, render.Style) error) error {
+	if o.json {
+		return render.JSON(o.Stdout, result)
+	}
+	return asText(o.Stdout, result, styleFor(o.Stdout))
 }

@@ -73,11 +73,7 @@ func (o *createOptions) addFlags(all *pflag.FlagSet) {
 		r.Replace = true
 		return msb.Duration(text)
 	}), "replace-with-timeout", "likewise, once its commands have had this `TIME` to obey SIGTERM")
-	all.VarP(repeated(func(text string) error {
-		mapping, err := ports.Parse(text)
-		o.ports = append(o.ports, mapping)
-		return err
-	}), "port", "p", "publish a port on this machine, as `[ADDRESS:]HOST:GUEST`; the address is the loopback unless given")
+	all.VarP(portFlag(&o.ports), "port", "p", "publish a port on this machine, as `[ADDRESS:]HOST:GUEST`; the address is the loopback unless given")
 	o.addIdentityFlags(all)
 
 	f := o.creation
@@ -158,7 +154,7 @@ func (o *createOptions) publish(ctx context.Context, service *client.Client, box
 // create returns a new sandbox, or else the one that has the name already.
 func (o *createOptions) create(ctx context.Context, image []string) (service *client.Client, box api.Sandbox, fresh bool, err error) {
 	req := o.request
-	egress, err := o.network.Policy()
+	req.Egress, err = egressOf(o.network)
 	req.Template, req.NoDeadline = cmp.Or(o.snapshot, strings.Join(image, ""), "base"), req.TimeoutS == 0
 	req.Engine = cmp.Or(req.Engine, os.Getenv("CORDON_ENGINE"))
 	if req.Replace && req.Name == "" {
@@ -169,10 +165,6 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 
 	if err != nil {
 		return nil, box, false, api.Errorf(api.Invalid, "%v", err)
-	}
-	// Otherwise the service chooses, so that a snapshot's policy and lock hold.
-	if !reflect.ValueOf(o.network).IsZero() {
-		req.Egress = &api.Egress{Mode: egress.Mode, Allow: egress.Allow}
 	}
 	req.Env, req.User, req.Cwd = o.exec.Env, o.exec.User, o.exec.Cwd
 	if o.shell != "" {
@@ -217,6 +209,15 @@ func (o *createOptions) create(ctx context.Context, image []string) (service *cl
 		}
 	}
 	return service, box, true, nil
+}
+
+// egressOf is nil if no flag was given. The service then chooses, so that a snapshot's policy and lock hold.
+func egressOf(flags msb.Network) (*api.Egress, error) {
+	chosen, err := flags.Policy()
+	if err != nil || reflect.ValueOf(flags).IsZero() {
+		return nil, err
+	}
+	return &api.Egress{Mode: chosen.Mode, Allow: chosen.Allow}, nil
 }
 
 // reuse refuses a sandbox that is not isolated as was asked. Of other flags that go unused it warns, even under --quiet.

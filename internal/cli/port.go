@@ -51,6 +51,14 @@ func newPortCommand(p Process) *cobra.Command {
 	})
 }
 
+func portFlag(into *[]ports.Mapping) eachValue {
+	return repeated(func(text string) error {
+		mapping, err := ports.Parse(text)
+		*into = append(*into, mapping)
+		return err
+	})
+}
+
 // publishPorts says where each port is, once all are open.
 func publishPorts(ctx context.Context, service *client.Client, id string, mappings []ports.Mapping, say func(string)) (stop func(), _ error) {
 	var open []*ports.Published

@@ -28,12 +28,8 @@ Exit codes: 0 no danger, 1 a danger or a finding that --fail-on names,
 				return err
 			}
 			result, fails, err := check.Scan(cmd.Context(), options)
-			switch {
-			case err != nil:
-			case o.json:
-				err = render.JSON(o.Stdout, result)
-			default:
-				err = render.Scan(o.Stdout, result, styleFor(o.Stdout))
+			if err == nil {
+				err = show(o, result, render.Scan)
 			}
 			if err == nil && fails {
 				return &exit{code: exitFailed}

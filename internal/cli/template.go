@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -71,10 +70,7 @@ func (o *buildOptions) read(folder string) (req api.BuildTemplate, _ error) {
 		return req, fmt.Errorf("%s: %w", file, err)
 	}
 	req.Start, req.Ready, req.MemoryMiB, req.DiskMiB = o.start, o.whenDone, o.memory, o.disk
-	egress, err := o.network.Policy()
-	if !reflect.ValueOf(o.network).IsZero() {
-		req.Egress = &api.Egress{Mode: egress.Mode, Allow: egress.Allow}
-	}
+	req.Egress, err = egressOf(o.network)
 	return req, err
 }
 

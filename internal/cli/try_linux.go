@@ -43,11 +43,7 @@ The exit code is the command's, or 125 if cordon could not start it.`,
 		},
 	}
 	f := cmd.Flags()
-	f.VarP(repeated(func(text string) error {
-		mapping, err := ports.Parse(text)
-		o.ports = append(o.ports, mapping)
-		return err
-	}), "port", "p", "publish a port of the sandbox on this machine's loopback, as `HOST:GUEST`")
+	f.VarP(portFlag(&o.ports), "port", "p", "publish a port of the sandbox on this machine's loopback, as `HOST:GUEST`")
 	ofVerdict := among("plan shell test artifacts results compare no-compare no-audit fail-on private-packages public-packages")
 	o.addRequestFlags(f, func(flag string) bool { return !ofVerdict(flag) })
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "show the output of the install and the build")
