@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,8 +29,6 @@ type Secret struct {
 
 // Placeholder is what the guest has in the place of a secret. No name makes one that is a part of another's.
 func Placeholder(name string) string { return "cordon-secret-" + name + "-placeholder" }
-
-var anyPlaceholder = regexp.MustCompile(Placeholder(`(\w{1,128})`))
 
 // Secrets are those of one guest.
 type Secrets struct {
@@ -65,37 +61,6 @@ func (s *Secrets) at(host string, port uint16) []Secret {
 			return (name == host || wild && net.ParseIP(host) == nil && strings.HasSuffix(host, suffix)) && (only == "" || only == strconv.Itoa(int(port)))
 		})
 	})
-}
-
-// noteStrays logs the placeholders in some text.
-func (g *Gateway) noteStrays(text []byte, outcome decision) {
-	for _, m := range anyPlaceholder.FindAllSubmatch(text, 4) {
-		outcome.reason = "it was sent the placeholder of " + string(m[1]) + ", and not the value"
-		g.record(outcome)
-	}
-}
-
-// watched is a guest's end whose bytes are searched for placeholders.
-type watched struct {
-	net.Conn
-	from *bufio.Reader
-	note func([]byte)
-}
-
-func (w watched) Read(p []byte) (int, error) {
-	n, err := w.from.Read(p)
-	w.note(p[:n])
-	return n, err
-}
-
-func (w watched) CloseWrite() error { return w.Conn.(interface{ CloseWrite() error }).CloseWrite() }
-
-// watch leaves the end of a guest that has no secret as it is.
-func (g *Gateway) watch(guest net.Conn, outcome decision) net.Conn {
-	if g.secrets.Load() == nil {
-		return guest
-	}
-	return watched{guest, bufio.NewReader(guest), func(text []byte) { g.noteStrays(text, outcome) }}
 }
 
 // speaksTLS waits for the first byte, though not for long on a port where the server may be meant to speak first.
