@@ -28,7 +28,7 @@ const (
 	exitInconclusive = 3
 )
 
-const homeUsage = "the `FOLDER` for cordon's state (default: ~/.cache/cordon)"
+const homeUsage = "the `FOLDER` for cordon's state (default: ~/.cache/cordon, and ~/.local/state/cordon for a service's)"
 
 // Process is what the command line takes from the process that it runs in.
 type Process struct {

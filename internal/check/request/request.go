@@ -37,7 +37,7 @@ type Request struct {
 	NoArtifacts bool `json:"no_artifacts,omitempty" flag:"-" doc:"Keep no artifacts."`
 	NoAudit     bool `json:"no_audit,omitempty" doc:"Look nothing up outside the registry."`
 	NoCache     bool `json:"no_cache,omitempty" doc:"Neither use nor keep an install, a package, the base's result or the audit's answers."`
-	NoCompare   bool `json:"no_compare,omitempty" doc:"Do not run the base. Every failure then counts against the pull request."`
+	NoCompare   bool `json:"no_compare,omitempty" doc:"Do not run the base, whose own failures then count against the pull request."`
 	NoDecoys    bool `json:"no_decoys,omitempty" doc:"Put no decoy credentials in the sandbox."`
 
 	GitToken    string `json:"git_token,omitempty" flag:"-" maxLength:"8192" doc:"For the fetch, in place of the service's. Never stored or shown."`

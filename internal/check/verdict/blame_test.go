@@ -203,13 +203,19 @@ func TestAFailureThatIsNobodysSaysWhatToDo(t *testing.T) {
 		job  Job
 		want string
 	}{
-		"tests, with no base":     {Job{Head: red}, "leave them out with --test"},
-		"a command, with no base": {Job{Head: ran(silent, exits(test, 1, ""))}, "give it with --test"},
-		"a limit, with no base":   {Job{Head: ran(hits(test, report.LimitTime))}, "Raise the limit"},
-		"the base's tests":        {against(red, red, "index.js"), "leave them out with --test"},
-		"the base's build":        {against(unbuilt, unbuilt, "index.js"), "give it with --install"},
-		"the author's":            {against(green, red, "index.js", red), ""},
-		"a pass":                  {Job{Head: green}, ""},
+		"tests, with no base":         {Job{Head: red}, "leave them out with --test"},
+		"a command, with no base":     {Job{Head: ran(silent, exits(test, 1, ""))}, "give it with --test"},
+		"a limit, with no base":       {Job{Head: ran(hits(test, report.LimitTime))}, "Raise the limit"},
+		"the base's tests":            {against(red, red, "index.js"), "leave them out with --test"},
+		"the base's build":            {against(unbuilt, unbuilt, "index.js"), "give it with --build"},
+		"an install":                  {Job{Head: ran(stops(install, 1))}, "give it with --install"},
+		"a runner that lingers":       {Job{Head: ran(exits(test, 1, "Jest did not exit one second after the test run has completed."), hits(test, report.LimitTime))}, "never exited"},
+		"a package that is gone":      {Job{Head: ran(stops(install, 1), func(r *Run) { r.Trouble.Registry = []string{"gone"} })}, "once the registry serves"},
+		"a program that is not here":  {Job{Head: ran(silent, exits(test, 127, "sh: 1: deno: not found"))}, "--image"},
+		"no tests":                    {Job{Head: ran(named())}, "If the project has tests"},
+		"tests that were all deleted": {against(green, ran(named()), "a.test.js"), ""},
+		"the author's":                {against(green, red, "index.js", red), ""},
+		"a pass":                      {Job{Head: green}, ""},
 	} {
 		if got := Judge(Evidence{Jobs: []Job{c.job}}).Next; !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -13,7 +13,13 @@ import (
 // excuse withdraws the blame for a failure when the stage was kept from something.
 func (r Run) excuse(stage *report.Stage, failure Outcome) Outcome {
 	if why := cmp.Or(r.hostsFault(stage), r.projectsNeed(stage)); why != "" {
-		return unknown("%s (%s)", why, failure.Reason)
+		outcome := unknown("%s (%s)", why, failure.Reason)
+		if len(r.Trouble.Registry) > 0 {
+			return outcome.then(nextRegistry)
+		} else if r.hostsFault(stage) == "" && missingLibrary(stage) != "" {
+			return outcome.then(nextProgram)
+		}
+		return outcome
 	}
 	if r.lacked(stage) {
 		return unknown("%s", failure.Reason)

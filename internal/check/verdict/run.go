@@ -68,7 +68,7 @@ func (r Run) byCommand(stage *report.Stage) Outcome {
 	case stage.Name == report.Test:
 		return r.byTests(*stage.ExitCode, missingTool(stage))
 	case missingTool(stage) != "":
-		return unknown("the %s stage needs %s, which the sandbox does not have", stage.Name, missingTool(stage))
+		return unknown("the %s stage needs %s, which the sandbox does not have", stage.Name, missingTool(stage)).then(nextProgram)
 	}
 	return failed("the %s command exited with code %d", stage.Name, *stage.ExitCode)
 }
@@ -78,7 +78,7 @@ func (r Run) byTests(code int, missingTool string) Outcome {
 	case tests == nil && code == 0:
 		return r.Script.withoutCounts()
 	case tests == nil && code == 127 && missingTool != "":
-		return unknown("no test ran: the test command needs %s, which the sandbox does not have", missingTool)
+		return unknown("no test ran: the test command needs %s, which the sandbox does not have", missingTool).then(nextProgram)
 	case tests == nil:
 	case tests.Failed > 0:
 		return failed("%d of %d tests failed", tests.Failed, tests.Failed+tests.Passed)
@@ -86,7 +86,7 @@ func (r Run) byTests(code int, missingTool string) Outcome {
 		return unknown("%s began and never reported its end, though the test command exited with code 0", r.Names.Unfinished)
 	case r.Names != nil && r.Names.Unfinished != "" && code != 0:
 	case tests.Passed == 0 && len(tests.Failures) == 0:
-		return Outcome{Verdict: report.Inconclusive, Reason: "no test ran", NoTests: true}
+		return Outcome{Verdict: report.Inconclusive, Reason: "no test ran", Next: nextNoTests, NoTests: true}
 	case code != 0:
 	case tests.Passed == 0:
 		return unknown("no test ran, and the test runner reported errors")

@@ -149,7 +149,7 @@ func (d *Decision) advise(f *finder) {
 		d.Outcome, d.Advice = failed("%s%s", report.List(dangers), also(d.Outcome)), report.Dangerous
 		return
 	case d.Stopped:
-		d.Advice = report.Review
+		d.Advice, d.Next = report.Review, ""
 	}
 	tested := d.Verdict
 	d.Outcome = f.gate(d.Outcome)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -103,10 +104,20 @@ func FileVariables() []string {
 	return names
 }
 
-// NeedsHistory reports whether the project at a commit's root takes its version from git's tags.
-func NeedsHistory(ctx context.Context, commit ecosystem.Tree) bool {
+// maxVersioned limits the manifests that NeedsHistory reads.
+const maxVersioned = 50
+
+// NeedsHistory reports whether a project among a commit's files takes its version from git's tags. It looks nearest the top first.
+func NeedsHistory(ctx context.Context, commit ecosystem.Tree, paths []string) bool {
 	return slices.ContainsFunc(All, func(e *ecosystem.Ecosystem) bool {
-		return e.GitVersion != nil && slices.ContainsFunc(append([]string{e.Manifest}, e.Markers...), func(name string) bool {
+		if e.GitVersion == nil {
+			return false
+		}
+		manifests := slices.DeleteFunc(slices.Clone(paths), func(file string) bool {
+			return path.Base(file) != e.Manifest && !slices.Contains(e.Markers, path.Base(file))
+		})
+		slices.SortStableFunc(manifests, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+		return slices.ContainsFunc(manifests[:min(len(manifests), maxVersioned)], func(name string) bool {
 			text, _ := commit.ReadFile(ctx, name, 1<<20) // The plan says what is wrong with it.
 			return e.GitVersion.Match(plain.Decode(text))
 		})

@@ -29,3 +29,12 @@ func TestTheStrongestClaimWins(t *testing.T) {
 		}
 	}
 }
+
+func TestAVersionFromGitNeedsTheHistory(t *testing.T) {
+	const fromGit = "[build-system]\nrequires = ['setuptools-scm']\n"
+	for file, want := range map[string]bool{"pyproject.toml": true, "libs/a/pyproject.toml": true, "notes.txt": false} {
+		for spelling, tree := range treetest.Of(file, fromGit, "setup.py", "setup(version='1')").Spellings() {
+			testbed.Equal(t, file+" "+spelling, NeedsHistory(t.Context(), tree, tree.Project().Paths), want)
+		}
+	}
+}
