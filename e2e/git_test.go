@@ -85,6 +85,8 @@ func TestHistoryForGitDescribe(t *testing.T) {
 	target := "file://" + repo.Dir
 	testbed.Contains(t, w.Check(report.Inconclusive, target).Reason, "history: true")
 	equal(t, "description", w.Check(report.Passed, target, "--history").Stages[tests].OutputTail, repo.Git("describe"))
+	repo.Commit(files{"pyproject.toml": "[build-system]\nrequires = ['setuptools-scm']\n"})
+	equal(t, "description, for a version from git", w.Check(report.Passed, target, "--ecosystem", "none").Stages[tests].OutputTail, repo.Git("describe"))
 }
 
 func TestAnyOtherLanguage(t *testing.T) {
