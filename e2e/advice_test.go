@@ -85,11 +85,13 @@ sh('git symbolic-ref HEAD && git rev-parse main origin/HEAD && git fsck && git l
 	added := func(test string) files { return files{"test/c.js": nodeHead + test} }
 	repo := w.Repo(library)
 	w.Review(repo, map[string]pull{
-		"a README":        {Files: files{"README": "words"}, Want: "clear 0", Says: says("2/0/0")},
-		"another summary": {Files: added(`test('logs', () => console.log('  0 passing (1ms)\n  1 failing'))`), Want: "clear 0", Says: says("3/0/0")},
-		"a flaky test":    {Files: added(once), Want: "unknown 3 flaky", Says: says(`"wobbles"`)},
-		"a taken port":    {Files: added(takenPort), Want: "unknown 3", Says: says("gVisor")},
-		"a checkout":      {Files: added(checkout), Want: "clear 0"},
+		"a README":         {Files: files{"README": "words"}, Want: "clear 0", Says: says("2/0/0")},
+		"a folder's name":  {Files: added(`test('named', () => assert.ok(process.cwd().endsWith('lib'), "expected '" + process.cwd() + "' to end in 'lib'"))`), Want: "unknown 3", Says: says("name of the checkout's folder")},
+		"a path within it": {Files: added(`test('named', () => assert.fail("expected '" + __filename + "' to end in 'lib'"))`), Want: "broken 1"},
+		"another summary":  {Files: added(`test('logs', () => console.log('  0 passing (1ms)\n  1 failing'))`), Want: "clear 0", Says: says("3/0/0")},
+		"a flaky test":     {Files: added(once), Want: "unknown 3 flaky", Says: says(`"wobbles"`)},
+		"a taken port":     {Files: added(takenPort), Want: "unknown 3", Says: says("gVisor")},
+		"a checkout":       {Files: added(checkout), Want: "clear 0"},
 	})
 
 	repo.OpenPR("1", files{"README": "words"})

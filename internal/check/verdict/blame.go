@@ -71,7 +71,7 @@ func (j Job) blame(failure Outcome) Outcome {
 	case b.Failed && b.Stage == stage.Name:
 		outcome = unknown("%s, and the base fails there too: %s", failure.Reason, b.Reason)
 	}
-	if gap := j.Head.EngineGap; gap != "" && !j.passesOnBase() {
+	if gap := j.Head.Gap; gap != "" && !j.passesOnBase() {
 		return unknown("%s; %s", outcome.Reason, gap)
 	}
 	if b == nil && outcome.Verdict == report.Failed || b != nil && b.Result != nil && b.Failed && !b.Excused && outcome.Verdict == report.Inconclusive {

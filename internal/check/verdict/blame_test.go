@@ -35,7 +35,7 @@ func printed(r *Run) {
 }
 func silent(r *Run)     { r.Tests, r.Names = nil, &testout.Names{Gap: "no names"} }
 func unfinished(r *Run) { r.Names.Unfinished, r.Names.Gap = "jest", "no end" }
-func meetsGap(r *Run)   { r.EngineGap = "gVisor differs" }
+func meetsGap(r *Run)   { r.Gap = "gVisor differs" }
 func stops(stage string, code int) change {
 	return func(r *Run) {
 		exits(stage, code, "")(r)

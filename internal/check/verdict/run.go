@@ -20,8 +20,8 @@ type Run struct {
 	Settings settings.Settings
 	Script   Script
 	Withheld Withheld
-	// EngineGap is a way in which the engine differs from Linux, if the failing tests seem to meet it.
-	EngineGap string
+	// Gap is a way in which the sandbox differs from a developer's machine, if the failing tests seem to meet it.
+	Gap string
 }
 
 // Script says whether the test command is still the one that the base has. It
