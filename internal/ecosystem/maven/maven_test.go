@@ -71,11 +71,14 @@ func TestVersionsAreInMavensOrder(t *testing.T) {
 
 func TestAModuleThatNeedsASiblingsJarGetsIt(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
-	for needs, want := range map[string]string{"a": "mvn --fail-at-end package -Dmaven.javadoc.skip", "other": "mvn --fail-at-end test"} {
+	const packaged = "mvn --fail-at-end package -Dmaven.javadoc.skip"
+	for needs, want := range map[string]string{"shaded": packaged, "versioned": packaged, "plain": "mvn --fail-at-end test"} {
 		recipe, err := Plan(t.Context(), treetest.Of(
-			"pom.xml", "<project><modules><module>a</module><module>b</module></modules></project>",
-			"a/pom.xml", "<project><artifactId>a</artifactId><build><plugins><plugin><artifactId>maven-shade-plugin</artifactId></plugin></plugins></build></project>",
-			"b/pom.xml", "<project><dependencies><dependency><artifactId>"+needs+"</artifactId></dependency></dependencies></project>",
+			"pom.xml", "<project><modules><module>a</module><module>b</module><module>c</module><module>user</module></modules></project>",
+			"a/pom.xml", "<project><artifactId>shaded</artifactId><build><plugins><plugin><artifactId>maven-shade-plugin</artifactId></plugin></plugins></build></project>",
+			"b/pom.xml", "<project><artifactId>versioned</artifactId></project>", "b/src/main/java9/module-info.java", "",
+			"c/pom.xml", "<project><artifactId>plain</artifactId></project>", "c/src/main/java/module-info.java", "",
+			"user/pom.xml", "<project><dependencies><dependency><artifactId>"+needs+"</artifactId></dependency></dependencies></project>",
 		).Project())
 		testbed.Must(t, err)
 		testbed.Equal(t, "with a dependency on "+needs, recipe.Test.Command, want)

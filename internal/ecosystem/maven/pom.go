@@ -155,6 +155,9 @@ func (b *build) testPackage(dir string) (pkg string, tested bool) {
 // repackers are the plugins that put into a module's jar what its folder of classes lacks.
 var repackers = []string{"moditect-maven-plugin", "maven-shade-plugin"}
 
+// versionedDescriptor matches that of a module in a multi-release jar. The compiler finds it only in the jar.
+var versionedDescriptor = regexp.MustCompile(`^(.*/)?src/main/java-?\d+/module-info\.java$`)
+
 // goal is the phase to build to. The test phase gives a module its siblings' classes and not their jars, which is mostly enough.
 func (b *build) goal() string {
 	used := map[string]bool{}
@@ -163,8 +166,15 @@ func (b *build) goal() string {
 			used[strings.TrimSpace(c.Artifact)] = true
 		}
 	}
-	for _, p := range b.poms {
-		if slices.ContainsFunc(p.Plugins, func(own plugin) bool { return slices.Contains(repackers, strings.TrimSpace(own.Artifact)) }) && used[strings.TrimSpace(p.Artifact)] {
+	versioned := map[string]bool{}
+	for _, file := range b.Paths {
+		if match := versionedDescriptor.FindStringSubmatch(file); match != nil {
+			versioned[path.Clean(match[1])] = true
+		}
+	}
+	for dir, p := range b.poms {
+		repacked := slices.ContainsFunc(p.Plugins, func(own plugin) bool { return slices.Contains(repackers, strings.TrimSpace(own.Artifact)) })
+		if (repacked || versioned[dir]) && used[strings.TrimSpace(p.Artifact)] {
 			return "package -Dmaven.javadoc.skip"
 		}
 	}
