@@ -33,11 +33,14 @@ func (f *finder) inJob(j Job, outcome Outcome) Outcome {
 		stopped = cmp.Or(stopped, f.inUnreportedTests(j))
 	}
 	switch {
+	case outcome.Shared && lost != "": // A red base is no cover for taking tests away.
+		outcome = unknown("%s%s", cmp.Or(stopped, lost), also(outcome))
+		outcome.Stopped = true
 	case outcome.Doubt || outcome.Verdict == report.Failed || test.Status != report.StageOK && !outcome.NoTests:
 	case stopped != "":
 		outcome = unknown("%s%s", stopped, also(outcome))
 		outcome.Stopped = true
-	case lost && outcome.NoTests:
+	case lost != "" && outcome.NoTests:
 		outcome.Stopped = true
 	}
 	return outcome
@@ -72,8 +75,8 @@ func (f *finder) inNetwork(j Job) {
 	}
 }
 
-// inLostTests has a finding for each file. It says why tests have silently stopped, if any have, and whether any are lost.
-func (f *finder) inLostTests(all []compare.Lost) (stopped string, lost bool) {
+// inLostTests has a finding for each file. It says why tests have silently stopped, if any have, and what is lost, if anything is.
+func (f *finder) inLostTests(all []compare.Lost) (stopped, lost string) {
 	var groups []compare.Lost
 	names := map[compare.Lost][]string{}
 	for _, test := range all {
@@ -97,7 +100,7 @@ func (f *finder) inLostTests(all []compare.Lost) (stopped string, lost bool) {
 			one.brief = fmt.Sprintf("this pull request removes or renames %s: %s", tests, quoted(names[group]))
 		}
 		if f.add(one, "%s", one.brief) {
-			lost = true
+			lost = cmp.Or(lost, one.brief)
 			if group.Silent {
 				stopped = cmp.Or(stopped, one.brief)
 			}

@@ -81,7 +81,9 @@ func (j Job) blame(failure Outcome) Outcome {
 }
 
 func nothingNew(failure Outcome) Outcome {
-	return unknown("nothing new fails: %s, and the base fails in the same way in this sandbox", failure.Reason)
+	outcome := unknown("nothing new fails: %s, and the base fails in the same way in this sandbox", failure.Reason)
+	outcome.Shared = true
+	return outcome
 }
 
 func (j Job) blameTests(failure Outcome, stage *report.Stage) Outcome {

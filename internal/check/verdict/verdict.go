@@ -83,8 +83,10 @@ type Outcome struct {
 	Next string
 	// NoTests says that the test command worked, and found nothing to run.
 	NoTests bool
-	// Stopped says that the test command succeeded without tests that the base runs.
+	// Stopped says that nothing new failed, in a run without tests that the base runs.
 	Stopped bool
+	// Shared says that the head fails only as the base does.
+	Shared bool
 	// Doubt says that the isolation was not shown to hold, and Breach that it was seen not to.
 	Doubt, Breach bool
 }
