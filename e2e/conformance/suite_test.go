@@ -4,6 +4,7 @@
 package conformance
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -47,6 +48,8 @@ type fixture struct {
 
 type project struct {
 	manager string
+	// manifest is empty if it is the ecosystem's usual one.
+	manifest string
 	// base depends on the package honest. With tests, it has as many that pass as passes says.
 	base, tests files
 	passes      int
@@ -159,7 +162,7 @@ func conform(t *testing.T, e *ecosystem.Ecosystem, f fixture) {
 		testbed.Contains(t, base.Stages[tests].Command, s.manager)
 		testbed.Equal(t, "passed and failed", []int{base.Tests.Passed, base.Tests.Failed}, []int{s.passes, 0})
 		testbed.Equal(t, "refused", base.Refused(), []report.Decision(nil))
-		testbed.Equal(t, "manifest", base.Manifest, e.Manifest)
+		testbed.Equal(t, "manifest", base.Manifest, cmp.Or(s.manifest, e.Manifest))
 		testbed.Equal(t, "the install's egress", base.Stages[install].Egress.Allow, []string{e.Preset()})
 		testbed.Equal(t, "cached, and asked of the registry", []bool{*base.Stages[install].Cached, s.requests.Swap(0) > 0}, []bool{false, true})
 	}) {

@@ -2,6 +2,7 @@ package ecosystem
 
 import (
 	"context"
+	"regexp"
 	"time"
 
 	"cordon/internal/ecosystem/mirror"
@@ -13,6 +14,8 @@ type Inventory struct {
 	File string
 	// Format tells apart the lockfiles that write other addresses and digests for the same package.
 	Format string
+	// Covers, if not nil, matches files that cordon cannot read, but whose packages are among those served.
+	Covers *regexp.Regexp
 	// List may name a version many times. served is what the mirror gave the
 	// install, and counts only if there is no File.
 	List func(ctx context.Context, served []mirror.Download) ([]Dependency, error)

@@ -82,30 +82,36 @@ func (s settings) own() (all []remote) {
 	return all
 }
 
-// central is Maven's default repository, or its mirror. Maven's own files name it, in the POM from which all others inherit.
-func (s settings) central(home string) (mirror.Server, error) {
-	r := s.mirrored(remote{ID: "central"})
-	homes := []string{home, filepath.Join(home, "opt/maven")}
-	for installation := range maven.Installed {
-		if r.URL == "" {
-			homes = append(homes, installation.Prefix)
-		}
-	}
-	for _, home := range homes {
-		jars, _ := filepath.Glob(filepath.Join(home, "lib/maven-model-builder-*.jar"))
-		var super pom
-		if r.URL == "" && len(jars) > 0 && decodeXML(inJar(jars[0], "org/apache/maven/model/pom-4.0.0.xml"), &super) == nil && len(super.Repositories) > 0 {
-			r.URL = super.Repositories[0].URL
-		}
+// stock is a tool's own repository, or the user's mirror of it. address is asked only if there is none.
+func (s settings) stock(id string, address func() string) (mirror.Server, error) {
+	r := s.mirrored(remote{ID: id})
+	if r.URL == "" {
+		r.URL = address()
 	}
 	if r.URL == "" {
-		return mirror.Server{}, errors.New("this machine has no Maven to say where artifacts come from")
+		return mirror.Server{}, errors.New("this machine has no Maven or Gradle to say where artifacts come from")
 	}
 	return s.server(r)
 }
 
+// central is the address of Maven's default repository. Maven's own files name it, in the POM from which all others inherit.
+func central(home string) string {
+	homes := []string{home, filepath.Join(home, "opt/maven")}
+	for installation := range maven.Installed {
+		homes = append(homes, installation.Prefix)
+	}
+	for _, home := range homes {
+		jars, _ := filepath.Glob(filepath.Join(home, "lib/maven-model-builder-*.jar"))
+		var super pom
+		if len(jars) > 0 && decodeXML(inJar(jars[0], "org/apache/maven/model/pom-4.0.0.xml"), &super) == nil && len(super.Repositories) > 0 {
+			return super.Repositories[0].URL
+		}
+	}
+	return ""
+}
+
 func hostRegistry(context.Context, *mirror.Mirror) ([]string, error) {
-	server, err := hostSettings("").central("")
+	server, err := hostSettings("").stock("central", func() string { return cmp.Or(central(""), gradleAddress("", centralConstant)) })
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package maven plans the check of a Java project that Maven builds, and serves it a repository. It trusts the
+// Package maven plans the check of a project that Maven or Gradle builds, and serves it a repository. It trusts the
 // host's settings to say where artifacts come from, the base to say which of them the host's passwords may
 // fetch, and the pull request with no more than choosing what the sandbox runs.
 package maven
@@ -19,26 +19,21 @@ import (
 
 // Ecosystem describes Java.
 var Ecosystem = &ecosystem.Ecosystem{
-	Name: "maven", Manifest: "pom.xml", Markers: gradleFiles, Claim: claim, Managers: []ecosystem.Planner{Plan}, InstallReads: installReads,
-	Triggers: triggers, Popular: popular,
+	Name: "maven", Manifest: "pom.xml", Markers: gradleFiles, Claim: claim, Managers: []ecosystem.Planner{Plan, planGradle},
+	InstallReads: regexp.MustCompile(installReads.String() + "|" + gradleReads.String()),
+	Triggers:     triggers, Popular: popular,
 	OSV: "Maven", Versions: ecosystem.OfSystem(depsdev.Maven),
 	Tests:        ecosystem.TestFiles{Source: regexp.MustCompile(`\.(?:java|kt|scala|groovy)$`), SharedConfig: regexp.MustCompile(`^maven\.config$`)},
 	HostRegistry: hostRegistry, RegistryFiles: registryFiles,
 }
 
-var (
-	gradleFiles  = []string{"build.gradle", "build.gradle.kts"}
-	installReads = regexp.MustCompile(`(?:^|/)(?:pom\.xml|\.mvn/[^/]+\.(?:xml|config))$`)
-)
+var installReads = regexp.MustCompile(`(?:^|/)(?:pom\.xml|\.mvn/[^/]+\.(?:xml|config))$`)
 
 func claim(_ context.Context, project ecosystem.Project) (ecosystem.Claim, error) {
-	switch {
-	case project.Has("pom.xml"):
+	if project.Has("pom.xml") {
 		return ecosystem.Conventional, nil
-	case slices.ContainsFunc(gradleFiles, project.Has):
-		return ecosystem.Untested, nil
 	}
-	return ecosystem.NoClaim, nil
+	return gradleClaim(project), nil
 }
 
 // The guest's folder for artifacts, and its file of settings.
@@ -56,10 +51,10 @@ export MAVEN_OPTS="-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:
 exec mvn --batch-mode --settings ` + settingsFile + ` $CORDON_MAVEN_FLAGS "$@"
 `
 
-// Plan takes a folder with a pom.xml. For Gradle it only says what is lacking.
+// Plan takes a folder with a pom.xml.
 func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
 	if !project.Has("pom.xml") {
-		return planGradle(project), nil
+		return nil, nil
 	}
 	b, err := readBuild(ctx, project)
 	if err != nil {
@@ -83,18 +78,6 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		b.planInstall(recipe)
 	}
 	return recipe, b.planMirror(ctx, recipe, home)
-}
-
-func planGradle(project ecosystem.Project) *ecosystem.Recipe {
-	if !slices.ContainsFunc(gradleFiles, project.Has) {
-		return nil
-	}
-	return &ecosystem.Recipe{Manager: "gradle", Test: ecosystem.Test{
-		Missing: "Gradle needs its distribution and its plugin portal, which cordon does not mirror, so it needs `image`, `install`, `allow` and `test` of your own",
-		Listers: []func(context.Context, ecosystem.TestRun) ecosystem.Listing{func(context.Context, ecosystem.TestRun) ecosystem.Listing {
-			return ecosystem.Listing{Runner: "gradle", Results: []string{"**/build/test-results/*/TEST-*.xml"}}
-		}},
-	}}
 }
 
 // stub is a test class with no test. Surefire downloads its provider only once it has found a class to run.
@@ -125,6 +108,9 @@ func (b *build) planInstall(recipe *ecosystem.Recipe) {
 	recipe.Reuse.Prepare = strings.Join(append(setup, "CORDON_MAVEN_CLASSES=ArchiveClassesAtExit "+recipe.Install.Command), " && ") + "; " + recipe.Install.Cleanup
 }
 
+// folderMark is an input that is never there, so that only its folder is made.
+const folderMark = ".cordon-needs-this-folder"
+
 // sourceFolder matches the start of a path such as a/src/main/java/B.java.
 var sourceFolder = regexp.MustCompile(`^(?:.*?/)?src/\w+/\w+/`)
 
@@ -140,7 +126,7 @@ func (b *build) inputs() (files []string) {
 		if installReads.MatchString(file) || switches[file] || strings.HasPrefix(path.Base(file), "profile.") {
 			files = append(files, file)
 		} else if folder := sourceFolder.FindString(file); folder != "" {
-			files = append(files, folder+".cordon-needs-this-folder")
+			files = append(files, folder+folderMark)
 		}
 	}
 	return slices.Compact(files)

@@ -36,9 +36,7 @@ func TestPlan(t *testing.T) {
 		testbed.Equal(t, spelling, []any{fits, recipe.Withheld}, []any{map[string][]bool{"java": {false, true}, "maven": {false, true}}, []string{"the repository theirs"}})
 		testbed.Contains(t, recipe.Install.Setup, "package com.acme; public class", "a/src/test/java/com/acme/CordonStubTest.java")
 	}
-	recipe, err := Plan(t.Context(), treetest.Of("build.gradle.kts", "").Project())
-	testbed.Must(t, err)
-	testbed.Contains(t, recipe.Test.Missing, "Gradle needs")
+
 }
 
 func TestAPasswordStaysOnTheHost(t *testing.T) {

@@ -113,49 +113,84 @@ func (b *build) planMirror(ctx context.Context, recipe *ecosystem.Recipe, home s
 		}
 		base = cmp.Or(found, base)
 	}
-	user := hostSettings(home)
-	main, others := user.mirrored(remote{ID: "central"}), user.own()
+	from := sources{user: hostSettings(home), central: func() string { return central(home) }, baseUses: base.names(), direct: b.names()}
 	for _, r := range cmp.Or(base.poms[b.Dir], &pom{}).Repositories {
 		if b.BaseChoosesRegistry {
-			others = append(others, r)
+			from.chosen = append(from.chosen, r)
 		} else if r.ID != "central" {
 			recipe.Withheld = append(recipe.Withheld, fmt.Sprintf("the repository %.60s", r.ID))
 		}
 	}
+	from.plan(recipe)
+	return nil
+}
+
+// sources is where a build's artifacts come from.
+type sources struct {
+	user settings
+	// chosen has the base's own repositories.
+	chosen []remote
+	// These find the addresses of the tool's own. portal, that of Gradle's plugins, may be nil.
+	central, portal func() string
+	// baseUses and direct hold the artifacts that the base and the head name.
+	baseUses, direct map[string]bool
+	covers           *regexp.Regexp
+}
+
+// portalPath is where the guest finds Gradle's plugins. No artifact's path starts like it.
+const portalPath = "/-/plugins"
+
+func (s sources) plan(recipe *ecosystem.Recipe) {
+	main, others := s.user.mirrored(remote{ID: "central"}), append(s.user.own(), s.chosen...)
 	for i, r := range others {
-		others[i] = user.mirrored(r)
+		others[i] = s.user.mirrored(r)
 	}
 	others = slices.DeleteFunc(others, func(r remote) bool { return r.ID == main.ID })
 	servers := sync.OnceValues(func() (all []mirror.Server, _ error) {
 		for _, r := range others {
-			if server, err := user.server(r); err == nil {
+			if server, err := s.user.server(r); err == nil {
 				all = append(all, server)
 			}
 		}
-		server, err := user.central(home)
+		server, err := s.user.stock("central", s.central)
 		if err != nil {
 			return nil, err
 		}
 		return append(all, server), nil
 	})
+	portal := sync.OnceValues(func() ([]mirror.Server, error) {
+		server, err := s.user.stock("gradle-plugins", s.portal)
+		if err != nil {
+			return nil, err
+		}
+		return []mirror.Server{server}, nil
+	})
 	open := func(m *mirror.Mirror) *proxy { return &proxy{m, servers, main.URL == "" && len(others) == 0} }
 	recipe.Mirror = &ecosystem.Mirror{
-		Host: mirrorHost, BaseUses: base.names(),
-		Origin:  func() (string, error) { return fmt.Sprintf("maven %q %q", main, others), nil },
-		Handler: func(_ context.Context, m *mirror.Mirror) http.Handler { return mirror.ReadOnly(open(m).serve) },
+		Host: mirrorHost, BaseUses: s.baseUses,
+		Origin: func() (string, error) { return fmt.Sprintf("maven %q %q", main, others), nil },
+		Handler: func(_ context.Context, m *mirror.Mirror) http.Handler {
+			artifacts, plugins := open(m), http.StripPrefix(portalPath, http.HandlerFunc((&proxy{mirror: m, servers: portal}).serve))
+			return mirror.ReadOnly(func(w http.ResponseWriter, r *http.Request) {
+				if s.portal != nil && strings.HasPrefix(r.URL.Path, portalPath) {
+					plugins.ServeHTTP(w, r)
+				} else {
+					artifacts.serve(w, r)
+				}
+			})
+		},
 	}
-	// Maven has no lockfile, so the list is of what it downloads, its plugins included.
+	// The list is of what the tool downloads, its plugins included, since Maven has no lockfile and Gradle seldom has.
 	recipe.Inventory = &ecosystem.Inventory{
+		Covers: s.covers,
 		List: func(_ context.Context, served []mirror.Download) (all []ecosystem.Dependency, _ error) {
-			direct := b.names()
 			for _, d := range served {
-				all = append(all, ecosystem.Dependency{Name: d.Name, Version: d.Version, Direct: direct[d.Name], Script: ecosystem.NoScript})
+				all = append(all, ecosystem.Dependency{Name: d.Name, Version: d.Version, Direct: s.direct[d.Name], Script: ecosystem.NoScript})
 			}
 			return all, nil
 		},
 		Registry: func(_ context.Context, m *mirror.Mirror) ecosystem.Registry { return open(m) },
 	}
-	return nil
 }
 
 func registryFiles(address string) map[string]string {

@@ -94,12 +94,16 @@ func (b *build) useToolchains(ctx context.Context, recipe *ecosystem.Recipe) str
 	}
 	home := b.Require(ctx, recipe, need).HostPrefix
 
-	if java := b.Require(ctx, recipe, b.javaNeed(ctx, pin, from)); java.Source == toolchain.CondaForge {
-		recipe.Guest.Env["JAVA_HOME"] = java.Prefix + "/lib/jvm"
-	} else if java.Prefix != "" {
-		recipe.Guest.Env["JAVA_HOME"] = java.Prefix
-	}
+	setJavaHome(recipe, "JAVA_HOME", b.Require(ctx, recipe, b.javaNeed(ctx, pin, from)))
 	return home
+}
+
+func setJavaHome(recipe *ecosystem.Recipe, variable string, java ecosystem.Provided) {
+	if java.Source == toolchain.CondaForge {
+		recipe.Guest.Env[variable] = java.Prefix + "/lib/jvm"
+	} else if java.Prefix != "" {
+		recipe.Guest.Env[variable] = java.Prefix
+	}
 }
 
 // feature returns the number by which a release of Java is known, which is 8 for 1.8.

@@ -1,0 +1,171 @@
+package maven
+
+import (
+	"context"
+	_ "embed"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cordon/internal/ecosystem"
+	"cordon/internal/plain"
+	"cordon/internal/report"
+)
+
+//go:embed cordon.gradle
+var initScript []byte
+
+// gradleProperties outrank the project's. Nothing may stand in for the running of a test, or outlive a stage.
+const gradleProperties = `org.gradle.daemon=false
+org.gradle.caching=false
+org.gradle.configuration-cache=false
+org.gradle.unsafe.configuration-cache=false
+org.gradle.vfs.watch=false
+org.gradle.console=plain
+org.gradle.welcome=never
+org.gradle.java.installations.auto-download=false
+org.gradle.java.installations.fromEnv=CORDON_JDK
+`
+
+var (
+	gradleFiles = []string{"build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"}
+	// gradleScript matches the files that name a build's dependencies, and gradleReads all that may bear on them.
+	gradleScript = regexp.MustCompile(`\.(?:gradle|gradle\.kts|versions\.toml)$`)
+	gradleReads  = regexp.MustCompile(gradleScript.String() + `|(?:^|/)(?:(?:gradle|buildSrc|build-logic)/|(?:gradle|versions?)\.properties$)|gradle\.lockfile$`)
+	// namedArtifact matches the usual ways to write one: "a:b:1", group: "a", name: "b", and those of a catalog.
+	namedArtifact = regexp.MustCompile(`["']([\w.-]+):([\w.-]+)[:"']|group\s*[:=]\s*["']([\w.-]+)["']\s*,\s*name\s*[:=]\s*["']([\w.-]+)["']`)
+)
+
+// Limits on the scripts that are read.
+const maxScript, maxScripts = 256 << 10, 200
+
+// gradleClaim passes over the Android app that many projects in other languages have within them.
+func gradleClaim(project ecosystem.Project) ecosystem.Claim {
+	switch {
+	case !slices.ContainsFunc(gradleFiles, project.Has):
+		return ecosystem.NoClaim
+	case hasFile(project, "/src/test/") && !hasFile(project, androidManifest):
+		return ecosystem.Conventional
+	}
+	return ecosystem.Untested
+}
+
+const androidManifest = "/src/main/AndroidManifest.xml"
+
+func hasFile(project ecosystem.Project, part string) bool {
+	for file := range project.Files() {
+		if strings.Contains("/"+file, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// planGradle takes a folder with a script of Gradle's.
+func planGradle(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
+	if !slices.ContainsFunc(gradleFiles, project.Has) {
+		return nil, nil
+	}
+	recipe := &ecosystem.Recipe{Manager: "gradle", Explain: explainGradle}
+	recipe.Test.Listers = append(recipe.Test.Listers, func(_ context.Context, run ecosystem.TestRun) ecosystem.Listing {
+		return ecosystem.Listing{Runner: "gradle", Certain: !run.Custom, Results: []string{"**/build/test-results/*/TEST-*.xml"}}
+	})
+	if hasFile(project, androidManifest) {
+		recipe.Test.Missing = "an Android project needs an SDK and a repository that cordon does not have, so it needs `image`, `install`, `allow` and `test` of your own"
+		return recipe, nil
+	}
+	recipe.Test.Command = "gradle --continue test"
+	if project.OwnInstall && project.Provide == nil {
+		return recipe, nil // The image and the command are the user's, and so is the way to the repositories.
+	}
+	recipe.Guest = ecosystem.Guest{
+		Env:   map[string]string{"GRADLE_USER_HOME": ecosystem.ToolDir + "/gradle", "CORDON_GRADLE_MIRROR": "http://" + mirrorHost},
+		Files: map[string][]byte{"gradle/init.d/cordon.gradle": initScript, "gradle/gradle.properties": []byte(gradleProperties)},
+	}
+	// No task lists all that a build will download, so this one compiles the tests, and runs none.
+	recipe.Install = ecosystem.Install{Command: "gradle cordonFetch", Env: map[string]string{"CORDON_GRADLE_ONLINE": "1"}}
+	if inputs := gradleInputs(project); inputs != nil && !project.OwnInstall {
+		recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) { return inputs, nil }}
+	}
+	scripts := readScripts(ctx, project.Head, project.Paths, project.Dir)
+	home := useGradle(ctx, project, recipe, scripts)
+	from := sources{
+		user: hostSettings(""), direct: artifactsIn(scripts), covers: gradleReads,
+		central: func() string { return gradleAddress(home, centralConstant) },
+		portal:  func() string { return gradleAddress(home, portalConstant) },
+	}
+	if project.Base != nil {
+		from.baseUses = artifactsIn(readScripts(ctx, project.Base, project.BasePaths, project.Dir))
+	}
+	from.plan(recipe)
+	return recipe, nil
+}
+
+var (
+	// otherSource matches a source whose compiler Gradle downloads only when it meets one.
+	otherSource = regexp.MustCompile(`(?:^|/)src/.*\.(?:kt|groovy|scala|proto|g4|clj)$`)
+	versionFile = regexp.MustCompile(`(?i)^\.?version(?:\.txt)?$`)
+)
+
+// gradleInputs has the scripts and the folders of sources, or is nil if those alone would not bring every download.
+func gradleInputs(project ecosystem.Project) (files []string) {
+	for _, file := range project.Paths {
+		switch folder := sourceFolder.FindString(file); {
+		case gradleReads.MatchString(file) || versionFile.MatchString(path.Base(file)):
+			files = append(files, file)
+		case otherSource.MatchString(file):
+			return nil
+		case folder != "":
+			files = append(files, folder+folderMark)
+		}
+	}
+	return slices.Compact(files)
+}
+
+// script is a file that Gradle reads. cordon only searches it, and runs none.
+type script struct{ file, text string }
+
+// readScripts returns those within a folder, the nearest first. Gradle itself says what is wrong with one.
+func readScripts(ctx context.Context, tree ecosystem.Tree, paths []string, dir string) (all []script) {
+	files := slices.DeleteFunc(slices.Clone(paths), func(file string) bool { return !gradleScript.MatchString(file) || !plain.Within(file, dir) })
+	slices.SortStableFunc(files, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	for _, file := range files[:min(len(files), maxScripts)] {
+		text, _ := tree.ReadFile(ctx, file, maxScript)
+		all = append(all, script{file, string(plain.Decode(text))})
+	}
+	return all
+}
+
+func artifactsIn(scripts []script) map[string]bool {
+	names := map[string]bool{}
+	for _, s := range scripts {
+		for _, match := range namedArtifact.FindAllStringSubmatch(s.text, -1) {
+			names[match[1]+match[3]+":"+match[2]+match[4]] = true
+		}
+	}
+	return names
+}
+
+var (
+	notCached    = regexp.MustCompile(`No cached version of ([\w.:-]{1,200}) available for offline mode`)
+	wantsGradle  = regexp.MustCompile(`(?:Minimum supported Gradle version is|requires (?:at least )?Gradle) (\d[\d.]*\d)`)
+	wantsJDK     = regexp.MustCompile(`(?:No (?:compatible|matching) toolchains found|Cannot find a Java installation)[^\n]*languageVersion=(\d+)`)
+	usesAWrapper = regexp.MustCompile(`at org\.gradle\.wrapper\.(?:Download|Install)`)
+)
+
+func explainGradle(stage, output string) string {
+	if match := notCached.FindStringSubmatch(output); match != nil {
+		return "Gradle asked for " + match[1] + " only once the tests had begun; give an `install` command that downloads it"
+	}
+	if match := wantsGradle.FindStringSubmatch(output); match != nil {
+		return "the project asks for Gradle " + match[1] + ", which the sandbox does not have; put that on PATH, or use --image"
+	}
+	if match := wantsJDK.FindStringSubmatch(output); match != nil {
+		return "the build asks for Java " + match[1] + ", which the sandbox does not have; name that in .java-version"
+	}
+	if stage != report.Install && usesAWrapper.MatchString(output) {
+		return "Gradle's wrapper cannot download in this stage; write `gradle` in your command, in place of `./gradlew`"
+	}
+	return ""
+}
