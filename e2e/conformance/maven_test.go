@@ -6,8 +6,10 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"testing"
 
 	"cordon/internal/ecosystem/maven"
+	"cordon/internal/report"
 	"cordon/internal/testbed"
 )
 
@@ -58,6 +60,9 @@ func gradleProjects(s *site, hostile string) project {
 		"gradle.properties": "org.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n", // The JVM then starts sooner.
 	}, files{"a/build.gradle": script + ", libs.hostile }", "gradle/libs.versions.toml": catalog + "hostile = 'dep.test:hostile:1.0.0'\n"})
 	p.manifest = "settings.gradle"
+	p.more = func(t *testing.T, _ *report.Report) {
+		testbed.Equal(t, "with commands of one's own", s.check(t, report.Passed, "--pr", "2", "--install", "true", "--test", "true").Stages[tests].Command, "true")
+	}
 	return p
 }
 

@@ -40,7 +40,7 @@ func (a *auditor) listChanged(ctx context.Context) {
 		name, dir := path.Base(change.Path), path.Dir(change.Path)
 		if change.Deleted || scan.IsSample(change.Path) {
 			continue
-		} else if foreignDependencies.MatchString(name) && !a.installs(change.Path) {
+		} else if foreignDependencies.MatchString(name) {
 			a.gaps = append(a.gaps, "cordon cannot read "+report.Quote(change.Path))
 		}
 		for _, e := range catalog.All {
@@ -79,17 +79,6 @@ func (a *auditor) listChanged(ctx context.Context) {
 			a.gaps = append(a.gaps, err.Error())
 		}
 	}
-}
-
-// installs reports whether a job downloads the packages that a file names, so that they are listed all the same.
-func (a *auditor) installs(file string) bool {
-	return !a.onlyScans && slices.ContainsFunc(a.tasks, func(t *task) bool {
-		if t.plan == nil || t.plan.Recipe.Inventory == nil || t.Settings.Install != nil {
-			return false
-		}
-		covers := t.plan.Recipe.Inventory.Covers
-		return covers != nil && covers.MatchString(file) && plain.Within(file, t.Settings.Workdir)
-	})
 }
 
 func (a *auditor) scannedChanges() []source.Change {

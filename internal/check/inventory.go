@@ -158,11 +158,12 @@ func (a *auditor) baseSide(ctx context.Context, t *task, e *ecosystem.Ecosystem,
 	recipe, err := e.Plan(ctx, t.Project(d.earlier, nil))
 	var served []mirror.Download
 	if err == nil && !hasLockfile(recipe) {
-		if head.File == "" && e.InstallReads != nil && !slices.ContainsFunc(d.changes, func(change source.Change) bool { return e.InstallReads.MatchString(change.Path) }) {
+		listed := recipe != nil && recipe.Inventory != nil
+		if head.File == "" && (!listed || !recipe.Inventory.Scripted) && e.InstallReads != nil && !slices.ContainsFunc(d.changes, func(change source.Change) bool { return e.InstallReads.MatchString(change.Path) }) {
 			return head, nil // The base would get the same today.
 		}
 		installed := false
-		if recipe != nil && t.plan != nil && t.plan.Recipe.Ecosystem == e {
+		if listed && t.plan != nil && t.plan.Recipe.Ecosystem == e {
 			served, installed = <-t.baseServed
 		}
 		if !installed {

@@ -136,8 +136,8 @@ type Project struct {
 	Versions map[string]string
 	// Provide adds a toolchain to them. It is nil if the image has its own, or if the plan will not be run.
 	Provide func(ctx context.Context, need Need) (Provided, error)
-	// OwnInstall and OwnBuild say that the settings have such a command.
-	OwnInstall, OwnBuild bool
+	// These say that the settings have such a command, or name an image.
+	OwnInstall, OwnBuild, OwnImage bool
 }
 
 // Files lists those in the project's folder and beneath it, by their paths from there.

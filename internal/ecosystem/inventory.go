@@ -2,7 +2,6 @@ package ecosystem
 
 import (
 	"context"
-	"regexp"
 	"time"
 
 	"cordon/internal/ecosystem/mirror"
@@ -14,8 +13,8 @@ type Inventory struct {
 	File string
 	// Format tells apart the lockfiles that write other addresses and digests for the same package.
 	Format string
-	// Covers, if not nil, matches files that cordon cannot read, but whose packages are among those served.
-	Covers *regexp.Regexp
+	// Scripted says that a program chooses the packages, so that any file may bear on them.
+	Scripted bool
 	// List may name a version many times. served is what the mirror gave the
 	// install, and counts only if there is no File.
 	List func(ctx context.Context, served []mirror.Download) ([]Dependency, error)

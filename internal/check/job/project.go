@@ -25,7 +25,7 @@ func (j Job) Project(head, base *source.Commit) ecosystem.Project {
 		project.BasePaths = paths(base)
 	}
 	if j.Image != nil {
-		project.Prefixes, project.Versions = j.Image.Prefixes, j.Image.Versions
+		project.Prefixes, project.Versions, project.OwnImage = j.Image.Prefixes, j.Image.Versions, j.Image.Pulled != nil
 	}
 	return project
 }

@@ -3,6 +3,7 @@ package maven
 import (
 	"context"
 	_ "embed"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -45,21 +46,66 @@ func gradleClaim(project ecosystem.Project) ecosystem.Claim {
 	switch {
 	case !slices.ContainsFunc(gradleFiles, project.Has):
 		return ecosystem.NoClaim
-	case hasFile(project, "/src/test/") && !hasFile(project, androidManifest):
+	case !project.OwnInstall && hasTests(project) && !isAndroid(project):
 		return ecosystem.Conventional
 	}
 	return ecosystem.Untested
 }
 
-const androidManifest = "/src/main/AndroidManifest.xml"
-
-func hasFile(project ecosystem.Project, part string) bool {
+func hasTests(project ecosystem.Project) bool {
 	for file := range project.Files() {
-		if strings.Contains("/"+file, part) {
+		if strings.Contains("/"+file, "/src/test/") {
 			return true
 		}
 	}
 	return false
+}
+
+// aside matches a path in a sample, or among a test's own files.
+var aside = regexp.MustCompile(`(?i)(?:^|/)(?:\w*(?:samples?|examples?|demos?|fixtures?)|resources|testdata)/`)
+
+// isAndroid is for the base to say.
+func isAndroid(project ecosystem.Project) bool {
+	return slices.ContainsFunc(project.BasePaths, func(file string) bool {
+		return strings.HasSuffix("/"+file, "/src/main/AndroidManifest.xml") && plain.Within(file, project.Dir) && !aside.MatchString(strings.TrimPrefix(file, project.Dir+"/"))
+	})
+}
+
+// keepsGradle reports whether the base is built by Gradle alone, and the head still can be.
+func keepsGradle(project ecosystem.Project) bool {
+	inBase := func(name string) bool { return project.Base != nil && project.Base.Has(path.Join(project.Dir, name)) }
+	return !inBase("pom.xml") && slices.ContainsFunc(gradleFiles, inBase) && slices.ContainsFunc(gradleFiles, project.Has)
+}
+
+// gradleResults has a pattern for each folder with a script or with sources. What lies deeper is a test's own.
+func gradleResults(project ecosystem.Project) []string {
+	patterns := map[string]bool{}
+	for file := range project.Files() {
+		dir, _, inSources := strings.Cut("/"+file, "/src/")
+		if !inSources {
+			dir = path.Dir(dir)
+		}
+		if (inSources || gradleScript.MatchString(file)) && len(patterns) < maxModules {
+			patterns[path.Join(".", dir, "build/test-results/*/TEST-*.xml")] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(patterns))
+}
+
+// testFilter matches the lines of a script that choose the tests, or excuse them.
+var testFilter = regexp.MustCompile(`(?m)\b(?:(?:ex|in)clude(?:Tags|Categories|Engines|TestsMatching|\W+\*\*/)|ignoreFailures).*?\s*$`)
+
+// refiltered names the scripts in which those lines differ.
+func refiltered(ctx context.Context, before ecosystem.Tree, scripts []script) (changed []string) {
+	filters := func(text string) []string {
+		return strings.Fields(strings.Join(testFilter.FindAllString(text, -1), " "))
+	}
+	for _, s := range scripts {
+		if earlier, err := before.ReadFile(ctx, s.file, maxScript); err == nil && !slices.Equal(filters(string(plain.Decode(earlier))), filters(s.text)) {
+			changed = append(changed, "the choice of tests in "+s.file)
+		}
+	}
+	return changed
 }
 
 // planGradle takes a folder with a script of Gradle's.
@@ -67,16 +113,18 @@ func planGradle(ctx context.Context, project ecosystem.Project) (*ecosystem.Reci
 	if !slices.ContainsFunc(gradleFiles, project.Has) {
 		return nil, nil
 	}
-	recipe := &ecosystem.Recipe{Manager: "gradle", Explain: explainGradle}
+	scripts := readScripts(ctx, project.Head, project.Paths, project.Dir)
+	recipe := &ecosystem.Recipe{Manager: "gradle", Explain: func(stage, output string) string { return explainGradle(scripts, stage, output) }}
+	recipe.Test.Reconfigured = func(ctx context.Context, before ecosystem.Tree) []string { return refiltered(ctx, before, scripts) }
 	recipe.Test.Listers = append(recipe.Test.Listers, func(_ context.Context, run ecosystem.TestRun) ecosystem.Listing {
-		return ecosystem.Listing{Runner: "gradle", Certain: !run.Custom, Results: []string{"**/build/test-results/*/TEST-*.xml"}}
+		return ecosystem.Listing{Runner: "gradle", Certain: !run.Custom, Results: gradleResults(project)}
 	})
-	if hasFile(project, androidManifest) {
+	if isAndroid(project) {
 		recipe.Test.Missing = "an Android project needs an SDK and a repository that cordon does not have, so it needs `image`, `install`, `allow` and `test` of your own"
 		return recipe, nil
 	}
 	recipe.Test.Command = "gradle --continue test"
-	if project.OwnInstall && project.Provide == nil {
+	if project.OwnInstall && project.OwnImage {
 		return recipe, nil // The image and the command are the user's, and so is the way to the repositories.
 	}
 	recipe.Guest = ecosystem.Guest{
@@ -88,10 +136,9 @@ func planGradle(ctx context.Context, project ecosystem.Project) (*ecosystem.Reci
 	if inputs := gradleInputs(project); inputs != nil && !project.OwnInstall {
 		recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) { return inputs, nil }}
 	}
-	scripts := readScripts(ctx, project.Head, project.Paths, project.Dir)
 	home := useGradle(ctx, project, recipe, scripts)
 	from := sources{
-		user: hostSettings(""), direct: artifactsIn(scripts), covers: gradleReads,
+		user: hostSettings(""), direct: artifactsIn(scripts),
 		central: func() string { return gradleAddress(home, centralConstant) },
 		portal:  func() string { return gradleAddress(home, portalConstant) },
 	}
@@ -149,12 +196,16 @@ func artifactsIn(scripts []script) map[string]bool {
 
 var (
 	notCached    = regexp.MustCompile(`No cached version of ([\w.:-]{1,200}) available for offline mode`)
+	notFound     = regexp.MustCompile(`Could not find ([\w.-]{1,100}:[\w.-]{1,100}):`)
 	wantsGradle  = regexp.MustCompile(`(?:Minimum supported Gradle version is|requires (?:at least )?Gradle) (\d[\d.]*\d)`)
 	wantsJDK     = regexp.MustCompile(`(?:No (?:compatible|matching) toolchains found|Cannot find a Java installation)[^\n]*languageVersion=(\d+)`)
 	usesAWrapper = regexp.MustCompile(`at org\.gradle\.wrapper\.(?:Download|Install)`)
 )
 
-func explainGradle(stage, output string) string {
+func explainGradle(scripts []script, stage, output string) string {
+	if match := notFound.FindStringSubmatch(output); match != nil && slices.ContainsFunc(scripts, func(s script) bool { return otherRepository.MatchString(s.text) }) {
+		return "the mirror has no " + match[1] + ", which may be in a repository that the build names; if you trust that, add it to a profile in ~/.m2/settings.xml"
+	}
 	if match := notCached.FindStringSubmatch(output); match != nil {
 		return "Gradle asked for " + match[1] + " only once the tests had begun; give an `install` command that downloads it"
 	}

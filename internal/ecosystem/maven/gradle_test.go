@@ -99,3 +99,42 @@ func TestThePortalsAddressIsGradlesOwn(t *testing.T) {
 	testbed.Must(t, errors.Join(err, archive.Close(), file.Close()))
 	testbed.Equal(t, "address", gradleAddress(home, portalConstant), "https://portal.test/m2")
 }
+
+func TestAPullRequestDoesNotChooseHowGradleIsChecked(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	base := treetest.Of("build.gradle", "test { useJUnit() }")
+	project := treetest.Of(
+		"build.gradle", "test { useJUnit()\n exclude '**/SlowTest*' }", "pom.xml", "<project/>", "app/src/main/AndroidManifest.xml", "",
+		"src/test/resources/p/build.gradle", "",
+	).Project()
+	project.Base, project.BasePaths = base, base.Project().Paths
+	recipe, err := Ecosystem.Plan(t.Context(), project)
+	testbed.Must(t, err)
+	testbed.Equal(t, "command", recipe.Test.Command, "gradle --continue test")
+	testbed.Equal(t, "reconfigured", recipe.Test.Reconfigured(t.Context(), base), []string{"the choice of tests in build.gradle"})
+	testbed.Equal(t, "against itself", recipe.Test.Reconfigured(t.Context(), project.Head), []string(nil))
+	testbed.Equal(t, "results", gradleResults(project), []string{"app/build/test-results/*/TEST-*.xml", "build/test-results/*/TEST-*.xml"})
+	testbed.Equal(t, "any file may bear on the packages", recipe.Inventory.Scripted, true)
+
+	project.OwnInstall = true
+	for _, project.OwnImage = range []bool{false, true} {
+		recipe, err = Ecosystem.Plan(t.Context(), project)
+		testbed.Must(t, err)
+		testbed.Equal(t, "has a mirror", recipe.Mirror != nil, !project.OwnImage)
+	}
+}
+
+func TestAPackageFromAnotherRepositoryIsNobodysFault(t *testing.T) {
+	for text, excused := range map[string]bool{"mavenCentral()": false, "maven { url 'https://own.test' }": true, "google()": true} {
+		testbed.Equal(t, text, explainGradle([]script{{text: text}}, "install", "> Could not find a.b:c:1.0.") != "", excused)
+	}
+}
+
+func TestPluginsFromTheUsersMirrorMayBePrivate(t *testing.T) {
+	for of, stock := range map[string]bool{"other": true, "*,!central": false} {
+		recipe := new(ecosystem.Recipe)
+		sources{user: settings{Mirrors: []remote{{ID: "m", URL: "https://own.test", Of: of}}}, portal: func() string { return "" }}.plan(recipe)
+		registry, _ := recipe.Inventory.Registry(t.Context(), nil).(*proxy)
+		testbed.Equal(t, of, registry.stock, stock)
+	}
+}

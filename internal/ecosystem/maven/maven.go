@@ -51,9 +51,9 @@ export MAVEN_OPTS="-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:
 exec mvn --batch-mode --settings ` + settingsFile + ` $CORDON_MAVEN_FLAGS "$@"
 `
 
-// Plan takes a folder with a pom.xml.
+// Plan takes a folder with a pom.xml, unless the pull request has put that beside a build of Gradle's.
 func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, error) {
-	if !project.Has("pom.xml") {
+	if !project.Has("pom.xml") || keepsGradle(project) {
 		return nil, nil
 	}
 	b, err := readBuild(ctx, project)

@@ -134,11 +134,13 @@ type sources struct {
 	central, portal func() string
 	// baseUses and direct hold the artifacts that the base and the head name.
 	baseUses, direct map[string]bool
-	covers           *regexp.Regexp
 }
 
 // portalPath is where the guest finds Gradle's plugins. No artifact's path starts like it.
 const portalPath = "/-/plugins"
+
+// portalID is how a mirror in the user's settings names that repository.
+const portalID = "gradle-plugins"
 
 func (s sources) plan(recipe *ecosystem.Recipe) {
 	main, others := s.user.mirrored(remote{ID: "central"}), append(s.user.own(), s.chosen...)
@@ -159,16 +161,22 @@ func (s sources) plan(recipe *ecosystem.Recipe) {
 		return append(all, server), nil
 	})
 	portal := sync.OnceValues(func() ([]mirror.Server, error) {
-		server, err := s.user.stock("gradle-plugins", s.portal)
+		server, err := s.user.stock(portalID, s.portal)
 		if err != nil {
 			return nil, err
 		}
 		return []mirror.Server{server}, nil
 	})
-	open := func(m *mirror.Mirror) *proxy { return &proxy{m, servers, main.URL == "" && len(others) == 0} }
+	var plugins remote
+	if s.portal != nil {
+		plugins = s.user.mirrored(remote{ID: portalID})
+	}
+	open := func(m *mirror.Mirror) *proxy {
+		return &proxy{m, servers, main.URL == "" && plugins.URL == "" && len(others) == 0}
+	}
 	recipe.Mirror = &ecosystem.Mirror{
 		Host: mirrorHost, BaseUses: s.baseUses,
-		Origin: func() (string, error) { return fmt.Sprintf("maven %q %q", main, others), nil },
+		Origin: func() (string, error) { return fmt.Sprintf("maven %q %q %q", main, others, plugins.URL), nil },
 		Handler: func(_ context.Context, m *mirror.Mirror) http.Handler {
 			artifacts, plugins := open(m), http.StripPrefix(portalPath, http.HandlerFunc((&proxy{mirror: m, servers: portal}).serve))
 			return mirror.ReadOnly(func(w http.ResponseWriter, r *http.Request) {
@@ -182,7 +190,7 @@ func (s sources) plan(recipe *ecosystem.Recipe) {
 	}
 	// The list is of what the tool downloads, its plugins included, since Maven has no lockfile and Gradle seldom has.
 	recipe.Inventory = &ecosystem.Inventory{
-		Covers: s.covers,
+		Scripted: s.portal != nil,
 		List: func(_ context.Context, served []mirror.Download) (all []ecosystem.Dependency, _ error) {
 			for _, d := range served {
 				all = append(all, ecosystem.Dependency{Name: d.Name, Version: d.Version, Direct: s.direct[d.Name], Script: ecosystem.NoScript})

@@ -92,7 +92,7 @@ func (r *Reader) hookTest(e hookEvent) test {
 		for text := range strings.Lines(ansi.Strip(*e.Message)) {
 			t.failure.message.add(newLine(strings.TrimRight(text, " \r\n")))
 		}
-		t.failure.message.file, t.failure.message.line = e.File, max(e.Line, 0)
+		t.failure.message.file, t.failure.message.line = e.File, min(max(e.Line, 0), maxCount)
 	}
 	return t
 }

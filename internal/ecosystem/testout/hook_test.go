@@ -100,3 +100,14 @@ func TestPlacesInText(t *testing.T) {
 		}
 	}
 }
+
+func TestAHooksLineNumberIsBounded(t *testing.T) {
+	reader := New(Layout{})
+	reader.ReadHook(strings.NewReader(`{"Run":"1","Event":"start","Runner":"jest"}
+{"Run":"1","Event":"test","File":"a.js","Name":"a","Status":"failed","Message":"no","Line":9223372036854775807}
+{"Run":"1","Event":"end"}
+`))
+	if tests, _ := reader.End(false); tests == nil || len(tests.Failures) != 1 || tests.Failures[0].Line != maxCount {
+		t.Errorf("got %+v", tests)
+	}
+}
