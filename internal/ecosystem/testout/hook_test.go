@@ -103,7 +103,7 @@ func TestPlacesInText(t *testing.T) {
 
 func TestAHooksLineNumberIsBounded(t *testing.T) {
 	reader := New(Layout{})
-	reader.ReadHook(strings.NewReader(`{"Run":"1","Event":"start","Runner":"jest"}
+	reader.ReadHook(strings.NewReader(`{"Run":"1","Event":"begin","Runner":"jest"}
 {"Run":"1","Event":"test","File":"a.js","Name":"a","Status":"failed","Message":"no","Line":9223372036854775807}
 {"Run":"1","Event":"end"}
 `))
