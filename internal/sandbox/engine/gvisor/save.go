@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"cordon/internal/sandbox/engine"
 	"cordon/internal/sandbox/engine/gvisor/layout"
@@ -15,9 +17,18 @@ func (m *machine) Save(ctx context.Context) error {
 	defer context.AfterFunc(ctx, m.Destroy)()
 	failure, err := m.Run(append(slices.Clone(runscFlags), "checkpoint", "--leave-running", "--exclude-committed-zero-pages", "--image-path="+layout.SaveTo, containerID)...)
 	if failure != "" {
-		return fmt.Errorf("gVisor could not save the machine: %.1000s", failure)
+		return fmt.Errorf("gVisor could not save the machine: %.1000s", cause(failure))
 	}
 	return err
+}
+
+// dumped matches the object that gVisor was writing, which it prints whole before the reason.
+var dumped = regexp.MustCompile(`(?s)error serializing object .*: ([^:]*)$`)
+
+// cause leaves out what could push the reason past the end of a message.
+func cause(failure string) string {
+	failure, _, _ = strings.Cut(failure, ": goroutine ")
+	return dumped.ReplaceAllString(failure, "$1")
 }
 
 // Build implements engine.Engine.

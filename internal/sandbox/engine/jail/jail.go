@@ -148,7 +148,7 @@ func obey(orders *gob.Decoder, answers *gob.Encoder) {
 		go func() {
 			var failure string
 			if said, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-				failure = fmt.Sprintf("%v: %.2000s", err, said)
+				failure = fmt.Sprintf("%v: %.1000000s", err, said) // The reason may come after a long dump.
 			}
 			_ = answers.Encode(failure)
 		}()
