@@ -21,7 +21,7 @@ func TestPreflight(t *testing.T) {
 }
 
 func TestTheReasonForAFailedSaveIsKept(t *testing.T) {
-	dump := "failed: error serializing object &wire.Map{Keys:" + strings.Repeat("(*wire.String)(0x1), ", 500) + "}: no space left on device: goroutine 1 [running]: a.go:1"
+	dump := "failed: error serializing object &wire.Map{Keys:" + strings.Repeat("(*wire.String)(0x1), ", 500) + "}: no space left on device:\ngoroutine 1 [running]:\na.go:1"
 	testbed.Equal(t, "after a dump", cause(dump), "failed: no space left on device")
 	testbed.Equal(t, "with none", cause("failed: no room"), "failed: no room")
 }

@@ -23,11 +23,11 @@ func (m *machine) Save(ctx context.Context) error {
 }
 
 // dumped matches the object that gVisor was writing, which it prints whole before the reason.
-var dumped = regexp.MustCompile(`(?s)error serializing object .*: ([^:]*)$`)
+var dumped = regexp.MustCompile(`error serializing object .*: ([^:]*)$`)
 
 // cause leaves out what could push the reason past the end of a message.
 func cause(failure string) string {
-	failure, _, _ = strings.Cut(failure, ": goroutine ")
+	failure, _, _ = strings.Cut(strings.Join(strings.Fields(failure), " "), ": goroutine ")
 	return dumped.ReplaceAllString(failure, "$1")
 }
 
