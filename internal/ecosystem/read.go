@@ -7,6 +7,7 @@ import (
 	"iter"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"cordon/internal/plain"
@@ -40,6 +41,17 @@ func Read(ctx context.Context, tree Tree, path string, limit int64, parse func(t
 		err = errors.New("it has merge conflict markers; resolve the conflict and commit again")
 	}
 	return true, &FileError{path, err}
+}
+
+// Nearest returns at most so many of the paths that match, those nearest the top first.
+func Nearest(paths []string, most int, match func(path string) bool) (found []string) {
+	for _, file := range paths {
+		if match(file) {
+			found = append(found, file)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	return found[:min(len(found), most)]
 }
 
 // Upward yields a folder, and then each one above it.

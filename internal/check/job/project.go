@@ -10,19 +10,14 @@ import (
 
 // Project is the job's folder in a commit; base may be nil.
 func (j Job) Project(head, base *source.Commit) ecosystem.Project {
-	paths := func(commit *source.Commit) (all []string) {
-		for _, f := range commit.Files() {
-			all = append(all, f.Path)
-		}
-		return all
-	}
+
 	project := ecosystem.Project{
-		Head: head, Base: tree(base), BaseChoosesRegistry: j.Registries, Dir: j.Settings.Workdir, Paths: paths(head),
+		Head: head, Base: tree(base), BaseChoosesRegistry: j.Registries, Dir: j.Settings.Workdir, Paths: head.Paths(),
 		OwnInstall: j.Settings.Install != nil, OwnBuild: j.Settings.Build != nil,
 	}
 	project.BasePaths = project.Paths
 	if base != nil && base != head {
-		project.BasePaths = paths(base)
+		project.BasePaths = base.Paths()
 	}
 	if j.Image != nil {
 		project.Prefixes, project.Versions, project.OwnImage = j.Image.Prefixes, j.Image.Versions, j.Image.Pulled != nil

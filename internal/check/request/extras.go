@@ -12,13 +12,7 @@ import (
 func Extras(s settings.Settings) source.Extras {
 	extras := source.Extras{Omit: s.Omits, History: s.WantsHistory()}
 	if s.History == nil {
-		extras.UsesHistory = func(ctx context.Context, c *source.Commit) bool {
-			var paths []string
-			for _, file := range c.Files() {
-				paths = append(paths, file.Path)
-			}
-			return catalog.NeedsHistory(ctx, c, paths)
-		}
+		extras.UsesHistory = func(ctx context.Context, c *source.Commit) bool { return catalog.NeedsHistory(ctx, c, c.Paths()) }
 	}
 	return extras
 }

@@ -51,6 +51,14 @@ func (c *Commit) Files() []Entry {
 	return c.files
 }
 
+// Paths returns those of Files.
+func (c *Commit) Paths() (all []string) {
+	for _, f := range c.Files() {
+		all = append(all, f.Path)
+	}
+	return all
+}
+
 func (c *Commit) allFolders() []string {
 	if c.checkout.files != nil {
 		return c.checkout.folders

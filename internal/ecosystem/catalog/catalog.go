@@ -113,11 +113,10 @@ func NeedsHistory(ctx context.Context, commit ecosystem.Tree, paths []string) bo
 		if e.GitVersion == nil {
 			return false
 		}
-		manifests := slices.DeleteFunc(slices.Clone(paths), func(file string) bool {
-			return path.Base(file) != e.Manifest && !slices.Contains(e.Markers, path.Base(file))
+		manifests := ecosystem.Nearest(paths, maxVersioned, func(file string) bool {
+			return path.Base(file) == e.Manifest || slices.Contains(e.Markers, path.Base(file))
 		})
-		slices.SortStableFunc(manifests, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
-		return slices.ContainsFunc(manifests[:min(len(manifests), maxVersioned)], func(name string) bool {
+		return slices.ContainsFunc(manifests, func(name string) bool {
 			text, _ := commit.ReadFile(ctx, name, 1<<20) // The plan says what is wrong with it.
 			return e.GitVersion.Match(plain.Decode(text))
 		})

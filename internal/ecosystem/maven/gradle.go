@@ -175,9 +175,8 @@ type script struct{ file, text string }
 
 // readScripts returns those within a folder, the nearest first. Gradle itself says what is wrong with one.
 func readScripts(ctx context.Context, tree ecosystem.Tree, paths []string, dir string) (all []script) {
-	files := slices.DeleteFunc(slices.Clone(paths), func(file string) bool { return !gradleScript.MatchString(file) || !plain.Within(file, dir) })
-	slices.SortStableFunc(files, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
-	for _, file := range files[:min(len(files), maxScripts)] {
+	isScript := func(file string) bool { return gradleScript.MatchString(file) && plain.Within(file, dir) }
+	for _, file := range ecosystem.Nearest(paths, maxScripts, isScript) {
 		text, _ := tree.ReadFile(ctx, file, maxScript)
 		all = append(all, script{file, string(plain.Decode(text))})
 	}

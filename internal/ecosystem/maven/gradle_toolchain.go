@@ -1,7 +1,6 @@
 package maven
 
 import (
-	"cmp"
 	"context"
 	"io/fs"
 	"math"
@@ -56,7 +55,7 @@ func runsOn(gradleVersion string, java int) bool {
 }
 
 var (
-	gradleWrapper = regexp.MustCompile(`(?m)^\s*distributionUrl\s*=.*gradle-(\d+(?:\.\d+)+)`)
+	gradleWrapper = wrapper{"gradle/wrapper/gradle-wrapper.properties", maxScript, regexp.MustCompile(`(?m)^\s*distributionUrl\s*=.*gradle-(\d+(?:\.\d+)+)`)}
 	javaToolchain = regexp.MustCompile(`toolchain[\s{.(]+languageVersion[\s=.(set]+JavaLanguageVersion\.of\(\s*["']?(\d+)|jvmToolchain\(\s*(\d+)`)
 	javaSource    = regexp.MustCompile(`(?:sourceCompatibility|options\.release)[\s=.(set"']+(?:JavaVersion\.VERSION_)?(?:1[._])?(\d+)`)
 )
@@ -64,20 +63,13 @@ var (
 // useGradle returns Gradle's folder on the host, if it is there.
 func useGradle(ctx context.Context, project ecosystem.Project, recipe *ecosystem.Recipe, scripts []script) string {
 	need := ecosystem.Need{Toolchain: gradle, Prefer: toolchain.Line("8", 1)}
-	wrapper := path.Join(project.Dir, "gradle/wrapper/gradle-wrapper.properties")
-	_, err := ecosystem.Read(ctx, project.Head, wrapper, maxScript, func(text []byte) error {
-		if match := gradleWrapper.FindSubmatch(text); match != nil {
-			need = gradleNeed(string(match[1]), wrapper)
-		}
-		return nil
-	})
-	pin, from, unread := javaPins.Read(ctx, project)
-	if err := cmp.Or(err, unread); err != nil {
-		recipe.Warn("A toolchain's version was not read: %v.", err)
+	tool, pinned := gradleWrapper.readPins(ctx, project, recipe)
+	if tool.version != "" {
+		need = gradleNeed(tool.version, tool.from)
 	}
 	got := project.Require(ctx, recipe, need)
 
-	wanted, least := feature(pin), 0
+	wanted, from, least := feature(pinned.version), pinned.from, 0
 	for _, s := range scripts {
 		if match := javaToolchain.FindStringSubmatch(s.text); match != nil && wanted == 0 {
 			wanted, from = feature(match[1]+match[2]), s.file

@@ -60,6 +60,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	if err != nil {
 		return nil, err
 	}
+	goal := b.goal()
 	recipe := &ecosystem.Recipe{
 		Manager: "maven",
 		Guest: ecosystem.Guest{
@@ -69,13 +70,13 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 			Files: map[string][]byte{"mvn/mvn": []byte(mvn), "settings.xml": []byte(guestSettings)},
 		},
 		Install: ecosystem.Install{Env: map[string]string{"CORDON_MAVEN_FLAGS": "--no-transfer-progress"}},
-		Test:    ecosystem.Test{Command: "mvn --fail-at-end " + b.goal(), Reconfigured: b.reconfigured},
+		Test:    ecosystem.Test{Command: "mvn --fail-at-end " + goal, Reconfigured: b.reconfigured},
 		Explain: explain,
 	}
 	home := b.useToolchains(ctx, recipe)
 	recipe.Test.Listers = append(recipe.Test.Listers, b.listTests)
 	if !project.OwnInstall {
-		b.planInstall(recipe)
+		b.planInstall(recipe, goal)
 	}
 	return recipe, b.planMirror(ctx, recipe, home)
 }
@@ -85,7 +86,7 @@ const stub = "CordonStubTest"
 
 // planInstall builds as far as the tests, since no plugin can list all that a build will download. It runs none of the project's tests.
 // Where the POMs alone are enough for that, the install is kept.
-func (b *build) planInstall(recipe *ecosystem.Recipe) {
+func (b *build) planInstall(recipe *ecosystem.Recipe, goal string) {
 	var setup, made []string
 	for _, dir := range slices.Sorted(maps.Keys(b.poms)) {
 		module := "./" + b.relative(dir)
@@ -101,7 +102,7 @@ func (b *build) planInstall(recipe *ecosystem.Recipe) {
 	}
 	recipe.Install.Setup, recipe.Install.Cleanup = strings.Join(setup, " && "), "rm -rf "+strings.Join(made, " ")
 	// A check of the style or the licences would refuse the stub. A plugin that is skipped is still downloaded.
-	recipe.Install.Command = "mvn " + b.goal() + " -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip" +
+	recipe.Install.Command = "mvn " + goal + " -Dtest=" + stub + " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore -Drat.ignoreErrors -Dcheckstyle.skip -Dlicense.skip -Dspotless.check.skip" +
 		" -Dspring-javaformat.skip -Dformatter.skip -Dfmt.skip -Dimpsort.skip -Dpmd.skip -Dprettier.skip"
 	recipe.Reuse = &ecosystem.Reuse{Inputs: func(context.Context) ([]string, error) { return b.inputs(), nil }}
 	// A JVM that cannot write the archive fails, so that is a run of its own.

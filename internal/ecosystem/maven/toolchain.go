@@ -69,9 +69,35 @@ func inJar(jar, name string) []byte {
 }
 
 var (
-	javaPins       = toolchain.Pins{Files: []string{".java-version"}, Tools: []string{"java"}}
-	wrapperVersion = regexp.MustCompile(`(?m)^\s*distributionUrl\s*=.*apache-maven-(\d+\.\d+\.\d+)`)
+	javaPins     = toolchain.Pins{Files: []string{".java-version"}, Tools: []string{"java"}}
+	mavenWrapper = wrapper{".mvn/wrapper/maven-wrapper.properties", maxPOM, regexp.MustCompile(`(?m)^\s*distributionUrl\s*=.*apache-maven-(\d+\.\d+\.\d+)`)}
 )
+
+// wrapper is the file in which a project names the version of its build tool.
+type wrapper struct {
+	file    string
+	limit   int64
+	version *regexp.Regexp
+}
+
+// pin is a version, which may be empty, and the file that has it.
+type pin struct{ version, from string }
+
+// readPins returns the tool's and Java's, and warns if either cannot be read.
+func (w wrapper) readPins(ctx context.Context, project ecosystem.Project, recipe *ecosystem.Recipe) (tool, java pin) {
+	file := path.Join(project.Dir, w.file)
+	_, err := ecosystem.Read(ctx, project.Head, file, w.limit, func(text []byte) error {
+		if match := w.version.FindSubmatch(text); match != nil {
+			tool = pin{string(match[1]), file}
+		}
+		return nil
+	})
+	version, from, unread := javaPins.Read(ctx, project)
+	if err := cmp.Or(err, unread); err != nil {
+		recipe.Warn("A toolchain's version was not read: %v.", err)
+	}
+	return tool, pin{version, from}
+}
 
 // useToolchains returns Maven's folder on the host, if it is there.
 func (b *build) useToolchains(ctx context.Context, recipe *ecosystem.Recipe) string {
@@ -81,20 +107,13 @@ func (b *build) useToolchains(ctx context.Context, recipe *ecosystem.Recipe) str
 		need.Fits = []func(string) bool{func(version string) bool { return toolchain.Compare(version, "3.9") >= 0 }}
 		need.Prefer = toolchain.Line("3", 1)
 	}
-	wrapper := path.Join(b.Dir, ".mvn/wrapper/maven-wrapper.properties")
-	_, err := ecosystem.Read(ctx, b.Head, wrapper, maxPOM, func(text []byte) error {
-		if match := wrapperVersion.FindSubmatch(text); match != nil {
-			need = toolchain.Pinned(maven, string(match[1]), wrapper, 2)
-		}
-		return nil
-	})
-	pin, from, unread := javaPins.Read(ctx, b.Project)
-	if err := cmp.Or(err, unread); err != nil {
-		recipe.Warn("A toolchain's version was not read: %v.", err)
+	tool, java := mavenWrapper.readPins(ctx, b.Project, recipe)
+	if tool.version != "" {
+		need = toolchain.Pinned(maven, tool.version, tool.from, 2)
 	}
 	home := b.Require(ctx, recipe, need).HostPrefix
 
-	setJavaHome(recipe, "JAVA_HOME", b.Require(ctx, recipe, b.javaNeed(ctx, pin, from)))
+	setJavaHome(recipe, "JAVA_HOME", b.Require(ctx, recipe, b.javaNeed(ctx, java.version, java.from)))
 	return home
 }
 

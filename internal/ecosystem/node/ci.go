@@ -17,9 +17,9 @@ var (
 )
 
 // ciScripts returns the first script of the head that the base's CI runs as tests, whether CI builds before that, and the workflow.
-func ciScripts(ctx context.Context, project ecosystem.Project, manifest *Manifest) (test string, builds bool, from string) {
+func ciScripts(steps []workflow.Step, manifest *Manifest) (test string, builds bool, from string) {
 	job := ""
-	for _, step := range workflow.Steps(ctx, project) {
+	for _, step := range steps {
 		builds, job = builds && job == step.File+step.Job, step.File+step.Job
 		for _, words := range step.Commands {
 			match := scriptCall.FindStringSubmatch(strings.Join(words, " "))
@@ -44,14 +44,15 @@ func learnFromCI(ctx context.Context, recipe *ecosystem.Recipe, project ecosyste
 	if manifest == nil {
 		return
 	}
-	for _, step := range workflow.Steps(ctx, project) {
+	steps := workflow.Steps(ctx, project)
+	for _, step := range steps {
 		for _, words := range step.Commands {
 			if recipe.Manager == "npm" && lenientInstall.MatchString(strings.Join(words, " ")) {
 				recipe.Guest.Env["npm_config_legacy_peer_deps"] = "true"
 			}
 		}
 	}
-	test, builds, from := ciScripts(ctx, project, manifest)
+	test, builds, from := ciScripts(steps, manifest)
 	if recipe.Test.Command == "" && manifest.Scripts[test] != "" {
 		recipe.Test.Command, recipe.Test.From = recipe.Manager+" run "+test, from
 	}

@@ -54,9 +54,10 @@ func (p *project) planTests(ctx context.Context, recipe *ecosystem.Recipe) {
 	case !p.wants.has("pytest") && !p.exports("pytest"):
 		p.wants.requirements = append(p.wants.requirements, "pytest")
 	}
-	settings, _ := p.Head.ReadFile(ctx, path.Join(p.Dir, "pytest.ini"), maxManifest)
+	ini, _ := p.Head.ReadFile(ctx, path.Join(p.Dir, "pytest.ini"), maxManifest)
+	settings := fmt.Sprint(p.pytestSettings(), string(plain.Decode(ini)))
 	for _, name := range slices.Sorted(maps.Keys(pluginOptions)) {
-		if pluginOptions[name].MatchString(fmt.Sprint(p.pytestSettings(), string(plain.Decode(settings)))) && !p.wants.has(name) && !p.exports(name) {
+		if pluginOptions[name].MatchString(settings) && !p.wants.has(name) && !p.exports(name) {
 			p.wants.requirements = append(p.wants.requirements, name)
 		}
 	}
