@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"cordon/internal/sandbox/policy"
 )
@@ -61,44 +60,6 @@ func (s *Secrets) at(host string, port uint16) []Secret {
 			return (name == host || wild && net.ParseIP(host) == nil && strings.HasSuffix(host, suffix)) && (only == "" || only == strconv.Itoa(int(port)))
 		})
 	})
-}
-
-// speaksTLS waits for the first byte, though not for long on a port where the server may be meant to speak first.
-func speaksTLS(guest watched, port uint16) bool {
-	patience := time.Second
-	if port == 443 {
-		patience = greetingTimeout
-	}
-	_ = guest.SetReadDeadline(time.Now().Add(patience))
-	defer guest.SetReadDeadline(time.Time{}) //nolint:errcheck // The next read fails too.
-	const handshake = 22
-	first, _ := guest.from.Peek(1)
-	return len(first) == 1 && first[0] == handshake
-}
-
-// serveSecretHost opens TLS, and treats anything else as it would for any host.
-func (g *Gateway) serveSecretHost(f *flow, guest net.Conn, outcome decision, mine []Secret) {
-	if guest == nil {
-		g.record(outcome)
-		return
-	}
-	seen := g.watch(guest, outcome).(watched)
-	if speaksTLS(seen, f.port) {
-		g.openTLS(f, seen, outcome, mine)
-		return
-	} else if f.port == 443 && f.name != "" {
-		g.serveTLS(f, seen, outcome)
-		return
-	}
-	defer guest.Close()
-	g.record(outcome)
-	host, err := g.dial(f)
-	if err != nil {
-		f.abort()
-		return
-	}
-	defer host.Close()
-	f.splice(seen, host)
 }
 
 // openTLS serves the guest as the host would, and passes its requests on with the secrets put in.
