@@ -126,7 +126,7 @@ func contentsOf(t *testing.T, dir string) files {
 }
 
 // timesAndRoot matches durations, and the search of the root, which a short check may not wait for.
-var timesAndRoot = regexp.MustCompile(` +\d+\.\ds|root, `)
+var timesAndRoot = regexp.MustCompile(` +\d+\.\ds|\d+\s+ms\b|root, `)
 
 func TestCheckOnAServiceLooksLocal(t *testing.T) {
 	h := serveQueue(world(t), "--max-upload", "1M")
