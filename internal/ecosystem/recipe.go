@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"cordon/internal/ecosystem/mirror"
 	"cordon/internal/report"
@@ -82,11 +83,26 @@ type Install struct {
 	Git []GitSource
 	// Obstacles say why the command cannot work in a sandbox.
 	Obstacles []string
+	// Remedies say what the user can do about the obstacles, each thing once.
+	Remedies []Remedy
 }
 
+// Remedy is the next step for a user who meets an obstacle.
+type Remedy string
+
+// The remedies that several ecosystems share.
+const (
+	AllowItsHost     Remedy = "to fetch it all the same, give an `install` command of your own, and list its host under `allow`"
+	InstallToolchain Remedy = "put the toolchain on this machine's PATH, or name an `image` that has it"
+	OwnInstall       Remedy = "name a command with --install"
+)
+
 // Obstruct adds to the obstacles.
-func (i *Install) Obstruct(format string, args ...any) {
+func (i *Install) Obstruct(remedy Remedy, format string, args ...any) {
 	i.Obstacles = append(i.Obstacles, fmt.Sprintf(format, args...))
+	if !slices.Contains(i.Remedies, remedy) {
+		i.Remedies = append(i.Remedies, remedy)
+	}
 }
 
 // Build runs what the install put off, with no network.

@@ -73,7 +73,7 @@ func (p Project) Use(ctx context.Context, recipe *Recipe, need Need) (Provided, 
 func (p Project) Require(ctx context.Context, recipe *Recipe, need Need) Provided {
 	got, err := p.Use(ctx, recipe, need)
 	if err != nil {
-		recipe.Install.Obstruct("%v", err)
+		recipe.Install.Obstruct(InstallToolchain, "%v", err)
 	}
 	return got
 }

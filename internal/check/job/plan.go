@@ -162,10 +162,11 @@ func (p *Plan) Obstacle() error {
 	if p.Settings.Install != nil {
 		return nil
 	}
-	if err := cannotInstall(p.Recipe.Install.Obstacles); err != nil {
-		return fmt.Errorf("%w; to fetch it all the same, give an `install` command of your own, and list its host under `allow`", err)
+	err := cannotInstall(p.Recipe.Install.Obstacles)
+	for _, remedy := range p.Recipe.Install.Remedies {
+		err = fmt.Errorf("%w; %s", err, remedy)
 	}
-	return nil
+	return err
 }
 
 // packageTrust says which packages the mirror may fetch with the user's credentials.

@@ -63,7 +63,7 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 	for _, d := range w.dependencies(nil) {
 		recipe.Install.Packages++
 		if strings.HasPrefix(d.Source, "git+") {
-			recipe.Install.Obstruct("the crate %.100q comes from git, and only registries are in reach", d.Name)
+			recipe.Install.Obstruct(ecosystem.AllowItsHost, "the crate %.100q comes from git, and only registries are in reach", d.Name)
 		}
 	}
 	if w.lockfile == "" {

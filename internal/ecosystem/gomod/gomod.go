@@ -6,7 +6,6 @@ package gomod
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -56,17 +55,18 @@ func Plan(ctx context.Context, project ecosystem.Project) (*ecosystem.Recipe, er
 		Manager: "go",
 		Guest:   ecosystem.Guest{Env: map[string]string{"GOPROXY": "off", "GOTOOLCHAIN": "local"}},
 		Install: ecosystem.Install{
-			Env: map[string]string{"GOPROXY": "http://" + mirrorHost, "GONOPROXY": "none"}, Packages: len(l.dependencies()), Obstacles: l.obstacles(),
+			Env: map[string]string{"GOPROXY": "http://" + mirrorHost, "GONOPROXY": "none"}, Packages: len(l.dependencies()),
 		},
 	}
 	recipe.Test.Command = "go test -json " + patterns
 	recipe.Test.Listers = append(recipe.Test.Listers, l.listTests)
+	l.obstruct(&recipe.Install)
 	l.noteUntested(recipe, project)
 	if l.unlisted {
 		recipe.Guest.Env["GOWORK"] = "off"
 	}
 	if _, ok := project.Prefixes["go"]; !ok {
-		recipe.Install.Obstruct("this is a Go project, and the sandbox has no go; put one on this machine's PATH")
+		recipe.Install.Obstruct(ecosystem.InstallToolchain, "this is a Go project, and the sandbox has no go")
 	}
 	recipe.Choose("go", project.Versions["go"], toolchain.ThisMachine)
 	if err := l.planInstall(ctx, project, recipe, patterns); err != nil {
@@ -147,16 +147,16 @@ func (l *layout) holds(member, dir string) bool {
 }
 
 // obstacles names the folders that the project needs and no commit can bring.
-func (l *layout) obstacles() (found []string) {
+func (l *layout) obstruct(install *ecosystem.Install) {
+	const remedy = "bring that module into the repository, or drop the line in an `install` command of your own"
 	for _, dir := range l.outside {
-		found = append(found, fmt.Sprintf("go.work uses %s, which is outside the repository", dir))
+		install.Obstruct(remedy, "go.work uses %s, which is outside the repository", dir)
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.folders)) {
 		if dir := l.folders[name]; l.required[name] && !l.own[name] && !fs.ValidPath(dir) {
-			found = append(found, fmt.Sprintf("%s is replaced by %s, which is outside the repository", name, dir))
+			install.Obstruct(remedy, "%s is replaced by %s, which is outside the repository", name, dir)
 		}
 	}
-	return found
 }
 
 // noteUntested tells of the modules beneath the project's folder that `go test` passes over.

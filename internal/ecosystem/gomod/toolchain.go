@@ -29,7 +29,7 @@ func (l *layout) planToolchain(recipe *ecosystem.Recipe, have string, h *host) (
 		name += ".0"
 	}
 	if h.SumDB == "off" {
-		recipe.Install.Obstruct("%s, and Go downloads no toolchain while GOSUMDB is off; install a newer Go", shortfall)
+		recipe.Install.Obstruct(ecosystem.InstallToolchain, "%s, and Go downloads no toolchain while GOSUMDB is off", shortfall)
 	}
 	// The module cache keeps it, with its proof from the checksum database, for the offline stages.
 	recipe.Install.Setup, recipe.Guest.Env["GOTOOLCHAIN"] = "go version", name
@@ -51,10 +51,10 @@ var (
 // explain says why a failure was no fault of the pull request, or returns "".
 func explain(output, shortfall string) string {
 	if shortfall != "" && noToolchain.MatchString(output) {
-		return shortfall + ", and that release could not be downloaded; install a newer Go"
+		return shortfall + ", and that release could not be downloaded"
 	}
 	if m := tooOld.FindStringSubmatch(output); m != nil {
-		return needs(m[1]+m[3], cmp.Or(m[2], "an older one")) + "; install a newer Go"
+		return needs(m[1]+m[3], cmp.Or(m[2], "an older one")) + ""
 	}
 	if m := noCompiler.FindStringSubmatch(output); m != nil {
 		return fmt.Sprintf("cgo needs %s, which the sandbox does not have", cmp.Or(m[1], "a C compiler"))

@@ -76,9 +76,9 @@ func addSource(recipe *ecosystem.Recipe, entry Locked, baseURLs map[string]bool,
 	shown := login.ReplaceAllString(entry.Source, "$1")
 	switch {
 	case !isGit:
-		recipe.Install.Obstruct("%s comes from %s, which is not the registry", entry.Name, shown)
+		recipe.Install.Obstruct(ecosystem.AllowItsHost, "%s comes from %s, which is not the registry", entry.Name, shown)
 	case git.Commit == "":
-		recipe.Install.Obstruct("%s comes from %s, and no lockfile pins it to a full commit", entry.Name, shown)
+		recipe.Install.Obstruct(ecosystem.AllowItsHost, "%s comes from %s, and no lockfile pins it to a full commit", entry.Name, shown)
 	case !seen[git.URL+"#"+git.Commit]:
 		seen[git.URL+"#"+git.Commit] = true
 		git.Name, git.InBase = entry.Name, baseURLs[git.URL]

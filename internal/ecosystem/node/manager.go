@@ -105,7 +105,7 @@ func findRoot(ctx context.Context, project ecosystem.Project) (string, error) {
 // tell adds to a recipe what the user should know of the choice.
 func (c Choice) tell(recipe *ecosystem.Recipe) {
 	if c.Name != "" && !supported(c.Name) {
-		recipe.Install.Obstruct("it uses %.40s, which is not supported (npm, pnpm, Yarn and Bun are); name a command with --install", c.Name)
+		recipe.Install.Obstruct(ecosystem.OwnInstall, "it uses %.40s, which is not supported (npm, pnpm, Yarn and Bun are)", c.Name)
 	} else if len(c.ignored) > 0 {
 		recipe.Warn("cordon used %s and ignored %s. The packageManager field of package.json chooses.", c.Name, strings.Join(c.ignored, " and "))
 	}

@@ -31,7 +31,7 @@ var cannotProvide = regexp.MustCompile(`(?m)^cordon cannot provide (.{1,300})`)
 // release of that line. hash is a Pin's, and may be empty.
 func Provide(recipe *ecosystem.Recipe, pkg Package, hash string) {
 	if !pkg.Valid() {
-		recipe.Install.Obstruct("it asks for %.100q, which is not a version in the registry", pkg)
+		recipe.Install.Obstruct("name a released version in the packageManager field of package.json", "it asks for %.100q, which is not a version in the registry", pkg)
 		return
 	}
 	AddFile(recipe, "provide.js", provideScript)

@@ -57,7 +57,7 @@ func newRecipe(ctx context.Context, project ecosystem.Project, root string, yarn
 	if prefix, ok := project.Prefixes["node"]; ok {
 		recipe.Guest.Env["npm_config_nodedir"] = prefix // Or node-gyp would download the headers.
 	} else if len(recipe.Install.Obstacles) == 0 {
-		recipe.Install.Obstruct("this is a Node.js project, and there is no node on this machine's PATH")
+		recipe.Install.Obstruct(ecosystem.InstallToolchain, "this is a Node.js project, and there is no node on this machine's PATH")
 	}
 	chosen, err := Choose(ctx, project)
 	if err != nil {

@@ -109,7 +109,7 @@ func TestNodeIsNeeded(t *testing.T) {
 		t.Errorf("with node: %+v", recipe)
 	}
 	recipe, err := NewRecipe(t.Context(), ecosystem.Project{Head: treeOf()}, ".", nil, nil)
-	if err != nil || len(recipe.Install.Obstacles) != 1 || !strings.Contains(recipe.Install.Obstacles[0], "no node") {
+	if err != nil || len(recipe.Install.Obstacles) != 1 || !strings.Contains(recipe.Install.Obstacles[0], "no node") || recipe.Install.Remedies[0] != ecosystem.InstallToolchain {
 		t.Errorf("without: %+v, %v", recipe, err)
 	}
 }

@@ -57,7 +57,7 @@ func useNode(ctx context.Context, recipe *ecosystem.Recipe, project ecosystem.Pr
 		recipe.Choose("node", have, toolchain.ThisMachine)
 		recipe.Warn("%s asks for Node.js %.60s, and the check used %s: %v.", need.From, need.Wanted, have, err)
 	} else if err != nil {
-		recipe.Install.Obstruct("this is a Node.js project, and %v", err)
+		recipe.Install.Obstruct(ecosystem.InstallToolchain, "this is a Node.js project, and %v", err)
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (p *project) planInstall(ctx context.Context, recipe *ecosystem.Recipe) (uv
 
 func (p *project) obstruct(recipe *ecosystem.Recipe) {
 	for _, line := range p.wants.foreign {
-		recipe.Install.Obstruct("it asks for %.200q, which no package index serves", ecosystem.WithoutLogins(line))
+		recipe.Install.Obstruct(ecosystem.AllowItsHost, "it asks for %.200q, which no package index serves", ecosystem.WithoutLogins(line))
 	}
 }
 

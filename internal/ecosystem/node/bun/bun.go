@@ -75,7 +75,7 @@ func planInstall(ctx context.Context, recipe *ecosystem.Recipe, project ecosyste
 		recipe.Warn("There is no bun.lock, so the versions installed may drift from one check to the next.")
 	}
 	for _, git := range recipe.Install.Git {
-		recipe.Install.Obstruct("%s comes from git, which cordon cannot give to Bun", git.Name)
+		recipe.Install.Obstruct(ecosystem.AllowItsHost, "%s comes from git, which cordon cannot give to Bun", git.Name)
 	}
 	recipe.Install.Command = node.InRoot(project, root, install+" --ignore-scripts")
 	// Bun runs a package's scripts only as it links that package, which it can do again from its cache.
