@@ -93,6 +93,25 @@ func TestRegistryFaults(t *testing.T) {
 	}
 }
 
+// The lockfile lacks an address and a digest, so npm has to ask for the list of versions.
+func TestAPackageThatLeftTheRegistry(t *testing.T) {
+	w := world(t)
+	registry := w.Registry()
+	needs := func(name string) files {
+		dependencies := fmt.Sprintf(`"dependencies": {%q: "1.0.0"}`, name)
+		return files{
+			"package.json":      `{"scripts": {"test": "true"}, ` + dependencies + `}`,
+			"package-lock.json": fmt.Sprintf(`{"lockfileVersion": 3, "packages": {"": {%s}, "node_modules/%s": {"version": "1.0.0"}}}`, dependencies, name),
+		}
+	}
+	r := w.Check(report.Inconclusive, w.Repo(needs("left")).Dir)
+	testbed.Contains(t, r.Reason+r.Next, "could not download left: the base needs it", "once the registry serves")
+
+	repo := w.Repo(registry.Project("", object{"test": "true"}))
+	repo.OpenPR("1", needs("mistyped"))
+	w.Check(report.Failed, repo.Dir, "--pr", "1")
+}
+
 func TestLockfileAndNpmrcCannotChooseTheRegistry(t *testing.T) {
 	w := world(t)
 	registry, elsewhere := w.Registry(), testbed.Listen(t, false)

@@ -202,6 +202,9 @@ func (x *run) conclude(err error) {
 	if x.Recipe.Explain != nil {
 		trouble.Known = x.Recipe.Explain(stage.Name, stage.OutputTail)
 	}
+	if stage.Name == report.Install && trouble.Known == "" && len(trouble.Registry) == 0 {
+		trouble.Registry = x.mirror.Gone(stage.OutputTail)
+	}
 }
 
 func (x *run) cleanUp() {

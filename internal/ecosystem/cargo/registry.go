@@ -56,7 +56,10 @@ func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
 	default:
 		response, err = g.crate(r.Context(), match[1], download) //nolint:bodyclose // Relay closes it.
 	}
-	if err != nil {
+	if err != nil && download.Name == "" {
+		g.mirror.FailList(w, r, name, err)
+		return
+	} else if err != nil {
 		g.mirror.Fail(w, r, name, g.mirror.Lost(download, err))
 		return
 	}

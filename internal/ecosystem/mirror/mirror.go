@@ -36,6 +36,8 @@ type Mirror struct {
 	mu       sync.Mutex
 	problems []string
 	served   map[Download]bool
+	// unlisted has each package that the base locks, and says whether its list of versions was not found.
+	unlisted map[string]bool
 	// access holds the packages that took the host's own access (true), or were refused for want of it (false).
 	access map[string]bool
 	// asked holds when each request that awaits its answer was made.
@@ -116,20 +118,6 @@ func (a awaited) Close() error {
 	return a.ReadCloser.Close()
 }
 
-// ErrLost takes the place of ErrNotFound for what the registry is known to have had. That is no fault of a pull request.
-var ErrLost = errors.New("the registry no longer serves it")
-
-// Lost returns ErrLost for a download that was not found though the base has it, and otherwise err.
-func (m *Mirror) Lost(d Download, err error) error {
-	if errors.Is(err, ErrNotFound) && m.ofBase[d] {
-		return fmt.Errorf("the base needs version %s, and %w", d.Version, ErrLost)
-	}
-	return err
-}
-
-// Expect names the downloads that the base needs, before any is asked for.
-func (m *Mirror) Expect(ofBase map[Download]bool) { m.ofBase = ofBase }
-
 func (m *Mirror) refusal(req Request, last *url.URL, status int) error {
 	// Registries answer 404 too for what the asker may not see.
 	hidden := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone
@@ -179,6 +167,8 @@ func (m *Mirror) Fail(w http.ResponseWriter, r *http.Request, pkg string, err er
 	m.note(r.Context(), pkg, err)
 }
 
+const maxProblems = 20
+
 func (m *Mirror) note(ctx context.Context, pkg string, err error) {
 	if ctx.Err() != nil {
 		return // The guest hung up, which is no fault of the registry.
@@ -186,7 +176,7 @@ func (m *Mirror) note(ctx context.Context, pkg string, err error) {
 	problem := fmt.Sprintf("could not download %s: %v", pkg, err)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.problems) < 20 && !slices.Contains(m.problems, problem) {
+	if len(m.problems) < maxProblems && !slices.Contains(m.problems, problem) {
 		m.problems = append(m.problems, problem)
 	}
 }

@@ -61,7 +61,7 @@ func (g *registry) serve(w http.ResponseWriter, r *http.Request) {
 	case validName(asked):
 		if err := g.servePackument(w, r, asked); err != nil {
 			g.mirror.Miss()
-			g.mirror.Fail(w, r, asked, err)
+			g.mirror.FailList(w, r, asked, err)
 		}
 	default:
 		http.NotFound(w, r)

@@ -75,12 +75,14 @@ func (x *index) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	name := normalize(match[1])
 	files, err := x.list(r.Context(), name)
-	if err == nil && len(match) > 2 {
-		err = x.serveFile(w, r, name, files, match[2], match[3])
-	}
-	if err != nil {
-		x.mirror.Fail(w, r, name, err)
-	} else if len(match) == 2 {
+	switch {
+	case err != nil:
+		x.mirror.FailList(w, r, name, err)
+	case len(match) > 2:
+		if err := x.serveFile(w, r, name, files, match[2], match[3]); err != nil {
+			x.mirror.Fail(w, r, name, err)
+		}
+	default:
 		w.Header().Set("Content-Type", simpleJSON)
 		_ = json.NewEncoder(w).Encode(map[string]any{"meta": map[string]string{"api-version": "1.0"}, "name": name, "files": files})
 	}

@@ -35,12 +35,15 @@ func (p *project) planMirror(ctx context.Context, recipe *ecosystem.Recipe, uv e
 		}
 		base = cmp.Or(base, &project{})
 	}
-	m := &ecosystem.Mirror{Host: mirrorHost, BaseUses: base.direct(), Lists: pagePath}
+	m := &ecosystem.Mirror{Host: mirrorHost, BaseUses: base.direct(), BaseLocks: map[mirror.Download]bool{}, Lists: pagePath}
 	for _, name := range provided {
 		m.BaseUses[name] = true
 	}
 	for _, l := range base.lock.packages {
 		m.BaseUses[l.Name] = true
+		if l.folder() == "" && l.address() == "" {
+			m.BaseLocks[mirror.Download{Name: l.Name, Version: l.Version}] = true
+		}
 	}
 	if build := base.manifest.Build; build != nil {
 		for _, line := range build.Requires {
