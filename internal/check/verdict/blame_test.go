@@ -205,7 +205,8 @@ func TestAFailureThatIsNobodysSaysWhatToDo(t *testing.T) {
 		job  Job
 		want string
 	}{
-		"tests, with no base":         {Job{Head: red}, "leave them out with --test"},
+		"tests, with no base":         {Job{Head: red}, "the output shows as failed, or leave them out with --test"},
+		"tests that are named":        {Job{Head: ran(named("!a"), func(r *Run) { r.Tests.Failures = []report.Failure{{Name: "a"}} })}, "that are named"},
 		"a command, with no base":     {Job{Head: ran(silent, exits(test, 1, ""))}, "give it with --test"},
 		"a limit, with no base":       {Job{Head: ran(hits(test, report.LimitTime))}, "Raise the limit"},
 		"the base's tests":            {against(red, red, "index.js"), "leave them out with --test"},

@@ -30,7 +30,11 @@ func (j Job) nextStep() string {
 	case stage != nil && stage.Limit != "":
 		return "Raise the limit that the reason names, and check again."
 	case j.Head.Tests != nil && j.Head.Tests.Failed > 0:
-		return "Fix the tests that are named, or leave them out with --test. To run them by hand in the sandbox, add --shell."
+		which := "are named"
+		if len(j.Head.Tests.Failures) == 0 {
+			which = "the output shows as failed"
+		}
+		return "Fix the tests that " + which + ", or leave them out with --test. To run them by hand in the sandbox, add --shell."
 	case stage == nil || stage.Name == report.Test:
 		return "Read the end of the tests' output. If the project is tested with another command, give it with --test."
 	case stage.Name == report.Build:
