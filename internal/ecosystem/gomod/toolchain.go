@@ -51,10 +51,10 @@ var (
 // explain says why a failure was no fault of the pull request, or returns "".
 func explain(output, shortfall string) string {
 	if shortfall != "" && noToolchain.MatchString(output) {
-		return shortfall + ", and that release could not be downloaded"
+		return shortfall + ", and that release could not be downloaded; install a newer Go"
 	}
 	if m := tooOld.FindStringSubmatch(output); m != nil {
-		return needs(m[1]+m[3], cmp.Or(m[2], "an older one")) + ""
+		return needs(m[1]+m[3], cmp.Or(m[2], "an older one")) + "; install a newer Go"
 	}
 	if m := noCompiler.FindStringSubmatch(output); m != nil {
 		return fmt.Sprintf("cgo needs %s, which the sandbox does not have", cmp.Or(m[1], "a C compiler"))
