@@ -10,7 +10,6 @@ import (
 
 // Project is the job's folder in a commit; base may be nil.
 func (j Job) Project(head, base *source.Commit) ecosystem.Project {
-
 	project := ecosystem.Project{
 		Head: head, Base: tree(base), BaseChoosesRegistry: j.Registries, Dir: j.Settings.Workdir, Paths: head.Paths(),
 		OwnInstall: j.Settings.Install != nil, OwnBuild: j.Settings.Build != nil,

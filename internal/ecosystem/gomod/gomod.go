@@ -146,7 +146,7 @@ func (l *layout) holds(member, dir string) bool {
 	return plain.Within(dir, member) && !slices.ContainsFunc(l.members, func(m string) bool { return m != member && plain.Within(m, member) && plain.Within(dir, m) })
 }
 
-// obstacles names the folders that the project needs and no commit can bring.
+// obstruct names the folders that the project needs and no commit can bring.
 func (l *layout) obstruct(install *ecosystem.Install) {
 	const remedy = "bring that module into the repository, or drop the line in an `install` command of your own"
 	for _, dir := range l.outside {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -45,9 +44,8 @@ func (m *Mirror) Gone(output string) (problems []string) {
 	defer m.mu.Unlock()
 	for _, word := range packageName.FindAllString(output, -1) {
 		name := strings.TrimRight(word, ".")
-		problem := fmt.Sprintf("could not download %s: the base needs it, and %v", name, ErrLost)
-		if m.unlisted[name] && len(problems) < maxProblems && !slices.Contains(problems, problem) {
-			problems = append(problems, problem)
+		if m.unlisted[name] {
+			problems = addProblem(problems, name, fmt.Errorf("the base needs it, and %w", ErrLost))
 		}
 	}
 	return problems

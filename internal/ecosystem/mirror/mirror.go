@@ -167,18 +167,24 @@ func (m *Mirror) Fail(w http.ResponseWriter, r *http.Request, pkg string, err er
 	m.note(r.Context(), pkg, err)
 }
 
-const maxProblems = 20
-
 func (m *Mirror) note(ctx context.Context, pkg string, err error) {
 	if ctx.Err() != nil {
 		return // The guest hung up, which is no fault of the registry.
 	}
-	problem := fmt.Sprintf("could not download %s: %v", pkg, err)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.problems) < maxProblems && !slices.Contains(m.problems, problem) {
-		m.problems = append(m.problems, problem)
+	m.problems = addProblem(m.problems, pkg, err)
+}
+
+const maxProblems = 20
+
+// addProblem keeps the first few, each once.
+func addProblem(problems []string, pkg string, err error) []string {
+	problem := fmt.Sprintf("could not download %s: %v", pkg, err)
+	if len(problems) < maxProblems && !slices.Contains(problems, problem) {
+		return append(problems, problem)
 	}
+	return problems
 }
 
 // Problems lists the first downloads that failed through no fault of the pull request.
